@@ -1,0 +1,105 @@
+"""What an operator knows of the data at its place in the pipeline: everything but the pixels."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from augcfg._core import matrices
+from augcfg._core.dtypes import default_range, limits
+from augcfg._core.errors import InputError
+from augcfg._core.geometry import MAX_COORDINATE, Move, Resize, TakeFrames, Warp
+from augcfg._core.instructions import Clamp, channels_after
+from augcfg._core.numbers import DType, Num, Nums, require
+from augcfg._core.primitives import Convolve, Pointwise, Primitive
+
+_LUMA = 0.2989, 0.587, 0.114
+
+
+@dataclass(slots=True)
+class Canvas:
+    size: Nums
+    """`[depth,] height, width`. Points are a row of `N` pixels, with a channel for each coordinate."""
+    channels: int
+    frames: int | None
+    """`None` for a still."""
+    dtype: DType
+    min_value: float
+    max_value: float | None
+    """Full scale; `None` once normalised."""
+    bgr: bool = False
+    kind: Literal["image", "video", "volume", "points"] = "image"
+    axis_names: str = "HWC"
+    """The axes of the array as it was passed."""
+
+    @property
+    def centre(self) -> Nums:
+        """In `x, y, z` order."""
+        return tuple([extent / 2 for extent in reversed(self.size)])
+
+    @property
+    def full_scale(self) -> float:
+        if self.max_value is None:
+            raise InputError("this step needs a full scale, and normalised data has none; move it before normalize")
+        return self.max_value
+
+    def clamp(self) -> Clamp:
+        """The clamp that ends a colour or noise step."""
+        return Clamp(*limits(self.dtype)) if self.max_value is None else Clamp(self.min_value, self.max_value)
+
+    def luma(self) -> tuple[float, ...]:
+        """Each channel's weight in grey: Rec. 601 for colour, with a fourth channel as alpha, or else equal."""
+        if self.channels not in (3, 4):
+            return (1 / self.channels,) * self.channels
+        return (_LUMA[::-1] if self.bgr else _LUMA) + (0.0,) * (self.channels - 3)
+
+    def require_flat(self) -> None:
+        if len(self.size) != 2:
+            raise InputError("this step works on images and clips, not on volumes")
+
+    def require_pixels(self) -> None:
+        require(math.prod(self.size) > 0, "the input is empty (size {}), so there is nothing to sample", self.size)
+
+    def advance(self, primitive: Primitive, max_pixels: int) -> None:
+        """Checks that the primitive can run on this data, and becomes its result."""
+        if isinstance(primitive, Pointwise):
+            for instruction in primitive.program:
+                self.channels = channels_after(instruction, self.channels)
+            self._retype(primitive.dtype)
+        elif isinstance(primitive, Move | Resize | Warp):
+            self._resample(primitive, max_pixels)
+        elif isinstance(primitive, Convolve):
+            self._retype(primitive.dtype)
+        elif isinstance(primitive, TakeFrames):
+            self.frames = len(primitive.index)
+            self.check_limit(max_pixels)
+
+    def check_limit(self, max_pixels: int) -> None:
+        pixels: Num = math.prod(self.size, start=float(self.frames or 1))
+        require(
+            pixels <= max_pixels, "{:.0f} pixels (size {}) is over input.max_pixels, {}", pixels, self.size, max_pixels
+        )
+
+    def _resample(self, primitive: Move | Resize | Warp, max_pixels: int) -> None:
+        if isinstance(primitive, Move):
+            if primitive.border is None:
+                self.size = primitive.size
+                return
+            if primitive.border.policy != "pad":
+                self.require_pixels()
+        else:
+            self.require_pixels()
+        self.size = primitive.size
+        self.check_limit(max_pixels)
+        if not isinstance(primitive, Resize):
+            bounds = tuple([tuple(map(abs, row)) for row in primitive.matrix])
+            for reach in matrices.apply(bounds, self.size[::-1]):
+                require(reach <= MAX_COORDINATE, "coordinates reach {:g}; they must be finite and within ±2^30", reach)
+
+    def _retype(self, dtype: DType | None) -> None:
+        if dtype is None or dtype == self.dtype:
+            return
+        if dtype.kind != "f":
+            # Values are not rescaled, so full scale stays as it was, unless it came from a float type or no longer fits.
+            self.min_value, top = default_range(dtype)
+            self.max_value = top if self.max_value in (None, 1.0) else min(self.max_value or top, top)
+        self.dtype = dtype

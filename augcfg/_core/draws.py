@@ -1,0 +1,205 @@
+"""Turns a step's argument values into numbers for the samples being planned."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from statistics import NormalDist
+from typing import Any, Self
+
+import numpy as np
+
+from augcfg._core import keys
+from augcfg._core.canvas import Canvas
+from augcfg._core.errors import InputError
+from augcfg._core.numbers import Array, Num, Nums, Split, clip, elementwise, exp, floor, log, minimum, round_away
+from augcfg._core.values import Arg, Choice, Domain, Frames, LogUniform, Normal, Ramp, Uniform
+
+_normal_quantile = elementwise(NormalDist().inv_cdf)
+
+
+@dataclass(slots=True)
+class Node:
+    """A step, or a model nested in one, with all that depends only on the config worked out."""
+
+    model: Any
+    path: str
+    """Unique in its config. It keys the draws."""
+    label: str
+    """How messages name the step."""
+    domains: dict[str, Domain]
+    constants: dict[str, Any]
+    """The numeric arguments that need no draw."""
+    children: dict[str, list["Node"]]
+
+
+@dataclass(slots=True)
+class Samples:
+    """The one sample, or the several, being planned."""
+
+    key: Num
+    args: Mapping[str, Any]
+    """For several samples, each entry has one value a sample."""
+
+    @property
+    def several(self) -> bool:
+        return isinstance(self.key, np.ndarray)
+
+
+class Draws:
+    """An operator's access to its argument values and to random numbers. Everything returned is a `Num`."""
+
+    __slots__ = ("canvas", "node", "samples")
+
+    def __init__(self, node: Node, samples: Samples, canvas: Canvas) -> None:
+        self.node = node
+        self.samples = samples
+        self.canvas = canvas
+
+    def value(self, name: str, length: int | None = None) -> Any:
+        """The argument as a number or nested tuples of numbers. A draw for a whole vector is made `length` times."""
+        node = self.node
+        if name in node.constants:
+            return node.constants[name]
+        return self._resolve(getattr(node.model, name), name, (), None if node.domains[name].shared_draw else length)
+
+    def vector(self, name: str, length: int, one_for: str = "axis") -> Nums:
+        """The argument as exactly `length` numbers. A single number stands for all of them."""
+        value = self.value(name, length)
+        if not isinstance(value, tuple):
+            return (value,) * length
+        if len(value) == length:
+            return value
+        if len(value) == 1 and not self.node.domains[name].lengths:
+            return value * length
+        raise InputError(f"{name} has {len(value)} values, but needs one, or one for each {one_for} ({length})")
+
+    def per_channel(self, name: str) -> Nums:
+        return self.vector(name, self.canvas.channels, "channel")
+
+    def unit(self, name: str, per_frame: bool = False) -> Num:
+        """A random number in `[0, 1)`. Each name gives another."""
+        return keys.to_unit(self._key(name, (), per_frame))
+
+    def integer(self, name: str, low: Num, high: Num, per_frame: bool = False) -> Num:
+        """A random integer from `low` to `high`, both included."""
+        return low + floor(self.unit(name, per_frame) * (high - low + 1))
+
+    def pick(self, name: str, weights: Sequence[float]) -> Num:
+        """A random index, in proportion to its weight."""
+        return _weighted(self.unit(name), weights)
+
+    def noise_key(self, name: str = "noise") -> Num:
+        """A 64-bit key for each frame, to hash pixels with."""
+        return self._key(name, (), True)
+
+    def nested(self, field: str) -> list[Self]:
+        """The draws of each model in a field that lists steps or transforms."""
+        return [type(self)(child, self.samples, self.canvas) for child in self.node.children[field]]
+
+    def alone(self) -> None:
+        """Has a batch planned one sample at a time, for lowering that cannot be written on arrays."""
+        if self.samples.several:
+            raise Split
+
+    def _key(self, name: str, element: tuple[int, ...], per_frame: bool) -> Num:
+        frames = self.canvas.frames if per_frame else None
+        stream = self.samples.key ^ keys.name_key(self.node.path, name, *element)
+        return keys.branch(stream, 0 if frames is None else np.arange(frames or 1, dtype=np.uint64))
+
+    def _resolve(self, value: Any, name: str, element: tuple[int, ...], length: int | None) -> Any:
+        if isinstance(value, int | float):
+            return value
+        if isinstance(value, tuple):
+            return tuple([self._resolve(part, name, (*element, i), None) for i, part in enumerate(value)])
+        if isinstance(value, Frames):
+            return self._by_frame(np.array(value.values), name, 0)
+        if isinstance(value, Arg):
+            return self._from_call(value, name, len(element))
+        if isinstance(value, Ramp):
+            first = self._resolve(value.first, name, (*element, -1), length)
+            return self._ramp(first, self._resolve(value.last, name, (*element, -2), length), name)
+        if length is not None and not (isinstance(value, Choice) and isinstance(value.options[0], tuple)):
+            return self._resolve((value,) * length, name, element, None)
+        return _draw(value, keys.to_unit(self._key(name, element, value.per == "frame")), self.node.domains[name])
+
+    def _ramp(self, first: Any, last: Any, name: str) -> Any:
+        if isinstance(first, tuple) or isinstance(last, tuple):
+            length = len(first if isinstance(first, tuple) else last)
+            ends = (end if isinstance(end, tuple) else (end,) * length for end in (first, last))
+            return tuple([self._ramp(a, b, name) for a, b in zip(*ends, strict=True)])
+        frames = self.canvas.frames or 1
+        if frames == 1:
+            return first
+        share = np.arange(frames) / (frames - 1)
+        value = clip(first + (last - first) * share, *self.node.domains[name].bounds)
+        return round_away(value) if self.node.domains[name].integer else value
+
+    def _by_frame(self, values: Array, name: str, axis: int) -> Any:
+        """Unpacks values whose frames lie along `axis`, after any samples."""
+        given, frames = values.shape[axis], self.canvas.frames
+        if given != (1 if frames is None else frames):
+            data = "a still has 1; pass a clip as video=" if frames is None else f"the {self.canvas.kind} has {frames}"
+            raise InputError(f"{name} has values for {given} frames, but {data}")
+        if frames is None and axis == 0:
+            return _unpack(values[0], 0)
+        return _unpack(values, axis + 1)
+
+    def _from_call(self, arg: Arg, name: str, depth: int) -> Any:
+        domain, several, per_frame = self.node.domains[name], self.samples.several, arg.per == "frame"
+        if arg.name not in self.samples.args:
+            given = ", ".join(map(repr, self.samples.args)) or "nothing"
+            raise InputError(f"{name} is taken from args[{arg.name!r}], but the call's args have {given}")
+        try:
+            values = _checked(self.samples.args[arg.name], domain, several + per_frame, domain.rank - depth)
+        except ValueError as error:
+            self.alone()
+            raise InputError(f"{name} is taken from args[{arg.name!r}], which {error}") from None
+        if per_frame:
+            return self._by_frame(values, name, int(several))
+        return _unpack(values[:, None], 2) if several else _unpack(values, 0)
+
+
+def _checked(given: Any, domain: Domain, leading: int, rank: int) -> Array:
+    """A call-time value as an array with `leading` sample and frame axes, or a `ValueError` that ends a sentence."""
+    try:
+        values = np.asarray(given).astype(np.float64, casting="same_kind")
+    except (TypeError, ValueError, RuntimeError):
+        raise ValueError(f"is not a number or a regular array of numbers: {given!r:.80}") from None
+    if not leading <= values.ndim <= leading + rank or 0 in values.shape[leading:]:
+        shape = ("a number", "a number or a vector", "a number, a vector or a matrix")[rank]
+        raise ValueError(f"has the shape {values.shape}, but must be {shape}" + " for each frame" * bool(leading))
+    low, high = domain.bounds
+    bad = ~((values >= low) & (values <= high) & ((values == np.floor(values)) | (not domain.integer)))
+    if bad.any():
+        kind = "an integer" if domain.integer else "a finite number"
+        raise ValueError(f"holds {values[bad][0]:g}, but must be {kind} from {low:g} to {high:g}")
+    return values.astype(np.int64) if domain.integer else values
+
+
+def _unpack(values: Array, leading: int) -> Any:
+    """Turns the axes after the `leading` ones into nested tuples."""
+    if values.ndim > leading:
+        return tuple([_unpack(part, leading) for part in np.moveaxis(values, leading, 0)])
+    return values if leading else values.item()
+
+
+def _weighted(unit: Num, weights: Sequence[float]) -> Num:
+    edges = list(accumulate(weights))
+    return sum([unit * edges[-1] >= edge for edge in edges if edge < edges[-1]], 0)
+
+
+def _draw(form: Uniform | LogUniform | Normal | Choice, unit: Num, domain: Domain) -> Any:
+    if isinstance(form, Uniform):
+        if domain.integer:
+            return int(form.low) + floor(unit * (form.high - form.low + 1))
+        return minimum(form.low + unit * (form.high - form.low), form.high)
+    if isinstance(form, Choice):
+        index = floor(unit * len(form.options)) if form.weights is None else _weighted(unit, form.weights)
+        return (
+            _unpack(np.array(form.options)[index], index.ndim) if isinstance(index, np.ndarray) else form.options[index]
+        )
+    if isinstance(form, LogUniform):
+        value = clip(exp(log(form.low) + unit * (log(form.high) - log(form.low))), form.low, form.high)
+    else:
+        value = clip(form.mean + form.std * _normal_quantile(clip(unit, 2.0**-53, 1)), *domain.bounds)
+    return round_away(value) if domain.integer else value

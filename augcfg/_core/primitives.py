@@ -1,0 +1,60 @@
+"""The primitives: all that operators lower to, and all that backends implement."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from augcfg._core.geometry import Resample, TakeFrames
+from augcfg._core.instructions import Instruction
+from augcfg._core.numbers import Array, DType, Nums
+
+
+@dataclass(slots=True)
+class Pointwise:
+    """A program run on every pixel."""
+
+    program: tuple[Instruction, ...]
+    dtype: DType | None = None
+    """The type of the result; `None` keeps the input's."""
+
+
+@dataclass(slots=True)
+class Convolve:
+    """A sum of separable correlations with a `reflect_101` border.
+
+    A term holds one centred window of odd length for each axis, outermost first. A dense kernel is a term a row.
+    """
+
+    terms: tuple[tuple[Nums, ...], ...]
+    dtype: DType | None = None
+
+    @property
+    def radius(self) -> tuple[int, ...]:
+        return tuple(max(map(len, windows)) // 2 for windows in zip(*self.terms, strict=True))
+
+
+@dataclass(slots=True)
+class Measure:
+    """Takes each frame's mean of each channel, as seen through `program`, for the next `Pointwise`. Changes nothing."""
+
+    program: tuple[Instruction, ...] = ()
+
+
+@dataclass(slots=True)
+class Host:
+    """Calls `function(frame, *arguments)` on each frame, a `[D]HWC` NumPy array. It returns one of the same shape."""
+
+    function: Callable[..., Array]
+    arguments: Nums = ()
+
+
+Primitive: TypeAlias = Resample | TakeFrames | Pointwise | Convolve | Measure | Host
+
+
+@dataclass(slots=True)
+class Lowered:
+    """A primitive, the step that it came from, and the size of its input."""
+
+    primitive: Primitive
+    step: str
+    size: Nums

@@ -1,0 +1,33 @@
+"""Which input pixels a part of an output depends on."""
+
+from augcfg._core.geometry import Box, Policy
+from augcfg._core.matrices import Matrix
+from augcfg._core.numbers import Num, Nums, clip, maximum, minimum, where
+
+
+def reach(matrix: Matrix, low: Nums, high: Nums) -> Box:
+    """The continuous bounds of where the matrix takes the centres of the pixels from `low` up to `high`."""
+    spans = [((first + last) / 2, (last - first - 1) / 2) for first, last in zip(low[::-1], high[::-1], strict=True)]
+    least, most = [], []
+    for row in matrix[::-1]:
+        centre, radius = row[-1], 0.0
+        for entry, (middle, half) in zip(row, spans, strict=False):
+            centre = centre + entry * middle
+            radius = radius + abs(entry) * half
+        least.append(centre - radius)
+        most.append(centre + radius)
+    return Box(tuple(least), tuple(most))
+
+
+def through_policy(low: Num, high: Num, extent: Num, policy: Policy) -> tuple[Num, Num]:
+    """A non-empty range of an axis that holds every pixel read for the indices from `low` up to `high`.
+
+    It reaches each edge that is crossed, so the policy gives the same pixels on this range as on the whole axis.
+    """
+    if policy == "wrap":
+        outside = (low < 0) | (high > extent)
+        low, high = where(outside, 0, low), where(outside, extent, high)
+    elif policy in ("reflect", "reflect_101"):
+        low, high = minimum(low, 2 * extent - high - 1), maximum(high, 1 - low)
+    low = clip(low, 0, extent - 1)
+    return low, clip(high, low + 1, extent)

@@ -1,0 +1,112 @@
+"""The forms that a numeric argument takes once validated, and the declaration of what an argument accepts.
+
+A validated value is a number, a tuple of values (a vector, or a matrix's rows), or one of the forms below.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+Per = Literal["sample", "frame"]
+
+
+@dataclass(frozen=True, slots=True)
+class Uniform:
+    low: float
+    high: float
+    per: Per = "sample"
+
+
+@dataclass(frozen=True, slots=True)
+class LogUniform:
+    low: float
+    high: float
+    per: Per = "sample"
+
+
+@dataclass(frozen=True, slots=True)
+class Normal:
+    mean: float
+    std: float
+    per: Per = "sample"
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    options: tuple[Any, ...]
+    """Constants of one shape: all numbers, or all vectors or matrices."""
+    weights: tuple[float, ...] | None = None
+    per: Per = "sample"
+
+
+@dataclass(frozen=True, slots=True)
+class Frames:
+    values: tuple[Any, ...]
+    """Constants of one shape, one a frame."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ramp:
+    first: Any
+    last: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Arg:
+    name: str
+    per: Per = "sample"
+
+
+Form: TypeAlias = Uniform | LogUniform | Normal | Choice | Frames | Ramp | Arg
+Value: TypeAlias = float | Sequence[Any] | Mapping[str, Any] | Form
+"""What a numeric field of a model takes. Operators read it through `Draws`, never directly."""
+
+LARGEST = 1e30
+"""No float argument may be larger, so that products of them stay finite."""
+LARGEST_INTEGER = 2**30
+
+
+@dataclass(frozen=True)
+class Domain:
+    """What a numeric argument accepts."""
+
+    rank: Literal[0, 1, 2] = 0
+    """The most axes that it may have: 0 for a number, 1 for a vector, 2 for a matrix (nested or flat)."""
+    lengths: tuple[int, ...] = ()
+    """The lengths that a vector may have; empty for any."""
+    integer: bool = False
+    ge: float | None = None
+    gt: float | None = None
+    le: float | None = None
+    per_frame: bool = True
+    """Whether it may change from frame to frame."""
+    shared_draw: bool = False
+    """Whether a draw given for the whole vector is made once, not for each element."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The least and greatest values allowed."""
+        largest = LARGEST_INTEGER if self.integer else LARGEST
+        low = -largest if self.ge is None else self.ge
+        if self.gt is not None:
+            low = self.gt + 1 if self.integer else self.gt + max(abs(self.gt) * 1e-15, 1 / LARGEST)
+        return low, largest if self.le is None else self.le
+
+
+def parts(value: Any) -> Iterator[Any]:
+    """A value and every value nested in it."""
+    yield value
+    match value:
+        case tuple(inner) | Choice(options=inner) | Frames(values=inner):
+            pass
+        case Uniform(a, b) | LogUniform(a, b) | Normal(a, b) | Ramp(a, b):
+            inner = a, b
+        case _:
+            inner = ()
+    for part in inner:
+        yield from parts(part)
+
+
+def stated_numbers(value: Any) -> Iterator[float]:
+    """The numbers written in a value: its constants, options and bounds, and a normal draw's mean and deviation."""
+    return (part for part in parts(value) if isinstance(part, int | float))

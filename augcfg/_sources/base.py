@@ -1,0 +1,71 @@
+"""What the plan knows of an input before any pixel is decoded, and how it asks for pixels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from augcfg._core.geometry import Box
+from augcfg._core.numbers import Array, DType
+
+Color = Literal["rgb", "bgr", "gray", "unchanged"]
+
+
+@dataclass(slots=True)
+class Read:
+    """The part of a source that a plan needs."""
+
+    box: Box
+    """Never empty, inside the source, in stored orientation, and in samples of the reduced grid."""
+    frames: Sequence[int] | None = None
+    """In the order wanted, perhaps with repeats; `None` for all."""
+    reduction: int = 1
+
+
+@dataclass(slots=True)
+class Yuv:
+    """8-bit 4:2:0 planes, for a backend to convert. Pixel `(r, c)` has the chroma at `(r // 2, c // 2)`."""
+
+    y: Array
+    """`(F, H, W)`, with any strides, as have `u` and `v`."""
+    u: Array
+    v: Array
+    box: Box
+    """The part of the planes that was asked for."""
+    rows: tuple[tuple[float, float, float, float], ...]
+    """For each output channel the weights of Y, U and V and an offset. The sum is rounded and clamped to `uint8`."""
+
+
+class Source(ABC):
+    """A lazy input: its header has been read, its pixels have not."""
+
+    size: tuple[int, ...]
+    """`[depth,] height, width`, as stored."""
+    channels: int
+    dtype: DType
+    frames: int | None = None
+    """`None` for a still."""
+    max_value: float | None = None
+    """Full scale, where the file states its depth."""
+    orientation: int = 1
+    """The EXIF orientation that the plan has to undo."""
+    reductions: tuple[int, ...] = (1,)
+    """The factors by which it can shrink while decoding, ascending."""
+    axis_names: str = "HWC"
+    """The axes as the caller sees them, such as `HW`, `CHW` or `FHWC`."""
+    bgr: bool = False
+
+    def first_centre(self, reduction: int) -> tuple[float, ...]:
+        """On each axis, the continuous coordinate of reduced sample 0. The samples lie `reduction` pixels apart."""
+        return (reduction / 2,) * len(self.size)
+
+    def reduced_size(self, reduction: int) -> tuple[int, ...]:
+        return tuple(-(-extent // reduction) for extent in self.size)
+
+    @abstractmethod
+    def read(self, request: Read) -> Array | Yuv:
+        """Exactly the box, as `(F, [D,] H, W, C)` in native byte order with any strides. A still has one frame."""
+
+    @abstractmethod
+    def describe(self, request: Read) -> str:
+        """For `explain`: the format, the decoder that will run, and each fallback with its reason."""

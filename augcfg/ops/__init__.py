@@ -1,0 +1,26 @@
+"""The operator models, for building a config in typed Python."""
+
+from augcfg.ops._color import ColorJitter, Normalize
+from augcfg.ops._crops import Crop, RandomCrop, RandomResizedCrop
+from augcfg.ops._groups import OneOf, Sequence, SomeOf
+from augcfg.ops._noise import GaussianNoise, SaltAndPepper
+from augcfg.ops._sizes import Pad, Resize
+from augcfg.ops._turns import Affine, Flip, Rotate90
+
+__all__ = [
+    "Affine",
+    "ColorJitter",
+    "Crop",
+    "Flip",
+    "GaussianNoise",
+    "Normalize",
+    "OneOf",
+    "Pad",
+    "RandomCrop",
+    "RandomResizedCrop",
+    "Resize",
+    "Rotate90",
+    "SaltAndPepper",
+    "Sequence",
+    "SomeOf",
+]

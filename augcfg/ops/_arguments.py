@@ -1,0 +1,23 @@
+"""Annotations for numeric arguments: `prob: Annotated[Value, Numeric(ge=0, le=1)] = 0.05`."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic_core import core_schema
+
+from augcfg._core.values import Domain, Value
+
+
+@dataclass(frozen=True)
+class Numeric(Domain):
+    """Makes a field take every form of argument value, within this domain."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> core_schema.CoreSchema:
+        raise NotImplementedError
+
+
+Number = Annotated[Value, Numeric()]
+NonNegative = Annotated[Value, Numeric(ge=0)]
+Probability = Annotated[Value, Numeric(ge=0, le=1)]
+Vector = Annotated[Value, Numeric(rank=1)]
+Size = Annotated[Value, Numeric(rank=1, lengths=(2, 3), integer=True, ge=1, per_frame=False)]

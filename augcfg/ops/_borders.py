@@ -1,0 +1,96 @@
+"""Reading outside the input: the one implementation of the policies, for slices, crops, padding and warps."""
+
+from typing import Annotated, Literal
+
+from augcfg._core.canvas import Canvas
+from augcfg._core.draws import Draws
+from augcfg._core.dtypes import representable
+from augcfg._core.geometry import NEAREST_BIAS, Border, Interpolation, Move, Policy, Warp
+from augcfg._core.matrices import Matrix
+from augcfg._core.numbers import Num, Nums, always, clip, least_over_frames, most_over_frames, require
+from augcfg._core.regions import reach
+from augcfg._core.values import Value
+from augcfg.ops._arguments import Numeric, Vector
+from augcfg.ops._base import Operator
+
+WarpPolicy = Literal["error", "pad", "constant", "edge", "clamp", "reflect", "reflect_1001", "reflect_101", "wrap"]
+WindowPolicy = Literal[WarpPolicy, "trim_to_shape"]
+_POLICIES: dict[str, Policy] = {
+    "error": "edge",  # Only a filter's taps can still be outside.
+    "pad": "pad",
+    "constant": "pad",
+    "edge": "edge",
+    "clamp": "edge",
+    "reflect": "reflect",
+    "reflect_1001": "reflect",
+    "reflect_101": "reflect_101",
+    "wrap": "wrap",
+}
+_REMEDY = "set out_of_bounds_policy to pad, edge, reflect or wrap to allow that"
+
+
+class ReadsOutside(Operator):
+    out_of_bounds_policy: WindowPolicy
+    fill_values: Vector = 0.0
+    """What `pad` fills with, in the image's own units: one value, or one a channel."""
+    mask_fill: Annotated[Value, Numeric(integer=True)] | None = None
+    """What `pad` fills masks with, in place of each mask's own `fill`."""
+
+    def border(self, draw: Draws, canvas: Canvas) -> Border:
+        policy = _POLICIES[self.out_of_bounds_policy]
+        if policy != "pad":
+            return Border(policy)
+        fill = tuple([representable(value, canvas.dtype) for value in draw.per_channel("fill_values")])
+        return Border(policy, fill, draw.value("mask_fill"))
+
+
+class WindowOperator(ReadsOutside):
+    out_of_bounds_policy: WindowPolicy = "error"
+    """What to do where the window leaves the input."""
+
+    def window(self, draw: Draws, canvas: Canvas, start: Nums, size: Nums) -> Move:
+        """The window at `start`, under this step's policy."""
+        inside: Num = True
+        for first, extent, limit in zip(start, size, canvas.size, strict=True):
+            inside = inside & (first >= 0) & (first + extent <= limit)
+        policy = self.out_of_bounds_policy
+        if policy == "error":
+            require(
+                inside, "the window at {} of size {} leaves the input of size {}; " + _REMEDY, start, size, canvas.size
+            )
+            return Move.window(start, size)
+        if policy == "trim_to_shape":
+            trimmed = [trim(*axis) for axis in zip(start, size, canvas.size, strict=True)]
+            return Move.window(*zip(*trimmed, strict=True))
+        border = self.border(draw, canvas)
+        return Move.window(start, size, None if always(inside) else border)
+
+
+def trim(start: Num, extent: Num, limit: Num) -> tuple[Num, Num]:
+    """The start and extent of the part of an interval that lies in `[0, limit)`."""
+    first = clip(start, 0, limit)
+    return first, same_in_all_frames(clip(start + extent, 0, limit) - first)
+
+
+def same_in_all_frames(extent: Num) -> Num:
+    least, most = least_over_frames(extent), most_over_frames(extent)
+    require(least == most, "the frames of a clip must come out equal in size, not from {} to {}", least, most)
+    return most
+
+
+class WarpOperator(ReadsOutside):
+    out_of_bounds_policy: WarpPolicy = "pad"
+    """What to read outside the input."""
+    interpolation: Interpolation = "linear"
+    """The sampling filter. Masks always take the nearest pixel."""
+
+    def warp(self, draw: Draws, canvas: Canvas, matrix: Matrix, size: Nums) -> Warp:
+        """The warp with this output-to-input matrix, under this step's policy."""
+        if self.out_of_bounds_policy == "error":
+            read = reach(matrix, (0,) * len(size), size)
+            for low, high, limit in zip(read.low, read.high, canvas.size, strict=True):
+                inside = (low >= -NEAREST_BIAS) & (high <= limit + NEAREST_BIAS)
+                require(
+                    inside, "the warp reads from {:g} to {:g} on an axis of extent {}; " + _REMEDY, low, high, limit
+                )
+        return Warp(size, matrix, self.interpolation, self.border(draw, canvas))

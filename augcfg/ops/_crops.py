@@ -1,0 +1,144 @@
+"""Windows on the input."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from augcfg._core.canvas import Canvas
+from augcfg._core.draws import Draws
+from augcfg._core.geometry import Interpolation, Move, Resize
+from augcfg._core.numbers import (
+    Num,
+    Nums,
+    ceil,
+    exp,
+    floor,
+    largest,
+    maximum,
+    minimum,
+    rint,
+    round_away,
+    sqrt,
+    to_float32,
+    where,
+)
+from augcfg._core.values import Value
+from augcfg.ops._arguments import Numeric, Size
+from augcfg.ops._base import Lowering, Operator
+from augcfg.ops._borders import WindowOperator
+from augcfg.ops._sizes import spatial_size
+
+_Position = Annotated[Value, Numeric(ge=0, le=1)]
+_Bounds = tuple[Annotated[float, Field(gt=0, le=1e6)], Annotated[float, Field(gt=0, le=1e6)]]
+_CORNER = "z", "y", "x"
+_ATTEMPTS = tuple((f"area {i}", f"ratio {i}") for i in range(10))
+
+
+class Crop(WindowOperator):
+    """A window of a given size at a relative position, as DALI's `crop`.
+
+    The anchor is `pos × (extent − crop)`, which is negative when the window is larger than the input.
+    """
+
+    examples = (
+        {"crop": [24, 32], "crop_pos_x": {"uniform": [0, 1]}},
+        {"crop": [20, 70], "out_of_bounds_policy": "pad", "fill_values": 9},
+        {"crop": [90, 16], "crop_pos_y": {"uniform": [0, 1], "per": "frame"}, "out_of_bounds_policy": "reflect"},
+    )
+
+    op: Literal["crop"] = "crop"
+    crop: Size
+    """`[height, width]` or `[depth, height, width]`."""
+    crop_pos_x: _Position = 0.5
+    """0 is the left edge and 1 the right."""
+    crop_pos_y: _Position = 0.5
+    """0 is the top and 1 the bottom."""
+    crop_pos_z: _Position = 0.5
+    """0 is the front of a volume and 1 the back."""
+    rounding: Literal["round", "truncate"] = "round"
+    """How the anchor becomes whole: halves away from zero, or toward zero."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        size, start = spatial_size(draw, canvas, "crop"), []
+        for axis, extent, limit in zip(_CORNER[-len(size) :], size, canvas.size, strict=True):
+            anchor = to_float32(draw.value(f"crop_pos_{axis}")) * (limit - extent)
+            start.append(
+                round_away(anchor) if self.rounding == "round" else where(anchor < 0, ceil(anchor), floor(anchor))
+            )
+        yield self.window(draw, canvas, tuple(start), size)
+
+
+class RandomCrop(WindowOperator):
+    """A window of a given size. Every whole-pixel position is equally likely, and it holds over a clip.
+
+    Under a policy that allows it, a window larger than the input holds the input at a random place.
+    """
+
+    examples = ({"size": [24, 32]}, {"size": [20, 70], "out_of_bounds_policy": "edge"})
+
+    op: Literal["random_crop"] = "random_crop"
+    size: Size
+    """`[height, width]` or `[depth, height, width]`."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        size, start = spatial_size(draw, canvas, "size"), []
+        for axis, extent, limit in zip(_CORNER[-len(size) :], size, canvas.size, strict=True):
+            room = limit - extent
+            start.append(draw.integer(axis, 0, abs(room)) + room * (room < 0))
+        yield self.window(draw, canvas, tuple(start), size)
+
+
+class RandomResizedCrop(Operator):
+    """A window of random area and aspect ratio, resized to a given size.
+
+    Windows follow torchvision's distribution: ten tries, then the largest centred window within `ratio`.
+    """
+
+    examples = ({"size": [24, 24]}, {"size": [70, 60], "scale": [0.3, 0.6], "interpolation": "cubic"})
+
+    op: Literal["random_resized_crop"] = "random_resized_crop"
+    size: Annotated[Value, Numeric(rank=1, lengths=(2,), integer=True, ge=1, per_frame=False)]
+    """The output's `[height, width]`."""
+    scale: _Bounds = (0.08, 1.0)
+    """Bounds on the window's share of the input's area."""
+    ratio: _Bounds = (3 / 4, 4 / 3)
+    """Bounds on the window's width over its height."""
+    interpolation: Interpolation = "linear"
+    """The resampling filter."""
+    antialias: bool = True
+    """Whether the filter widens when shrinking."""
+
+    @model_validator(mode="after")
+    def _bounds_ascend(self) -> Self:
+        for name, (low, high) in (("scale", self.scale), ("ratio", self.ratio)):
+            if low > high:
+                raise ValueError(f"{name} is [{low}, {high}], but the lower bound comes first")
+        return self
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        canvas.require_flat()
+        canvas.require_pixels()
+        size, found = self._draw_size(draw, *canvas.size)
+        start = tuple(
+            where(found, draw.integer(axis, 0, limit - extent), (limit - extent) // 2)
+            for axis, extent, limit in zip("yx", size, canvas.size, strict=True)
+        )
+        yield Move.window(start, size)
+        yield Resize.between(size, draw.vector("size", 2), self.interpolation, self.antialias)
+
+    def _draw_size(self, draw: Draws, height: Num, width: Num) -> tuple[Nums, Num]:
+        (least, most), (narrowest, widest) = self.scale, self.ratio
+        rows = maximum(minimum(height, rint(width / narrowest)), 1)
+        columns = maximum(minimum(width, rint(height * widest)), 1)
+        found: Any = False
+        for area_name, ratio_name in _ATTEMPTS:
+            area = height * width * (least + draw.unit(area_name) * (most - least))
+            ratio = narrowest * exp(draw.unit(ratio_name) * math.log(widest / narrowest))
+            h, w = rint(sqrt(area / ratio)), rint(sqrt(area * ratio))
+            fits = (h > 0) & (h <= height) & (w > 0) & (w <= width)
+            first = fits > found
+            rows, columns, found = where(first, h, rows), where(first, w, columns), found | fits
+            if not largest(found < 1):
+                break
+        return (rows, columns), found

@@ -1,0 +1,147 @@
+"""Operators that set the size of the canvas."""
+
+from functools import reduce
+from typing import Annotated, Literal, Self
+
+from pydantic import model_validator
+
+from augcfg._core import geometry
+from augcfg._core.canvas import Canvas
+from augcfg._core.draws import Draws
+from augcfg._core.errors import InputError
+from augcfg._core.geometry import Interpolation
+from augcfg._core.numbers import Nums, floor, maximum, minimum, require, round_away
+from augcfg._core.values import LARGEST_INTEGER, Value
+from augcfg.ops._arguments import Numeric, Size
+from augcfg.ops._base import Lowering, Operator
+from augcfg.ops._borders import WindowOperator
+
+_Extent = Annotated[Value, Numeric(integer=True, ge=1, per_frame=False)]
+_POSITIONS = {
+    "center": (0.5, 0.5, 0.5),
+    "top_left": (0, 0, 0),
+    "top_right": (0, 0, 1),
+    "bottom_left": (0, 1, 0),
+    "bottom_right": (0, 1, 1),
+}
+
+
+def spatial_size(draw: Draws, canvas: Canvas, name: str, default: Nums | None = None) -> Nums:
+    """A size argument with an extent for each axis. `[height, width]` leaves a volume's depth at the default."""
+    ndim = len(canvas.size)
+    size = draw.value(name, ndim)
+    if not isinstance(size, tuple):
+        return (size,) * ndim
+    if len(size) == ndim:
+        return size
+    if len(size) != 2:
+        raise InputError(f"{name} has {len(size)} values, but the {canvas.kind} has {ndim} axes")
+    return ((default or canvas.size)[0], *size)
+
+
+class Resize(Operator):
+    """Scales to a size, with Pillow's and torchvision's antialiased filters.
+
+    `shorter` truncates the other extents, as torchvision does; `longer` and `scale` round them.
+    """
+
+    examples = (
+        {"shorter": 16},
+        {"size": [61, 90], "interpolation": "cubic"},
+        {"scale": {"uniform": [0.4, 1.6]}},
+        {"longer": 30, "antialias": False},
+        {"size": [20, 75], "interpolation": "nearest"},
+    )
+
+    op: Literal["resize"] = "resize"
+    size: Size | None = None
+    """`[height, width]` or `[depth, height, width]`."""
+    shorter: _Extent | None = None
+    """The new length of the shortest side; the aspect ratio is kept."""
+    longer: _Extent | None = None
+    """The new length of the longest side; the aspect ratio is kept."""
+    scale: Annotated[Value, Numeric(gt=0, per_frame=False)] | None = None
+    """A factor for every side."""
+    interpolation: Interpolation = "linear"
+    """The resampling filter."""
+    antialias: bool = True
+    """Whether the filter widens when shrinking."""
+
+    @model_validator(mode="after")
+    def _one_size(self) -> Self:
+        self.require_one_of("size", "shorter", "longer", "scale")
+        return self
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        canvas.require_pixels()
+        yield geometry.Resize.between(canvas.size, self._size(draw, canvas), self.interpolation, self.antialias)
+
+    def _size(self, draw: Draws, canvas: Canvas) -> Nums:
+        if self.size is not None:
+            return spatial_size(draw, canvas, "size")
+        if self.shorter is not None:
+            length, shortest = draw.value("shorter"), reduce(minimum, canvas.size)
+            return tuple([extent * length // shortest for extent in canvas.size])
+        longest = reduce(maximum, canvas.size)
+        factor = draw.value("scale") if self.longer is None else draw.value("longer") / longest
+        require(factor * longest <= LARGEST_INTEGER, "scale {:g} makes a size over input.max_pixels", factor)
+        return tuple([maximum(round_away(extent * factor), 1) for extent in canvas.size])
+
+
+class Pad(WindowOperator):
+    """Adds a border: up to a least size, up to a multiple, or of a given width."""
+
+    examples = (
+        {"padding": 6, "out_of_bounds_policy": "reflect"},
+        {"size": [64, 64], "fill_values": 114},
+        {"multiple_of": 32, "position": "random", "out_of_bounds_policy": "wrap"},
+    )
+
+    op: Literal["pad"] = "pad"
+    size: Size | None = None
+    """The least `[height, width]` or `[depth, height, width]`. Larger inputs are left as they are."""
+    multiple_of: Size | None = None
+    """Each extent grows to a multiple of this, after `size` if both are given."""
+    padding: Annotated[Value, Numeric(rank=1, lengths=(2, 3, 4, 6), integer=True, ge=0, per_frame=False)] | None = None
+    """Pixels to add: one number for every side, `[x, y(, z)]` for both sides of each axis, or
+    `[left, top, right, bottom]` (for volumes `[left, top, front, right, bottom, back]`)."""
+    position: Literal["center", "top_left", "top_right", "bottom_left", "bottom_right", "random"] = "center"
+    """Where the input lies under `size` and `multiple_of`. An odd pixel goes to the bottom and right."""
+    out_of_bounds_policy: Literal[
+        "pad", "constant", "edge", "clamp", "reflect", "reflect_1001", "reflect_101", "wrap"
+    ] = "pad"
+    """What the border holds."""
+
+    @model_validator(mode="after")
+    def _one_amount(self) -> Self:
+        if self.padding is not None or self.multiple_of is None:
+            self.require_one_of("size", "multiple_of", "padding")
+        return self
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        before, size = self._to_size(draw, canvas) if self.padding is None else self._by_width(draw, canvas)
+        yield self.window(draw, canvas, tuple([-width for width in before]), size)
+
+    def _to_size(self, draw: Draws, canvas: Canvas) -> tuple[Nums, Nums]:
+        size, ndim = canvas.size, len(canvas.size)
+        if self.size is not None:
+            size = tuple(map(maximum, size, spatial_size(draw, canvas, "size")))
+        if self.multiple_of is not None:
+            steps = spatial_size(draw, canvas, "multiple_of", default=(1,))
+            size = tuple([-(-extent // step) * step for extent, step in zip(size, steps, strict=True)])
+        room = [new - old for new, old in zip(size, canvas.size, strict=True)]
+        if self.position == "random":
+            return tuple([draw.integer(axis, 0, free) for axis, free in zip("zyx"[-ndim:], room, strict=True)]), size
+        shares = _POSITIONS[self.position][-ndim:]
+        return tuple([floor(free * share) for free, share in zip(room, shares, strict=True)]), size
+
+    def _by_width(self, draw: Draws, canvas: Canvas) -> tuple[Nums, Nums]:
+        ndim = len(canvas.size)
+        widths = draw.value("padding", 2 * ndim)
+        widths = widths if isinstance(widths, tuple) else (widths,) * ndim
+        widths = widths * 2 if len(widths) < 4 else widths
+        axes = len(widths) // 2
+        if axes > ndim:
+            raise InputError(f"padding is for {axes} axes, but the {canvas.kind} has {ndim}")
+        before, after = ((0,) * (ndim - axes) + side[::-1] for side in (widths[:axes], widths[axes:]))
+        return before, tuple(map(sum, zip(before, canvas.size, after, strict=True)))

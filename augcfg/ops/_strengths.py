@@ -1,0 +1,35 @@
+"""Arguments that are fractions of full scale, unless the step says `units: value`."""
+
+from typing import ClassVar, Literal, Self
+
+from pydantic import model_validator
+
+from augcfg._core.canvas import Canvas
+from augcfg._core.values import stated_numbers
+from augcfg.ops._base import Operator
+
+
+class HasStrengths(Operator):
+    strengths: ClassVar[tuple[str, ...]]
+    """The arguments that `units` applies to."""
+
+    units: Literal["fraction", "value"] = "fraction"
+    """Whether strengths are fractions of full scale, or in the image's own units."""
+
+    @model_validator(mode="after")
+    def _fractions_are_small(self) -> Self:
+        for name in self.strengths if self.units == "fraction" else ():
+            size = max(stated_numbers(getattr(self, name)), key=abs, default=0)
+            if abs(size) > 1:
+                raise ValueError(
+                    f"{name} is a fraction of full scale, so {size:g} is too large; "
+                    "divide it by the full scale (255 for 8 bits), or add `units: value`"
+                )
+        return self
+
+    def needs_full_scale(self) -> bool:
+        return self.units == "fraction"
+
+    def unit_size(self, canvas: Canvas) -> float:
+        """What a strength of 1 is in the image's own units."""
+        return canvas.full_scale if self.units == "fraction" else 1.0
