@@ -1,28 +1,96 @@
 """Arrays in host memory as sources."""
 
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from augcfg._core.dtypes import IMAGE_DTYPES
+from augcfg._core.errors import InputError
 from augcfg._core.numbers import Array
-from augcfg._sources.base import Read, Source
+from augcfg._sources.base import Kind, Read, Source, SourceOptions
+
+_AXES = {
+    ("image", "HWC"): {2: "HW", 3: "HWC"},
+    ("image", "CHW"): {2: "HW", 3: "CHW"},
+    ("video", "HWC"): {3: "FHW", 4: "FHWC"},
+    ("video", "CHW"): {3: "FHW", 4: "FCHW"},
+    ("volume", "HWC"): {3: "DHW", 4: "DHWC", 5: "FDHWC"},
+    ("volume", "CHW"): {3: "DHW", 4: "CDHW", 5: "FCDHW"},
+    ("mask", "HWC"): {2: "HW", 3: "HWC"},
+    ("mask", "CHW"): {2: "HW", 3: "CHW"},
+}
 
 
 class ArraySource(Source):
     """A view of the caller's array. Nothing is copied, so a memory map is read only where it is needed."""
 
-    def __init__(self, pixels: Array, frames: int | None, axis_names: str) -> None:
+    def __init__(self, pixels: Array, frames: int | None, axis_names: str, bgr: bool = False) -> None:
         """`pixels` is `(F, [D,] H, W, C)`; `axis_names` are the axes of the array as it was passed."""
         self.pixels = pixels
         shape = pixels.shape
         self.size, self.channels, self.frames = shape[1:-1], shape[-1], frames
         self.dtype = pixels.dtype.newbyteorder("=") if not pixels.dtype.isnative else pixels.dtype
-        self.axis_names = axis_names
+        self.axis_names, self.bgr = axis_names, bgr
 
     def read(self, request: Read) -> Array:
         pixels = self.pixels[:, *map(slice, request.box.low, request.box.high)]
-        frames = request.frames
-        if isinstance(frames, range):
-            pixels = pixels[frames.start : frames.stop if frames.stop >= 0 else None : frames.step]
-        elif frames is not None:
-            pixels = pixels[list(frames)]
+        if request.frames is not None:
+            pixels = take_frames(pixels, request.frames)
         return pixels.astype(self.dtype, copy=False)
 
     def describe(self, request: Read) -> str:
         return "array"
+
+
+def take_frames(clip: Array, frames: Sequence[int]) -> Array:
+    """The frames in the order given; a range of them is a view."""
+    if isinstance(frames, range):
+        return clip[frames.start : frames.stop if frames.stop >= 0 else None : frames.step]
+    return clip[list(frames)]
+
+
+def is_array(value: object) -> bool:
+    return hasattr(value, "__dlpack__") or hasattr(value, "__array__")
+
+
+def host_array(value: Any, name: str) -> Array:
+    """A plain NumPy view of an array, a Torch tensor or anything else with DLPack."""
+    if isinstance(value, np.ndarray):
+        return np.asarray(value)
+    if getattr(value, "requires_grad", False):
+        value = value.detach()
+    try:
+        return np.from_dlpack(value) if hasattr(value, "__dlpack__") else np.asarray(value)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        what = f"{type(value).__name__} of {getattr(value, 'dtype', 'unknown type')}"
+        raise InputError(f"{name}: this {what} cannot be read as an array in host memory: {error}") from error
+
+
+def open_array(array: Array, kind: Kind, options: SourceOptions, name: str) -> ArraySource:
+    forms = _AXES[kind, options.layout]
+    axes = forms.get(array.ndim)
+    if axes is None:
+        hint = "; an encoded file is passed as bytes" if array.ndim == 1 else ""
+        raise InputError(f"{name} has shape {array.shape}, but its axes must be {' or '.join(forms.values())}{hint}")
+    if not array.size:
+        raise InputError(f"{name} is empty: its shape is {array.shape}")
+    _check_dtype(array, kind, name)
+    if "C" not in axes:
+        array = array[..., None]
+    elif axes[-1] != "C":
+        array = np.moveaxis(array, axes.index("C"), -1)
+    bgr = options.color == "bgr" and kind != "mask"
+    return ArraySource(array, len(array), axes, bgr) if axes[0] == "F" else ArraySource(array[None], None, axes, bgr)
+
+
+def _check_dtype(array: Array, kind: Kind, name: str) -> None:
+    dtype = array.dtype
+    if kind == "mask":
+        if dtype.kind not in "iub":
+            raise InputError(
+                f"{name} has dtype {dtype}, but a mask holds integers or bools; "
+                "cast it, or declare a target of kind heatmap for continuous values"
+            )
+    elif dtype not in IMAGE_DTYPES and (dtype.isnative or dtype.newbyteorder("=") not in IMAGE_DTYPES):
+        raise InputError(f"{name} has dtype {dtype}; cast it to uint8, uint16, int16, float16, float32 or float64")

@@ -1,14 +1,34 @@
 """What the plan knows of an input before any pixel is decoded, and how it asks for pixels."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from augcfg._core.errors import InputError
 from augcfg._core.geometry import Box
 from augcfg._core.numbers import Array, DType
 
 Color = Literal["rgb", "bgr", "gray", "unchanged"]
+Kind = Literal["image", "video", "volume", "mask"]
+
+
+@dataclass(frozen=True, slots=True)
+class SourceOptions:
+    """The part of a config's `input` that decides how inputs are opened."""
+
+    color: Color = "rgb"
+    layout: Literal["HWC", "CHW"] = "HWC"
+    exif_orientation: bool = True
+    max_pixels: int = 2**30
+
+    def check_decoded_size(self, size: Sequence[int], label: str) -> None:
+        if math.prod(size) > self.max_pixels:
+            raise InputError(
+                f"{label} needs {' × '.join(map(str, size))} pixels decoded, over input.max_pixels "
+                f"({self.max_pixels}); raise that limit if the size is right"
+            )
 
 
 @dataclass(slots=True)

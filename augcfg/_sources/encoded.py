@@ -1,0 +1,103 @@
+"""An encoded file, on disk or in memory, read a piece at a time."""
+
+import io
+import os
+import stat
+from typing import BinaryIO
+
+from augcfg._core.errors import Error, InputError
+
+_WINDOW = 8192
+
+
+class Encoded:
+    """No file stays open between calls, so a batch of any size needs no more descriptors than it has threads."""
+
+    def __init__(self, value: str | os.PathLike[str] | bytes | bytearray | memoryview, name: str) -> None:
+        self.path: str | None = None
+        self._window_start = 0
+        if isinstance(value, str | os.PathLike):
+            self.path = os.fsdecode(value)
+            self.label = f"{name} file '{self.path}'"
+            self._read_head(self.path)
+        else:
+            self.head = bytes(value)
+            self.size = len(self.head)
+            self.label = f"{name} ({self.size} encoded bytes)"
+        self._window = self.head
+        if not self.size:
+            raise self.error("is empty")
+
+    def _read_head(self, path: str) -> None:
+        try:
+            status = os.stat(path)  # noqa: PTH116  Building a Path costs more than the call.
+        except (OSError, ValueError) as error:
+            raise self._unreadable(error) from error
+        if not stat.S_ISREG(status.st_mode):
+            raise self.error("is a folder, not a file" if stat.S_ISDIR(status.st_mode) else "is not a regular file")
+        self.size = status.st_size
+        with self.open(buffering=0) as stream:
+            self.head = stream.read(_WINDOW)
+
+    def open(self, buffering: int = -1) -> BinaryIO:
+        if self.path is None:
+            return io.BytesIO(self.head)
+        try:
+            return open(self.path, "rb", buffering)  # noqa: PTH123
+        except OSError as error:
+            raise self._unreadable(error) from error
+
+    def at(self, offset: int, count: int) -> bytes:
+        """Exactly `count` bytes."""
+        if offset + count > self.size:
+            raise self.cut_off()
+        start = offset - self._window_start
+        if start < 0 or start + count > len(self._window):
+            with self.open() as stream:
+                stream.seek(offset)
+                self._window, self._window_start, start = stream.read(max(count, _WINDOW)), offset, 0
+            if len(self._window) < count:
+                raise self.changed()
+        return self._window[start : start + count]
+
+    def whole(self) -> bytes:
+        if len(self.head) == self.size:
+            return self.head
+        with self.open(buffering=0) as stream:
+            data = stream.read()
+        if len(data) != self.size or not data.startswith(self.head):
+            raise self.changed()
+        return data
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.label} {problem}")
+
+    def cut_off(self) -> InputError:
+        return self.error(f"is cut off: it ends after {self.size} bytes, short of what its header promises")
+
+    def corrupt(self, reason: object) -> InputError:
+        return self.error(f"is corrupt: {reason}")
+
+    def changed(self) -> InputError:
+        return self.error("changed while it was being read")
+
+    def _unreadable(self, error: Exception) -> InputError:
+        if isinstance(error, FileNotFoundError):
+            return self.error("does not exist" + ("; download it first" if "://" in self.label else ""))
+        return self.error(f"cannot be read: {getattr(error, 'strerror', None) or error}")
+
+
+class Decoding:
+    """A context that turns whatever a codec raises on bad data into an `InputError` that names the input."""
+
+    def __init__(self, label: str) -> None:
+        self.label = label
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, MemoryError):
+            raise InputError(f"{self.label} needs more memory to decode than there is") from error
+        if isinstance(error, Exception) and not isinstance(error, Error):
+            raise InputError(f"{self.label} is cut off or corrupt: {str(error) or type(error).__name__}") from error
