@@ -1,0 +1,17 @@
+"""A declarative augmentation engine for images, video and volumes."""
+
+from augcfg import ops
+from augcfg._config import Config, load
+from augcfg._core.errors import BackendError, ConfigError, Error, InputError
+from augcfg.ops._registry import register
+
+__all__ = [
+    "BackendError",
+    "Config",
+    "ConfigError",
+    "Error",
+    "InputError",
+    "load",
+    "ops",
+    "register",
+]

@@ -1,5 +1,6 @@
 """The operator models, for building a config in typed Python."""
 
+from augcfg.ops._base import Operator
 from augcfg.ops._color import ColorJitter, Normalize
 from augcfg.ops._crops import Crop, RandomCrop, RandomResizedCrop
 from augcfg.ops._groups import OneOf, Sequence, SomeOf
@@ -15,6 +16,7 @@ __all__ = [
     "GaussianNoise",
     "Normalize",
     "OneOf",
+    "Operator",
     "Pad",
     "RandomCrop",
     "RandomResizedCrop",

@@ -1,11 +1,12 @@
 """Annotations for numeric arguments: `prob: Annotated[Value, Numeric(ge=0, le=1)] = 0.05`."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
 from pydantic_core import core_schema
 
 from augcfg._core.values import Domain, Value
+from augcfg.ops._forms import read_value, written
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,13 @@ class Numeric(Domain):
     """Makes a field take every form of argument value, within this domain."""
 
     def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> core_schema.CoreSchema:
-        raise NotImplementedError
+        return core_schema.no_info_plain_validator_function(
+            lambda value: read_value(value, self),
+            serialization=core_schema.plain_serializer_function_ser_schema(written),
+        )
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        return {"x-domain": asdict(self)}
 
 
 Number = Annotated[Value, Numeric()]

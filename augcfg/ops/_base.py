@@ -1,26 +1,68 @@
 """The base of every operator."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar, TypeAlias
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, ClassVar, Self, TypeAlias
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    GetCoreSchemaHandler,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import CoreSchema
 
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
 from augcfg._core.primitives import Primitive
 from augcfg._core.values import Value
 from augcfg.ops._arguments import Numeric
+from augcfg.ops._faults import faults_of, refusal
+from augcfg.ops._forms import plain
 
 Lowering: TypeAlias = Iterator[Primitive | Draws]
+
+
+def _make_scalars_strict(schema: Any) -> None:
+    """Refuses "3" and true as numbers. Pydantic's own strict mode would also refuse a list for a tuple."""
+    if isinstance(schema, dict):
+        if schema.get("type") in ("bool", "int", "float", "str"):
+            schema["strict"] = True
+        fields = schema["fields"].values() if schema.get("type") == "model-fields" else ()
+        schema = [*fields, *(part for key, part in schema.items() if key.endswith(("schema", "choices")))]
+    for part in schema if isinstance(schema, list | tuple) else ():
+        _make_scalars_strict(part)
 
 
 class Model(BaseModel):
     """A strict, immutable part of a config. A field's docstring is its description in the schema and the manual."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, validate_default=True, use_attribute_docstrings=True, defer_build=True
+        extra="forbid",
+        frozen=True,
+        validate_default=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+        allow_inf_nan=False,
     )
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: type[BaseModel], handler: GetCoreSchemaHandler) -> CoreSchema:
+        schema = handler(source)
+        _make_scalars_strict(schema)
+        return schema
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        if isinstance(given, Mapping):
+            given = {key: plain(value) for key, value in given.items() if value is not None}
+        try:
+            return validate(given)
+        except ValidationError as error:
+            raise refusal(cls.__name__, faults_of(error, cls.model_fields)) from None
 
     def require_one_of(self, *names: str) -> None:
         """For validators: exactly one of these optional arguments must be given."""

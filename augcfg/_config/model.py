@@ -1,0 +1,78 @@
+"""The model of a whole config."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from augcfg._config.targets import TargetOptions, read_targets
+from augcfg._core.dtypes import DTypeName
+from augcfg._core.values import LARGEST
+from augcfg.ops._base import Model
+from augcfg.ops._hints import shown
+from augcfg.ops._registry import Steps
+
+
+def _known_version(version: Any) -> Any:
+    if type(version) is not int or version < 1:
+        raise ValueError(f"must be 1, not {shown(version)}")
+    if version > 1:
+        raise ValueError(f"version {shown(version)} is later than this augcfg reads, which is 1; upgrade augcfg")
+    return version
+
+
+def _whole(number: Any) -> Any:
+    """YAML reads `1e9` as a float."""
+    return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+class InputOptions(Model):
+    """How inputs are read."""
+
+    color: Literal["rgb", "bgr", "gray", "unchanged"] = "rgb"
+    """What files and NV12 decode to, and the order that arrays are already in. Only `unchanged` keeps alpha."""
+    layout: Literal["HWC", "CHW"] = "HWC"
+    """Where the channels of an input array are."""
+    max_value: Annotated[float, Field(gt=0, le=LARGEST)] | None = None
+    """Full scale. By default the top of an integer type or of a file's stated depth, and 1 for floats."""
+    min_value: Annotated[float, Field(ge=-LARGEST, le=LARGEST)] | None = None
+    """The lower clamp. By default 0, or the minimum of a signed integer type."""
+    max_pixels: Annotated[int, Field(ge=1, le=2**62), BeforeValidator(_whole)] = 2**30
+    """The most pixels in any one array, decoded or produced."""
+    exif_orientation: bool = True
+    """Whether files are turned upright by their EXIF tag."""
+
+    @model_validator(mode="after")
+    def _range_ascends(self) -> Self:
+        if self.min_value is not None and self.max_value is not None and self.min_value >= self.max_value:
+            raise ValueError(f"min_value is {self.min_value:g}, but must be under max_value, {self.max_value:g}")
+        return self
+
+
+class OutputOptions(Model):
+    """How image-like targets are returned."""
+
+    layout: Literal["HWC", "CHW"] = "HWC"
+    """Where the channels go. Frames and depth keep their places: `FCHW`, `CDHW`."""
+    dtype: DTypeName | None = None
+    """A last cast, never of masks, that rounds and saturates and does not rescale."""
+
+
+class Config(Model):
+    """An augmentation pipeline."""
+
+    version: Annotated[Literal[1], BeforeValidator(_known_version)] = 1
+    """The version of the config language."""
+    description: str | None = None
+    """Free text."""
+    seed: Annotated[int, Field(ge=0), BeforeValidator(_whole)] | None = None
+    """Fixes every draw. Left out, each plan takes fresh entropy."""
+    fuse: bool = True
+    """Whether steps may merge. False runs them one at a time, rounding after each."""
+    input: InputOptions = Field(default_factory=InputOptions)
+    """How inputs are read."""
+    targets: Annotated[dict[str, TargetOptions], BeforeValidator(read_targets)] = Field(default_factory=dict)
+    """Options by target name. A name that is not built in needs a `kind`."""
+    steps: Steps = ()
+    """A list of steps, or an ordered mapping of name to step. A null step is left out."""
+    output: OutputOptions = Field(default_factory=OutputOptions)
+    """How image-like targets are returned."""

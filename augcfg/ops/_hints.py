@@ -1,0 +1,103 @@
+"""Suggestions for a misspelt name, or for one brought from torchvision, Albumentations or DALI."""
+
+import re
+import reprlib
+from collections.abc import Collection
+from difflib import get_close_matches
+
+_ALSO_KNOWN_AS = {
+    # Operators.
+    "affine": "shiftscalerotate rotation",
+    "box_blur": "blur",
+    "box_safe_crop": "bboxsaferandomcrop randomsizedbboxsafecrop randombboxcrop",
+    "brightness_contrast": "brightness contrast",
+    "channel_shift": "rgbshift",
+    "color_jitter": "colortwist saturation hue",
+    "convert_color": "colorspaceconversion",
+    "crop": "centercrop cropmirrornormalize size height width croph cropw",
+    "elastic": "elastictransform",
+    "erase": "erasing coarsedropout cutout",
+    "flip": "horizontalflip verticalflip hflip vflip mirror",
+    "gaussian_noise": "gaussnoise noisegaussian noise",
+    "grayscale": "togray",
+    "hsv_shift": "huesaturationvalue hsv",
+    "jpeg_artifacts": "imagecompression jpeg jpegcompressiondistortion",
+    "lens_distortion": "opticaldistortion",
+    "mask_aware_crop": "cropnonemptymaskifexists",
+    "one_of": "choice",
+    "pad": "padifneeded paste",
+    "resize": "smallestmaxsize longestmaxsize scale",
+    "rotate": "rotation saferotate",
+    "sequence": "compose sequential apply",
+    "sharpen": "adjustsharpness",
+    "some_of": "order",
+    "to_float": "totensor totensorv2 todtype convertimagedtype",
+    # Arguments.
+    "angle": "degrees rotate limit rotatelimit",
+    "brightness_factor": "brightness brightnesslimit",
+    "contrast_factor": "contrast contrastlimit",
+    "crop_pos_x": "x left",
+    "crop_pos_y": "y top",
+    "fill_values": "fill value cval fillvalue",
+    "hue_degrees": "hue huefactor",
+    "interpolation": "interptype resample",
+    "k": "factor times",
+    "longer": "maxsize resizelonger",
+    "mask_fill": "fillmask maskvalue cvalmask",
+    "multiple_of": "padheightdivisor padwidthdivisor align",
+    "op": "type operator transform",
+    "out_of_bounds_policy": "bordermode paddingmode border mode padifneeded",
+    "p": "prob probability alwaysapply",
+    "prob": "amount",
+    "scale": "area scalelimit",
+    "ratio": "aspectratio",
+    "shorter": "resizeshorter",
+    "size": "height width shape outputsize minheight minwidth resizex resizey",
+    "std": "stddev sigma stdrange varlimit",
+    "steps": "transforms pipeline augmentations ops",
+    "translate": "translatepercent shiftlimit",
+    "axis": "horizontal vertical",
+    "window_size": "kernelsize ksize blurlimit",
+    # Values.
+    "linear": "bilinear area triangular",
+    "cubic": "bicubic lanczos",
+    "edge": "replicate",
+    "normal": "gaussian",
+    "uniform": "range min max low high",
+}
+
+_SHORT = reprlib.Repr()
+_SHORT.maxlevel, _SHORT.maxstring, _SHORT.maxother, _SHORT.maxlist = 3, 80, 80, 8
+
+
+def shown(value: object) -> str:
+    """A value for a message, cut short if it is long."""
+    if isinstance(value, int) and value.bit_length() > 1024:
+        return "a huge integer"
+    return "null" if value is None else _SHORT.repr(list(value) if isinstance(value, tuple) else value)
+
+
+def hint(word: object, known: Collection[str], plural: str = "choices") -> str:
+    """The end of a message about a word that is not known: the likeliest meaning, or else all of them."""
+    if (meant := _closest(word, known)) is not None:
+        return f"did you mean {meant!r}?"
+    return f"the {plural} are {', '.join(list(known)[:100])}" if known else f"there are no {plural}"
+
+
+def _closest(word: object, known: Collection[str]) -> str | None:
+    if not isinstance(word, str):
+        return None
+    by_letters = {_letters(name): name for name in known}
+    letters = _letters(word)
+    for spelling in (letters, letters.removeprefix("random")):
+        if spelling in by_letters:
+            return by_letters[spelling]
+        for name in known:
+            if spelling in _ALSO_KNOWN_AS.get(name, "").split():
+                return name
+    close = get_close_matches(letters, by_letters, n=1, cutoff=0.65)
+    return by_letters[close[0]] if close else None
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name[:60].lower())
