@@ -3,6 +3,7 @@
 from augcfg import ops
 from augcfg._config import Config, load
 from augcfg._core.errors import BackendError, ConfigError, Error, InputError
+from augcfg._plan.plan import Plan, compile
 from augcfg.ops._registry import register
 
 __all__ = [
@@ -11,6 +12,8 @@ __all__ = [
     "ConfigError",
     "Error",
     "InputError",
+    "Plan",
+    "compile",
     "load",
     "ops",
     "register",

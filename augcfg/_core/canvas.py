@@ -7,12 +7,13 @@ from typing import Literal
 from augcfg._core import matrices
 from augcfg._core.dtypes import default_range, limits
 from augcfg._core.errors import InputError
-from augcfg._core.geometry import MAX_COORDINATE, Move, Resize, TakeFrames, Warp
+from augcfg._core.geometry import MAX_COORDINATE, Move, Resample, Resize, TakeFrames, Warp
 from augcfg._core.instructions import Clamp, channels_after
-from augcfg._core.numbers import DType, Num, Nums, require
+from augcfg._core.numbers import DType, Nums, require
 from augcfg._core.primitives import Convolve, Pointwise, Primitive
 
 _LUMA = 0.2989, 0.587, 0.114
+_TOO_FAR = "coordinates reach {:g}; they must be finite and within ±2^30"
 
 
 @dataclass(slots=True)
@@ -59,41 +60,33 @@ class Canvas:
     def require_pixels(self) -> None:
         require(math.prod(self.size) > 0, "the input is empty (size {}), so there is nothing to sample", self.size)
 
-    def advance(self, primitive: Primitive, max_pixels: int) -> None:
+    def advance(self, primitive: Primitive) -> None:
         """Checks that the primitive can run on this data, and becomes its result."""
-        if isinstance(primitive, Pointwise):
+        if isinstance(primitive, (Move, Resize, Warp)):
+            if not isinstance(primitive, Move) or primitive.border is not None:
+                self._check_reads(primitive)
+            self.size = primitive.size
+        elif isinstance(primitive, Pointwise):
             for instruction in primitive.program:
                 self.channels = channels_after(instruction, self.channels)
             self._retype(primitive.dtype)
-        elif isinstance(primitive, Move | Resize | Warp):
-            self._resample(primitive, max_pixels)
         elif isinstance(primitive, Convolve):
             self._retype(primitive.dtype)
         elif isinstance(primitive, TakeFrames):
             self.frames = len(primitive.index)
-            self.check_limit(max_pixels)
 
-    def check_limit(self, max_pixels: int) -> None:
-        pixels: Num = math.prod(self.size, start=float(self.frames or 1))
-        require(
-            pixels <= max_pixels, "{:.0f} pixels (size {}) is over input.max_pixels, {}", pixels, self.size, max_pixels
-        )
-
-    def _resample(self, primitive: Move | Resize | Warp, max_pixels: int) -> None:
-        if isinstance(primitive, Move):
-            if primitive.border is None:
-                self.size = primitive.size
-                return
-            if primitive.border.policy != "pad":
-                self.require_pixels()
-        else:
+    def _check_reads(self, primitive: Resample) -> None:
+        if not (isinstance(primitive, Move) and primitive.border and primitive.border.policy == "pad"):
             self.require_pixels()
-        self.size = primitive.size
-        self.check_limit(max_pixels)
-        if not isinstance(primitive, Resize):
+        for extent in primitive.size:
+            require(extent <= MAX_COORDINATE, "an extent of {} is over 2^30, whatever input.max_pixels is", extent)
+        if isinstance(primitive, Warp):
             bounds = tuple([tuple(map(abs, row)) for row in primitive.matrix])
-            for reach in matrices.apply(bounds, self.size[::-1]):
-                require(reach <= MAX_COORDINATE, "coordinates reach {:g}; they must be finite and within ±2^30", reach)
+            for reach in matrices.apply(bounds, primitive.size[::-1]):
+                require(reach <= MAX_COORDINATE, _TOO_FAR, reach)
+        elif isinstance(primitive, Move):
+            for start in primitive.start:
+                require(abs(start) <= MAX_COORDINATE, _TOO_FAR, start)
 
     def _retype(self, dtype: DType | None) -> None:
         if dtype is None or dtype == self.dtype:

@@ -4,6 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import numpy as np
+
+from augcfg._core.dtypes import cast
+from augcfg._core.errors import InputError
 from augcfg._core.geometry import Resample, TakeFrames
 from augcfg._core.instructions import Instruction
 from augcfg._core.numbers import Array, DType, Nums
@@ -46,6 +50,13 @@ class Host:
 
     function: Callable[..., Array]
     arguments: Nums = ()
+
+    def call(self, frame: Array) -> Array:
+        """The function's result, in the frame's type. `arguments` must be those of this one frame."""
+        result = np.asarray(self.function(frame, *self.arguments))
+        if result.shape != frame.shape:
+            raise InputError(f"a host function took the shape {frame.shape} and must return it, not {result.shape}")
+        return cast(result, frame.dtype)
 
 
 Primitive: TypeAlias = Resample | TakeFrames | Pointwise | Convolve | Measure | Host

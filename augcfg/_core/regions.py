@@ -20,7 +20,7 @@ def reach(matrix: Matrix, low: Nums, high: Nums) -> Box:
 
 
 def through_policy(low: Num, high: Num, extent: Num, policy: Policy) -> tuple[Num, Num]:
-    """A non-empty range of an axis that holds every pixel read for the indices from `low` up to `high`.
+    """A range of an axis, empty only if the axis is, that holds every pixel read for the indices from `low` up to `high`.
 
     It reaches each edge that is crossed, so the policy gives the same pixels on this range as on the whole axis.
     """
@@ -29,5 +29,5 @@ def through_policy(low: Num, high: Num, extent: Num, policy: Policy) -> tuple[Nu
         low, high = where(outside, 0, low), where(outside, extent, high)
     elif policy in ("reflect", "reflect_101"):
         low, high = minimum(low, 2 * extent - high - 1), maximum(high, 1 - low)
-    low = clip(low, 0, extent - 1)
+    low = maximum(minimum(low, extent - 1), 0)
     return low, clip(high, low + 1, extent)

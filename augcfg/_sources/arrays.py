@@ -8,6 +8,7 @@ import numpy as np
 from augcfg._core.dtypes import IMAGE_DTYPES
 from augcfg._core.errors import InputError
 from augcfg._core.numbers import Array
+from augcfg._core.pixels import Pixels
 from augcfg._sources.base import Kind, Read, Source, SourceOptions
 
 _AXES = {
@@ -32,6 +33,9 @@ class ArraySource(Source):
         self.size, self.channels, self.frames = shape[1:-1], shape[-1], frames
         self.dtype = pixels.dtype.newbyteorder("=") if not pixels.dtype.isnative else pixels.dtype
         self.axis_names, self.bgr = axis_names, bgr
+
+    def in_place(self) -> Pixels | None:
+        return Pixels.of(self.pixels, self.frames) if self.pixels.dtype.isnative else None
 
     def read(self, request: Read) -> Array:
         pixels = self.pixels[:, *map(slice, request.box.low, request.box.high)]

@@ -9,6 +9,7 @@ from typing import Literal
 from augcfg._core.errors import InputError
 from augcfg._core.geometry import Box
 from augcfg._core.numbers import Array, DType
+from augcfg._core.pixels import Pixels
 
 Color = Literal["rgb", "bgr", "gray", "unchanged"]
 Kind = Literal["image", "video", "volume", "mask"]
@@ -81,6 +82,10 @@ class Source(ABC):
 
     def reduced_size(self, reduction: int) -> tuple[int, ...]:
         return tuple(-(-extent // reduction) for extent in self.size)
+
+    def in_place(self) -> Pixels | None:
+        """The pixels where they lie, if kernels can read them as they are."""
+        return None
 
     @abstractmethod
     def read(self, request: Read) -> Array | Yuv:

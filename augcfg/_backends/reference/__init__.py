@@ -1,0 +1,78 @@
+"""Plain NumPy in `float64`, one primitive at a time: the definition of what each step means."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from augcfg._backends.base import Backend, Job
+from augcfg._backends.reference import pointwise, sampling
+from augcfg._core.dtypes import cast
+from augcfg._core.geometry import Box, Move, Resize, TakeFrames, Warp
+from augcfg._core.numbers import Array, map_arrays
+from augcfg._core.primitives import Convolve, Host, Measure, Pointwise, Primitive
+from augcfg._sources.base import Read, Source, Yuv
+
+
+class ReferenceBackend(Backend):
+    name = "reference"
+    fuses = False
+
+    def run(self, job: Job) -> Array:
+        frames = list(_decode(job.source))
+        if job.upright is not None:
+            frames = [sampling.move(frame, job.upright) for frame in frames]
+        means: list[Array] = []
+        with np.errstate(all="ignore"):
+            for item in job.primitives:
+                primitive = item.primitive
+                if isinstance(primitive, TakeFrames):
+                    frames = [frames[i] for i in primitive.index]
+                    continue
+                each = [map_arrays(primitive, partial(_of_frame, i)) for i in range(len(frames))]
+                if isinstance(primitive, Measure):
+                    means = list(map(pointwise.measure, frames, each))  # type: ignore[arg-type]
+                else:
+                    frames = list(map(_apply, frames, each, means or [np.empty(0)] * len(frames)))
+                    means = []
+        out = np.empty(job.shape, job.result.dtype)
+        if out.size:
+            stacked = np.stack(frames)
+            out[...] = (np.moveaxis(stacked, -1, 1) if job.planar else stacked).reshape(job.shape)
+        return out
+
+    def run_batch(self, jobs: Sequence[Job], count: int, stack: bool, threads: int) -> Any:
+        outputs = [self.run(job) for job in jobs]
+        return np.stack(outputs) if stack else outputs
+
+
+def _of_frame(frame: int, values: Array) -> Any:
+    return values[frame].item()
+
+
+def _decode(source: Source) -> Array:
+    pixels = source.read(Read(Box((0,) * len(source.size), source.size)))
+    if not isinstance(pixels, Yuv):
+        return pixels
+    rows, columns = np.ix_(*map(range, pixels.box.low, pixels.box.high))
+    planes = pixels.y[:, rows, columns], pixels.u[:, rows // 2, columns // 2], pixels.v[:, rows // 2, columns // 2]
+    matrix = np.array(pixels.rows)
+    return cast(np.stack(planes, -1) @ matrix[:, :3].T + matrix[:, 3], np.dtype(np.uint8))
+
+
+def _apply(frame: Array, primitive: Primitive, means: Array) -> Array:
+    match primitive:
+        case Move():
+            return sampling.move(frame, primitive)
+        case Resize():
+            return cast(sampling.resize(frame, primitive), frame.dtype)
+        case Warp():
+            return cast(sampling.warp(frame, primitive), frame.dtype)
+        case Convolve(dtype=dtype):
+            return cast(sampling.convolve(frame, primitive), frame.dtype if dtype is None else dtype)
+        case Pointwise(program, dtype):
+            return cast(pointwise.run(frame, program, means), frame.dtype if dtype is None else dtype)
+        case Host():
+            return primitive.call(frame.copy())
+    raise NotImplementedError(primitive)

@@ -1,0 +1,56 @@
+"""What the plan hands to a backend."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from augcfg._core.canvas import Canvas
+from augcfg._core.geometry import Move
+from augcfg._core.numbers import Array, Nums
+from augcfg._core.pixels import Pixels
+from augcfg._core.primitives import Lowered
+from augcfg._core.stages import HostStage, Stage
+from augcfg._sources.base import Read, Source
+
+
+@dataclass(slots=True)
+class Job:
+    """The work for one pixel target of one sample, or of several that share the shape of a plan."""
+
+    source: Source
+    upright: Move | None
+    """Undoes the source's orientation, before the primitives."""
+    primitives: list[Lowered]
+    result: Canvas
+    shape: Nums
+    """Of one sample's output array."""
+    planar: bool
+    """Whether the output has its channels before its spatial axes."""
+    members: int | Array = 0
+    """The places of the samples in their batch."""
+    stages: list[Stage | HostStage] = field(default_factory=list)
+    input: Pixels | Read | None = None
+    """What the first stage reads: pixels where they lie, or the part of the source to ask for."""
+
+
+class Backend(ABC):
+    name: str
+    fuses = True
+    """Whether it runs a job's stages, and not its primitives."""
+
+    def in_place(self, source: Source) -> Pixels | None:
+        """The source's pixels, if this backend's kernels can read them where they lie."""
+        return None
+
+    def group_size(self, pixels: int, count: int, threads: int) -> int:
+        """How many of a batch's `count` arrays, of about this many pixels each, to plan together."""
+        return 1
+
+    @abstractmethod
+    def run(self, job: Job) -> Any:
+        """One sample's output."""
+
+    @abstractmethod
+    def run_batch(self, jobs: Sequence[Job], count: int, stack: bool, threads: int) -> Any:
+        """All the samples' outputs: one array if `stack`, for which their shapes are equal, or else a list."""

@@ -1,0 +1,85 @@
+"""A plan in words."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from augcfg._backends.base import Backend, Job
+from augcfg._core.draws import Node
+from augcfg._core.geometry import Border, Box, Resize
+from augcfg._core.numbers import Nums
+from augcfg._core.primitives import Convolve
+from augcfg._core.stages import HostStage, Stage, Warps
+from augcfg._plan.nodes import walk
+from augcfg._sources import Read
+
+
+def explain(jobs: Mapping[str, Job], nodes: Sequence[Node], backend: Backend) -> str:
+    lines = [f"backend: {backend.name}"]
+    for name, job in jobs.items():
+        source = job.source
+        frames = "" if source.frames is None else f"{source.frames} frames of "
+        lines.append(f"{name}: {frames}{_by(source.size)}, {source.channels} channels, {source.dtype}")
+        lines += [f"  {line}" for line in (_read(job), *(_stages(job) if backend.fuses else _primitives(job)))]
+        lines.append(f"  output: {job.shape} {job.result.dtype}")
+    ran = {item.step for job in jobs.values() for item in job.primitives}
+    idle = [
+        node.label for node in walk(nodes) if hasattr(node.model, "p") and not any(n.label in ran for n in walk([node]))
+    ]
+    if idle:
+        lines.append(f"not run in this draw: {', '.join(idle)}")
+    return "\n".join(lines)
+
+
+def _by(size: Nums) -> str:
+    return "×".join(map(str, size))
+
+
+def _read(job: Job) -> str:
+    source = job.source
+    read = job.input if isinstance(job.input, Read) else Read(Box((0,) * len(source.size), source.size))
+    parts = [source.describe(read)]
+    if job.input is not None and job.input is not read:
+        parts.append("in place")
+    else:
+        axes = zip(("slices", "rows", "columns")[-len(source.size) :], read.box.low, read.box.high, strict=True)
+        parts.append(
+            "region " + ", ".join(f"{axis} {low}:{high}" for axis, low, high in axes) + f" ({_by(read.box.size)})"
+        )
+    if read.reduction > 1:
+        parts.append(f"decoded at 1/{read.reduction} size")
+    if read.frames is not None:
+        parts.append(f"{len(read.frames)} of {source.frames} frames")
+    if job.upright is not None:
+        parts.append(f"turned upright from EXIF orientation {source.orientation}")
+    return "read: " + "; ".join(parts)
+
+
+def _primitives(job: Job) -> Iterator[str]:
+    for number, item in enumerate(job.primitives, 1):
+        yield f"stage {number}: {type(item.primitive).__name__.lower()} for {item.step}"
+
+
+def _stages(job: Job) -> Iterator[str]:
+    for number, stage in enumerate(job.stages, 1):
+        if isinstance(stage, HostStage):
+            yield f"stage {number}: Python function on the host"
+        else:
+            program = [type(instruction).__name__ for instruction, _ in stage.program]
+            work = [_core(stage), *["pad"] * (stage.valid is not None), *program]
+            yield f"stage {number}: {', '.join(work)} → " + (
+                "measure" if stage.measures else f"{_by(stage.place.size)} {stage.dtype}"
+            )
+        if stage.steps:
+            yield f"  {'fused' if len(stage.steps) > 1 else 'for'}: {', '.join(stage.steps)}"
+
+
+def _core(stage: Stage) -> str:
+    match stage.core:
+        case Border(policy):
+            return f"copy with a {policy} border"
+        case Resize(interpolation=interpolation, antialias=antialias):
+            return f"{'antialiased ' * antialias}{interpolation} resize of {_by(stage.view.size)}"
+        case Warps(interpolation=interpolation):
+            return f"{interpolation} warp"
+        case Convolve(radius=radius):
+            return f"{_by(tuple([2 * r + 1 for r in radius]))} filter"
+    return "copy"

@@ -1,0 +1,53 @@
+"""Turns the seed and a call's index, epoch and view into each sample's key."""
+
+import os
+import secrets
+from collections.abc import Sequence
+from itertools import count, islice
+from operator import index as as_integer
+from typing import Any
+
+import numpy as np
+
+from augcfg._core.errors import InputError
+from augcfg._core.keys import branch, name_key
+from augcfg._core.numbers import Array
+
+
+class SampleKeys:
+    """With no index it counts the calls; a copy made by `fork` or `pickle` then adds entropy of its own."""
+
+    def __init__(self, seed: int | None, copied: bool = False) -> None:
+        self.seed = secrets.randbits(64) if seed is None else seed
+        self._calls = count()
+        self._process = os.getpid()
+        self._entropy = secrets.randbits(64) if copied else 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SampleKeys, (self.seed, True)
+
+    def one(self, index: Any, epoch: Any, view: Any) -> int:
+        key = self._stream(index is None, epoch, view)
+        return branch(key, next(self._calls) if index is None else integer("index", index))  # type: ignore[no-any-return]
+
+    def several(self, samples: int, indices: Sequence[Any] | None, epoch: Any, view: Any) -> Array:
+        key = self._stream(indices is None, epoch, view)
+        given = np.asarray(list(islice(self._calls, samples)) if indices is None else indices)
+        if given.dtype.kind not in "iu" or given.ndim != 1:
+            given = np.array([integer("index", index) % 2**64 for index in given.tolist()], np.uint64)
+        return np.asarray(branch(key, given.astype(np.uint64)))
+
+    def _stream(self, counted: bool, epoch: Any, view: Any) -> int:
+        key = name_key(self.seed, integer("epoch", epoch), integer("view", view))
+        if not counted:
+            return key
+        if self._process != (process := os.getpid()):
+            self._entropy, self._process = secrets.randbits(64), process
+        return key ^ self._entropy
+
+
+def integer(name: str, value: Any) -> int:
+    try:
+        return as_integer(value)
+    except TypeError:
+        raise InputError(f"{name} must be an integer, not {value!r:.80}") from None

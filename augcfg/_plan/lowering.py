@@ -1,0 +1,57 @@
+"""Walks the steps, drawing their values and collecting their primitives."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from augcfg._core.draws import Draws, Node
+from augcfg._core.errors import InputError
+from augcfg._core.geometry import TakeFrames
+from augcfg._core.numbers import ever
+from augcfg._core.primitives import Host, Lowered
+from augcfg._core.values import Arg, Frames, parts
+from augcfg._plan.nodes import walk
+
+
+def lower(steps: Iterable[Draws]) -> list[Lowered]:
+    """The primitives of the steps that run. The steps' canvas ends as the result's."""
+    lowered: list[Lowered] = []
+    for draw in steps:
+        _lower_step(draw, lowered)
+    return lowered
+
+
+def _lower_step(draw: Draws, lowered: list[Lowered]) -> None:
+    node, canvas = draw.node, draw.canvas
+    try:
+        if canvas.kind == "points" and not node.model.takes_points:
+            raise InputError("this step needs pixels; of the operators, only coord_transform takes points")
+        if node.constants.get("p") != 1 and not ever(draw.unit("runs") < draw.value("p")):
+            return
+        for item in node.model.lower(draw, canvas):
+            if isinstance(item, Draws):
+                _lower_step(item, lowered)
+                continue
+            if isinstance(item, (Host, TakeFrames)):
+                draw.alone()
+            lowered.append(Lowered(item, node.label, canvas.size))
+            canvas.advance(item)
+    except InputError as error:
+        if str(error).startswith("step "):
+            raise
+        raise InputError(f"{node.label}: {error}") from None
+
+
+def stated_frames(nodes: Sequence[Node], args: Mapping[str, Any]) -> int | None:
+    """The number of frames that the first explicitly per-frame argument has, for inputs with no frames of their own."""
+    for node in walk(nodes):
+        for name in node.domains:
+            for part in parts(getattr(node.model, name)):
+                if isinstance(part, Frames):
+                    return len(part.values)
+                if isinstance(part, Arg) and part.per == "frame" and part.name in args:
+                    given = args[part.name]
+                    if isinstance(given, list | tuple) or np.ndim(given):
+                        return len(given)
+    return None

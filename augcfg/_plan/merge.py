@@ -1,0 +1,181 @@
+"""The merge pass: folds primitives into as few stages as the fusion rules allow."""
+
+from operator import mul, sub
+
+from augcfg._core import matrices
+from augcfg._core.dtypes import limits
+from augcfg._core.geometry import NEAREST_BIAS, Border, Move, Resize, Warp
+from augcfg._core.instructions import Clamp, channels_after
+from augcfg._core.matrices import Matrix
+from augcfg._core.numbers import DType, Num, Nums, always, ever
+from augcfg._core.primitives import Convolve, Host, Lowered, Measure, Pointwise
+from augcfg._core.regions import reach
+from augcfg._core.stages import Core, HostStage, Link, Stage, Warps
+
+_SAME_SCALE = 1e-6
+
+
+class Merger:
+    """Builds stages from primitives, in order. Only the last stage is still open."""
+
+    def __init__(self, stored: Nums, upright: Move | None, channels: int, dtype: DType) -> None:
+        whole = Move.whole(stored)
+        self.stage = Stage(whole, upright or whole, channels, dtype)
+        self.closed: list[Stage | HostStage] = []
+
+    def merge(self, primitives: list[Lowered], fuse: bool) -> list[Stage | HostStage]:
+        for item in primitives:
+            primitive, steps = item.primitive, self.stage.steps
+            if not fuse and steps and steps[-1] != item.step:
+                self._close()
+            _ADD[type(primitive)](self, primitive)
+            steps = self.closed[-1].steps if isinstance(primitive, Host) else self.stage.steps
+            if item.step not in steps:
+                steps.append(item.step)
+        return [*self.closed, self.stage]
+
+    def _close(self) -> Stage:
+        done = self.stage
+        self.closed.append(done)
+        whole = Move.whole(done.place.size)
+        self.stage = Stage(whole, whole, done.channels, done.dtype)
+        return self.stage
+
+    def _start(self, core: Core, size: Nums) -> Stage:
+        """Gives the core a stage, in which all the moves before it have become the view."""
+        stage = self.stage if self.stage.is_view else self._close()
+        stage.view, stage.core, stage.place = stage.place, core, Move.whole(size)
+        return stage
+
+    def _move(self, move: Move) -> None:
+        stage, border = self.stage, move.border
+        if border is not None and border.policy != "pad":
+            stage = self._start(border, stage.place.size)
+        elif border is not None:
+            if stage.program or stage.valid is not None:
+                stage = self._close()
+            stage.valid, stage.margin = stage.place.covered(), border.fill
+        stage.place = stage.place.then(move)
+
+    def _resize(self, resize: Resize) -> None:
+        if resize.interpolation == "nearest":
+            self._warp(Warp(resize.size, resize.matrix, "nearest", Border("edge")))
+        else:
+            self._start(resize, resize.size)
+
+    def _warp(self, warp: Warp) -> None:
+        stage = self.stage
+        link = Link(warp.matrix, stage.place.size, warp.border)
+        earlier = None if stage.is_view else _as_links(stage, warp)
+        if earlier is not None and not (ever(_shrinks(earlier)) and ever(_enlarges(warp.matrix))):
+            if always(_stays_inside(warp, link.size)):
+                earlier[0].matrix = matrices.compose(earlier[0].matrix, warp.matrix)
+                return self._rewarp(earlier, warp)
+            if warp.border.policy == "pad":
+                return self._rewarp([link, *earlier], warp)
+        self._start(Warps([link], warp.interpolation), warp.size)
+        return None
+
+    def _rewarp(self, links: list[Link], warp: Warp) -> None:
+        stage = self.stage
+        if stage.valid is not None:
+            stage.view = stage.view.then(Move.window(stage.valid.low, stage.valid.size))
+        stage.core, stage.place = Warps(links, warp.interpolation), Move.whole(warp.size)
+        stage.valid, stage.margin = None, ()
+
+    def _convolve(self, convolve: Convolve) -> None:
+        stage = self._start(convolve, self.stage.place.size)
+        if convolve.dtype is not None:
+            stage.dtype = convolve.dtype
+
+    def _pointwise(self, pointwise: Pointwise) -> None:
+        stage = self.stage
+        if not stage.program and _overshoots(stage):
+            stage.program.append((Clamp(*limits(stage.dtype)), stage.place))
+        for instruction in pointwise.program:
+            stage.program.append((instruction, stage.place))
+            stage.channels = channels_after(instruction, stage.channels)
+        if pointwise.dtype is not None:
+            stage.dtype = pointwise.dtype
+
+    def _measure(self, measure: Measure) -> None:
+        stage = self.stage if self.stage.is_view else self._close()
+        program = [(instruction, stage.place) for instruction in measure.program]
+        self.closed.append(Stage(stage.view, stage.place, stage.channels, stage.dtype, program=program, measures=True))
+
+    def _host(self, host: Host) -> None:
+        self._close()
+        self.closed.append(HostStage(host, []))
+
+
+_ADD = {
+    Move: Merger._move,
+    Resize: Merger._resize,
+    Warp: Merger._warp,
+    Convolve: Merger._convolve,
+    Pointwise: Merger._pointwise,
+    Measure: Merger._measure,
+    Host: Merger._host,
+}
+
+
+def _overshoots(stage: Stage) -> bool:
+    """Whether the core can leave the range of an integer type."""
+    core = stage.core
+    sharpens = isinstance(core, Convolve) or (isinstance(core, (Resize, Warps)) and core.interpolation == "cubic")
+    return sharpens and stage.dtype.kind != "f"
+
+
+def _as_links(stage: Stage, later: Warp) -> list[Link] | None:
+    """The stage as a chain that the later warp could extend, if there is one."""
+    core, matrix = stage.core, stage.place.matrix
+    if stage.program or later.interpolation == "cubic":  # Cubic taps would reach past the windows between.
+        return None
+    if stage.valid is not None:
+        if core is not None or ever(_is_empty(stage.valid.size)):
+            return None
+        shift = matrices.translation([-low for low in reversed(stage.valid.low)])
+        return [Link(matrices.compose(shift, matrix), stage.valid.size, Border("pad", stage.margin))]
+    if isinstance(core, Border):
+        return [Link(matrix, stage.view.size, core)]
+    if not isinstance(core, (Resize, Warps)) or core.interpolation != later.interpolation:
+        return None
+    if isinstance(core, Warps):
+        first, *rest = core.links
+    elif core.antialias and ever(sum([scale > 1 for scale in core.scale]) > 0):
+        return None
+    else:
+        first, rest = Link(core.matrix, stage.view.size, Border("edge")), []
+    return [Link(matrices.compose(first.matrix, matrix), first.size, first.border), *rest]
+
+
+def _is_empty(size: Nums) -> Num:
+    return sum([extent == 0 for extent in size]) > 0
+
+
+def _stays_inside(warp: Warp, size: Nums) -> Num:
+    read = reach(warp.matrix, (0,) * len(size), warp.size)
+    margin = 2 * NEAREST_BIAS if warp.interpolation == "nearest" else 0.5 - NEAREST_BIAS
+    inside: Num = True
+    for gap in (*read.low, *map(sub, size, read.high)):
+        inside = inside & (gap >= margin)
+    return inside
+
+
+def _stretch_bounds(matrix: Matrix) -> list[tuple[Num, Num]]:
+    """Gershgorin's intervals, which hold the squares of the matrix's singular values."""
+    columns = list(zip(*matrix, strict=True))[:-1]
+    bounds = []
+    for column in columns:
+        spread = sum([abs(sum(map(mul, column, other))) for other in columns if other is not column])
+        length = sum(map(mul, column, column))
+        bounds.append((length - spread, length + spread))
+    return bounds
+
+
+def _shrinks(links: list[Link]) -> Num:
+    return sum([most > 1 + _SAME_SCALE for link in links for _, most in _stretch_bounds(link.matrix)]) > 0
+
+
+def _enlarges(matrix: Matrix) -> Num:
+    return sum([least < 1 - _SAME_SCALE for least, _ in _stretch_bounds(matrix)]) > 0

@@ -1,0 +1,131 @@
+"""The push-down passes: compute, and decode, only the frames, region and resolution that the output needs."""
+
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from augcfg._core.geometry import Border, Box, Move, Policy, Resize, TakeFrames
+from augcfg._core.numbers import (
+    Nums,
+    ceil,
+    clip,
+    floor,
+    least_over_frames,
+    map_arrays,
+    maximum,
+    minimum,
+    most_over_frames,
+)
+from augcfg._core.primitives import Convolve, Lowered
+from augcfg._core.regions import reach, through_policy
+from augcfg._core.stages import HostStage, Stage, Warps
+from augcfg._sources.base import Source
+
+_RADIUS = {"nearest": 0.5, "linear": 1.0, "cubic": 2.0}
+
+
+def push_frames(primitives: list[Lowered]) -> tuple[list[Lowered], range | tuple[int, ...] | None]:
+    """Moves every choice of frames to the source; the steps before it keep only those frames' values."""
+    kept: list[Lowered] = []
+    frames: range | tuple[int, ...] | None = None
+    for item in primitives:
+        if isinstance(item.primitive, TakeFrames):
+            index = item.primitive.index
+            kept = map_arrays(kept, lambda values, index=index: values[np.array(index, np.intp)])  # type: ignore[misc]
+            frames = index if frames is None else tuple([frames[i] for i in index])
+        else:
+            kept.append(item)
+    return kept, frames
+
+
+def push_reduction(first: Stage | HostStage, source: Source) -> int:
+    """Has the source do as much as it can of an antialiased shrink that comes first, and returns that factor."""
+    if not (isinstance(first, Stage) and isinstance(first.core, Resize) and first.core.antialias):
+        return 1
+    view, resize = first.view, first.core
+    reduction = max(factor for factor in source.reductions if factor == 1 or factor <= min(resize.scale))
+    if reduction == 1 or any(isinstance(start, np.ndarray) for start in view.start):
+        return 1
+    covered, centres, limits = view.covered(), source.first_centre(reduction), source.reduced_size(reduction)
+    size, start, offset = [], [], []
+    for axis, step in zip(view.axes, view.step, strict=True):
+        # The window's edges on the reduced grid. It keeps the samples whose centres lie between them.
+        left, right = ((edge[axis] - centres[axis]) / reduction + 0.5 for edge in (covered.low, covered.high))
+        low = clip(ceil(left - 0.5), 0, limits[axis] - 1)
+        high = clip(ceil(right - 0.5), low + 1, limits[axis])
+        size.append(high - low)
+        start.append(low if step > 0 else high - 1)
+        offset.append(left - low if step > 0 else high - right)
+    first.view = Move(tuple(size), tuple(start), view.step, view.axes)
+    first.core = replace(resize, scale=tuple([scale / reduction for scale in resize.scale]), offset=tuple(offset))
+    return reduction
+
+
+def push_region(stages: list[Stage | HostStage], into_source: bool) -> Box | None:
+    """Narrows each stage to what the next one reads. Returns the source's part, or `None` if that is not asked for."""
+    readers: list[Stage] = []
+    for stage in reversed(stages):
+        if isinstance(stage, Stage) and stage.measures:
+            readers.append(stage)
+            continue
+        if readers and isinstance(stage, Stage):
+            needed = _narrow(readers)
+            stage.place = stage.place.then(Move.window(needed.low, needed.size))
+        readers = [stage] if isinstance(stage, Stage) else []
+    return _narrow(readers) if into_source else None
+
+
+def _narrow(readers: list[Stage]) -> Box:
+    """Makes the stages that read one buffer read only a part of it, and returns that part."""
+    covered = []
+    for stage in readers:
+        part = _core_reads(stage)
+        part = Box(tuple(map(least_over_frames, part.low)), tuple(map(most_over_frames, part.high)))
+        stage.view, stage.skipped = stage.view.then(Move.window(part.low, part.size)), part.low
+        covered.append(stage.view.covered())
+    low = tuple(
+        [least_over_frames(reduce(minimum, edges)) for edges in zip(*[box.low for box in covered], strict=True)]
+    )
+    high = tuple(
+        [most_over_frames(reduce(maximum, edges)) for edges in zip(*[box.high for box in covered], strict=True)]
+    )
+    for stage in readers:
+        view = stage.view
+        start = tuple([first - low[axis] for first, axis in zip(view.start, view.axes, strict=True)])
+        stage.view = Move(view.size, start, view.step, view.axes)
+    return Box(low, high)
+
+
+def _core_reads(stage: Stage) -> Box:
+    """The part of the core's input that the stage's output depends on. Empty only if that input is."""
+    core, box = stage.core, stage.place.covered()
+    low, high = box.low, box.high
+    policy: Policy = "edge"
+    if stage.valid is not None:
+        low, high = (tuple(map(clip, edge, stage.valid.low, stage.valid.high)) for edge in (low, high))
+    if isinstance(core, Border):
+        policy = core.policy
+    elif isinstance(core, Convolve):
+        low = tuple([edge - radius for edge, radius in zip(low, core.radius, strict=True)])
+        high = tuple([edge + radius for edge, radius in zip(high, core.radius, strict=True)])
+        policy = "reflect_101"
+    elif isinstance(core, Resize):
+        radius = _RADIUS[core.interpolation]
+        supports = tuple([radius * maximum(scale, 1) if core.antialias else radius for scale in core.scale])
+        low, high = _taps(reach(core.matrix, low, high), supports)
+    elif isinstance(core, Warps):
+        for link in core.links[:-1]:
+            centres = reach(link.matrix, low, high)
+            low = tuple([clip(edge - 0.5, 0, limit - 1) for edge, limit in zip(centres.low, link.size, strict=True)])
+            high = tuple([clip(edge + 0.5, 1, limit) for edge, limit in zip(centres.high, link.size, strict=True)])
+        low, high = _taps(reach(core.links[-1].matrix, low, high), (_RADIUS[core.interpolation],) * len(low))
+        policy = core.links[-1].border.policy
+    ranges = [through_policy(*axis, policy) for axis in zip(low, high, stage.view.size, strict=True)]
+    return Box(*zip(*ranges, strict=True))
+
+
+def _taps(centres: Box, supports: Nums) -> tuple[Nums, Nums]:
+    """The pixels that a filter reads around these centres, with one to spare against rounding."""
+    low = tuple([floor(edge - support - 0.5) for edge, support in zip(centres.low, supports, strict=True)])
+    return low, tuple([floor(edge + support + 1.5) for edge, support in zip(centres.high, supports, strict=True)])
