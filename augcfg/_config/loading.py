@@ -1,19 +1,135 @@
-"""Turns any spelling of a config into a validated `Config`."""
+"""Turns any spelling of a config into a validated `Config`, or into the list of what is wrong with it."""
 
-from collections.abc import Sequence
-from typing import Any
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
 
 from pydantic import ValidationError
 
+from augcfg._config.files import locate, read_file
+from augcfg._config.interpolation import expand
+from augcfg._config.merging import merged, overridden
+from augcfg._config.messages import described
 from augcfg._config.model import Config
+from augcfg._config.objects import from_object, is_omegaconf
+from augcfg._config.tree import MOST_LEVELS, Budget, Node, Place, Problem, Unreadable, too_large
 from augcfg._core.errors import ConfigError
-from augcfg.ops._faults import faults_of
+from augcfg.ops._faults import MOST_FAULTS, faults_of
+from augcfg.ops._hints import shown
+
+ConfigLike: TypeAlias = str | os.PathLike[str] | Mapping[Any, Any] | Config
+_HYDRA_KEYS = "defaults", "_target_", "_partial_", "_recursive_", "_convert_"
 
 
-def load(config: Any, *, overrides: Sequence[str] = ()) -> Config:
-    """Validates a config."""
-    try:
-        return Config.model_validate(config)
-    except ValidationError as error:
-        lines = (f"{'.'.join(map(str, fault.location))}: {fault.message}" for fault in faults_of(error))
-        raise ConfigError("\n".join(lines)) from None
+def load(config: ConfigLike, *, overrides: Iterable[str] = ()) -> Config:
+    """Validates a preset's name, a YAML or JSON path, a mapping, a `DictConfig` or a `Config`.
+
+    `overrides` are dotted `key=value` strings. A `ConfigError` lists every problem, one a line.
+    """
+    loaded, found = _Loader(partial=False).check(config, overrides)
+    if loaded is None or found:
+        more = ["There may be more problems."] * (len(found) == MOST_FAULTS)
+        raise ConfigError("\n".join([*map(str, found), *more]))
+    return loaded
+
+
+def problems(config: ConfigLike, *, overrides: Iterable[str] = (), partial: bool = False) -> list[Problem]:
+    """What `load` would refuse. With `partial`, only what no other Hydra fragment could mend."""
+    return _Loader(partial).check(config, overrides)[1]
+
+
+class _Loader:
+    def __init__(self, partial: bool) -> None:
+        self.partial = partial
+        self.budget = Budget()
+        self.problems: list[Problem] = []
+        self.files: list[str] = []
+
+    def check(self, config: Any, overrides: Any) -> tuple[Config | None, list[Problem]]:
+        loaded = None
+        try:
+            overrides = _listed(overrides)
+            if isinstance(config, Config) and not overrides:
+                return config, []
+            loaded = self._validate(self._compose(config, overrides))
+        except Unreadable as stop:
+            self.problems.append(stop.args[0])
+        found = list(dict.fromkeys(self.problems))[:MOST_FAULTS]
+        return loaded, sorted(found, key=lambda problem: (problem.file or "", problem.line or 0))
+
+    def _compose(self, config: Any, overrides: list[Any]) -> Node:
+        if isinstance(config, str | os.PathLike):
+            path = locate(config)
+            root, folder = self._read(path, Place(str(path))), path.parent
+        elif isinstance(config, Mapping | Config):
+            root, folder = from_object(config, self.budget), Path()
+        else:
+            raise Place().stop(f"a config is a preset's name, a path, a mapping or a Config, not {shown(config)}")
+        if self.partial or (is_omegaconf(config) and root.get("_target_") == "augcfg.compile"):
+            root = _without_hydra(root)
+        of_extends = [text for text in overrides if isinstance(text, str) and text.startswith("extends=")]
+        root = self._extend(self._override(root, of_extends), Path() if of_extends else folder)
+        return self._override(root, [text for text in overrides if not any(text is used for used in of_extends)])
+
+    def _read(self, path: Path, named_at: Place) -> Node:
+        root = read_file(path, named_at, self.budget, self.problems)
+        if (real := os.path.realpath(path)) in self.files:
+            circle = " -> ".join(Path(file).name for file in (*self.files[self.files.index(real) :], real))
+            raise named_at.stop(f"extends goes round in a cycle: {circle}")
+        if len(self.files) == MOST_LEVELS:
+            raise too_large(named_at, "has too deep a chain of extends")
+        self.files.append(real)
+        if root.value is None and self.partial:
+            return Node({}, root.place)
+        if not isinstance(root.value, dict):
+            found = "is empty" if root.value is None else "is a list" if isinstance(root.value, list) else "has no keys"
+            raise root.place.stop(f"the file {found}, but a config is a mapping with its steps under `steps:`")
+        return root
+
+    def _extend(self, root: Node, folder: Path) -> Node:
+        name, own = root.get("extends"), root.without("extends")
+        if name is None or (self.partial and isinstance(name, str) and ("${" in name or name == "???")):
+            return own
+        place = root.value["extends"].place
+        if not isinstance(name, str):
+            raise place.stop("extends must be one preset's name or one path")
+        path = locate(name, folder)
+        return merged(self._extend(self._read(path, place), path.parent), own)
+
+    def _override(self, root: Node, overrides: list[Any]) -> Node:
+        for override in overrides:
+            try:
+                root = overridden(root, override, self.budget, self.problems)
+            except Unreadable as stop:
+                self.problems.append(stop.args[0])
+                self.budget.spend(root.place)  # Past a limit there is no going on.
+        return root
+
+    def _validate(self, root: Node) -> Config | None:
+        data, unresolved = expand(root)
+        if not self.partial:
+            self.problems += unresolved
+        try:
+            return Config.model_validate(data)
+        except ValidationError as error:
+            faults = [fault for fault in faults_of(error) if not (self.partial and fault.kind == "absent")]
+            self.problems += filter(None, (described(fault, data, root) for fault in faults))
+            return None
+
+
+def _listed(overrides: Any) -> list[Any]:
+    if isinstance(overrides, Mapping) or not isinstance(overrides, Iterable | None):
+        raise Place().stop(f"overrides must be a list of key=value strings, not {shown(overrides)}")
+    return [overrides] if isinstance(overrides, str) else [] if overrides is None else list(overrides)
+
+
+def _without_hydra(root: Node) -> Node:
+    """The config in a node that Hydra would compose and then pass to `compile`."""
+    if root.get("_target_") is not None:
+        root = root.without("backend", "overrides")
+        if isinstance(root.get("config"), dict):
+            root = root.value["config"]
+        elif root.get("config") is not None:
+            root = Node({"extends": root.value["config"]} | root.without("config").value, root.place)
+    return root.without(*_HYDRA_KEYS)

@@ -2,12 +2,23 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    ModelWrapValidatorHandler,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
+from augcfg._config.full_scale import full_scale_faults
+from augcfg._config.interpolation import escaped
 from augcfg._config.targets import TargetOptions, read_targets
 from augcfg._core.dtypes import DTypeName
 from augcfg._core.values import LARGEST
 from augcfg.ops._base import Model
+from augcfg.ops._faults import refusal
 from augcfg.ops._hints import shown
 from augcfg.ops._registry import Steps
 
@@ -23,6 +34,14 @@ def _known_version(version: Any) -> Any:
 def _whole(number: Any) -> Any:
     """YAML reads `1e9` as a float."""
     return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+def _escaped_throughout(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _escaped_throughout(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_escaped_throughout(part) for part in value]
+    return escaped(value) if isinstance(value, str) else value
 
 
 class InputOptions(Model):
@@ -76,3 +95,23 @@ class Config(Model):
     """A list of steps, or an ordered mapping of name to step. A null step is left out."""
     output: OutputOptions = Field(default_factory=OutputOptions)
     """How image-like targets are returned."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _full_scale_lasts(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        config = validate(given)
+        if faults := list(full_scale_faults(config, given)):
+            raise refusal(cls.__name__, faults)
+        return config
+
+    @model_serializer(mode="wrap")
+    def _loadable(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
+        """Text that holds `${` must not become an interpolation when a dump is loaded."""
+        return _escaped_throughout(dump(self)) if info.mode_is_json() else dump(self)
+
+    @classmethod
+    def model_json_schema(cls, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """The schema that `augcfg schema` prints."""
+        from augcfg._config.schema import json_schema  # It imports this module.
+
+        return json_schema()

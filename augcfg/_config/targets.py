@@ -127,7 +127,7 @@ def _read_options(name: Any, options: Any) -> TargetOptions:
     if kind is None:
         built_in = hint(name, BUILT_IN_KINDS, "built-in targets")
         message = f"is required, as {name!r} is not built in: one of {', '.join(OPTIONS)}; {built_in}"
-        raise refusal(name, [Fault(("kind",), message, missing=True)])
+        raise refusal(name, [Fault(("kind",), message, "absent")])
     if not isinstance(kind, str) or kind not in OPTIONS:
         raise refusal(name, [Fault(("kind",), not_one_of(kind, OPTIONS))])
     if implied not in (None, kind):

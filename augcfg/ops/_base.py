@@ -19,7 +19,7 @@ from augcfg._core.draws import Draws
 from augcfg._core.primitives import Primitive
 from augcfg._core.values import Value
 from augcfg.ops._arguments import Numeric
-from augcfg.ops._faults import faults_of, refusal
+from augcfg.ops._faults import Absent, faults_of, refusal
 from augcfg.ops._forms import plain
 
 Lowering: TypeAlias = Iterator[Primitive | Draws]
@@ -68,7 +68,7 @@ class Model(BaseModel):
         """For validators: exactly one of these optional arguments must be given."""
         given = [name for name in names if getattr(self, name) is not None]
         if len(given) != 1:
-            raise ValueError(
+            raise (ValueError if given else Absent)(
                 f"give exactly one of {', '.join(names)}" + (f", not {' and '.join(given)}" if given else "")
             )
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
@@ -27,12 +27,16 @@ _EXPECTED = {
 }
 
 
+class Absent(ValueError):
+    """For a validator to raise when an argument is left out, which `validate --partial` allows."""
+
+
 class Fault(NamedTuple):
     location: Location
     """As Pydantic gives it: a model chosen by its `op` has that `op` before its own keys."""
     message: str
-    missing: bool = False
-    """Whether another fragment of the config could mend it by adding a key."""
+    kind: Literal["invalid", "unknown", "absent"] = "invalid"
+    """A bad value, a key that does not exist, or the lack of a key that another fragment could add."""
 
     def under(self, *outer: str | int) -> "Fault":
         return self._replace(location=(*outer, *self.location))
@@ -43,7 +47,7 @@ def refusal(title: str, faults: Iterable[Fault]) -> ValidationError:
     details = [
         InitErrorDetails(
             type=PydanticCustomError(
-                "absent" if fault.missing else "invalid",
+                fault.kind,
                 "{message}",
                 {"message": fault.message.encode(errors="backslashreplace").decode()},
             ),
@@ -65,18 +69,20 @@ def _reworded(detail: ErrorDetails, keys: Collection[str]) -> Fault:
     kind, location, given = detail["type"], detail["loc"], detail["input"]
     context: dict[str, Any] = detail.get("ctx", {})
     match kind:
-        case "absent" | "invalid":
-            return Fault(location, detail["msg"], kind == "absent")
+        case "invalid" | "unknown" | "absent":
+            return Fault(location, detail["msg"], kind)
         case "value_error" | "assertion_error":
-            return Fault(location, str(context["error"]))
+            return Fault(
+                location, str(context["error"]), "absent" if isinstance(context["error"], Absent) else "invalid"
+            )
         case "missing" if location and isinstance(location[-1], int):
             return Fault(location[:-1], f"{shown(given)} has too few values")
         case "missing":
-            return Fault(location, "is required", missing=True)
+            return Fault(location, "is required", "absent")
         case "union_tag_not_found":
-            return Fault((*location, "op"), "is required", missing=True)
+            return Fault((*location, "op"), "is required", "absent")
         case "extra_forbidden" | "invalid_key":
-            return Fault(location, f"unknown key; {hint(location[-1], keys, 'keys')}")
+            return Fault(location, f"unknown key; {hint(location[-1], keys, 'keys')}", "unknown")
         case "union_tag_invalid":
             return Fault((*location, "op"), not_one_of(context["tag"], _quoted(context["expected_tags"])))
         case "literal_error" if choices := _quoted(context["expected"]):

@@ -20,7 +20,8 @@ class Entry(NamedTuple):
 
 
 def read_steps(given: Any, known: Mapping[str, type[Operator]]) -> tuple[Operator, ...]:
-    entries, steps, faults = entries_of(given), {}, []
+    entries, steps = entries_of(given), {}
+    faults: list[Fault] = []
     for entry in entries:
         if entry.step is not None and len(faults) < MOST_FAULTS:
             try:
@@ -59,7 +60,7 @@ def arranged(entries: list[Entry]) -> tuple[list[Entry], list[Fault]]:
         elif sides and len(faults) < MOST_FAULTS:
             side, name = sides[0]
             message = f"no step beside this one is named {shown(name)}; {hint(name, list(names)[:100], 'names')}"
-            faults.append(Fault((entry.key, side), message, missing=True))
+            faults.append(Fault((entry.key, side), message, "absent"))
     ordered, waiting = [], free[::-1]
     while waiting:
         entry = waiting.pop()
@@ -82,9 +83,7 @@ def _read_step(entry: Entry, known: Mapping[str, type[Operator]]) -> Operator:
         raise refusal("step", [Fault((), f"must be a mapping such as {{op: {example}}}, not {shown(step)}")])
     op = step.get("op")
     if op is None:
-        named = [key for key in (*step, entry.name) if key in known]
-        advice = f"did you mean `op: {named[0]}`?" if named else "it names the operator, as in `op: flip`"
-        raise refusal("step", [Fault(("op",), f"is required; {advice}", missing=True)])
+        raise refusal("step", _faults_without_op(step, entry.name, known))
     if not isinstance(op, str) or op not in known:
         own = isinstance(op, str) and "." in op
         advice = "call augcfg.register on its model before loading" if own else hint(op, known, "operators")
@@ -93,6 +92,21 @@ def _read_step(entry: Entry, known: Mapping[str, type[Operator]]) -> Operator:
         return known[op].model_validate(step).model_copy(update=placed)
     except ValidationError as error:
         raise refusal("step", [fault.under(op) for fault in faults_of(error)]) from None
+
+
+def _faults_without_op(step: Mapping[Any, Any], name: str | None, known: Mapping[str, type[Operator]]) -> list[Fault]:
+    """All that can be said of a step whose operator is not known."""
+    named = [key for key in (*step, name) if key in known]
+    advice = f"did you mean `op: {named[0]}`?" if named else "name an operator, or an inherited step to change"
+    faults = [Fault(("op",), f"is required; {advice}", "absent")]
+    keys = dict.fromkeys(key for model in known.values() for key in model.model_fields)
+    for key in [key for key in step if key not in keys and step[key] is not None][:MOST_FAULTS]:
+        faults.append(Fault((str(key),), f"no operator has this key; {hint(key, keys, 'keys')}", "unknown"))
+    try:
+        known["flip"].model_validate({key: step[key] for key in Operator.model_fields if key in step})
+    except ValidationError as error:
+        faults += faults_of(error)
+    return faults
 
 
 def _name_faults(entries: list[Entry]) -> list[Fault]:

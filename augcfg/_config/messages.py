@@ -1,0 +1,62 @@
+"""Places each fault that validation found: its file and line, its step and its argument."""
+
+from typing import Any
+
+from augcfg._config.interpolation import Unresolved
+from augcfg._config.tree import Node, Problem
+from augcfg.ops._faults import Fault, Location
+from augcfg.ops._hints import shown
+
+
+def described(fault: Fault, data: Any, root: Node) -> Problem | None:
+    """None where the fault comes only from a value that is not known."""
+    path, values = _followed(fault.location, data)
+    if fault.kind != "unknown" and _is_unresolved(values[-1]):
+        return None
+    node = root
+    for key in path:
+        if (child := _child(node.value, key)) is None:
+            break
+        node = child
+    subject = _subject(path, values)
+    return node.place.problem(f"{subject}: {fault.message}" if subject else fault.message)
+
+
+def _followed(location: Location, data: Any) -> tuple[list[str | int], list[Any]]:
+    """The keys of a location, less the `op` that Pydantic puts before a model's own keys, and the value at each."""
+    path: list[str | int] = []
+    values, tagged = [data], False
+    for key in location:
+        if path and not tagged and _child(values[-1], "op") == key:
+            tagged = True
+            continue
+        path.append(key)
+        values.append(_child(values[-1], key))
+        tagged = False
+    return path, values[1:] or [None]
+
+
+def _child(holder: Any, key: str | int) -> Any:
+    if isinstance(holder, dict):
+        return holder.get(key)
+    return holder[key] if isinstance(holder, list) and isinstance(key, int) and key < len(holder) else None
+
+
+def _is_unresolved(value: Any) -> bool:
+    """Whether a value is unknown in whole or part. A step never is: its own arguments report that."""
+    if isinstance(value, dict):
+        return "op" not in value and any(map(_is_unresolved, value.values()))
+    return isinstance(value, Unresolved) or (isinstance(value, list) and any(map(_is_unresolved, value)))
+
+
+def _subject(path: list[str | int], values: list[Any]) -> str:
+    """Such as `step 'pick' (one_of) > steps[0] (flip), p`."""
+    steps, done = [], 0
+    while len(path) > done + 1 and path[done] == "steps":
+        key, step = path[done + 1], values[done + 1]
+        name, op = key if isinstance(key, str) else _child(step, "name"), _child(step, "op")
+        label = f"step {shown(name)}" if isinstance(name, str) else f"steps[{key}]"
+        steps.append(f"{label} ({op[:80]})" if isinstance(op, str) and op.isprintable() else label)
+        done += 2
+    keys = (f".{key[:80]}" if isinstance(key, str) and key.isprintable() else f"[{shown(key)}]" for key in path[done:])
+    return ", ".join(filter(None, (" > ".join(steps), "".join(keys).removeprefix("."))))

@@ -1,0 +1,202 @@
+"""The JSON Schema of a config, made from the models. A numeric argument's forms are defined once for each domain."""
+
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+
+from augcfg._config.model import Config
+from augcfg._config.targets import BUILT_IN_KINDS, OPTIONS, RESERVED, WITHOUT_OPTIONS
+from augcfg._core.values import Domain
+from augcfg.ops._base import Operator
+from augcfg.ops._registry import operators
+
+Schema: TypeAlias = dict[str, Any]
+
+
+class _Generator(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def nullable_schema(self, schema: Any) -> Schema:
+        return self.generate_inner(schema["schema"])  # `_key` lets every optional key be null.
+
+
+def json_schema() -> Schema:
+    """JSON Schema 2020-12 for a config file, with the registered operators in it."""
+    known = operators()
+    models = [(model, "validation") for model in (Config, *known.values())]
+    refs, generated = models_json_schema(models, schema_generator=_Generator)  # type: ignore[arg-type]
+    builder = _Builder()
+    defs = {name: builder.converted(model) for name, model in generated["$defs"].items()}
+    by_op = {op: refs[model, "validation"] for op, model in known.items()}
+    config = defs.pop(refs[Config, "validation"]["$ref"].rpartition("/")[2])
+    config["properties"]["targets"] = _key(_described(config["properties"]["targets"], _targets()) | {"default": {}})
+    config["properties"]["extends"] = _key(
+        {"type": "string", "description": "A preset's name or a path, merged underneath this config.", "default": None}
+    )
+    for section in ("input", "output"):
+        config["properties"][section]["default"] = {}
+    # Over `extends` a step may give only what changes, so only a config without it must be complete.
+    config["if"] = {"required": ["extends"], "properties": {"extends": {"type": "string"}}}
+    config["else"] = {"properties": {"steps": _ref("complete_steps")}}
+    defs |= _step_defs(by_op, defs) | _SHARED | dict(sorted(builder.domains.items()))
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **config, "title": "augcfg", "$defs": defs}
+
+
+def _ref(name: str) -> Schema:
+    return {"$ref": f"#/$defs/{name}"}
+
+
+_SHARED: dict[str, Schema] = {
+    "interpolation": {"description": "Another key's value: ${other.key}.", "type": "string", "pattern": r"\$\{.+\}"},
+    "unstated": {"anyOf": [{"type": "null"}, _ref("interpolation")]},
+    "per": {
+        "description": "Whether the value holds over a clip, or is new each frame.",
+        "enum": ["sample", "frame", None],
+        "default": "sample",
+    },
+}
+
+
+def _described(source: Schema, schema: Schema) -> Schema:
+    return {key: source[key] for key in ("description", "default") if key in source} | schema
+
+
+def _key(schema: Schema) -> Schema:
+    """A key's value, which may also be null or an interpolation."""
+    rules = {key: part for key, part in schema.items() if key not in ("description", "default")}
+    return _described(schema, {"anyOf": [rules, _ref("unstated")]})
+
+
+def _when(key: str, value: str, then: Schema) -> Schema:
+    return {"if": {"type": "object", "required": [key], "properties": {key: {"const": value}}}, "then": then}
+
+
+def _each(step: Schema) -> Schema:
+    return {"items": step, "additionalProperties": step}
+
+
+def _step_defs(by_op: dict[str, Schema], defs: dict[str, Schema]) -> dict[str, Schema]:
+    models = {op: defs[ref["$ref"].rpartition("/")[2]] for op, ref in by_op.items()}
+    common = {key: models["flip"]["properties"][key] for key in Operator.model_fields if key != "op"}
+    required = {op: [key for key in model.pop("required", ()) if key != "op"] for op, model in models.items()}
+    step = {
+        "description": "An operator and its arguments. A null step is left out.",
+        "type": ["object", "null", "string"],
+        "pattern": _SHARED["interpolation"]["pattern"],
+        "properties": {"op": {"description": "The operator.", "enum": list(by_op)}, **common},
+        "propertyNames": {"enum": sorted({key for model in models.values() for key in model["properties"]})},
+        "allOf": [_when("op", op, ref) for op, ref in by_op.items()],
+    }
+    complete = {
+        "required": ["op"],
+        "properties": {"steps": _ref("complete_steps")},
+        "allOf": [_when("op", op, {"required": keys}) for op, keys in required.items() if keys],
+    }
+    steps = {"type": ["array", "object"], **_each(_ref("step"))}
+    return {"step": step, "steps": steps, "complete_step": complete, "complete_steps": _each(_ref("complete_step"))}
+
+
+def _targets() -> Schema:
+    by_kind = {kind: _ref(model.__name__) for kind, model in OPTIONS.items()}
+    built_in = {name: _key(by_kind[kind]) for name, kind in BUILT_IN_KINDS.items()}
+    return {
+        "type": "object",
+        "propertyNames": {"not": {"anyOf": [{"enum": list(RESERVED)}, {"pattern": "_visible$"}]}},
+        "properties": built_in | {name: {"enum": [{}, None]} for name in WITHOUT_OPTIONS},
+        "additionalProperties": {
+            "type": ["object", "null"],
+            "properties": {"kind": {"description": "What the target is.", "enum": list(OPTIONS)}},
+            "allOf": [_when("kind", kind, ref) for kind, ref in by_kind.items()],
+        },
+    }
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self.domains: dict[str, Schema] = {}
+
+    def converted(self, schema: Any) -> Any:
+        """Pydantic's schema, with the marks that `Numeric` and `Steps` leave in it filled in."""
+        if isinstance(schema, list):
+            return [self.converted(part) for part in schema]
+        if not isinstance(schema, dict):
+            return schema
+        if "x-steps" in schema:
+            return _described(schema, _ref("steps"))
+        if domain := schema.get("x-domain"):
+            return _described(schema, self._value(Domain(**domain)))
+        done = {key: self.converted(part) for key, part in schema.items() if key not in ("properties", "discriminator")}
+        if "properties" in schema:
+            done["properties"] = {name: self._property(name, part) for name, part in schema["properties"].items()}
+        if "discriminator" in schema:
+            key, refs = schema["discriminator"]["propertyName"], schema["discriminator"]["mapping"]
+            del done["oneOf"]
+            done |= {"type": "object", "required": [key], "properties": {key: {"enum": list(refs)}}}
+            done["allOf"] = [_when(key, tag, {"$ref": ref}) for tag, ref in refs.items()]
+        return done
+
+    def _property(self, name: str, schema: Schema) -> Schema:
+        if name == "op":
+            return {"description": "The operator.", **schema}
+        return self.converted(schema) if "x-domain" in schema else _key(self.converted(schema))
+
+    def _value(self, domain: Domain) -> Schema:
+        name = _name_of(domain)
+        if name not in self.domains:
+            self.domains[name] = {}
+            self.domains[name] = {"anyOf": [*self._shapes(domain), self._forms(domain), _ref("unstated")]}
+        return _ref(name)
+
+    def _shapes(self, domain: Domain) -> list[Schema]:
+        shapes = [_number(domain)]
+        if domain.rank > 0:
+            lengths = {"anyOf": [{"minItems": n, "maxItems": n} for n in domain.lengths]} if domain.lengths else {}
+            shapes.append(_list(self._value(replace(domain, rank=0, lengths=()))) | lengths)
+        if domain.rank > 1:
+            shapes.append(_list(_list(self._value(replace(domain, rank=0, lengths=())))))
+        return shapes
+
+    def _forms(self, domain: Domain) -> Schema:
+        bound, value = {"anyOf": [_number(domain), _ref("interpolation")]}, self._value(domain)
+        forms = {
+            "uniform": ("A draw from [low, high].", _pair(bound)),
+            "log_uniform": ("A draw from [low, high] whose logarithm is uniform.", _pair(bound)),
+            "normal": ("A draw of [mean, std], clipped to the domain.", _pair({"type": ["number", "string"]})),
+            "choice": ("A draw of one of these constants.", _list(value)),
+            "arg": ("The name of an entry of the call's args.", {"type": "string"}),
+        }
+        if domain.per_frame:
+            forms |= {"frames": ("One constant a frame.", _list(value)), "ramp": ("[first, last].", _pair(value))}
+        extras = {
+            "weights": {"description": "Each choice's relative chance.", "items": {"minimum": 0}},
+            "per": _ref("per") if domain.per_frame else {"enum": ["sample", None]},
+        }
+        return {
+            "type": "object",
+            "properties": {key: {"description": text, **rules} for key, (text, rules) in forms.items()} | extras,
+            "additionalProperties": False,
+            "minProperties": 1,
+        }
+
+
+def _name_of(domain: Domain) -> str:
+    words = ["integer" if domain.integer else "number", ("", "vector", "matrix")[domain.rank]]
+    words += [f"of_{'_or_'.join(map(str, domain.lengths))}"] if domain.lengths else []
+    words += [f"{key}_{bound:.12g}" for key in ("ge", "gt", "le") if (bound := getattr(domain, key)) is not None]
+    return "_".join(filter(None, [*words, "" if domain.per_frame else "per_sample"])).replace("+", "")
+
+
+def _number(domain: Domain) -> Schema:
+    bounds = {"minimum": domain.ge, "exclusiveMinimum": domain.gt, "maximum": domain.le}
+    stated = {key: bound for key, bound in bounds.items() if bound is not None}
+    return {"type": "integer" if domain.integer else "number", **stated}
+
+
+def _list(item: Schema) -> Schema:
+    return {"type": ["array", "string"], "pattern": _SHARED["interpolation"]["pattern"], "items": item, "minItems": 1}
+
+
+def _pair(item: Schema) -> Schema:
+    return _list(item) | {"minItems": 2, "maxItems": 2}
