@@ -1,7 +1,7 @@
 """Turns a step's argument values into numbers for the samples being planned."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from statistics import NormalDist
 from typing import Any, Self
@@ -12,7 +12,7 @@ from augcfg._core import keys
 from augcfg._core.canvas import Canvas
 from augcfg._core.errors import InputError
 from augcfg._core.numbers import Array, Num, Nums, Split, clip, elementwise, exp, floor, log, minimum, round_away
-from augcfg._core.values import Arg, Choice, Domain, Frames, LogUniform, Normal, Ramp, Uniform
+from augcfg._core.values import Arg, Choice, Domain, Frames, LogUniform, Normal, Ramp, Uniform, shape_of
 
 _normal_quantile = elementwise(NormalDist().inv_cdf)
 
@@ -69,7 +69,7 @@ class Draws:
             return (value,) * length
         if len(value) == length:
             return value
-        if len(value) == 1 and not self.node.domains[name].lengths:
+        if len(value) == 1:
             return value * length
         raise InputError(f"{name} has {len(value)} values, but needs one, or one for each {one_for} ({length})")
 
@@ -114,7 +114,8 @@ class Draws:
         if isinstance(value, Frames):
             return self._by_frame(np.array(value.values), name, 0)
         if isinstance(value, Arg):
-            return self._from_call(value, name, len(element))
+            # A ramp's ends are the negative elements.
+            return self._from_call(value, name, whole=max(element, default=-1) < 0)
         if isinstance(value, Ramp):
             first = self._resolve(value.first, name, (*element, -1), length)
             return self._ramp(first, self._resolve(value.last, name, (*element, -2), length), name)
@@ -124,6 +125,9 @@ class Draws:
 
     def _ramp(self, first: Any, last: Any, name: str) -> Any:
         if isinstance(first, tuple) or isinstance(last, tuple):
+            shapes = shape_of(first), shape_of(last)
+            if all(shapes) and shapes[0] != shapes[1]:
+                raise InputError("{} is a ramp between the shapes {} and {}, which must be equal".format(name, *shapes))
             length = len(first if isinstance(first, tuple) else last)
             ends = (end if isinstance(end, tuple) else (end,) * length for end in (first, last))
             return tuple([self._ramp(a, b, name) for a, b in zip(*ends, strict=True)])
@@ -138,36 +142,48 @@ class Draws:
         """Unpacks values whose frames lie along `axis`, after any samples."""
         given, frames = values.shape[axis], self.canvas.frames
         if given != (1 if frames is None else frames):
-            data = "a still has 1; pass a clip as video=" if frames is None else f"the {self.canvas.kind} has {frames}"
-            raise InputError(f"{name} has values for {given} frames, but {data}")
+            raise InputError(f"{name} has values for {given} frames, but {_frame_count(self.canvas)}")
         if frames is None and axis == 0:
-            return _unpack(values[0], 0)
-        return _unpack(values, axis + 1)
+            return unpack(values[0], 0)
+        return unpack(values, axis + 1)
 
-    def _from_call(self, arg: Arg, name: str, depth: int) -> Any:
+    def _from_call(self, arg: Arg, name: str, whole: bool) -> Any:
         domain, several, per_frame = self.node.domains[name], self.samples.several, arg.per == "frame"
+        if not whole:
+            domain = replace(domain, rank=0)
         if arg.name not in self.samples.args:
             given = ", ".join(map(repr, self.samples.args)) or "nothing"
             raise InputError(f"{name} is taken from args[{arg.name!r}], but the call's args have {given}")
         try:
-            values = _checked(self.samples.args[arg.name], domain, several + per_frame, domain.rank - depth)
+            values = _checked(self.samples.args[arg.name], domain, several + per_frame)
         except ValueError as error:
             self.alone()
             raise InputError(f"{name} is taken from args[{arg.name!r}], which {error}") from None
         if per_frame:
             return self._by_frame(values, name, int(several))
-        return _unpack(values[:, None], 2) if several else _unpack(values, 0)
+        return unpack(values[:, None], 2) if several else unpack(values, 0)
 
 
-def _checked(given: Any, domain: Domain, leading: int, rank: int) -> Array:
+def _frame_count(canvas: Canvas) -> str:
+    if canvas.frames is None:
+        return "a still has 1; pass a clip as video="
+    if canvas.kind == "points" and "F" not in canvas.axis_names:
+        return f"the first per-frame argument has {canvas.frames}"
+    return f"the {'sequence of ' * (canvas.kind == 'points')}{canvas.kind} has {canvas.frames}"
+
+
+def _checked(given: Any, domain: Domain, leading: int) -> Array:
     """A call-time value as an array with `leading` sample and frame axes, or a `ValueError` that ends a sentence."""
     try:
         values = np.asarray(given).astype(np.float64, casting="same_kind")
     except (TypeError, ValueError, RuntimeError):
         raise ValueError(f"is not a number or a regular array of numbers: {given!r:.80}") from None
-    if not leading <= values.ndim <= leading + rank or 0 in values.shape[leading:]:
-        shape = ("a number", "a number or a vector", "a number, a vector or a matrix")[rank]
+    if not leading <= values.ndim <= leading + domain.rank or 0 in values.shape[leading:]:
+        shape = ("a number", "a number or a vector", "a number, a vector or a matrix")[domain.rank]
         raise ValueError(f"has the shape {values.shape}, but must be {shape}" + " for each frame" * bool(leading))
+    if domain.lengths and values.ndim == leading + 1 and values.shape[-1] not in domain.lengths:
+        lengths = " or ".join(map(str, domain.lengths))
+        raise ValueError(f"has the shape {values.shape}, but must be a number or {lengths} of them")
     low, high = domain.bounds
     bad = ~((values >= low) & (values <= high) & ((values == np.floor(values)) | (not domain.integer)))
     if bad.any():
@@ -176,10 +192,10 @@ def _checked(given: Any, domain: Domain, leading: int, rank: int) -> Array:
     return values.astype(np.int64) if domain.integer else values
 
 
-def _unpack(values: Array, leading: int) -> Any:
+def unpack(values: Array, leading: int) -> Any:
     """Turns the axes after the `leading` ones into nested tuples."""
     if values.ndim > leading:
-        return tuple([_unpack(part, leading) for part in np.moveaxis(values, leading, 0)])
+        return tuple([unpack(part, leading) for part in np.moveaxis(values, leading, 0)])
     return values if leading else values.item()
 
 
@@ -196,7 +212,7 @@ def _draw(form: Uniform | LogUniform | Normal | Choice, unit: Num, domain: Domai
     if isinstance(form, Choice):
         index = floor(unit * len(form.options)) if form.weights is None else _weighted(unit, form.weights)
         return (
-            _unpack(np.array(form.options)[index], index.ndim) if isinstance(index, np.ndarray) else form.options[index]
+            unpack(np.array(form.options)[index], index.ndim) if isinstance(index, np.ndarray) else form.options[index]
         )
     if isinstance(form, LogUniform):
         value = clip(exp(log(form.low) + unit * (log(form.high) - log(form.low))), form.low, form.high)

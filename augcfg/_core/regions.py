@@ -19,6 +19,19 @@ def reach(matrix: Matrix, low: Nums, high: Nums) -> Box:
     return Box(tuple(least), tuple(most))
 
 
+def fold(index: Num, extent: int, policy: Policy) -> Num:
+    """The pixel that an index reads. Under `pad` it is the nearest one, which the caller replaces."""
+    if policy == "wrap":
+        return index % extent
+    if policy == "reflect":
+        index = index % (2 * extent)
+        return minimum(index, 2 * extent - 1 - index)
+    if policy == "reflect_101" and extent > 1:
+        index = index % (2 * extent - 2)
+        return minimum(index, 2 * extent - 2 - index)
+    return clip(index, 0, extent - 1)
+
+
 def through_policy(low: Num, high: Num, extent: Num, policy: Policy) -> tuple[Num, Num]:
     """A range of an axis, empty only if the axis is, that holds every pixel read for the indices from `low` up to `high`.
 

@@ -107,6 +107,18 @@ def parts(value: Any) -> Iterator[Any]:
         yield from parts(part)
 
 
+def shape_of(value: Any) -> tuple[int, ...]:
+    """The lengths of a value's axes in any one frame, as far as it shows them."""
+    match value:
+        case tuple():
+            return len(value), *shape_of(value[0])
+        case Choice(options=constants) | Frames(values=constants):
+            return shape_of(constants[0])
+        case Ramp(first, last):
+            return shape_of(first) or shape_of(last)
+    return ()
+
+
 def stated_numbers(value: Any) -> Iterator[float]:
     """The numbers written in a value: its constants, options and bounds, and a normal draw's mean and deviation."""
     return (part for part in parts(value) if isinstance(part, int | float))

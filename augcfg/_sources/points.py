@@ -20,4 +20,4 @@ def open_points(value: Any, frames: int | None) -> ArraySource:
         points = points.astype(np.float64)
     if points.ndim == 3:
         return ArraySource(points[:, None], len(points), "FWC")
-    return ArraySource(np.broadcast_to(points, (frames or 1, 1, *points.shape)), frames, "WC")
+    return ArraySource(np.broadcast_to(points, (1 if frames is None else frames, 1, *points.shape)), frames, "WC")

@@ -5,7 +5,9 @@ from augcfg.ops._color import ColorJitter, Normalize
 from augcfg.ops._crops import Crop, RandomCrop, RandomResizedCrop
 from augcfg.ops._groups import OneOf, Sequence, SomeOf
 from augcfg.ops._noise import GaussianNoise, SaltAndPepper
+from augcfg.ops._separable import GaussianBlur, Laplacian
 from augcfg.ops._sizes import Pad, Resize
+from augcfg.ops._slice import Slice
 from augcfg.ops._turns import Affine, Flip, Rotate90
 
 __all__ = [
@@ -13,7 +15,9 @@ __all__ = [
     "ColorJitter",
     "Crop",
     "Flip",
+    "GaussianBlur",
     "GaussianNoise",
+    "Laplacian",
     "Normalize",
     "OneOf",
     "Operator",
@@ -24,5 +28,6 @@ __all__ = [
     "Rotate90",
     "SaltAndPepper",
     "Sequence",
+    "Slice",
     "SomeOf",
 ]

@@ -5,10 +5,11 @@ from typing import Annotated, Literal
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
 from augcfg._core.dtypes import representable
+from augcfg._core.errors import InputError
 from augcfg._core.geometry import NEAREST_BIAS, Border, Interpolation, Move, Policy, Warp
 from augcfg._core.matrices import Matrix
-from augcfg._core.numbers import Num, Nums, always, clip, least_over_frames, most_over_frames, require
-from augcfg._core.regions import reach
+from augcfg._core.numbers import Num, Nums, always, clip, least_over_frames, most_over_frames, require, settled
+from augcfg._core.regions import fold, reach
 from augcfg._core.values import Value
 from augcfg.ops._arguments import Numeric, Vector
 from augcfg.ops._base import Operator
@@ -26,6 +27,8 @@ _POLICIES: dict[str, Policy] = {
     "reflect_101": "reflect_101",
     "wrap": "wrap",
 }
+MAX_PLACES = 2**16
+"""The most frames, or channels, in a window."""
 _REMEDY = "set out_of_bounds_policy to pad, edge, reflect or wrap to allow that"
 
 
@@ -36,12 +39,13 @@ class ReadsOutside(Operator):
     mask_fill: Annotated[Value, Numeric(integer=True)] | None = None
     """What `pad` fills masks with, in place of each mask's own `fill`."""
 
-    def border(self, draw: Draws, canvas: Canvas) -> Border:
+    def border(self, draw: Draws, canvas: Canvas, channels: int | None = None) -> Border:
+        """What lies outside the input; `channels` is the output's count, if that differs."""
         policy = _POLICIES[self.out_of_bounds_policy]
         if policy != "pad":
             return Border(policy)
-        fill = tuple([representable(value, canvas.dtype) for value in draw.per_channel("fill_values")])
-        return Border(policy, fill, draw.value("mask_fill"))
+        fill = draw.vector("fill_values", canvas.channels if channels is None else channels, "channel")
+        return Border(policy, tuple([representable(value, canvas.dtype) for value in fill]), draw.value("mask_fill"))
 
 
 class WindowOperator(ReadsOutside):
@@ -60,10 +64,26 @@ class WindowOperator(ReadsOutside):
             )
             return Move.window(start, size)
         if policy == "trim_to_shape":
-            trimmed = [trim(*axis) for axis in zip(start, size, canvas.size, strict=True)]
-            return Move.window(*zip(*trimmed, strict=True))
+            start, size = zip(*map(trim, start, size, canvas.size), strict=True)
+            return Move.window(start, size)
         border = self.border(draw, canvas)
         return Move.window(start, size, None if always(inside) else border)
+
+    def places(self, start: Num, extent: int, limit: int, unit: str) -> list[tuple[Num, Num]]:
+        """For a window on frames or channels: the index that each of its places reads, and whether it is padding."""
+        policy = self.out_of_bounds_policy
+        if policy == "trim_to_shape":
+            start, extent = trim(start, extent, limit)
+            policy, extent = "error", settled(extent)
+        if policy == "error":
+            inside = (start >= 0) & (start + extent <= limit)
+            require(inside, "{} {} up to {} leave the input's {}; " + _REMEDY, unit, start, start + extent, limit)
+        if extent > MAX_PLACES:
+            raise InputError(f"the window holds {extent} {unit}, but the limit is {MAX_PLACES}")
+        if extent and not limit:
+            raise InputError(f"the input has no {unit} left to make {extent} from")
+        folded, wanted = _POLICIES[policy], [start + offset for offset in range(extent)]
+        return [(fold(i, limit, folded), folded == "pad" and (i < 0) | (i >= limit)) for i in wanted]
 
 
 def trim(start: Num, extent: Num, limit: Num) -> tuple[Num, Num]:

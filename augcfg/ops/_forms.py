@@ -5,7 +5,20 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
-from augcfg._core.values import Arg, Choice, Domain, Form, Frames, LogUniform, Normal, Per, Ramp, Uniform, parts
+from augcfg._core.values import (
+    Arg,
+    Choice,
+    Domain,
+    Form,
+    Frames,
+    LogUniform,
+    Normal,
+    Per,
+    Ramp,
+    Uniform,
+    parts,
+    shape_of,
+)
 from augcfg.ops._faults import not_one_of
 from augcfg.ops._hints import hint, shown
 
@@ -166,7 +179,7 @@ def _constants(body: Any, domain: Domain) -> tuple[Any, ...]:
     values = tuple([read_value(item, domain) for item in body])
     if any(isinstance(part, Form) for part in parts(values)):
         raise ValueError("the values must be constants")
-    if len(set(map(_shape, values))) > 1:
+    if len(set(map(shape_of, values))) > 1:
         raise ValueError("the values must all have one shape")
     return values
 
@@ -187,12 +200,6 @@ def _ramp(first: Any, last: Any) -> Ramp:
     for part in parts((first, last)):
         if isinstance(part, Frames | Ramp) or getattr(part, "per", None) == "frame":
             raise ValueError("each end must be a constant or a per-sample draw")
-    if _shape(first) and _shape(last) and _shape(first) != _shape(last):
+    if shape_of(first) and shape_of(last) and shape_of(first) != shape_of(last):
         raise ValueError("the ends must have one shape")
     return Ramp(first, last)
-
-
-def _shape(value: Any) -> tuple[int, ...]:
-    if isinstance(value, Choice):
-        return _shape(value.options[0])
-    return (len(value), *_shape(value[0])) if isinstance(value, tuple) else ()

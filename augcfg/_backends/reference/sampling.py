@@ -11,21 +11,9 @@ from augcfg._core import matrices
 from augcfg._core.geometry import NEAREST_BIAS, Border, Interpolation, Move, Resize, Warp
 from augcfg._core.numbers import Array
 from augcfg._core.primitives import Convolve
+from augcfg._core.regions import fold
 
 _RADIUS = {"linear": 1, "cubic": 2}
-
-
-def fold(index: Array, extent: int, policy: str) -> Array:
-    """The pixel that each index reads. Under `pad` it is the nearest one, which the caller replaces."""
-    if policy == "wrap":
-        return index % extent
-    if policy == "reflect":
-        index = index % (2 * extent)
-        return np.asarray(np.minimum(index, 2 * extent - 1 - index))
-    if policy == "reflect_101" and extent > 1:
-        index = index % (2 * extent - 2)
-        return np.asarray(np.minimum(index, 2 * extent - 2 - index))
-    return np.clip(index, 0, extent - 1)
 
 
 def fetch(frame: Array, indices: Sequence[Array], border: Border) -> Array:
