@@ -3,6 +3,7 @@
 from augcfg import ops
 from augcfg._config import Config, load
 from augcfg._core.errors import BackendError, ConfigError, Error, InputError
+from augcfg._plan.matrix import matrix
 from augcfg._plan.plan import Plan, compile
 from augcfg.ops._registry import register
 
@@ -15,6 +16,7 @@ __all__ = [
     "Plan",
     "compile",
     "load",
+    "matrix",
     "ops",
     "register",
 ]

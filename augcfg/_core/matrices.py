@@ -5,7 +5,7 @@ from functools import cache
 from operator import mul
 from typing import TypeAlias
 
-from augcfg._core.numbers import Num, Nums, require
+from augcfg._core.numbers import Num, Nums, cos_sin, require, sqrt
 
 Matrix: TypeAlias = tuple[Nums, ...]
 
@@ -23,6 +23,28 @@ def identity(ndim: int) -> Matrix:
 
 def translation(offsets: Sequence[Num]) -> Matrix:
     return diagonal((1.0,) * len(offsets), offsets)
+
+
+def rotation(degrees: Num, axis: Nums | None = None) -> tuple[Nums, ...]:
+    """The linear part of a rotation: `[[cos, −sin], [sin, cos]]`, or right-handed about an axis that is not 0."""
+    c, s = cos_sin(degrees)
+    if axis is None:
+        return (c, -s), (s, c)
+    x, y, z = axis
+    length, rest = sqrt(x * x + y * y + z * z), 1 - c
+    x, y, z = x / length, y / length, z / length
+    return (
+        (x * x + (y * y + z * z) * c, x * y * rest - z * s, x * z * rest + y * s),
+        (x * y * rest + z * s, y * y + (x * x + z * z) * c, y * z * rest - x * s),
+        (x * z * rest - y * s, y * z * rest + x * s, z * z + (x * x + y * y) * c),
+    )
+
+
+def in_rows(entries: Nums, columns: int) -> Matrix:
+    """A matrix that may be flat, as rows."""
+    if isinstance(entries[0], tuple):
+        return entries
+    return tuple([entries[first : first + columns] for first in range(0, len(entries), columns)])
 
 
 def apply(matrix: Matrix, point: Sequence[Num]) -> Nums:

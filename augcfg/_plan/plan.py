@@ -45,7 +45,7 @@ class Plan:
         The draws depend on the seed, `index`, `epoch` and `view` alone; with no `index` the plan counts its calls.
         `args` holds the values of `{arg: name}` arguments.
         """
-        backend, args = self._backend(), _checked_args(args)
+        backend, args = self._backend(), checked_args(args)
         sources = self._planner.open(targets, args)
         jobs = self._planner.plan(sources, Samples(self._keys.one(index, epoch, view), args), backend)
         return {name: _like(targets[name], backend.run(job)) for name, job in jobs.items()}
@@ -67,7 +67,7 @@ class Plan:
         `index[i]`. Pixel targets come back stacked, or with `stack=False` as lists.
         """
         main_target(targets)
-        backend, args = self._backend(), _checked_args(args)
+        backend, args = self._backend(), checked_args(args)
         threads = available_cores() if threads is None else integer("threads", threads)
         if threads < 1:
             raise InputError(f"threads is {threads}, but must be at least 1")
@@ -99,7 +99,7 @@ class Plan:
         if not any(name in targets for name in MAIN_TARGETS):
             shape = (3, 720, 1280) if self._planner.options.layout == "CHW" else (720, 1280, 3)
             targets["image"] = np.broadcast_to(np.uint8(0), shape)
-        backend, args = self._backend(), _checked_args(args)
+        backend, args = self._backend(), checked_args(args)
         samples = Samples(self._keys.one(index, epoch, view), args)
         return explain(
             self._planner.plan(self._planner.open(targets, args), samples, backend), self._planner.nodes, backend
@@ -120,7 +120,7 @@ def compile(config: Any, *, overrides: Sequence[str] = (), backend: str = "auto"
     return Plan(loaded, backend, SampleKeys(loaded.seed if seed is None else seed))
 
 
-def _checked_args(args: Mapping[str, Any] | None) -> Mapping[str, Any]:
+def checked_args(args: Mapping[str, Any] | None) -> Mapping[str, Any]:
     if args is None:
         return {}
     if not isinstance(args, Mapping):
