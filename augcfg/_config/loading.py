@@ -12,7 +12,7 @@ from augcfg._config.interpolation import expand
 from augcfg._config.merging import merged, overridden
 from augcfg._config.messages import described
 from augcfg._config.model import Config
-from augcfg._config.objects import from_object, is_omegaconf
+from augcfg._config.objects import from_object
 from augcfg._config.tree import MOST_LEVELS, Budget, Node, Place, Problem, Unreadable, too_large
 from augcfg._core.errors import ConfigError
 from augcfg.ops._faults import MOST_FAULTS, faults_of
@@ -37,6 +37,17 @@ def load(config: ConfigLike, *, overrides: Iterable[str] = ()) -> Config:
 def problems(config: ConfigLike, *, overrides: Iterable[str] = (), partial: bool = False) -> list[Problem]:
     """What `load` would refuse. With `partial`, only what no other Hydra fragment could mend."""
     return _Loader(partial).check(config, overrides)[1]
+
+
+def with_keys(config: ConfigLike | None, keys: dict[str, Any]) -> ConfigLike:
+    """The config that `compile` means when given a config's keys as keywords, as Hydra's `instantiate` gives them."""
+    if config is None and not keys:
+        raise ConfigError("give a config: a preset's name, a path, a mapping or a Config")
+    if config is None or not keys:
+        return keys if config is None else config
+    if not isinstance(config, str | os.PathLike) or "extends" in keys:
+        raise ConfigError(f"{', '.join(keys)} cannot be given beside this config; put it in the config or in overrides")
+    return {"extends": config, **keys}
 
 
 class _Loader:
@@ -66,8 +77,10 @@ class _Loader:
             root, folder = from_object(config, self.budget), Path()
         else:
             raise Place().stop(f"a config is a preset's name, a path, a mapping or a Config, not {shown(config)}")
-        if self.partial or (is_omegaconf(config) and root.get("_target_") == "augcfg.compile"):
+        if self.partial:
             root = _without_hydra(root)
+        elif isinstance(config, Mapping) and isinstance(target := root.get("_target_"), str):
+            root = root.without(*_HYDRA_KEYS) if target == "augcfg.compile" else root
         of_extends = [text for text in overrides if isinstance(text, str) and text.startswith("extends=")]
         root = self._extend(self._override(root, of_extends), Path() if of_extends else folder)
         return self._override(root, [text for text in overrides if not any(text is used for used in of_extends)])

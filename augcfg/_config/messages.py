@@ -4,6 +4,7 @@ from typing import Any
 
 from augcfg._config.interpolation import Unresolved
 from augcfg._config.tree import Node, Problem
+from augcfg.ops._base import Model
 from augcfg.ops._faults import Fault, Location
 from augcfg.ops._hints import shown
 
@@ -15,7 +16,7 @@ def described(fault: Fault, data: Any, root: Node) -> Problem | None:
         return None
     node = root
     for key in path:
-        if (child := _child(node.value, key)) is None:
+        if not isinstance(child := _child(node.value, key), Node):
             break
         node = child
     subject = _subject(path, values)
@@ -39,7 +40,9 @@ def _followed(location: Location, data: Any) -> tuple[list[str | int], list[Any]
 def _child(holder: Any, key: str | int) -> Any:
     if isinstance(holder, dict):
         return holder.get(key)
-    return holder[key] if isinstance(holder, list) and isinstance(key, int) and key < len(holder) else None
+    if isinstance(holder, Model):
+        return dict(holder).get(str(key))
+    return holder[key] if isinstance(holder, list | tuple) and isinstance(key, int) and key < len(holder) else None
 
 
 def _is_unresolved(value: Any) -> bool:

@@ -88,13 +88,13 @@ class Config(Model):
     fuse: bool = True
     """Whether steps may merge. False runs them one at a time, rounding after each."""
     input: InputOptions = Field(default_factory=InputOptions)
-    """How inputs are read."""
+    """The colour order, layout, range and largest size of inputs."""
     targets: Annotated[dict[str, TargetOptions], BeforeValidator(read_targets)] = Field(default_factory=dict)
     """Options by target name. A name that is not built in needs a `kind`."""
     steps: Steps = ()
     """A list of steps, or an ordered mapping of name to step. A null step is left out."""
     output: OutputOptions = Field(default_factory=OutputOptions)
-    """How image-like targets are returned."""
+    """The layout and dtype of image-like targets."""
 
     @model_validator(mode="wrap")
     @classmethod

@@ -15,10 +15,10 @@ from augcfg.ops._forms import plain, written
 from augcfg.ops._hints import shown
 
 _NOWHERE = Place()
-_ONLY_KEYS = re.compile(r"(?:[^$\\]|\$\{[\w.\[\]-]+\})*+")
+_ONLY_KEYS = re.compile(r"(?:[^$\\]|\$\{[\w.\[\]-]+\})*")
 
 
-def is_omegaconf(value: Any) -> bool:
+def _is_omegaconf(value: Any) -> bool:
     """Nobody can hold one of its containers without having imported it."""
     omegaconf = sys.modules.get("omegaconf")
     return omegaconf is not None and isinstance(value, omegaconf.DictConfig | omegaconf.ListConfig)
@@ -26,7 +26,7 @@ def is_omegaconf(value: Any) -> bool:
 
 def from_object(config: Any, budget: Budget) -> Node:
     # In a whole DictConfig `${other.key}` can wait, as in a file, for `extends` and the overrides.
-    is_root = is_omegaconf(config) and config._get_parent() is None
+    is_root = _is_omegaconf(config) and config._get_parent() is None
     return opened(_Converter(budget, config if is_root else None).node(config, 0, literal=False))
 
 
@@ -55,7 +55,7 @@ class _Converter:
         self.budget.spend(_NOWHERE, nodes=1, size=len(value) if isinstance(value, str) else 0)
         if isinstance(value, str):
             return Node(escaped(value) if literal else value, _NOWHERE)
-        if is_omegaconf(value):
+        if _is_omegaconf(value):
             return self._container(value, level + 1, waits=value is self.root)
         if not isinstance(value, Mapping | list | tuple | range):
             return Node(value, _NOWHERE)
@@ -90,7 +90,7 @@ class _Converter:
         except (OmegaConfBaseException, RecursionError) as error:
             reason = str(error).partition("\n")[0]
             raise _NOWHERE.stop(f"{getattr(error, 'full_key', key)} is {shown(stated)}: {reason}") from None
-        if is_omegaconf(value) and not isinstance(stated, str):
+        if _is_omegaconf(value) and not isinstance(stated, str):
             self.budget.spend(_NOWHERE, nodes=1)
             return self._container(value, level + 1, waits)
         return self.node(value, level, literal=True)

@@ -28,7 +28,7 @@ _SCALARS: dict[str, tuple[str, Callable[[str], Any]]] = {
     ),
 }
 _PLAIN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, (pattern, _) in _SCALARS.items()))
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[\[\]{}\n]|[^\s,:\[\]{}]+')
+_JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{}\n]|[^\s,:\[\]{}]+')
 _JSON_EVENTS: dict[str, Any] = {
     "{": yaml.MappingStartEvent(None, None, True),
     "[": yaml.SequenceStartEvent(None, None, True),
@@ -43,7 +43,10 @@ def parse_yaml(text: str, place: Place, budget: Budget, problems: list[Problem])
     try:
         documents = [node for node in _Builder(_yaml_events(text, place), budget, problems) if node.value is not None]
     except yaml.MarkedYAMLError as error:
-        raise _at(place, error.problem_mark).stop(_syntax_message(error, text)) from None
+        at = _at(place, error.problem_mark)
+        if "nesting depth" in str(error.problem):  # libyaml looks ahead, and has a limit of its own.
+            raise too_large(at, "is nested too deep") from None
+        raise at.stop(_syntax_message(error, text)) from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise place.stop(f"not valid YAML text: {str(error).splitlines()[0]}") from None
     if len(documents) > 1:

@@ -9,9 +9,11 @@ from augcfg._config.model import Config
 from augcfg._config.targets import BUILT_IN_KINDS, OPTIONS, RESERVED, WITHOUT_OPTIONS
 from augcfg._core.values import Domain
 from augcfg.ops._base import Operator
+from augcfg.ops._forms import FORMS
 from augcfg.ops._registry import operators
 
 Schema: TypeAlias = dict[str, Any]
+_INTERPOLATION = r"\$\{.+\}"
 
 
 class _Generator(GenerateJsonSchema):
@@ -49,8 +51,9 @@ def _ref(name: str) -> Schema:
 
 
 _SHARED: dict[str, Schema] = {
-    "interpolation": {"description": "Another key's value: ${other.key}.", "type": "string", "pattern": r"\$\{.+\}"},
+    "interpolation": {"description": "Another key's value: ${other.key}.", "type": "string", "pattern": _INTERPOLATION},
     "unstated": {"anyOf": [{"type": "null"}, _ref("interpolation")]},
+    "one_form": {"oneOf": [{"required": [key]} for key in FORMS]},
     "per": {
         "description": "Whether the value holds over a clip, or is new each frame.",
         "enum": ["sample", "frame", None],
@@ -84,7 +87,7 @@ def _step_defs(by_op: dict[str, Schema], defs: dict[str, Schema]) -> dict[str, S
     step = {
         "description": "An operator and its arguments. A null step is left out.",
         "type": ["object", "null", "string"],
-        "pattern": _SHARED["interpolation"]["pattern"],
+        "pattern": _INTERPOLATION,
         "properties": {"op": {"description": "The operator.", "enum": list(by_op)}, **common},
         "propertyNames": {"enum": sorted({key for model in models.values() for key in model["properties"]})},
         "allOf": [_when("op", op, ref) for op, ref in by_op.items()],
@@ -94,7 +97,7 @@ def _step_defs(by_op: dict[str, Schema], defs: dict[str, Schema]) -> dict[str, S
         "properties": {"steps": _ref("complete_steps")},
         "allOf": [_when("op", op, {"required": keys}) for op, keys in required.items() if keys],
     }
-    steps = {"type": ["array", "object"], **_each(_ref("step"))}
+    steps = {"type": ["array", "object", "null", "string"], "pattern": _INTERPOLATION, **_each(_ref("step"))}
     return {"step": step, "steps": steps, "complete_step": complete, "complete_steps": _each(_ref("complete_step"))}
 
 
@@ -107,6 +110,7 @@ def _targets() -> Schema:
         "properties": built_in | {name: {"enum": [{}, None]} for name in WITHOUT_OPTIONS},
         "additionalProperties": {
             "type": ["object", "null"],
+            "required": ["kind"],
             "properties": {"kind": {"description": "What the target is.", "enum": list(OPTIONS)}},
             "allOf": [_when("kind", kind, ref) for kind, ref in by_kind.items()],
         },
@@ -140,7 +144,8 @@ class _Builder:
     def _property(self, name: str, schema: Schema) -> Schema:
         if name == "op":
             return {"description": "The operator.", **schema}
-        return self.converted(schema) if "x-domain" in schema else _key(self.converted(schema))
+        converted: Schema = self.converted(schema)
+        return converted if "x-domain" in schema or "x-steps" in schema else _key(converted)
 
     def _value(self, domain: Domain) -> Schema:
         name = _name_of(domain)
@@ -177,7 +182,7 @@ class _Builder:
             "type": "object",
             "properties": {key: {"description": text, **rules} for key, (text, rules) in forms.items()} | extras,
             "additionalProperties": False,
-            "minProperties": 1,
+            **_ref("one_form"),
         }
 
 
@@ -195,7 +200,7 @@ def _number(domain: Domain) -> Schema:
 
 
 def _list(item: Schema) -> Schema:
-    return {"type": ["array", "string"], "pattern": _SHARED["interpolation"]["pattern"], "items": item, "minItems": 1}
+    return {"type": ["array", "string"], "pattern": _INTERPOLATION, "items": item, "minItems": 1}
 
 
 def _pair(item: Schema) -> Schema:

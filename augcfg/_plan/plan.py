@@ -8,7 +8,7 @@ import numpy as np
 
 from augcfg._backends import check_name, get_backend
 from augcfg._backends.base import Backend
-from augcfg._config import Config, load
+from augcfg._config import Config, load, with_keys
 from augcfg._core.draws import Samples
 from augcfg._core.errors import InputError
 from augcfg._core.threads import available_cores
@@ -109,12 +109,17 @@ class Plan:
         return get_backend("numpy" if self._backend_name == "auto" else self._backend_name)
 
 
-def compile(config: Any, *, overrides: Sequence[str] = (), backend: str = "auto", seed: int | None = None) -> Plan:
+def compile(
+    config: Any = None, *, overrides: Sequence[str] = (), backend: str = "auto", seed: int | None = None, **keys: Any
+) -> Plan:
     """Loads a config, as `load` does, and compiles it. `seed` replaces the config's.
 
-    `backend` is `numpy`, `cupy`, `reference`, or `auto` to follow the input.
+    `backend` is `numpy`, `cupy`, `reference`, or `auto` to follow the input. The config's keys may also be given as
+    keywords, which is how Hydra's `instantiate` passes them.
     """
-    loaded = load(config, overrides=overrides)
+    if isinstance(config, Plan):  # Hydra has already instantiated a nested config.
+        config = config._planner.config
+    loaded = load(with_keys(config, keys), overrides=overrides)
     if seed is not None:
         seed = load({"seed": seed}).seed
     return Plan(loaded, backend, SampleKeys(loaded.seed if seed is None else seed))
