@@ -94,6 +94,11 @@ WITHOUT_OPTIONS = ("points", "labels")
 RESERVED = ("index", "epoch", "view", "args", "record", "stack", "threads", "stream", "out", "mix", "meta")
 
 
+def with_built_in(targets: Mapping[str, TargetOptions]) -> dict[str, TargetOptions]:
+    """The declared targets, and the built-in ones that were left at their defaults."""
+    return {name: OPTIONS[kind]() for name, kind in BUILT_IN_KINDS.items()} | dict(targets)
+
+
 def read_targets(given: Any) -> dict[str, TargetOptions]:
     if not isinstance(given, Mapping):
         raise ValueError(f"must be a mapping of target name to options, not {shown(given)}")

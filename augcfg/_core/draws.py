@@ -1,6 +1,6 @@
 """Turns a step's argument values into numbers for the samples being planned."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from statistics import NormalDist
@@ -12,6 +12,7 @@ from augcfg._core import keys
 from augcfg._core.canvas import Canvas
 from augcfg._core.errors import InputError
 from augcfg._core.numbers import Array, Num, Nums, Split, clip, elementwise, exp, floor, log, minimum, round_away
+from augcfg._core.scene import Scene
 from augcfg._core.values import Arg, Choice, Domain, Frames, LogUniform, Normal, Ramp, Uniform, shape_of
 
 _normal_quantile = elementwise(NormalDist().inv_cdf)
@@ -39,6 +40,8 @@ class Samples:
     key: Num
     args: Mapping[str, Any]
     """For several samples, each entry has one value a sample."""
+    scene: Scene | None = None
+    """`None` when there are no targets but the main one."""
 
     @property
     def several(self) -> bool:
@@ -91,6 +94,16 @@ class Draws:
     def noise_key(self, name: str = "noise") -> Num:
         """A 64-bit key for each frame, to hash pixels with."""
         return self._key(name, (), True)
+
+    def observe(self, name: str, length: int, look: Callable[[Scene], Nums]) -> Nums:
+        """`length` floats that `look` finds in the other targets, or none. A record keeps them, as it does draws."""
+        scene, place = self.samples.scene, (self.node.path, name)
+        if scene is None:
+            return ()
+        self.alone()
+        if place not in scene.seen:
+            scene.seen[place] = look(scene)
+        return scene.seen[place]
 
     def nested(self, field: str) -> list[Self]:
         """The draws of each model in a field that lists steps or transforms."""

@@ -1,8 +1,9 @@
 """Plans a batch: arrays in groups that share the shape of a plan, and anything else one sample at a time."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,13 @@ import numpy as np
 from augcfg._backends.base import Backend, Job
 from augcfg._core.draws import Samples
 from augcfg._core.errors import InputError
-from augcfg._core.numbers import Array, Split, largest
+from augcfg._core.numbers import Array, Split, largest, map_arrays
 from augcfg._core.threads import map_on_threads
 from augcfg._plan.planner import Planner
-from augcfg._sources import Source
+from augcfg._plan.samples import Sample, is_layer, present
 from augcfg._sources.groups import ArrayGroup
+from augcfg._targets.layers import geometry_of
+from augcfg._targets.tensors import host_column, like
 
 SMALLEST_GROUP = 6
 """Fewer samples are planned quicker as scalars than as arrays."""
@@ -22,27 +25,60 @@ SMALLEST_GROUP = 6
 
 @dataclass(slots=True)
 class Batch:
+    planner: Planner
+    backend: Backend
     targets: Mapping[str, Sequence[Any]]
     args: Mapping[str, Sequence[Any]]
     keys: Array
+    record: bool
+    threads: int
+    samples: dict[int, Sample] = field(default_factory=dict)
+    """Those planned so far. The members of a group are here only if they have more than pixels."""
 
-    def plan(self, planner: Planner, backend: Backend, threads: int) -> list[dict[str, Job]]:
-        count, first = len(self.keys), self._open(planner, 0)
+    def run(self, stack: bool) -> dict[str, Any]:
+        planned, results = self._plan(), {}
+        for name in self.targets:
+            if name in planned[0] or is_layer(self.planner, name):
+                results[name] = self._pixels(name, [jobs.get(name) for jobs in planned], stack)
+        if self.record or len(results) < len(self.targets):
+            threads = self.threads if "masks" in self.targets else 1  # The rest would only contend for the GIL.
+            rest = map_on_threads(self._finish, range(len(self.keys)), threads)
+            names = dict.fromkeys(name for of_sample in (self.targets, *rest) for name in of_sample)
+            return {name: results[name] if name in results else [each.get(name) for each in rest] for name in names}
+        return results
+
+    def _pixels(self, name: str, jobs: list[Any], stack: bool) -> Any:
+        given = self.targets[name]
+        if not all(jobs):
+            if stack:
+                raise InputError(
+                    f"sample {jobs.index(None)}: {name} is None, which cannot be stacked; pass stack=False"
+                )
+            return [job and like(given[i], self.backend.run(job)) for i, job in enumerate(jobs)]
+        if stack:
+            check_stackable(name, jobs)
+        result, first = self.backend.run_batch(jobs, len(self.keys), stack, self.threads), given[0]
+        return like(first, result) if stack else [like(first, sample) for sample in result]
+
+    def _finish(self, i: int) -> dict[str, Any]:
+        with _in_sample(i):
+            return self.samples[i].finish()
+
+    def _plan(self) -> list[dict[str, Job]]:
+        count, first = len(self.keys), self._open(0)
         groups = self._groups(first)
         if groups is None:
-            return map_on_threads(
-                lambda i: self._plan_one(planner, backend, i, None if i else first), range(count), threads
-            )
+            return map_on_threads(lambda i: self._plan_one(i, None if i else first), range(count), self.threads)
         pixels = sum((group.frames or 1) * int(np.mean(math.prod(group.size))) for group in groups.values())
-        size = backend.group_size(pixels, count, threads)
+        size = self.backend.group_size(pixels, count, self.threads)
         pending, planned = np.array_split(np.arange(count), -(-count // size)), []
         while pending:
             members = pending.pop()
             if len(members) < SMALLEST_GROUP:
-                planned += [self._plan_one(planner, backend, i, None) for i in members.tolist()]
+                planned += [self._plan_one(i, None) for i in members.tolist()]
                 continue
             try:
-                planned.append(self._plan_group(planner, backend, members, groups))
+                planned.append(self._plan_group(members, groups, first))
             except Split as split:
                 if split.groups is None:
                     pending += list(members[::-1, None])
@@ -50,33 +86,65 @@ class Batch:
                     pending += [members[split.groups == value] for value in np.unique(split.groups)]
         return sorted(planned, key=lambda jobs: np.min(next(iter(jobs.values())).members))
 
-    def _groups(self, first: Mapping[str, Source]) -> dict[str, ArrayGroup] | None:
-        if len(self.keys) < SMALLEST_GROUP or "points" in first:
+    def _groups(self, first: Sample) -> dict[str, ArrayGroup] | None:
+        """Every pixel target as a group. Samples that do not match are left to be refused one at a time."""
+        if len(self.keys) < SMALLEST_GROUP or self.record or "points" in first.sources:
             return None
-        groups = {name: group for name, source in first.items() if (group := ArrayGroup.of(self.targets[name], source))}
-        return groups if len(groups) == len(self.targets) else None
+        if any(name not in first.sources and is_layer(self.planner, name) for name in self.targets):
+            return None
+        groups: dict[str, ArrayGroup] = {}
+        for name, source in first.sources.items():
+            group = ArrayGroup.of(host_column(self.targets[name]), source)
+            if group is None:
+                return None
+            if groups and any(np.any(a != b) for a, b in zip(group.size, groups[first.start.kind].size, strict=True)):
+                return None
+            groups[name] = group
+        return groups
 
-    def _plan_group(
-        self, planner: Planner, backend: Backend, members: Array, groups: Mapping[str, ArrayGroup]
-    ) -> dict[str, Job]:
+    def _plan_group(self, members: Array, groups: Mapping[str, ArrayGroup], first: Sample) -> dict[str, Job]:
         args = {name: [values[i] for i in members.tolist()] for name, values in self.args.items()}
         sources = {name: group.take(members) for name, group in groups.items()}
-        return _for_members(planner.plan(sources, Samples(self.keys[members, None], args), backend), members)
+        # A step that looks at the scene has the samples planned apart, so this one stands only for there being one.
+        scene = Sample(self.planner, self.backend, {}, first.start) if len(self.targets) > 1 else None
+        jobs = self.planner.plan(sources, Samples(self.keys[members, None], args, scene), self.backend)
+        if len(groups) < len(self.targets):
+            self._share_out(jobs[first.start.kind], members, first)
+        return _for_members(jobs, members)
 
-    def _plan_one(
-        self, planner: Planner, backend: Backend, i: int, sources: Mapping[str, Source] | None
-    ) -> dict[str, Job]:
-        sources = sources or self._open(planner, i)
-        try:
-            return _for_members(planner.plan(sources, Samples(int(self.keys[i]), _entry(self.args, i)), backend), i)
-        except InputError as error:
-            raise InputError(f"sample {i}: {error}") from error.__cause__
+    def _share_out(self, main: Job, members: Array, first: Sample) -> None:
+        """Gives each member of a group its own part of the geometry, for its boxes, keypoints and instance masks."""
+        columns = {name: values for name, values in self.targets.items() if name not in first.sources}
+        shared = main.source.size, geometry_of(main.primitives)
+        for row, i in enumerate(members.tolist()):
+            size, geometry = map_arrays(shared, lambda values, row=row: _of_row(values, row))  # type: ignore[misc]
+            sample = Sample(self.planner, self.backend, present(_entry(columns, i)), replace(first.start, size=size))
+            sample.primitives = geometry
+            with _in_sample(i):
+                self.samples[i] = sample.read_annotations()
 
-    def _open(self, planner: Planner, i: int) -> dict[str, Source]:
-        try:
-            return planner.open(_entry(self.targets, i), _entry(self.args, i))
-        except InputError as error:
-            raise InputError(f"sample {i}: {error}") from error.__cause__
+    def _plan_one(self, i: int, sample: Sample | None) -> dict[str, Job]:
+        self.samples[i] = sample = sample or self._open(i)
+        with _in_sample(i):
+            return _for_members(sample.plan(int(self.keys[i]), _entry(self.args, i), self.record), i)
+
+    def _open(self, i: int) -> Sample:
+        with _in_sample(i):
+            return Sample.open(self.planner, present(_entry(self.targets, i)), _entry(self.args, i), self.backend)
+
+
+@contextmanager
+def _in_sample(i: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"sample {i}: {error}") from error.__cause__
+
+
+def _of_row(values: Array, row: int) -> Any:
+    if values.ndim == 1:
+        return values
+    return values.item(row) if values.shape[1] == 1 else values[row]
 
 
 def _entry(columns: Mapping[str, Sequence[Any]], i: int) -> dict[str, Any]:

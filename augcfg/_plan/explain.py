@@ -1,6 +1,7 @@
 """A plan in words."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from augcfg._backends.base import Backend, Job
 from augcfg._core.draws import Node
@@ -12,7 +13,7 @@ from augcfg._plan.nodes import walk
 from augcfg._sources import Read
 
 
-def explain(jobs: Mapping[str, Job], nodes: Sequence[Node], backend: Backend) -> str:
+def explain(jobs: Mapping[str, Job], followed: Mapping[str, Any], nodes: Sequence[Node], backend: Backend) -> str:
     lines = [f"backend: {backend.name}"]
     for name, job in jobs.items():
         source = job.source
@@ -20,6 +21,9 @@ def explain(jobs: Mapping[str, Job], nodes: Sequence[Node], backend: Backend) ->
         lines.append(f"{name}: {frames}{_by(source.size)}, {source.channels} channels, {source.dtype}")
         lines += [f"  {line}" for line in (_read(job), *(_stages(job) if backend.fuses else _primitives(job)))]
         lines.append(f"  output: {job.shape} {job.result.dtype}")
+    for name, value in followed.items():
+        if name not in jobs and not name.endswith("_visible"):
+            lines += [f"{name}: on the host, through the same geometry", f"  output: {_shape(value)}"]
     ran = {item.step for job in jobs.values() for item in job.primitives}
     idle = [
         node.label for node in walk(nodes) if hasattr(node.model, "p") and not any(n.label in ran for n in walk([node]))
@@ -27,6 +31,10 @@ def explain(jobs: Mapping[str, Job], nodes: Sequence[Node], backend: Backend) ->
     if idle:
         lines.append(f"not run in this draw: {', '.join(idle)}")
     return "\n".join(lines)
+
+
+def _shape(value: Any) -> str:
+    return f"a list of {len(value)}" if isinstance(value, list) else f"{tuple(value.shape)} {value.dtype}"
 
 
 def _by(size: Nums) -> str:

@@ -14,9 +14,9 @@ from augcfg._core.values import Arg, Frames, parts
 from augcfg._plan.nodes import walk
 
 
-def lower(steps: Iterable[Draws]) -> list[Lowered]:
-    """The primitives of the steps that run. The steps' canvas ends as the result's."""
-    lowered: list[Lowered] = []
+def lower(steps: Iterable[Draws], lowered: list[Lowered] | None = None) -> list[Lowered]:
+    """The primitives of the steps that run, added to `lowered` as they come. The canvas ends as the result's."""
+    lowered = [] if lowered is None else lowered
     for draw in steps:
         _lower_step(draw, lowered)
     return lowered

@@ -1,6 +1,5 @@
 """The compiled pipeline that users call."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,10 +11,14 @@ from augcfg._config import Config, load, with_keys
 from augcfg._core.draws import Samples
 from augcfg._core.errors import InputError
 from augcfg._core.threads import available_cores
-from augcfg._plan.batches import Batch, check_stackable, count_samples
+from augcfg._plan.batches import Batch, count_samples
 from augcfg._plan.explain import explain
 from augcfg._plan.identity import SampleKeys, integer
+from augcfg._plan.inversion import invert
 from augcfg._plan.planner import MAIN_TARGETS, Planner, main_target
+from augcfg._plan.records import Replay
+from augcfg._plan.samples import Sample, check_names, present
+from augcfg._targets.tensors import like
 
 
 class Plan:
@@ -38,17 +41,20 @@ class Plan:
         epoch: int = 0,
         view: int = 0,
         args: Mapping[str, Any] | None = None,
+        record: bool = False,
         **targets: Any,
     ) -> dict[str, Any]:
         """Augments one sample, and returns the same keys.
 
         The draws depend on the seed, `index`, `epoch` and `view` alone; with no `index` the plan counts its calls.
-        `args` holds the values of `{arg: name}` arguments.
+        `args` holds the values of `{arg: name}` arguments. `record` adds `out["record"]`, for `replay` and `invert`.
         """
-        backend, args = self._backend(), checked_args(args)
-        sources = self._planner.open(targets, args)
-        jobs = self._planner.plan(sources, Samples(self._keys.one(index, epoch, view), args), backend)
-        return {name: _like(targets[name], backend.run(job)) for name, job in jobs.items()}
+        planner, backend, args = self._planner, self._backend(), checked_args(args)
+        if len(targets) == 1 and not record and (image := targets.get("image")) is not None:
+            source, samples = planner.open_main("image", image, args), Samples(self._keys.one(index, epoch, view), args)
+            return {"image": like(image, backend.run(planner.image_job(source, "image", samples, backend)))}
+        sample = Sample.open(planner, present(targets), args, backend)
+        return sample.run(sample.plan(self._keys.one(index, epoch, view), args, record))
 
     def batch(
         self,
@@ -57,6 +63,7 @@ class Plan:
         epoch: int = 0,
         view: int = 0,
         args: Mapping[str, Sequence[Any]] | None = None,
+        record: bool = False,
         stack: bool = True,
         threads: int | None = None,
         **targets: Any,
@@ -64,9 +71,10 @@ class Plan:
         """Augments many samples on `threads` threads, by default one a core.
 
         Each target, `index` and each entry of `args` has one entry a sample. Sample `i` equals the single call with
-        `index[i]`. Pixel targets come back stacked, or with `stack=False` as lists.
+        `index[i]`. Pixel targets come back stacked, or with `stack=False` as lists; all else always as lists.
         """
-        main_target(targets)
+        targets = present(targets)
+        check_names(self._planner, targets, main_target(targets))
         backend, args = self._backend(), checked_args(args)
         threads = available_cores() if threads is None else integer("threads", threads)
         if threads < 1:
@@ -76,18 +84,19 @@ class Plan:
         if not count:
             if stack:
                 raise InputError("an empty batch has no shape to stack; pass at least one sample, or stack=False")
-            return {name: [] for name in targets}
-        planned = Batch(targets, args, self._keys.several(count, index, epoch, view)).plan(
-            self._planner, backend, threads
-        )
-        results = {}
-        for name in planned[0]:
-            jobs = [of_sample[name] for of_sample in planned]
-            if stack:
-                check_stackable(name, jobs)
-            result, first = backend.run_batch(jobs, count, stack, threads), targets[name][0]
-            results[name] = _like(first, result) if stack else [_like(first, sample) for sample in result]
-        return results
+            return {name: [] for name in (*targets, *["record"] * bool(record))}
+        keys = self._keys.several(count, index, epoch, view)
+        return Batch(self._planner, backend, targets, args, keys, record, threads).run(stack)
+
+    def replay(self, record: Mapping[str, Any], **targets: Any) -> dict[str, Any]:
+        """Repeats the call that gave `out["record"]`, on targets of the same size. The plan's seed plays no part."""
+        replay = Replay.read(record, self._planner.nodes)
+        sample = Sample.open(self._planner, present(targets), replay.args, self._backend())
+        return sample.run(sample.replay(replay))
+
+    def invert(self, record: Mapping[str, Any], **targets: Any) -> dict[str, Any]:
+        """Maps masks, heatmaps, boxes and keypoints from the output of the recorded call back onto its input."""
+        return invert(self._planner, Replay.read(record, self._planner.nodes), present(targets), self._backend())
 
     def explain(
         self, *, index: int = 0, epoch: int = 0, view: int = 0, args: Mapping[str, Any] | None = None, **targets: Any
@@ -96,14 +105,15 @@ class Plan:
 
         With no targets, it explains a 720×1280 RGB array.
         """
+        targets = present(targets)
         if not any(name in targets for name in MAIN_TARGETS):
             shape = (3, 720, 1280) if self._planner.options.layout == "CHW" else (720, 1280, 3)
             targets["image"] = np.broadcast_to(np.uint8(0), shape)
         backend, args = self._backend(), checked_args(args)
-        samples = Samples(self._keys.one(index, epoch, view), args)
-        return explain(
-            self._planner.plan(self._planner.open(targets, args), samples, backend), self._planner.nodes, backend
-        )
+        sample = Sample.open(self._planner, targets, args, backend)
+        jobs = sample.plan(self._keys.one(index, epoch, view), args)
+        followed, instances = sample.follow()
+        return explain(jobs | ({"masks": instances} if instances else {}), followed, self._planner.nodes, backend)
 
     def _backend(self) -> Backend:
         return get_backend("numpy" if self._backend_name == "auto" else self._backend_name)
@@ -131,11 +141,3 @@ def checked_args(args: Mapping[str, Any] | None) -> Mapping[str, Any]:
     if not isinstance(args, Mapping):
         raise InputError(f"args must be a mapping of name to value, not {type(args).__name__}")
     return args
-
-
-def _like(given: Any, result: Any) -> Any:
-    """Torch in gives Torch out."""
-    if type(given) is np.ndarray:
-        return result
-    torch = sys.modules.get("torch")
-    return torch.from_dlpack(result) if torch is not None and isinstance(given, torch.Tensor) else result

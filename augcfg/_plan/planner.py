@@ -1,18 +1,20 @@
 """Plans one sample, or a group of them: from opened sources to jobs."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from augcfg._backends.base import Backend, Job
 from augcfg._config import Config
+from augcfg._config.targets import ImageOptions, MaskOptions, TargetOptions, with_built_in
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws, Samples
 from augcfg._core.dtypes import default_range
 from augcfg._core.errors import InputError
-from augcfg._core.geometry import Move
+from augcfg._core.geometry import Move, TakeFrames
 from augcfg._core.numbers import Nums, require
 from augcfg._core.primitives import Lowered, Pointwise
 from augcfg._core.stages import Stage
@@ -22,6 +24,8 @@ from augcfg._plan.nodes import build_nodes
 from augcfg._plan.pushdown import push_frames, push_reduction, push_region
 from augcfg._sources import Read, Source, SourceOptions, open_source
 from augcfg._sources.points import open_points
+from augcfg._targets.layers import Layer
+from augcfg._targets.pixels import upright_size
 
 MAIN_TARGETS = "image", "video", "volume", "points"
 # For each EXIF orientation: whether rows and columns swap, and the step along the stored rows and columns.
@@ -46,21 +50,20 @@ class Planner:
         self._fuse, self._planar = config.fuse, output.layout == "CHW"
         self._cast = None if output.dtype is None else Pointwise((), np.dtype(output.dtype))
 
-    def open(self, targets: Mapping[str, Any], args: Mapping[str, Any]) -> dict[str, Source]:
-        """One sample's pixel targets, with their headers read."""
-        kind: Any = main_target(targets)
+    @cached_property
+    def targets(self) -> dict[str, TargetOptions]:
+        return with_built_in(self.config.targets)
+
+    def open_main(self, kind: Any, value: Any, args: Mapping[str, Any]) -> Source:
         if kind == "points":
-            return {kind: open_points(targets[kind], stated_frames(self.nodes, args))}
-        return {kind: open_source(targets[kind], kind, self.options, kind)}
+            return open_points(value, stated_frames(self.nodes, args))
+        return open_source(value, kind, self.options, kind)
 
-    def plan(self, sources: Mapping[str, Source], samples: Samples, backend: Backend) -> dict[str, Job]:
-        return {kind: self._image_job(source, kind, samples, backend) for kind, source in sources.items()}
-
-    def _image_job(self, source: Source, kind: Any, samples: Samples, backend: Backend) -> Job:
-        upright = None if source.orientation == 1 else _upright(source)
+    def canvas(self, source: Source, kind: Any) -> Canvas:
+        """The source as the first step sees it."""
         low, top = default_range(source.dtype)
-        canvas = Canvas(
-            source.size if upright is None else upright.size,
+        return Canvas(
+            source.size if source.orientation == 1 else upright_size(source),
             source.channels,
             source.frames,
             source.dtype,
@@ -70,16 +73,82 @@ class Planner:
             kind,
             source.axis_names,
         )
-        primitives = lower([Draws(node, samples, canvas) for node in self.nodes])
+
+    def plan(
+        self, sources: Mapping[str, Source], samples: Samples, backend: Backend, draws: type[Draws] = Draws
+    ) -> dict[str, Job]:
+        """A job for each pixel target. The first is the main one, and masks and heatmaps follow its primitives."""
+        kind, *others = sources
+        lowered = None if samples.scene is None else samples.scene.primitives
+        main = self.image_job(sources[kind], kind, samples, backend, draws, lowered)
+        jobs = {kind: main}
+        for name in others:
+            if not isinstance(self.targets[name], ImageOptions):
+                jobs[name] = self.layer_job(name, sources[name], main.primitives, backend)
+                continue
+            try:
+                jobs[name] = self.image_job(sources[name], kind, samples, backend, draws)
+            except InputError as error:
+                raise InputError(f"{name}: {error}") from error.__cause__
+        return jobs
+
+    def image_job(
+        self,
+        source: Source,
+        kind: Any,
+        samples: Samples,
+        backend: Backend,
+        draws: type[Draws] = Draws,
+        lowered: list[Lowered] | None = None,
+    ) -> Job:
+        """The job that takes the source through every step."""
+        canvas = self.canvas(source, kind)
+        primitives = lower([draws(node, samples, canvas) for node in self.nodes], lowered)
         if self._cast is not None and kind != "points":
             primitives.append(Lowered(self._cast, "output", canvas.size))
             canvas.advance(self._cast)
-        planar = self._planar and kind != "points"
+        return self._job(source, primitives, canvas, self._planar and kind != "points", backend, self._fuse)
+
+    def layer_job(
+        self, name: str, source: Source, primitives: Sequence[Lowered], backend: Backend, as_given: bool = False
+    ) -> Job:
+        """The job that takes a mask or a heatmap through the geometry. `as_given` keeps its axes and its type."""
+        options: Any = self.targets[name]
+        layer = Layer(name, source.channels, source.dtype, options.fill, isinstance(options, MaskOptions))
+        derived = layer.derive(primitives)
+        canvas = self._after(source, derived)
+        as_given = as_given or layer.is_mask
+        if self._cast is not None and not as_given:
+            derived.append(Lowered(self._cast, "output", canvas.size))
+            canvas.advance(self._cast)
+        planar = name == "masks" or (self._planar and ("C" in source.axis_names or not as_given))
+        return self._job(source, derived, canvas, planar, backend, self._fuse)
+
+    def foreground_job(self, source: Source, primitives: Sequence[Lowered], backend: Backend) -> Job:
+        """A mask with channels last and 0 for all padding. It is never fused, so `fuse` cannot change a pixel of it."""
+        derived = Layer("mask", source.channels, source.dtype, 0, True, takes_mask_fill=False).derive(primitives)
+        canvas = self._after(source, derived)
+        canvas.axis_names = "C"
+        return self._job(source, derived, canvas, False, backend, False)
+
+    def _after(self, source: Source, geometry: Sequence[Lowered]) -> Canvas:
+        canvas = self.canvas(source, "image")
+        for item in geometry:
+            if isinstance(item.primitive, TakeFrames):
+                canvas.frames = len(item.primitive.index)
+            else:
+                canvas.size = getattr(item.primitive, "size", canvas.size)
+        return canvas
+
+    def _job(
+        self, source: Source, primitives: list[Lowered], canvas: Canvas, planar: bool, backend: Backend, fuse: bool
+    ) -> Job:
+        upright = None if source.orientation == 1 else _upright(source)
         job = Job(source, upright, primitives, canvas, _output_shape(canvas, planar), planar)
-        self._schedule(job, backend)
+        self._schedule(job, backend, fuse)
         return job
 
-    def _schedule(self, job: Job, backend: Backend) -> None:
+    def _schedule(self, job: Job, backend: Backend, fuse: bool) -> None:
         """Runs the passes, for a backend that takes stages."""
         source = job.source
         if not backend.fuses:
@@ -87,12 +156,10 @@ class Planner:
                 self._check_limit(item.size, job.result.frames, f"the input of {item.step}")
             return self._check_limit(job.result.size, job.result.frames, "the output")
         primitives, frames = (job.primitives, None) if source.frames is None else push_frames(job.primitives)
-        job.stages = stages = Merger(source.size, job.upright, source.channels, source.dtype).merge(
-            primitives, self._fuse
-        )
+        job.stages = stages = Merger(source.size, job.upright, source.channels, source.dtype).merge(primitives, fuse)
         pixels = backend.in_place(source)
         if pixels is None:
-            reduction = push_reduction(stages[0], source) if self._fuse and len(source.reductions) > 1 else 1
+            reduction = push_reduction(stages[0], source) if fuse and len(source.reductions) > 1 else 1
             job.input = Read(push_region(stages, into_source=True), frames, reduction)  # type: ignore[arg-type]
         else:
             if len(stages) > 1:
@@ -114,8 +181,6 @@ def main_target(targets: Mapping[str, Any]) -> str:
     given = [name for name in MAIN_TARGETS if name in targets]
     if len(given) != 1:
         raise InputError(f"a call takes one of {', '.join(MAIN_TARGETS)}; this one has {', '.join(targets) or 'none'}")
-    if len(targets) > 1:
-        raise InputError(f"{next(name for name in targets if name != given[0])} is not a declared target")
     return given[0]
 
 

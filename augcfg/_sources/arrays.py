@@ -79,7 +79,7 @@ def open_array(array: Array, kind: Kind, options: SourceOptions, name: str) -> A
         raise InputError(f"{name} has shape {array.shape}, but its axes must be {' or '.join(forms.values())}{hint}")
     if not array.size:
         raise InputError(f"{name} is empty: its shape is {array.shape}")
-    _check_dtype(array, kind, name)
+    check_dtype(array, kind, name)
     if "C" not in axes:
         array = array[..., None]
     elif axes[-1] != "C":
@@ -88,7 +88,7 @@ def open_array(array: Array, kind: Kind, options: SourceOptions, name: str) -> A
     return ArraySource(array, len(array), axes, bgr) if axes[0] == "F" else ArraySource(array[None], None, axes, bgr)
 
 
-def _check_dtype(array: Array, kind: Kind, name: str) -> None:
+def check_dtype(array: Array, kind: Kind, name: str) -> None:
     dtype = array.dtype
     if kind == "mask":
         if dtype.kind not in "iub":

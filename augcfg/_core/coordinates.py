@@ -1,0 +1,64 @@
+"""Where a geometric primitive takes points. Boxes, keypoints and inversion know geometry only through this module.
+
+A primitive here is that of one frame of one sample, so its numbers are scalars. `points` are continuous `x, y(, z)`:
+arrays of any one shape. A point that has no counterpart on the other side becomes NaN.
+"""
+
+from typing import TypeGuard
+
+from augcfg._core import matrices
+from augcfg._core.geometry import Border, Move, Resample, Resize, Warp
+from augcfg._core.numbers import Nums
+from augcfg._core.primitives import Primitive
+
+
+def is_geometric(primitive: Primitive) -> TypeGuard[Resample]:
+    return isinstance(primitive, Resample)
+
+
+def to_input(primitive: Resample, points: Nums) -> Nums:
+    """Where points of the output lie in the input."""
+    return matrices.apply(primitive.matrix, points)
+
+
+def to_output(primitive: Resample, points: Nums) -> Nums:
+    """Where points of the input land in the output."""
+    if isinstance(primitive, Resize):
+        axes = zip(points, primitive.scale[::-1], primitive.offset[::-1], strict=True)
+        return tuple([(x - offset) / scale for x, scale, offset in axes])
+    if isinstance(primitive, Move):
+        axes = zip(primitive.axes[::-1], primitive.start[::-1], primitive.step[::-1], strict=True)
+        return tuple([points[~axis] - first if step > 0 else first + 1 - points[~axis] for axis, first, step in axes])
+    return matrices.apply(matrices.invert(primitive.matrix), points)
+
+
+def keeps_lines(primitive: Resample) -> bool:
+    """Whether straight lines stay straight, so that a polygon's corners are enough to follow it."""
+    return True
+
+
+def keeps_axes(primitive: Resample) -> bool:
+    """Whether upright rectangles stay upright rectangles."""
+    return isinstance(primitive, (Move, Resize))
+
+
+def mirrors(primitive: Resample) -> bool:
+    """Whether it turns a left hand into a right hand."""
+    return bool(matrices.determinant(primitive.matrix) < 0)
+
+
+def inverse(primitive: Resample, size: Nums) -> Resample:
+    """The primitive that puts the output back on an input of this size, and pads what the output does not show.
+
+    Unlike the rest of this module it takes per-frame numbers. An `InputError` says why there is no inverse.
+    """
+    if isinstance(primitive, Resize):
+        scale = tuple([1 / scale for scale in primitive.scale])
+        offset = tuple([-offset * scale for offset, scale in zip(primitive.offset, scale, strict=True)])
+        return Resize(size, scale, offset, primitive.interpolation, primitive.antialias)
+    if isinstance(primitive, Move):
+        axes = tuple([primitive.axes.index(axis) for axis in range(len(size))])
+        step = tuple([primitive.step[own] for own in axes])
+        start = tuple([-primitive.step[own] * primitive.start[own] for own in axes])
+        return Move(size, start, step, axes, Border("pad"))
+    return Warp(size, matrices.invert(primitive.matrix), primitive.interpolation, Border("pad"))

@@ -1,0 +1,109 @@
+"""Opens the pixel targets that lie on the main one: masks, instance masks, heatmaps and further images."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from augcfg._core.canvas import Canvas
+from augcfg._core.errors import InputError
+from augcfg._core.geometry import Box
+from augcfg._core.numbers import Array, Nums
+from augcfg._sources import ArraySource, Read, Source, SourceOptions, open_source
+from augcfg._sources.arrays import check_dtype, is_array
+from augcfg._targets.numeric import as_array, check_frames
+
+_TRANSPOSING = range(5, 9)
+
+
+def upright_size(source: Source) -> Nums:
+    return source.size[::-1] if source.orientation in _TRANSPOSING else source.size
+
+
+def open_layer(value: Any, name: str, kind: str, main: Canvas, options: SourceOptions) -> Source:
+    """A mask, heatmap or image, which has the frames and the size of the main target."""
+    if kind != "image":
+        options = replace(options, color="unchanged") if kind == "heatmap" else options
+    flat = len(main.size) == 2
+    if flat and main.frames is None and not isinstance(value, list | tuple):
+        source = open_source(value, "mask" if kind == "mask" else "image", options, name)
+    elif kind == "mask" or is_array(value) or main.frames is None:
+        source = _with_axes(_stacked(value, name, kind, options), name, kind, main, options)
+    else:
+        source = open_source(value, "video" if flat else "volume", options, name)
+    if upright_size(source) != main.size or source.frames != main.frames:
+        raise InputError(
+            f"{name} is {_extent(upright_size(source), source.frames)}, but must match the {main.kind}, which is "
+            f"{_extent(main.size, main.frames)}" + _size_hint(source, main)
+        )
+    return source
+
+
+def open_instances(value: Any, main: Canvas, options: SourceOptions) -> Array:
+    """`masks`, as `(F, N, [D,] H, W)`."""
+    leading = () if main.frames is None else (main.frames,)
+    masks = _stacked(value, "masks", "mask", options)
+    if masks.shape in ((0,), (*leading, 0)):
+        masks = np.empty((*leading, 0, *main.size), masks.dtype if masks.dtype.kind in "iub" else np.uint8)
+    if masks.shape[len(leading) + 1 :] != main.size:
+        shape = ", ".join(map(str, (*leading, "N", *main.size)))
+        raise InputError(f"masks has shape {masks.shape}, but must be ({shape}) to match the {main.kind}")
+    check_frames("masks", masks.shape, main.frames)
+    check_dtype(masks, "mask", "masks")
+    return masks if leading else masks[None]
+
+
+def instance_source(masks: Array, frames: int | None) -> ArraySource:
+    """Instance masks as one image with a channel for each."""
+    return ArraySource(np.moveaxis(masks, 1, -1), frames, "F" * (frames is not None) + "C" + "DHW"[5 - masks.ndim :])
+
+
+def _with_axes(array: Array, name: str, kind: str, main: Canvas, options: SourceOptions) -> ArraySource:
+    """The array's axes are the main target's, with or without channels."""
+    frame, spatial = "F" * (main.frames is not None), "DHW"[-len(main.size) :]
+    forms = frame + spatial, frame + ("C" + spatial if options.layout == "CHW" else spatial + "C")
+    axes = next((axes for axes in forms if len(axes) == array.ndim), None)
+    if axes is None or not array.size:
+        raise InputError(f"{name} has shape {array.shape}, but on this {main.kind} must be {' or '.join(forms)}")
+    check_dtype(array, "mask" if kind == "mask" else "image", name)
+    pixels = np.moveaxis(array, axes.index("C"), -1) if "C" in axes else array[..., None]
+    bgr = kind == "image" and options.color == "bgr"
+    return ArraySource(pixels, len(pixels), axes, bgr) if frame else ArraySource(pixels[None], None, axes, bgr)
+
+
+def _stacked(value: Any, name: str, kind: str, options: SourceOptions) -> Array:
+    """An array, a file, or nested lists of either, as one array."""
+    if is_array(value) and not hasattr(value, "getbands"):
+        return as_array(value, name)
+    if not isinstance(value, list | tuple):
+        return _whole(open_source(value, "mask" if kind == "mask" else "volume", options, name))
+    if not value or isinstance(value[0], int | float | np.generic):
+        return as_array(value, name)
+    parts = [_stacked(part, f"{name}[{i}]", kind, options) for i, part in enumerate(value)]
+    for i, part in enumerate(parts):
+        if part.shape != parts[0].shape:
+            raise InputError(f"{name}[{i}] has shape {part.shape}, but must match {name}[0], {parts[0].shape}")
+    return np.stack(parts)
+
+
+def _whole(source: Source) -> Array:
+    """All of a source, upright, with its axes as the file has them."""
+    pixels: Any = source.read(Read(Box((0,) * len(source.size), source.size)))
+    if source.orientation in (3, 4, 6, 7):
+        pixels = pixels[:, ::-1]
+    if source.orientation in (2, 3, 7, 8):
+        pixels = pixels[:, :, ::-1]
+    pixels = pixels.swapaxes(1, 2) if source.orientation in _TRANSPOSING else pixels
+    axes = source.axis_names
+    pixels = pixels if "F" in axes else pixels[0]
+    return np.moveaxis(pixels, -1, axes.index("C")) if "C" in axes else np.asarray(pixels[..., 0])
+
+
+def _extent(size: Nums, frames: int | None) -> str:
+    return ("" if frames is None else f"{frames} frames of ") + "×".join(map(str, size))
+
+
+def _size_hint(source: Source, main: Canvas) -> str:
+    if upright_size(source) == main.size[::-1] != main.size:
+        return "; if only one of them has an EXIF orientation, set input.exif_orientation to false"
+    return f"; its axes were read as {source.axis_names}" if source.channels > 1 else ""

@@ -1,0 +1,65 @@
+"""Many polygons at once: `x` and `y` are `(N, V)`, and a polygon with fewer vertices repeats its last."""
+
+import numpy as np
+
+from augcfg._core.numbers import Array, Nums
+
+_PIECE = 2.0
+"""Pixels. A smooth warp hardly bends a piece of this length."""
+_MOST_PIECES, _MOST_VERTICES = 256, 2**21
+
+
+def area(x: Array, y: Array) -> Array:
+    x, y = x - x[:, :1], y - y[:, :1]
+    return np.asarray(np.abs((x[:, :-1] * y[:, 1:] - x[:, 1:] * y[:, :-1]).sum(1)) / 2)
+
+
+def cut(x: Array, y: Array, size: Nums) -> tuple[Array, Array]:
+    """The parts inside a window, by Sutherland and Hodgman's method. A polygon wholly outside becomes a point."""
+    height, width = size
+    x, y = _cut_at(x, y, x)
+    x, y = _cut_at(x, y, width - x)
+    x, y = _cut_at(x, y, y)
+    x, y = _cut_at(x, y, height - y)
+    return x.clip(0, width), y.clip(0, height)
+
+
+def subdivide(x: Array, y: Array) -> tuple[Array, Array]:
+    """The same polygons, with vertices along their edges."""
+    dx, dy = _following(x) - x, _following(y) - y
+    wanted = int(np.hypot(dx, dy).max() / _PIECE) + 1
+    pieces = max(min(wanted, _MOST_PIECES, _MOST_VERTICES // x.size), 1)
+    shares = np.arange(pieces) / pieces
+    return tuple((v[..., None] + d[..., None] * shares).reshape(len(v), -1) for v, d in ((x, dx), (y, dy)))
+
+
+def without_lost(x: Array, y: Array) -> tuple[Array, Array]:
+    """The polygons without the vertices that a warp had no place for."""
+    found = np.isfinite(x + y)
+    return (x, y) if found.all() else _chosen(x, y, found)
+
+
+def _cut_at(x: Array, y: Array, depth: Array) -> tuple[Array, Array]:
+    """Keeps the side of a line on which `depth` is not negative."""
+    inside = depth >= 0
+    if inside.all():
+        return x, y
+    crosses = inside != _following(inside)
+    share = depth / np.where(crosses, depth - _following(depth), 1)
+    x, y = (_interleaved(v, v + share * (_following(v) - v)) for v in (x, y))
+    return _chosen(x, y, _interleaved(inside, crosses))
+
+
+def _chosen(x: Array, y: Array, keep: Array) -> tuple[Array, Array]:
+    counts, rows = keep.sum(1, keepdims=True), np.arange(len(keep))[:, None]
+    places = np.minimum(np.arange(max(counts.max(), 1)), counts - 1)
+    columns = np.argsort(~keep, axis=1, kind="stable")[rows, places]
+    return np.where(counts, x[rows, columns], 0), np.where(counts, y[rows, columns], 0)
+
+
+def _following(values: Array) -> Array:
+    return np.concatenate([values[:, 1:], values[:, :1]], 1)
+
+
+def _interleaved(first: Array, second: Array) -> Array:
+    return np.stack([first, second], -1).reshape(len(first), -1)
