@@ -18,6 +18,7 @@ WarpPolicy = Literal["error", "pad", "constant", "edge", "clamp", "reflect", "re
 WindowPolicy = Literal[WarpPolicy, "trim_to_shape"]
 _POLICIES: dict[str, Policy] = {
     "error": "edge",  # Only a filter's taps can still be outside.
+    "trim_to_shape": "edge",
     "pad": "pad",
     "constant": "pad",
     "edge": "edge",
@@ -74,8 +75,8 @@ class WindowOperator(ReadsOutside):
         policy = self.out_of_bounds_policy
         if policy == "trim_to_shape":
             start, extent = trim(start, extent, limit)
-            policy, extent = "error", settled(extent)
-        if policy == "error":
+            extent = settled(extent)
+        elif policy == "error":
             inside = (start >= 0) & (start + extent <= limit)
             require(inside, "{} {} up to {} leave the input's {}; " + _REMEDY, unit, start, start + extent, limit)
         if extent > MAX_PLACES:

@@ -125,7 +125,8 @@ class Laplacian(_Separable):
     window_size: Annotated[Value, _window_sizes(3, 23), _ODD] = 3
     """The odd length of the derivative's window: one value, or one an axis, outermost first."""
     smoothing_size: Annotated[Value, _window_sizes(1, 23), _ODD] | None = None
-    """The odd length of the window on an axis in the other axes' terms; by default `window_size`. 1 does not smooth."""
+    """The odd length of an axis's window in the other axes' terms; 1 does not smooth. By default each term smooths
+    with its own `window_size`."""
     scale: Annotated[Value, Numeric(rank=1, lengths=(1, 2, 3), shared_draw=True)] | None = None
     """Multiplies the terms: one value, or one an axis, outermost first. 1 by default."""
     normalized_kernel: bool = False
@@ -139,15 +140,17 @@ class Laplacian(_Separable):
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         ndim = len(canvas.size)
-        sizes = smoothing = list(map(settled, self._sizes(draw, canvas, "window_size")))
+        sizes = list(map(settled, self._sizes(draw, canvas, "window_size")))
+        smoothing = None
         if self.smoothing_size is not None:
             smoothing = list(map(settled, self._sizes(draw, canvas, "smoothing_size")))
         terms = []
         for axis, scale in enumerate((1.0,) * ndim if self.scale is None else draw.vector("scale", ndim)):
-            windows = list(map(_binomial, smoothing))
+            windows = list(map(_binomial, smoothing or [sizes[axis]] * ndim))
+            windows[axis] = _second_derivative(sizes[axis])
             if self.normalized_kernel:
-                scale = 2.0 ** (ndim + 2 - (sum(smoothing) - smoothing[axis] + sizes[axis]))
-            windows[axis] = tuple([weight * scale for weight in _second_derivative(sizes[axis])])
+                scale = 2.0 ** (ndim + 2 - sum(map(len, windows)))
+            windows[axis] = tuple([weight * scale for weight in windows[axis]])
             terms.append(tuple(windows))
         yield self._convolve(*terms)
 

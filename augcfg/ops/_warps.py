@@ -131,11 +131,11 @@ class Rotate(WarpOperator):
 
 def _holding(angle: Num, axis: Nums | None, extents: Nums) -> Nums:
     """The extents, in `x, y, z` order, of the canvas that holds the rotated input."""
-    # DALI's radians are `float32`. Their last bit decides which axis is the larger at odd multiples of 45°.
+    # DALI holds the radians, and a 3-D matrix, as `float32`. That decides which entry is the larger at 45°.
     rounded = to_float32(to_float32(angle) * _DEGREE) * (180 / math.pi)
     size = []
     for own, row in enumerate(matrices.rotation(rounded, axis)):
-        weights = list(map(abs, row))
+        weights = [abs(entry if axis is None else to_float32(entry)) for entry in row]
         heaviest, parity = weights[own], extents[own] % 2
         for weight, extent in zip(weights, extents, strict=True):
             heaviest, parity = where(weight > heaviest, weight, heaviest), where(weight > heaviest, extent % 2, parity)
