@@ -5,9 +5,11 @@ from augcfg._config import Config, load
 from augcfg._core.errors import BackendError, ConfigError, Error, InputError
 from augcfg._plan.matrix import matrix
 from augcfg._plan.plan import Plan, compile
+from augcfg._sources import NV12
 from augcfg.ops._registry import register
 
 __all__ = [
+    "NV12",
     "BackendError",
     "Config",
     "ConfigError",

@@ -1,6 +1,5 @@
 """Lazy inputs: arrays, image files, NV12 and video."""
 
-import os
 from typing import Any
 
 from numpy import ndarray
@@ -9,10 +8,24 @@ from augcfg._core.dtypes import IMAGE_DTYPES
 from augcfg._core.errors import InputError
 from augcfg._sources.arrays import ArraySource, host_array, is_array, open_array
 from augcfg._sources.base import Kind, Read, Source, SourceOptions, Yuv
-from augcfg._sources.encoded import Encoded
-from augcfg._sources.formats import open_file
+from augcfg._sources.encoded import Encoded, FileLike
+from augcfg._sources.formats import DecoderStatus, decoder_report, open_file, sniff_kind
+from augcfg._sources.frames import FrameList
+from augcfg._sources.nv12 import NV12, NV12Source
 
-__all__ = ["ArraySource", "Kind", "Read", "Source", "SourceOptions", "Yuv", "open_source"]
+__all__ = [
+    "NV12",
+    "ArraySource",
+    "DecoderStatus",
+    "Kind",
+    "Read",
+    "Source",
+    "SourceOptions",
+    "Yuv",
+    "decoder_report",
+    "open_source",
+    "sniff_kind",
+]
 
 _ACCEPTED = {
     "image": "an array, a Pillow image, a path, encoded bytes or NV12",
@@ -34,8 +47,12 @@ def open_source(value: Any, kind: Kind, options: SourceOptions, name: str) -> So
         ):
             return ArraySource(value[None], None, "HWC", options.color == "bgr")
         return open_array(value, kind, options, name)
-    if isinstance(value, str | os.PathLike | bytes | bytearray | memoryview):
+    if isinstance(value, FileLike):
         return open_file(Encoded(value, name), kind, options)
+    if isinstance(value, NV12) and kind in ("image", "video"):
+        return NV12Source(value, kind, options, name)
+    if isinstance(value, list | tuple) and kind == "video":
+        return FrameList(value, lambda frame, label: open_source(frame, "image", options, label), options, name)
     if is_array(value):
         return open_array(host_array(value, name), kind, options, name)
     if kind in ("image", "mask") and hasattr(value, "getbands"):

@@ -94,3 +94,13 @@ class Source(ABC):
     @abstractmethod
     def describe(self, request: Read) -> str:
         """For `explain`: the format, the decoder that will run, and each fallback with its reason."""
+
+
+class Decoded(Source):
+    """A source that a codec reads."""
+
+    decoder = ""
+    """The format, the decoder and the fallbacks taken, in words. Whoever picks the decoder sets it."""
+
+    def describe(self, request: Read) -> str:
+        return self.decoder

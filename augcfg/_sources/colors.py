@@ -33,8 +33,7 @@ def _luma(pixels: Array) -> Array:
     return dtypes.cast(pixels[..., :3] @ np.array(_LUMA)[:, None], pixels.dtype)
 
 
-def cmyk_to_rgb(uninked: Array) -> Array:
-    """CMYK with each channel inverted, so that the type's top is no ink, as RGB."""
-    top = np.iinfo(uninked.dtype).max
+def cmyk_to_rgb(uninked: Array, top: int) -> Array:
+    """CMYK with each channel inverted, so that `top` is no ink, as RGB."""
     product = uninked[..., :3] * uninked[..., 3:4].astype(np.uint32)
     return np.asarray((product + top // 2) // top, uninked.dtype)

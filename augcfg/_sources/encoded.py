@@ -3,17 +3,21 @@
 import io
 import os
 import stat
-from typing import BinaryIO
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, BinaryIO, TypeVar
 
 from augcfg._core.errors import Error, InputError
 
+FileLike = str | os.PathLike | bytes | bytearray | memoryview  # type: ignore[type-arg]  # Also for isinstance.
+T = TypeVar("T")
 _WINDOW = 8192
 
 
 class Encoded:
     """No file stays open between calls, so a batch of any size needs no more descriptors than it has threads."""
 
-    def __init__(self, value: str | os.PathLike[str] | bytes | bytearray | memoryview, name: str) -> None:
+    def __init__(self, value: FileLike, name: str) -> None:
         self.path: str | None = None
         self._window_start = 0
         if isinstance(value, str | os.PathLike):
@@ -36,6 +40,7 @@ class Encoded:
         if not stat.S_ISREG(status.st_mode):
             raise self.error("is a folder, not a file" if stat.S_ISDIR(status.st_mode) else "is not a regular file")
         self.size = status.st_size
+        self._version = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         with self.open(buffering=0) as stream:
             self.head = stream.read(_WINDOW)
 
@@ -69,6 +74,21 @@ class Encoded:
             raise self.changed()
         return data
 
+    def read_into(self, stream: BinaryIO, offset: int, buffer: memoryview) -> None:
+        """Fills the buffer from a stream that `open` gave."""
+        stream.seek(offset)
+        if stream.readinto(buffer) != buffer.nbytes:  # type: ignore[attr-defined]
+            raise self.cut_off()
+
+    def remembered(self, survey: Callable[["Encoded"], T]) -> T:
+        """`survey(self)`, kept for recent files, so that each window of a large file does not walk it again."""
+        if self.path is None:
+            return survey(self)
+        results: dict[object, T] = _surveys(self._version, self.head)
+        if survey not in results:
+            results[survey] = survey(self)
+        return results[survey]
+
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.label} {problem}")
 
@@ -85,6 +105,11 @@ class Encoded:
         if isinstance(error, FileNotFoundError):
             return self.error("does not exist" + ("; download it first" if "://" in self.label else ""))
         return self.error(f"cannot be read: {getattr(error, 'strerror', None) or error}")
+
+
+@lru_cache(maxsize=64)
+def _surveys(version: tuple[int, ...], head: bytes) -> dict[object, Any]:
+    return {}
 
 
 class Decoding:

@@ -1,21 +1,176 @@
-"""Which decoder opens a file."""
+"""The file formats, told apart by content, each with its decoders in the order in which they are tried."""
 
-import io
+import os
+import re
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from typing import Literal, NamedTuple
 
-from augcfg._sources.base import Kind, Source, SourceOptions
+from augcfg._core.errors import InputError
+from augcfg._sources.base import Decoded, Kind, Source, SourceOptions
 from augcfg._sources.encoded import Decoding, Encoded
+from augcfg._sources.npy import open_npy
+from augcfg._sources.stills import Declined
+
+
+class Decoder(NamedTuple):
+    name: str
+    module: str
+    """Importing it fails if the decoder cannot work here."""
+    source_class: str
+    requirement: str
+    """What `pip install` needs."""
+
+
+class Format(NamedTuple):
+    name: str
+    signature: bytes
+    """A regular expression for the start of a file."""
+    decoders: tuple[Decoder, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class DecoderStatus:
+    format: str
+    decoder: str
+    works: bool
+    reason: str = ""
+    """Why it does not work here."""
+    remedy: str = ""
+    """The command that installs it."""
+
+
+def _pillow(source_class: str) -> Decoder:
+    return Decoder("Pillow", "pillow", source_class, "pillow")
+
+
+def _imagecodecs(source_class: str) -> Decoder:
+    return Decoder("imagecodecs", "imagecodecs_stills", source_class, "imagecodecs")
+
+
+_STILL_FORMATS = (
+    Format(
+        "JPEG",
+        rb"\xff\xd8\xff",
+        (Decoder("simplejpeg", "jpeg", "JpegSource", "simplejpeg"), _pillow("PillowJpeg"), _imagecodecs("DeepJpeg")),
+    ),
+    Format("PNG", rb"\x89PNG\r\n\x1a\n", (_imagecodecs("Png"), _pillow("PillowPng"))),
+    Format(
+        "JPEG 2000",
+        rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51",
+        (
+            Decoder("glymur", "jpeg2000.openjpeg", "OpenJpegSource", "glymur pillow"),
+            _imagecodecs("WholeTiles"),
+            _pillow("PillowTiles"),
+        ),
+    ),
+    Format(
+        "TIFF",
+        rb"II[*+]\0|MM\0[*+]",
+        (Decoder("tifffile", "tiff", "TiffSource", "tifffile imagecodecs"), _pillow("PillowTiff")),
+    ),
+    Format("WebP", rb"RIFF....WEBP", (_imagecodecs("WebP"), _pillow("PillowFile"))),
+    Format("PNM", rb"P[2356][\s#]", (Decoder("NumPy", "pnm", "PnmSource", "numpy"),)),
+    Format("PBM and PFM", rb"P[14f][\s#]", (_pillow("PillowFile"),)),
+    Format("BMP", rb"BM.{13}\0\0\0", (_pillow("PillowFile"),)),
+    Format("GIF", rb"GIF8[79]a", (_pillow("PillowFile"),)),
+    Format("AVIF", rb"....ftypavi[fs]", (_pillow("PillowFile"),)),
+    Format("QOI", rb"qoif", (_pillow("PillowFile"),)),
+)
+_VIDEO = Format("video", b"", (Decoder("PyAV", "video", "VideoSource", "'augcfg[video]'"),))
+# FFmpeg is told which demuxer to use. Left to guess, it would also follow playlists to other files and hosts.
+_DEMUXERS = {
+    "mov": rb"....(ftyp(?!avi[fs]|hei[cx]|mif1|M4A )|moov|mdat)|\0\0\0.(wide|free|skip)",
+    "matroska": rb"\x1a\x45\xdf\xa3",
+    "avi": rb"RIFF....AVI ",
+    "mpegts": rb"G[@\x1f].{186}G.{187}G|....G[@\x1f].{190}G.{191}G",
+    "mpeg": rb"\0\0\x01\xba",
+    "flv": rb"FLV\x01",
+    "asf": rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11",
+    "ivf": rb"DKIF",
+    "yuv4mpegpipe": rb"YUV4MPEG2 ",
+    "h264": rb"\0?\0\0\x01[\x09\x27\x47\x67]",
+    "hevc": rb"\0?\0\0\x01[\x40\x46]\x01",
+    "gif": rb"GIF8[79]a",
+}
+_NPY = b"\x93NUMPY"
 
 
 def open_file(file: Encoded, kind: Kind, options: SourceOptions) -> Source:
-    if file.head.startswith(b"\xff\xd8\xff"):
-        from augcfg._sources.jpeg import JpegSource
+    if file.head.startswith(_NPY):
+        return open_npy(file, kind, options)
+    if kind == "volume":
+        raise file.error("is not a .npy file; pass a volume as that or as an array")
+    if kind == "video":
+        if find_demuxer(file):
+            return _first_decoder(_VIDEO, file, kind, options)
+        if _still_format(file):
+            raise file.error("is a still picture; pass it as image, or in a list of frames")
+        raise file.error("is in no known video format; MP4, QuickTime, Matroska, WebM, AVI and MPEG streams work")
+    if found := _still_format(file):
+        return _first_decoder(found, file, kind, options)
+    if find_demuxer(file):
+        raise file.error("is a video; pass it as video")
+    names = ", ".join(known.name for known in _STILL_FORMATS)
+    raise file.error(f"is in no known image format (it begins {file.head[:12]!r}); these work: {names} and .npy")
 
-        source = JpegSource(file, kind, options)
-        source.decoder = "JPEG by simplejpeg"
+
+def sniff_kind(path: str | os.PathLike[str]) -> Literal["image", "video"] | None:
+    """What a file's first bytes say that it is; `None` also for one that is empty or cannot be read."""
+    try:
+        file = Encoded(path, "input")
+    except InputError:
+        return None
+    if _still_format(file) or file.head.startswith(_NPY):
+        return "image"
+    return "video" if find_demuxer(file) else None
+
+
+def decoder_report() -> list[DecoderStatus]:
+    """Every decoder of every format, in the order in which they are tried."""
+    report = []
+    for known in (*_STILL_FORMATS, _VIDEO):
+        for decoder in known.decoders:
+            loaded = _load(decoder)
+            problem = (loaded, f"pip install {decoder.requirement}") if isinstance(loaded, str) else ()
+            report.append(DecoderStatus(known.name, decoder.name, not problem, *problem))
+    return report
+
+
+def find_demuxer(file: Encoded) -> str | None:
+    return next((name for name, signature in _DEMUXERS.items() if re.match(signature, file.head, re.DOTALL)), None)
+
+
+def _still_format(file: Encoded) -> Format | None:
+    return next((known for known in _STILL_FORMATS if re.match(known.signature, file.head, re.DOTALL)), None)
+
+
+@cache
+def _load(decoder: Decoder) -> type[Decoded] | str:
+    """The decoder's class, or why there is none."""
+    try:
+        module = import_module(f"{__package__}.{decoder.module}")
+    except (ImportError, OSError) as error:
+        return str(error)
+    return getattr(module, decoder.source_class)  # type: ignore[no-any-return]
+
+
+def _first_decoder(found: Format, file: Encoded, kind: Kind, options: SourceOptions) -> Source:
+    passed_over: list[str] = []
+    for decoder in found.decoders:
+        loaded = _load(decoder)
+        if isinstance(loaded, str):
+            passed_over.append(f"{decoder.name} is not available ({loaded}; pip install {decoder.requirement})")
+            continue
+        try:
+            with Decoding(file.label):
+                source = loaded(file, kind, options)  # type: ignore[call-arg]
+        except Declined as reason:
+            passed_over.append(f"{decoder.name} {reason}")
+            continue
+        source.decoder = f"{found.name} by {decoder.name}"
+        if passed_over:
+            source.decoder += f", a fallback because {' and '.join(passed_over)}"
         return source
-    from PIL import Image
-
-    from augcfg._sources.pillow import PillowImage
-
-    with Decoding(file.label):
-        return PillowImage(Image.open(io.BytesIO(file.whole())), kind, options, file.label)
+    raise file.error(f"is {found.name} that no decoder here can read: {'; '.join(passed_over)}")

@@ -1,5 +1,6 @@
 """JPEG through simplejpeg: scaled in the DCT, and decoded no further down than the last row needed."""
 
+import itertools
 import re
 
 import numpy as np
@@ -9,43 +10,87 @@ from augcfg._core.numbers import Array
 from augcfg._sources import colors
 from augcfg._sources.base import Kind, Read, SourceOptions
 from augcfg._sources.encoded import Encoded
-from augcfg._sources.jpeg_markers import END, read_header
-from augcfg._sources.stills import UINT8, Still, crop
+from augcfg._sources.jpeg_markers import APP0, END, JpegHeader
+from augcfg._sources.jpeg_still import LEAST_SCALED, JpegStill
+from augcfg._sources.stills import Declined, crop
 
-# simplejpeg picks its scale from the size wanted, and on a smaller picture two scales can give the same size.
-_LEAST_SCALED = 16
+_COLOR_SPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
+_LUMA_SAMPLINGS = ((1, 1), (2, 1), (2, 2), (1, 2), (4, 1))
+_JFIF = b"\xff\xe0\0\x10JFIF\0\x01\x01\0\0\x01\0\x01\0\0"
 _LEFT_OVER = re.compile(r"(\d+) extraneous bytes before marker 0xd9")
+# Cameras leave a few bytes after the last block. Many more mean that the decoder lost its place.
+_HARMLESS_LEFT_OVER = 16
+_RESTART = re.compile(rb"\xff[\xd0-\xd7]")
 
 
-class JpegSource(Still):
+class JpegSource(JpegStill):
     def __init__(self, file: Encoded, kind: Kind, options: SourceOptions) -> None:
-        super().__init__(kind, options, file.label)
-        self.file = file
-        self.header = header = read_header(file)
-        channels = 1 if len(header.components) == 1 else 3
-        self._declare((header.height, header.width), channels, UINT8, orientation=header.orientation)
-        if not self.is_mask and min(self.size) >= _LEAST_SCALED:
-            self.reductions = (1, 2, 4, 8)
+        super().__init__(file, kind, options)
+        self._require_ordinary()
+        luma, *others = [(component.across, component.down) for component in self.header.components]
+        if others and (luma not in _LUMA_SAMPLINGS or others != [(1, 1), (1, 1), luma][: len(others)]):
+            raise Declined(f"does not take the sampling factors {[luma, *others]}")
 
     def _height_needed(self, request: Read) -> int:
-        if not self.header.single_scan or self.header.restart_interval:
+        if not self.header.single_scan:
             return self.header.height
+        # Chroma is interpolated, so the last row needed must not be the last one decoded.
         rows: int = (request.box.high[0] + 2) * request.reduction
-        return min(self.header.height, max(rows, _LEAST_SCALED))
+        return min(self.header.height, max(rows, LEAST_SCALED))
+
+    def _decoded_size(self, request: Read) -> tuple[int, ...]:
+        if not self.header.single_scan:
+            return self.size  # Every coefficient is held until the last scan, whatever the reduction.
+        return -(-self._height_needed(request) // request.reduction), self.reduced_size(request.reduction)[1]
 
     def _decode(self, request: Read) -> Array:
-        header, reduction = self.header, request.reduction
-        data, height = self.file.whole(), self._height_needed(request)
-        if not data.endswith(END) and data.find(END, header.scan.end) < 0:
-            raise self.file.cut_off()
-        stream = bytearray(data)
-        stream[header.frame.start + 5 : header.frame.start + 7] = height.to_bytes(2)
-        space = {1: "GRAY", 4: "CMYK"}.get(len(header.components), "RGB")
-        pixels = np.empty((-(-height // reduction), -(-header.width // reduction), len(header.components)), np.uint8)
+        height = self._height_needed(request)
+        data = self._complete_data()
+        if self.header.single_scan and self.header.restart_interval:
+            data = self._intervals_down_to(data, height)
+        stream = _bare_stream(data, self.header, height)
+        pixels = crop(self._decode_stream(stream, height, self.header.width, request.reduction), request.box)
+        return colors.cmyk_to_rgb(pixels, 255) if pixels.shape[-1] == 4 else pixels
+
+    def _intervals_down_to(self, data: bytes, height: int) -> bytes:
+        """The file ended at a restart marker, so that what is left over lies before the end marker."""
+        header, (unit_height, unit_width) = self.header, self.header.unit_size
+        units = -(-height // unit_height) * -(-header.width // unit_width)
+        intervals = -(-units // header.restart_interval)
+        markers = list(itertools.islice(_RESTART.finditer(data, header.scan.end), intervals))
+        if len(markers) < intervals - 1:
+            raise self.file.error("is cut off or corrupt: it lacks some of its restart markers")
+        return data[: markers[-1].start()] + END if len(markers) == intervals else data
+
+    def _decode_stream(self, stream: bytes, height: int, width: int, reduction: int) -> Array:
+        """Strictly, but for data left after the last row. `height` and `width` are those in the stream's header."""
+        channels = len(self.header.components)
+        pixels = np.empty((-(-height // reduction), -(-width // reduction), channels), np.uint8)
         try:
-            simplejpeg.decode_jpeg(stream, space, min_height=len(pixels), min_width=pixels.shape[1], buffer=pixels)
+            simplejpeg.decode_jpeg(
+                stream, _COLOR_SPACES[channels], min_height=len(pixels), min_width=pixels.shape[1], buffer=pixels
+            )
         except ValueError as error:
-            if height == header.height or not _LEFT_OVER.search(str(error)):
+            # Only the first complaint is reported, so one about the end marker means that every row was sound.
+            left_over = _LEFT_OVER.search(str(error))
+            if left_over is None or (height == self.header.height and not _is_padding(stream, int(left_over[1]))):
                 raise
-        pixels = crop(pixels, request.box)
-        return colors.cmyk_to_rgb(pixels) if space == "CMYK" else pixels
+        return pixels
+
+
+def _bare_stream(data: bytes, header: JpegHeader, height: int) -> bytes:
+    """The file at another height, and without the harmless oddities that would stop a strict decoder."""
+    view, frame, scan = memoryview(data), header.frame, header.scan
+    parts: list[bytes | memoryview] = [view[:2]]
+    for marker, start, end in header.color_hints + header.tables:
+        parts.append(_JFIF if marker == APP0 and data.startswith(b"JFIF\0", start + 4) else view[start:end])
+    parts += view[frame.start : frame.start + 5], height.to_bytes(2), view[frame.start + 7 : frame.end]
+    if header.single_scan:  # Some phones write zeros for the range of coefficients.
+        parts += view[scan.start : scan.end - 3], b"\0\x3f\0", view[scan.end :]
+    else:
+        parts.append(view[scan.start :])
+    return b"".join(parts)
+
+
+def _is_padding(stream: bytes, count: int) -> bool:
+    return count <= _HARMLESS_LEFT_OVER or bytes(count) + END in stream

@@ -9,21 +9,18 @@ from augcfg._core.errors import Error, InputError
 from augcfg._core.geometry import Box
 from augcfg._core.numbers import Array, DType
 from augcfg._sources import colors
-from augcfg._sources.base import Kind, Read, Source, SourceOptions
+from augcfg._sources.base import Decoded, Kind, Read, SourceOptions
 from augcfg._sources.encoded import Decoding
 
-UINT8 = np.dtype(np.uint8)
+BOOL, UINT8, UINT16, INT16 = map(np.dtype, ("bool", "uint8", "uint16", "int16"))
 
 
 class Declined(Error):
     """A decoder cannot take a file that may well be sound. The message says why; the next decoder is tried."""
 
 
-class Still(Source):
+class Still(Decoded):
     """A subclass reads the header, passes it to `_declare`, and decodes boxes in the channels that it declared."""
-
-    decoder = ""
-    """The format, the decoder and the fallbacks taken, in words."""
 
     def __init__(self, kind: Kind, options: SourceOptions, label: str) -> None:
         self.is_mask, self.options, self.label = kind == "mask", options, label
@@ -55,10 +52,7 @@ class Still(Source):
             pixels = self._decode(request)
             if pixels.shape[:2] != request.box.size or pixels.dtype != self.dtype:
                 raise InputError(f"{self.label} is corrupt: its pixels are not of the size and type in its header")
-            return (self._labels(pixels) if self.is_mask else self._in_color(pixels))[None]
-
-    def describe(self, request: Read) -> str:
-        return self.decoder
+            return (self._labels(pixels) if self.is_mask else colors.convert(pixels, self.options.color))[None]
 
     @abstractmethod
     def _decode(self, request: Read) -> Array:
@@ -68,8 +62,8 @@ class Still(Source):
         """The size of the largest array that decoding the request takes."""
         return self.size
 
-    def _in_color(self, pixels: Array) -> Array:
-        return colors.convert(pixels, self.options.color)
+    def _bilevel_dtype(self) -> DType:
+        return BOOL if self.is_mask else UINT8
 
     def _labels(self, pixels: Array) -> Array:
         """Editors often save a grey mask as RGB or with alpha, which leaves no doubt of its labels."""

@@ -1,0 +1,53 @@
+"""glymur's low-level bindings, on an OpenJPEG library that `pip install` provides."""
+
+import ctypes
+import sys
+from collections.abc import Iterator
+from ctypes.util import find_library
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+_PRIVATE_COPY = f"{__package__}._glymur"
+
+
+def load_bindings() -> Any:
+    """A private copy of `glymur.lib.openjp2`.
+
+    That module lays out its structs for the library that it finds on import, and looks only for a system one. A copy
+    can be handed ours, and leaves alone a glymur that the program imports before or after.
+    """
+    package = find_spec("glymur")
+    path = Path(package.origin).parent / "lib" / "openjp2.py" if package and package.origin else None
+    spec = spec_from_file_location(f"{_PRIVATE_COPY}.lib.openjp2", path) if path and path.is_file() else None
+    if spec is None or spec.loader is None:
+        raise ImportError("No module named 'glymur'")
+    library = _load_library()
+    config = sys.modules[f"{_PRIVATE_COPY}.config"] = ModuleType("config")
+    vars(config)["glymur_config"] = lambda name: library
+    bindings = module_from_spec(spec)
+    spec.loader.exec_module(bindings)
+    return bindings
+
+
+def _load_library() -> ctypes.CDLL:
+    for path in _library_paths():
+        try:
+            library = ctypes.CDLL(path)
+        except OSError:
+            continue
+        if hasattr(library, "opj_decoder_set_strict_mode"):
+            return library
+    raise ImportError("no OpenJPEG library of version 2.5 or later was found, in a wheel or on the system")
+
+
+def _library_paths() -> Iterator[str]:
+    for module, wheel in ("PIL", "pillow"), ("imagecodecs", "imagecodecs"):
+        spec = find_spec(module)
+        if spec and spec.origin:
+            folder = Path(spec.origin).parent
+            for libraries in folder.with_name(f"{wheel}.libs"), folder / ".dylibs":
+                yield from map(str, sorted(libraries.glob("*openjp2*")))
+    if system := find_library("openjp2"):
+        yield system

@@ -1,0 +1,148 @@
+"""NV12, the layout that hardware video decoders write."""
+
+import operator
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from augcfg._core.errors import InputError
+from augcfg._sources import yuv
+from augcfg._sources.arrays import host_array, take_frames
+from augcfg._sources.base import Kind, Read, Source, SourceOptions, Yuv
+
+ColorMatrix = Literal["bt601", "bt709", "bt2020"]
+ColorRange = Literal["limited", "full"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NV12:
+    """A frame, or with a leading axis a clip, as 8-bit luma `(H, W)` and chroma `(⌈H/2⌉, ⌈W/2⌉, 2)`.
+
+    The planes may have any strides, and are never copied.
+    """
+
+    __module__ = "augcfg"
+
+    y: Any
+    uv: Any
+    _: KW_ONLY
+    matrix: ColorMatrix = "bt601"
+    range: ColorRange = "limited"
+
+    def __post_init__(self) -> None:
+        if self.matrix not in tuple(yuv.MATRICES):
+            raise InputError(f"NV12 matrix is {self.matrix!r}; it must be 'bt601', 'bt709' or 'bt2020'")
+        if self.range not in ("limited", "full"):
+            raise InputError(f"NV12 range is {self.range!r}; it must be 'limited' or 'full'")
+        shape, chroma = (tuple(_as_bytes(plane, name).shape) for plane, name in ((self.y, "y"), (self.uv, "uv")))
+        if len(shape) not in (2, 3) or 0 in shape:
+            raise InputError(f"NV12 y has shape {shape}; it must be (H, W), or (F, H, W) for a clip, and not empty")
+        expected = (*shape[:-2], (shape[-2] + 1) // 2, (shape[-1] + 1) // 2, 2)
+        if chroma != expected:
+            raise InputError(f"NV12 uv has shape {chroma}, but y of shape {shape} needs {expected}")
+
+    def __repr__(self) -> str:
+        return f"NV12(shape={tuple(_as_bytes(self.y, 'y').shape)}, matrix={self.matrix!r}, range={self.range!r})"
+
+    @classmethod
+    def from_buffer(
+        cls,
+        data: Any,
+        width: int,
+        height: int,
+        pitch: int | None = None,
+        surface_height: int | None = None,
+        *,
+        matrix: ColorMatrix = "bt601",
+        range: ColorRange = "limited",
+    ) -> "NV12":
+        """Views of a decoder's surface: `surface_height` rows of luma and then the chroma, `pitch` bytes a row.
+
+        `data` is flat or `(rows, pitch)`. With one more leading axis it is a clip.
+        """
+        width, height = _extent(width, "width", 1), _extent(height, "height", 1)
+        luma_rows = height if surface_height is None else _extent(surface_height, "surface_height", height)
+        chroma_rows, chroma_bytes = (height + 1) // 2, width + width % 2
+        data = _as_bytes(data if hasattr(data, "__dlpack__") else _buffer_array(data), "data")
+        if not 1 <= len(data.shape) <= 3:
+            raise InputError(
+                f"NV12 data has shape {tuple(data.shape)}; it must be flat or (rows, pitch) for each frame"
+            )
+        in_rows = len(data.shape) == 3 or (len(data.shape) == 2 and data.shape[1] < width * height + chroma_bytes)
+        if in_rows and data.shape[-1] >= chroma_bytes and pitch in (None, data.shape[-1]):
+            if data.shape[-2] < luma_rows + chroma_rows:
+                raise InputError(f"NV12 data has {data.shape[-2]} rows, but {luma_rows + chroma_rows} are needed")
+            y, uv = data[..., :height, :width], data[..., luma_rows : luma_rows + chroma_rows, :chroma_bytes]
+        else:
+            data = data.reshape(*data.shape[:-2], -1) if in_rows else data
+            pitch = width if pitch is None else _extent(pitch, "pitch", width)
+            chroma_pitch = max(pitch, chroma_bytes)  # Packed at an odd width, a row of chroma is a byte longer.
+            needed = pitch * luma_rows + chroma_pitch * (chroma_rows - 1) + chroma_bytes
+            if data.shape[-1] < needed:
+                raise InputError(
+                    f"NV12 data has {data.shape[-1]} bytes, but a frame of width {width}, height {height}, "
+                    f"pitch {pitch} and surface_height {luma_rows} needs {needed}"
+                )
+            y = _rows(data, height, width, pitch)
+            uv = _rows(data[..., pitch * luma_rows :], chroma_rows, chroma_bytes, chroma_pitch)
+        return cls(y, uv.reshape(*uv.shape[:-1], chroma_bytes // 2, 2), matrix=matrix, range=range)
+
+
+def _as_bytes(plane: Any, name: str) -> Any:
+    """The plane, seen to be of `uint8` without touching its memory, which may be on a GPU."""
+    if not hasattr(plane, "shape") and hasattr(plane, "__dlpack__"):
+        plane = host_array(plane, f"NV12 {name}")
+    dtype = getattr(plane, "dtype", None)
+    if dtype != np.uint8 and not str(dtype).endswith(".uint8"):
+        raise InputError(
+            f"NV12 {name} must be an array of uint8, not {type(plane).__name__ if dtype is None else dtype}"
+        )
+    return plane
+
+
+def _buffer_array(data: Any) -> Any:
+    try:
+        return np.frombuffer(data, np.uint8)
+    except (TypeError, ValueError, BufferError) as error:
+        raise InputError(f"NV12 data must be bytes or an array of uint8: {error}") from error
+
+
+def _extent(value: Any, name: str, least: int) -> int:
+    if not hasattr(value, "__index__") or value < least:
+        raise InputError(f"NV12 {name} is {value!r}; it must be a whole number, at least {least}")
+    return operator.index(value)
+
+
+def _rows(flat: Any, count: int, length: int, pitch: int) -> Any:
+    if flat.shape[-1] >= count * pitch:
+        return flat[..., : count * pitch].reshape(*flat.shape[:-1], count, pitch)[..., :length]
+    # The last row lacks its padding, which no reshape can express.
+    windows = np.lib.stride_tricks.sliding_window_view(host_array(flat, "NV12 data"), length, axis=-1)
+    return windows[..., ::pitch, :][..., :count, :]
+
+
+class NV12Source(Source):
+    dtype = np.dtype(np.uint8)
+
+    def __init__(self, planes: NV12, kind: Kind, options: SourceOptions, name: str) -> None:
+        self.planes = planes
+        y, uv = host_array(planes.y, name), host_array(planes.uv, name)
+        if kind == "image" and y.ndim == 3:
+            raise InputError(f"{name} is an NV12 clip of {len(y)} frames; pass it as video")
+        if kind == "video":
+            if y.ndim == 2:
+                raise InputError(f"{name} is a single NV12 frame; pass it as image, or in a list of frames")
+            self.frames, self.axis_names = len(y), "FHWC"
+        self._y, self._uv = (y, uv) if y.ndim == 3 else (y[None], uv[None])
+        self._rows = yuv.conversion_rows(yuv.MATRICES[planes.matrix], planes.range == "full", options.color)
+        self.size, self.channels, self.bgr = y.shape[-2:], len(self._rows), options.color == "bgr"
+
+    def read(self, request: Read) -> Yuv:
+        part = yuv.window(self._y, self._uv[..., 0], self._uv[..., 1], request.box, self._rows)
+        if request.frames is not None:
+            part.y, part.u, part.v = (take_frames(plane, request.frames) for plane in (part.y, part.u, part.v))
+        return part
+
+    def describe(self, request: Read) -> str:
+        return f"NV12, {self.planes.matrix}, {self.planes.range} range"

@@ -1,0 +1,118 @@
+"""What a video file holds: its frames' times, its key frames, and the form of its first frame."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from augcfg._sources.encoded import Encoded
+from augcfg._sources.formats import find_demuxer
+from augcfg._sources.jpeg2000.boxes import boxes
+
+# The signs of a display matrix's rotating part, and the EXIF orientation that means the same.
+_ORIENTATIONS = {
+    (-1, 0, 0, 1): 2,
+    (-1, 0, 0, -1): 3,
+    (1, 0, 0, -1): 4,
+    (0, 1, 1, 0): 5,
+    (0, 1, -1, 0): 6,
+    (0, -1, -1, 0): 7,
+    (0, -1, 1, 0): 8,
+}
+_MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
+
+
+class KeyFrame(NamedTuple):
+    shown: int
+    decoded: int
+
+
+@dataclass(frozen=True, slots=True)
+class VideoIndex:
+    size: tuple[int, int]
+    pixel_format: str
+    codec: str
+    orientation: int
+    count: int
+    times: list[int]
+    """When each frame is shown. Empty if the file does not say reliably; frames are then counted from the start."""
+    keys: list[KeyFrame]
+
+
+@contextmanager
+def open_video(file: Encoded) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    """FFmpeg gets a stream and no protocol, so it can open nothing else."""
+    limits = {"protocol_whitelist": "none"}
+    with (
+        file.open() as data,
+        av.open(data, "r", find_demuxer(file), container_options=limits, metadata_errors="replace") as container,
+    ):
+        streams = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
+        if not streams or streams[0].codec_context is None:
+            raise file.error("has no video stream that FFmpeg can decode")
+        streams[0].codec_context.thread_count = 1  # Samples run in parallel already.
+        yield container, streams[0]
+
+
+def read_index(file: Encoded) -> VideoIndex:
+    """Decodes the first frame, and reads the packets of the others without decoding them."""
+    _check_complete(file)
+    with open_video(file) as (container, stream):
+        first, keys = None, []
+        times: list[int | None] = []
+        for packet in container.demux(stream):
+            if packet.is_corrupt:
+                raise file.error(f"is cut off or corrupt after {len(times)} frames")
+            if packet.is_keyframe and packet.size:
+                keys.append((packet.pts, packet.pts if packet.dts is None else packet.dts))
+            if not keys:
+                continue  # A recording that begins between key frames cannot be decoded before the next.
+            if first is None:
+                first = next(iter(packet.decode()), None)
+            if packet.size and not packet.is_discard:
+                times.append(packet.pts)
+        if first is None:
+            raise file.error("is cut off or corrupt: it has no frame that can be decoded")
+        guessed = container.format.name == "avi" and stream.codec_context.has_b_frames
+        form = (first.height, first.width), first.format.name, stream.codec_context.name, _orientation(first)
+    known = {time for time in times if time is not None}
+    if guessed or len(known) < len(times) or first.pts not in known:
+        return VideoIndex(*form, len(times), [], [])
+    shown = sorted(time for time in known if time >= (first.pts or 0))
+    return VideoIndex(
+        *form, len(shown), shown, sorted(KeyFrame(a, b) for a, b in keys if a is not None and b is not None)
+    )
+
+
+def _orientation(frame: av.VideoFrame) -> int:
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return 1
+    a, b, _, c, d = np.sign(struct.unpack_from("=5i", bytes(matrix))).tolist()
+    return _ORIENTATIONS.get((a, b, c, d), 1)
+
+
+def _check_complete(file: Encoded) -> None:
+    """FFmpeg takes a file that ends early for a shorter video, so compare its size with what its container states."""
+    demuxer, promised = find_demuxer(file), 0
+    if demuxer == "mov":
+        seen = set()
+        for name, _, _ in boxes(file, 0, file.size):
+            seen.add(name)
+            if seen >= {b"moov", b"mdat"} and b"moof" not in seen:
+                break  # Phones append data of their own, in no box.
+    elif demuxer == "avi":
+        length = int.from_bytes(file.head[4:8], "little")
+        promised = 0 if length == 2**32 - 1 else length
+    elif demuxer == "matroska" and (at := file.head.find(_MATROSKA_SEGMENT, 0, 256) + 4) >= 4:
+        width = 9 - file.at(at, 1)[0].bit_length()
+        unknown = 2 ** (7 * width) - 1
+        length = int.from_bytes(file.at(at, width)) & unknown
+        promised = 0 if length == unknown else at + width + length
+    if promised > file.size:
+        raise file.cut_off()
