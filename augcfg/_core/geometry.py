@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from augcfg._core import matrices
+from augcfg._core.bends import Bend
 from augcfg._core.matrices import Matrix
 from augcfg._core.numbers import Num, Nums, where
 
@@ -95,6 +96,8 @@ class Resize:
     offset: Nums
     interpolation: Interpolation
     antialias: bool
+    appearance_only: bool = False
+    """Whether a later one undoes it, so that only images go through the two."""
 
     @staticmethod
     def between(source: Nums, size: Nums, interpolation: Interpolation, antialias: bool) -> "Resize":
@@ -114,6 +117,8 @@ class Warp:
     matrix: Matrix
     interpolation: Interpolation
     border: Border
+    bend: Bend | None = None
+    """Moves each point further, after the matrix."""
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ from augcfg._core.dtypes import cast
 from augcfg._core.errors import InputError
 from augcfg._core.geometry import Resample, TakeFrames
 from augcfg._core.instructions import Instruction
-from augcfg._core.numbers import Array, DType, Nums
+from augcfg._core.numbers import Array, DType, Num, Nums
 
 
 @dataclass(slots=True)
@@ -38,6 +38,32 @@ class Convolve:
 
 
 @dataclass(slots=True)
+class Median:
+    """Each channel's median over a centred window, with an `edge` border. NaN sorts last."""
+
+    radius: Nums
+    """For each axis, outermost first."""
+
+
+@dataclass(slots=True)
+class Unsharp:
+    """`v + blur(abs(detail) > threshold) × (saturate(v + amount × detail) − v)`, where `detail = v − blur(v)`.
+
+    It is 2-D. `blur` correlates both axes with `window`, with a `reflect_101` border. `saturate` clips to the range
+    of an integer type.
+    """
+
+    window: Nums
+    amount: Num
+    threshold: Num
+
+    @property
+    def radius(self) -> tuple[int, int]:
+        """Of the two blurs together."""
+        return (len(self.window) - 1,) * 2
+
+
+@dataclass(slots=True)
 class Measure:
     """Takes each frame's mean of each channel, as seen through `program`, for the next `Pointwise`. Changes nothing."""
 
@@ -59,7 +85,7 @@ class Host:
         return cast(result, frame.dtype)
 
 
-Primitive: TypeAlias = Resample | TakeFrames | Pointwise | Convolve | Measure | Host
+Primitive: TypeAlias = Resample | TakeFrames | Pointwise | Convolve | Median | Unsharp | Measure | Host
 
 
 @dataclass(slots=True)

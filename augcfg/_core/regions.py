@@ -1,12 +1,19 @@
 """Which input pixels a part of an output depends on."""
 
-from augcfg._core.geometry import Box, Policy
+from functools import reduce
+from itertools import product
+
+from augcfg._core import matrices
+from augcfg._core.bends import LEAST_DIVISOR, Bend, Projection
+from augcfg._core.geometry import MAX_COORDINATE, Box, Policy
 from augcfg._core.matrices import Matrix
 from augcfg._core.numbers import Num, Nums, clip, maximum, minimum, where
 
 
-def reach(matrix: Matrix, low: Nums, high: Nums) -> Box:
-    """The continuous bounds of where the matrix takes the centres of the pixels from `low` up to `high`."""
+def reach(matrix: Matrix, low: Nums, high: Nums, bend: Bend | None = None) -> Box:
+    """Continuous bounds on where the matrix and the bend take the centres of the pixels from `low` up to `high`."""
+    if bend is not None:
+        return _bent_reach(matrix, low, high, bend)
     spans = [((first + last) / 2, (last - first - 1) / 2) for first, last in zip(low[::-1], high[::-1], strict=True)]
     least, most = [], []
     for row in matrix[::-1]:
@@ -17,6 +24,25 @@ def reach(matrix: Matrix, low: Nums, high: Nums) -> Box:
         least.append(centre - radius)
         most.append(centre + radius)
     return Box(tuple(least), tuple(most))
+
+
+def _bent_reach(matrix: Matrix, low: Nums, high: Nums, bend: Bend) -> Box:
+    if isinstance(bend, Projection):
+        edges = _projected_corners(matrix, low, high, bend)
+    else:
+        box = reach(matrix, low, high)
+        edges = bend.bounds(box.low[::-1], box.high[::-1])
+    return Box(*[tuple([clip(x, -MAX_COORDINATE, MAX_COORDINATE) for x in reversed(edge)]) for edge in edges])
+
+
+def _projected_corners(matrix: Matrix, low: Nums, high: Nums, projection: Projection) -> tuple[Nums, Nums]:
+    """A projection keeps lines straight, so its corners bound a box that does not reach the horizon."""
+    ends = [(first + 0.5, last - 0.5) for first, last in zip(low[::-1], high[::-1], strict=True)]
+    corners = [matrices.apply(matrix, corner) for corner in product(*ends)]
+    ahead = reduce(minimum, map(projection.divisor, corners)) > LEAST_DIVISOR
+    axes = list(zip(*map(projection.apply, corners), strict=True))
+    least = tuple([where(ahead, reduce(minimum, axis), -MAX_COORDINATE) for axis in axes])
+    return least, tuple([where(ahead, reduce(maximum, axis), MAX_COORDINATE) for axis in axes])
 
 
 def fold(index: Num, extent: int, policy: Policy) -> Num:

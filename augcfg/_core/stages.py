@@ -3,20 +3,22 @@
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from augcfg._core.bends import Bend
 from augcfg._core.geometry import Border, Box, Interpolation, Move, Resize
 from augcfg._core.instructions import Instruction
 from augcfg._core.matrices import Matrix
 from augcfg._core.numbers import DType, Nums
-from augcfg._core.primitives import Convolve, Host
+from augcfg._core.primitives import Convolve, Host, Median, Unsharp
 
 
 @dataclass(slots=True)
 class Link:
-    """One of several merged warps: its matrix, and the size and border of its input."""
+    """One of several merged warps: its matrix and bend, and the size and border of its input."""
 
     matrix: Matrix
     size: Nums
     border: Border
+    bend: Bend | None = None
 
 
 @dataclass(slots=True)
@@ -24,14 +26,14 @@ class Warps:
     """Warps that sample once. A point goes through the links in order, so the last step comes first.
 
     Every link but the final one pads: it blends with its fill at its input's edge, and clamps the point to the
-    centres of that input's outer pixels, so that nothing cropped away comes back.
+    centres of that input's outer pixels, so that nothing cropped away comes back. At most one link has a bend.
     """
 
     links: list[Link]
     interpolation: Interpolation
 
 
-Core: TypeAlias = Border | Resize | Warps | Convolve | None
+Core: TypeAlias = Border | Resize | Warps | Convolve | Median | Unsharp | None
 """How a stage makes pixels. `None` copies them; a `Border` copies them, and repeats them outside the input."""
 
 

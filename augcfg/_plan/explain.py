@@ -7,7 +7,7 @@ from augcfg._backends.base import Backend, Job
 from augcfg._core.draws import Node
 from augcfg._core.geometry import Border, Box, Resize
 from augcfg._core.numbers import Nums
-from augcfg._core.primitives import Convolve
+from augcfg._core.primitives import Convolve, Median, Unsharp
 from augcfg._core.stages import HostStage, Stage, Warps
 from augcfg._plan.nodes import walk
 from augcfg._sources import Read
@@ -86,8 +86,13 @@ def _core(stage: Stage) -> str:
             return f"copy with a {policy} border"
         case Resize(interpolation=interpolation, antialias=antialias):
             return f"{'antialiased ' * antialias}{interpolation} resize of {_by(stage.view.size)}"
-        case Warps(interpolation=interpolation):
-            return f"{interpolation} warp"
+        case Warps(links, interpolation):
+            bends = [f" with a {type(link.bend).__name__.lower()} bend" for link in links if link.bend is not None]
+            return f"{interpolation} warp{''.join(bends)}"
+        case Median():
+            return "median filter"
+        case Unsharp():
+            return "unsharp mask with a threshold"
         case Convolve(radius=radius):
             return f"{_by(tuple([2 * r + 1 for r in radius]))} filter"
     return "copy"

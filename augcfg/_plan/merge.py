@@ -8,7 +8,7 @@ from augcfg._core.geometry import NEAREST_BIAS, Border, Move, Resize, Warp
 from augcfg._core.instructions import Clamp, channels_after
 from augcfg._core.matrices import Matrix
 from augcfg._core.numbers import DType, Num, Nums, always, ever
-from augcfg._core.primitives import Convolve, Host, Lowered, Measure, Pointwise
+from augcfg._core.primitives import Convolve, Host, Lowered, Measure, Median, Pointwise, Unsharp
 from augcfg._core.regions import reach
 from augcfg._core.stages import Core, HostStage, Link, Stage, Warps
 
@@ -65,13 +65,17 @@ class Merger:
 
     def _warp(self, warp: Warp) -> None:
         stage = self.stage
-        link = Link(warp.matrix, stage.place.size, warp.border)
+        link = Link(warp.matrix, stage.place.size, warp.border, warp.bend)
         earlier = None if stage.is_view else _as_links(stage, warp)
-        if earlier is not None and not (ever(_shrinks(earlier)) and ever(_enlarges(warp.matrix))):
-            if always(_stays_inside(warp, link.size)):
+        if earlier is not None and not (ever(_shrinks(earlier)) and ever(_enlarges(warp))):
+            inside = always(_stays_inside(warp, link.size))
+            if inside and warp.bend is None:
                 earlier[0].matrix = matrices.compose(earlier[0].matrix, warp.matrix)
                 return self._rewarp(earlier, warp)
             if warp.border.policy == "pad":
+                return self._rewarp([link, *earlier], warp)
+            if inside:
+                link.border = Border("pad", (0.0,) * stage.channels)
                 return self._rewarp([link, *earlier], warp)
         self._start(Warps([link], warp.interpolation), warp.size)
         return None
@@ -87,6 +91,9 @@ class Merger:
         stage = self._start(convolve, self.stage.place.size)
         if convolve.dtype is not None:
             stage.dtype = convolve.dtype
+
+    def _filter(self, core: Median | Unsharp) -> None:
+        self._start(core, self.stage.place.size)
 
     def _pointwise(self, pointwise: Pointwise) -> None:
         stage = self.stage
@@ -113,6 +120,8 @@ _ADD = {
     Resize: Merger._resize,
     Warp: Merger._warp,
     Convolve: Merger._convolve,
+    Median: Merger._filter,
+    Unsharp: Merger._filter,
     Pointwise: Merger._pointwise,
     Measure: Merger._measure,
     Host: Merger._host,
@@ -146,7 +155,7 @@ def _as_links(stage: Stage, later: Warp) -> list[Link] | None:
         return None
     else:
         first, rest = Link(core.matrix, stage.view.size, Border("edge")), []
-    return [Link(matrices.compose(first.matrix, matrix), first.size, first.border), *rest]
+    return [Link(matrices.compose(first.matrix, matrix), first.size, first.border, first.bend), *rest]
 
 
 def _is_empty(size: Nums) -> Num:
@@ -154,7 +163,7 @@ def _is_empty(size: Nums) -> Num:
 
 
 def _stays_inside(warp: Warp, size: Nums) -> Num:
-    read = reach(warp.matrix, (0,) * len(size), warp.size)
+    read = reach(warp.matrix, (0,) * len(size), warp.size, warp.bend)
     margin = 2 * NEAREST_BIAS if warp.interpolation == "nearest" else 0.5 - NEAREST_BIAS
     inside: Num = True
     for gap in (*read.low, *map(sub, size, read.high)):
@@ -174,8 +183,12 @@ def _stretch_bounds(matrix: Matrix) -> list[tuple[Num, Num]]:
 
 
 def _shrinks(links: list[Link]) -> Num:
+    """A bend shrinks some parts and enlarges others."""
+    for link in links:
+        if link.bend is not None:
+            return True
     return sum([most > 1 + _SAME_SCALE for link in links for _, most in _stretch_bounds(link.matrix)]) > 0
 
 
-def _enlarges(matrix: Matrix) -> Num:
-    return sum([least < 1 - _SAME_SCALE for least, _ in _stretch_bounds(matrix)]) > 0
+def _enlarges(warp: Warp) -> Num:
+    return warp.bend is not None or sum([least < 1 - _SAME_SCALE for least, _ in _stretch_bounds(warp.matrix)]) > 0

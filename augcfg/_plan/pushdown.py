@@ -17,7 +17,7 @@ from augcfg._core.numbers import (
     minimum,
     most_over_frames,
 )
-from augcfg._core.primitives import Convolve, Lowered
+from augcfg._core.primitives import Convolve, Lowered, Median, Unsharp
 from augcfg._core.regions import reach, through_policy
 from augcfg._core.stages import HostStage, Stage, Warps
 from augcfg._sources.base import Source
@@ -106,21 +106,22 @@ def _core_reads(stage: Stage) -> Box:
         low, high = (tuple(map(clip, edge, stage.valid.low, stage.valid.high)) for edge in (low, high))
     if isinstance(core, Border):
         policy = core.policy
-    elif isinstance(core, Convolve):
+    elif isinstance(core, (Convolve, Median, Unsharp)):
         low = tuple([edge - radius for edge, radius in zip(low, core.radius, strict=True)])
         high = tuple([edge + radius for edge, radius in zip(high, core.radius, strict=True)])
-        policy = "reflect_101"
+        policy = "edge" if isinstance(core, Median) else "reflect_101"
     elif isinstance(core, Resize):
         radius = _RADIUS[core.interpolation]
         supports = tuple([radius * maximum(scale, 1) if core.antialias else radius for scale in core.scale])
         low, high = _taps(reach(core.matrix, low, high), supports)
     elif isinstance(core, Warps):
         for link in core.links[:-1]:
-            centres = reach(link.matrix, low, high)
+            centres = reach(link.matrix, low, high, link.bend)
             low = tuple([clip(edge - 0.5, 0, limit - 1) for edge, limit in zip(centres.low, link.size, strict=True)])
             high = tuple([clip(edge + 0.5, 1, limit) for edge, limit in zip(centres.high, link.size, strict=True)])
-        low, high = _taps(reach(core.links[-1].matrix, low, high), (_RADIUS[core.interpolation],) * len(low))
-        policy = core.links[-1].border.policy
+        final = core.links[-1]
+        low, high = _taps(reach(final.matrix, low, high, final.bend), (_RADIUS[core.interpolation],) * len(low))
+        policy = final.border.policy
     ranges = [through_policy(*axis, policy) for axis in zip(low, high, stage.view.size, strict=True)]
     return Box(*zip(*ranges, strict=True))
 

@@ -1,46 +1,68 @@
 """The operator models, for building a config in typed Python."""
 
+from augcfg.ops._artifacts import Downscale, JpegArtifacts
 from augcfg.ops._base import Operator
+from augcfg.ops._blurs import BoxBlur, Defocus, MedianBlur, MotionBlur
 from augcfg.ops._color import ColorJitter, Normalize
 from augcfg.ops._coordinates import CoordTransform
 from augcfg.ops._crops import Crop, RandomCrop, RandomResizedCrop
+from augcfg.ops._distortions import Elastic, GridDistortion, LensDistortion
+from augcfg.ops._edges import Emboss, Sharpen, UnsharpMask
 from augcfg.ops._groups import OneOf, Sequence, SomeOf
 from augcfg.ops._noise import GaussianNoise, SaltAndPepper
+from augcfg.ops._perspective import Perspective
 from augcfg.ops._separable import GaussianBlur, Laplacian
 from augcfg.ops._sizes import Pad, Resize
 from augcfg.ops._slice import Slice
+from augcfg.ops._time import ReverseFrames, SampleFrames
 from augcfg.ops._transforms import Combine, CropTransform, MatrixTransform, Rotation, Scale, Shear, Translation
-from augcfg.ops._turns import Affine, Flip, Rotate90
+from augcfg.ops._turns import Affine, Flip, Rotate90, Transpose
 from augcfg.ops._warps import Rotate, WarpAffine
 
 __all__ = [
     "Affine",
+    "BoxBlur",
     "ColorJitter",
     "Combine",
     "CoordTransform",
     "Crop",
     "CropTransform",
+    "Defocus",
+    "Downscale",
+    "Elastic",
+    "Emboss",
     "Flip",
     "GaussianBlur",
     "GaussianNoise",
+    "GridDistortion",
+    "JpegArtifacts",
     "Laplacian",
+    "LensDistortion",
     "MatrixTransform",
+    "MedianBlur",
+    "MotionBlur",
     "Normalize",
     "OneOf",
     "Operator",
     "Pad",
+    "Perspective",
     "RandomCrop",
     "RandomResizedCrop",
     "Resize",
+    "ReverseFrames",
     "Rotate",
     "Rotate90",
     "Rotation",
     "SaltAndPepper",
+    "SampleFrames",
     "Scale",
     "Sequence",
+    "Sharpen",
     "Shear",
     "Slice",
     "SomeOf",
     "Translation",
+    "Transpose",
+    "UnsharpMask",
     "WarpAffine",
 ]

@@ -79,6 +79,8 @@ class Operator(Model):
     examples: ClassVar[tuple[dict[str, Any], ...]] = ()
     """Typical arguments. The manual shows the first, and the contract test runs them all."""
     takes_points: ClassVar[bool] = False
+    needs_frames: ClassVar[bool] = False
+    """Whether it refuses a still, so that its examples need a clip."""
     ends_full_scale: ClassVar[bool] = False
 
     op: str

@@ -1,18 +1,32 @@
 """Reading outside the input: the one implementation of the policies, for slices, crops, padding and warps."""
 
+from operator import itemgetter
 from typing import Annotated, Literal
 
+import numpy as np
+
+from augcfg._core.bends import Bend
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
 from augcfg._core.dtypes import representable
 from augcfg._core.errors import InputError
-from augcfg._core.geometry import NEAREST_BIAS, Border, Interpolation, Move, Policy, Warp
+from augcfg._core.geometry import NEAREST_BIAS, Border, Interpolation, Move, Policy, TakeFrames, Warp
 from augcfg._core.matrices import Matrix
-from augcfg._core.numbers import Num, Nums, always, clip, least_over_frames, most_over_frames, require, settled
+from augcfg._core.numbers import (
+    Num,
+    Nums,
+    always,
+    clip,
+    least_over_frames,
+    map_arrays,
+    most_over_frames,
+    require,
+    settled,
+)
 from augcfg._core.regions import fold, reach
 from augcfg._core.values import Value
 from augcfg.ops._arguments import Numeric, Vector
-from augcfg.ops._base import Operator
+from augcfg.ops._base import Lowering, Operator
 
 WarpPolicy = Literal["error", "pad", "constant", "edge", "clamp", "reflect", "reflect_1001", "reflect_101", "wrap"]
 WindowPolicy = Literal[WarpPolicy, "trim_to_shape"]
@@ -70,21 +84,33 @@ class WindowOperator(ReadsOutside):
         border = self.border(draw, canvas)
         return Move.window(start, size, None if always(inside) else border)
 
-    def places(self, start: Num, extent: int, limit: int, unit: str) -> list[tuple[Num, Num]]:
+    def places(self, start: Num, extent: int, limit: int, unit: str, stride: int = 1) -> list[tuple[Num, Num]]:
         """For a window on frames or channels: the index that each of its places reads, and whether it is padding."""
         policy = self.out_of_bounds_policy
         if policy == "trim_to_shape":
-            start, extent = trim(start, extent, limit)
-            extent = settled(extent)
+            first, end = (clip(-((start - edge) // stride), 0, extent) for edge in (0, limit))
+            start, extent = start + first * stride, settled(same_in_all_frames(end - first))
         elif policy == "error":
-            inside = (start >= 0) & (start + extent <= limit)
-            require(inside, "{} {} up to {} leave the input's {}; " + _REMEDY, unit, start, start + extent, limit)
+            end = start + (extent - 1) * stride + 1
+            inside = (start >= 0) & (end <= limit)
+            require(inside, "{} {} up to {} leave the input's {}; " + _REMEDY, unit, start, end, limit)
         if extent > MAX_PLACES:
             raise InputError(f"the window holds {extent} {unit}, but the limit is {MAX_PLACES}")
         if extent and not limit:
             raise InputError(f"the input has no {unit} left to make {extent} from")
-        folded, wanted = _POLICIES[policy], [start + offset for offset in range(extent)]
+        folded, wanted = _POLICIES[policy], [start + offset * stride for offset in range(extent)]
         return [(fold(i, limit, folded), folded == "pad" and (i < 0) | (i >= limit)) for i in wanted]
+
+    def frames(self, draw: Draws, canvas: Canvas, start: int, count: int, stride: int = 1) -> Lowering:
+        """A window on the frames, under this step's policy."""
+        places, border = self.places(start, count, canvas.frames or 0, "frames", stride), self.border(draw, canvas)
+        index = [frame for frame, _ in places]
+        run = range(index[0], index[0] + len(index) * stride, stride) if index else range(0)
+        yield TakeFrames(run if index == list(run) else tuple(index))
+        if any(padded := [outside for _, outside in places]):
+            # A padded frame is a window that lies wholly outside a real one, so masks and boxes follow it.
+            corner = *[0] * (len(canvas.size) - 1), np.array(padded) * canvas.size[-1]
+            yield Move.window(corner, canvas.size, map_arrays(border, itemgetter(index)))
 
 
 def trim(start: Num, extent: Num, limit: Num) -> tuple[Num, Num]:
@@ -105,13 +131,13 @@ class WarpOperator(ReadsOutside):
     interpolation: Interpolation = "linear"
     """The sampling filter. Masks always take the nearest pixel."""
 
-    def warp(self, draw: Draws, canvas: Canvas, matrix: Matrix, size: Nums) -> Warp:
-        """The warp with this output-to-input matrix, under this step's policy."""
+    def warp(self, draw: Draws, canvas: Canvas, matrix: Matrix, size: Nums, bend: Bend | None = None) -> Warp:
+        """The warp with this output-to-input matrix and bend, under this step's policy."""
         if self.out_of_bounds_policy == "error":
-            read = reach(matrix, (0,) * len(size), size)
+            read = reach(matrix, (0,) * len(size), size, bend)
             for low, high, limit in zip(read.low, read.high, canvas.size, strict=True):
                 inside = (low >= -NEAREST_BIAS) & (high <= limit + NEAREST_BIAS)
                 require(
                     inside, "the warp reads from {:g} to {:g} on an axis of extent {}; " + _REMEDY, low, high, limit
                 )
-        return Warp(size, matrix, self.interpolation, self.border(draw, canvas))
+        return Warp(size, matrix, self.interpolation, self.border(draw, canvas), bend)

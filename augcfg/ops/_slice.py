@@ -1,7 +1,6 @@
 """A window on any axes: frames and channels as well as space."""
 
 from collections.abc import Sequence
-from operator import itemgetter
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -10,13 +9,12 @@ from pydantic import model_validator
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
 from augcfg._core.errors import InputError
-from augcfg._core.geometry import MAX_COORDINATE, Move, TakeFrames
+from augcfg._core.geometry import MAX_COORDINATE
 from augcfg._core.instructions import Select
 from augcfg._core.numbers import (
     Num,
     Nums,
     least_over_frames,
-    map_arrays,
     most_over_frames,
     require,
     round_away,
@@ -166,11 +164,4 @@ class Slice(WindowOperator):
         """Comes last, as per-frame values are those of the input's frames."""
         least, start = least_over_frames(start), most_over_frames(start)
         require(least == start, "the start on axis F is one frame, so it cannot vary from {} to {}", least, start)
-        places, border = self.places(start, extent, canvas.frames or 0, "frames"), self.border(draw, canvas)
-        index = [frame for frame, _ in places]
-        run = range(index[0], index[0] + len(index)) if index else range(0)
-        yield TakeFrames(run if index == list(run) else tuple(index))
-        if any(padded := [outside for _, outside in places]):
-            # A padded frame is a window that lies wholly outside a real one, so masks and boxes follow it.
-            start = *[0] * (len(canvas.size) - 1), np.array(padded) * canvas.size[-1]
-            yield Move.window(start, canvas.size, map_arrays(border, itemgetter(index)))
+        yield from self.frames(draw, canvas, start, extent)

@@ -1,6 +1,7 @@
-"""Flips, quarter turns and the everyday affine warp."""
+"""Flips, quarter turns, the transpose and the everyday affine warp."""
 
 import math
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from augcfg._core import matrices
@@ -63,6 +64,18 @@ class Rotate90(Operator):
         c, s = cos_sin(k * 90.0)
         linear = ((c, -s, 0), (s, c, 0), (0, 0, 1)) if depth else ((c, -s), (s, c))
         yield Warp(canvas.size, matrices.about(linear, canvas.centre, canvas.centre), "nearest", Border("edge"))
+
+
+class Transpose(Operator):
+    """Swaps rows and columns, which mirrors the image about its main diagonal. A volume keeps its depth."""
+
+    examples = ({},)
+
+    op: Literal["transpose"] = "transpose"
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        *depth, height, width = canvas.size
+        yield replace(Move.whole((*depth, width, height)), axes=(0, 2, 1) if depth else (1, 0))
 
 
 class Affine(WarpOperator):

@@ -11,7 +11,7 @@ from augcfg._backends.reference import pointwise, sampling
 from augcfg._core.dtypes import cast
 from augcfg._core.geometry import Box, Move, Resize, TakeFrames, Warp
 from augcfg._core.numbers import Array, map_arrays
-from augcfg._core.primitives import Convolve, Host, Measure, Pointwise, Primitive
+from augcfg._core.primitives import Convolve, Host, Measure, Median, Pointwise, Primitive, Unsharp
 from augcfg._sources.base import Read, Source, Yuv
 
 
@@ -71,6 +71,10 @@ def _apply(frame: Array, primitive: Primitive, means: Array) -> Array:
             return cast(sampling.warp(frame, primitive), frame.dtype)
         case Convolve(dtype=dtype):
             return cast(sampling.convolve(frame, primitive), frame.dtype if dtype is None else dtype)
+        case Median():
+            return sampling.median(frame, primitive)
+        case Unsharp():
+            return cast(sampling.unsharp(frame, primitive), frame.dtype)
         case Pointwise(program, dtype):
             return cast(pointwise.run(frame, program, means), frame.dtype if dtype is None else dtype)
         case Host():

@@ -6,11 +6,13 @@ from itertools import product
 from operator import mul
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from augcfg._core import matrices
-from augcfg._core.geometry import NEAREST_BIAS, Border, Interpolation, Move, Resize, Warp
+from augcfg._core.dtypes import limits
+from augcfg._core.geometry import MAX_COORDINATE, NEAREST_BIAS, Border, Interpolation, Move, Resize, Warp
 from augcfg._core.numbers import Array
-from augcfg._core.primitives import Convolve
+from augcfg._core.primitives import Convolve, Median, Unsharp
 from augcfg._core.regions import fold
 
 _RADIUS = {"linear": 1, "cubic": 2}
@@ -67,7 +69,10 @@ def resize(frame: Array, resize: Resize) -> Array:
 
 def warp(frame: Array, warp: Warp) -> Array:
     centres = np.indices(warp.size)[::-1] + 0.5
-    points = matrices.apply(warp.matrix, list(centres))[::-1]
+    points = matrices.apply(warp.matrix, list(centres))
+    if warp.bend is not None:
+        points = tuple([np.clip(x, -MAX_COORDINATE, MAX_COORDINATE) for x in warp.bend.apply(points)])
+    points = points[::-1]
     if warp.interpolation == "nearest":
         return fetch(frame, [np.floor(x + NEAREST_BIAS).astype(int) for x in points], warp.border)
     radius, values = _RADIUS[warp.interpolation], frame.astype(np.float64)
@@ -92,3 +97,23 @@ def convolve(frame: Array, convolve: Convolve) -> Array:
             term = total
         out += term
     return out
+
+
+def median(frame: Array, median: Median) -> Array:
+    out, sides = np.empty_like(frame), [2 * radius + 1 for radius in median.radius]
+    if frame.size:
+        padded = np.pad(frame, [(radius, radius) for radius in (*median.radius, 0)], "edge")
+        windows = sliding_window_view(padded, (*sides, 1))
+        for row in np.ndindex(frame.shape[:-2]):
+            values = np.sort(windows[row].reshape(*frame.shape[-2:], -1))
+            out[row] = values[..., values.shape[-1] // 2]
+    return out
+
+
+def unsharp(frame: Array, unsharp: Unsharp) -> Array:
+    blur = Convolve(((unsharp.window, unsharp.window),))
+    detail = frame - convolve(frame, blur)
+    sharp = frame + unsharp.amount * detail
+    if frame.dtype.kind != "f":
+        sharp = np.clip(sharp, *limits(frame.dtype))
+    return np.asarray(frame + convolve(np.abs(detail) > unsharp.threshold, blur) * (sharp - frame))
