@@ -1,14 +1,15 @@
 """The non-linear part of a warp. It moves a point after the warp's matrix has, within the warp's input.
 
-Points and per-axis tuples are in `x, y, z` order. Every bend has `apply`; its inverse `undo`, which gives NaN for a
-point that nothing is taken to; and, unless it keeps lines straight, `bounds`, which holds all that `apply` makes of a
-box. Whoever samples clips the result of `apply` to `±MAX_COORDINATE`.
+Points and per-axis tuples are in `x, y, z` order. Every bend has `apply`, its inverse `undo`, and, unless it keeps
+lines straight, `bounds`, which holds all that `apply` makes of a box. Whoever samples clips the result of `apply` to
+`±MAX_COORDINATE`. `undo`, and a ripple's `apply`, are for the scalars of one frame.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
-from itertools import pairwise, product
+from functools import partial, reduce
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -24,6 +25,8 @@ LATTICE_STEPS = 1, 0x10003, 0x2545F491
 NODE_BITS = 10
 """Axis `a` takes bits `NODE_BITS × a` and up of a node's hash."""
 NODE_MIDDLE = (2**NODE_BITS - 1) / 2
+_OUTSIDE = 2  # No part of a frame lies at a larger `r`.
+_CHUNK = 1024
 
 
 @dataclass(slots=True)
@@ -40,6 +43,7 @@ class Projection:
         return _scaled(point, self.centre, 1 / maximum(self.divisor(point), LEAST_DIVISOR))
 
     def undo(self, point: Nums) -> Nums:
+        """What the output never shows, as it is behind the horizon, becomes NaN."""
         divisor = self.inverse().divisor(point)
         return _scaled(point, self.centre, 1 / where(divisor > LEAST_DIVISOR, divisor, math.nan))
 
@@ -63,14 +67,15 @@ class Radial:
         return _scaled(point, self.centre, self._gain(self._radius_squared(point)))
 
     def undo(self, point: Nums) -> Nums:
-        """Negative coefficients turn back at some radius."""
-        radius = np.sqrt(self._radius_squared(point))
-        bending = np.sqrt(np.maximum(9 * self.k1 * self.k1 - 20 * self.k2, 0)) - 3 * self.k1
-        turning = np.sqrt(2 / np.maximum(bending, 1e-18))
-        limit = np.where(self.k1 + self.k2 < 0, np.minimum(turning, 2 * radius), radius)
+        """Negative coefficients turn back at some radius. What they never reach is put outside the frame."""
+        radius = limit = np.sqrt(self._radius_squared(point))
+        if self.k1 + self.k2 < 0:
+            turning = math.sqrt(2 / (math.sqrt(9 * self.k1 * self.k1 - 20 * self.k2) - 3 * self.k1))
+            limit = np.minimum(turning, 2 * radius)
         solved = solve_increasing(lambda r: r * self._gain(r * r), radius, limit)
         reached = limit * self._gain(limit * limit) >= radius
-        return _scaled(point, self.centre, np.where(reached, 1 / self._gain(solved * solved), np.nan))
+        outside = 1 + _OUTSIDE / np.where(reached, 1, radius)
+        return _scaled(point, self.centre, np.where(reached, 1 / self._gain(solved * solved), outside))
 
     def bounds(self, low: Nums, high: Nums) -> tuple[Nums, Nums]:
         axes = list(zip(self.centre, low, high, strict=False))
@@ -127,25 +132,46 @@ class Ripple:
     """Whether every axis takes the bits of the first."""
 
     def apply(self, point: Nums) -> Nums:
-        axes = zip(point, self.frequency, self.phase, LATTICE_STEPS, strict=False)
-        totals: list[Num] = [0.0] * len(point)
-        for taps in product(*[_spline_taps(x * frequency + phase, step) for x, frequency, phase, step in axes]):
-            places, weights = zip(*taps, strict=True)
-            bits, weight = pixel_hash(self.key, 0, reduce(np.add, places).astype(np.uint32)), math.prod(weights)
-            for axis, total in enumerate(totals):
-                totals[axis] = total + weight * (bits >> (0 if self.shared else NODE_BITS * axis) & 2**NODE_BITS - 1)
-        moves = zip(point, self.amplitude, totals, strict=True)
-        return tuple([x + amplitude * (total / NODE_MIDDLE - 1) for x, amplitude, total in moves])
+        return _in_chunks(self._moved, point)
 
     def undo(self, point: Nums) -> Nums:
-        return solve_near_identity(self.apply, point, self.amplitude)
+        return _in_chunks(partial(solve_near_identity, self._moved, np.array(self.amplitude)), point)
 
     def bounds(self, low: Nums, high: Nums) -> tuple[Nums, Nums]:
         least = tuple([edge - amplitude for edge, amplitude in zip(low, self.amplitude, strict=True)])
         return least, tuple([edge + amplitude for edge, amplitude in zip(high, self.amplitude, strict=True)])
 
+    def _moved(self, points: Array) -> Array:
+        count = points.shape[1]
+        places, weights = np.zeros((1, count), np.uint32), np.ones((1, count))
+        for x, frequency, phase, step in zip(points, self.frequency, self.phase, LATTICE_STEPS, strict=False):
+            nodes, shares = _spline_taps(x * frequency + phase)
+            places = (places[:, None] + (nodes * step).astype(np.uint32)).reshape(-1, count)
+            weights = (weights[:, None] * shares).reshape(-1, count)
+        hashes, moved = pixel_hash(self.key, 0, places), points.copy()
+        for axis, amplitude in enumerate(self.amplitude):
+            bits = hashes >> (0 if self.shared else NODE_BITS * axis) & 2**NODE_BITS - 1
+            moved[axis] += amplitude * ((weights * bits).sum(0) / NODE_MIDDLE - 1)
+        return moved
 
-Bend: TypeAlias = Projection | Radial | Stretch | Ripple
+
+@dataclass(slots=True)
+class Undone:
+    """A bend's inverse that has no closed form. No kernel takes it: such a warp keeps the size and runs on the host."""
+
+    bend: "Bend"
+
+    def apply(self, point: Nums) -> Nums:
+        return self.bend.undo(point)
+
+    def undo(self, point: Nums) -> Nums:
+        return self.bend.apply(point)
+
+    def bounds(self, low: Nums, high: Nums) -> tuple[Nums, Nums]:
+        return (-math.inf,) * len(low), (math.inf,) * len(high)
+
+
+Bend: TypeAlias = Projection | Radial | Stretch | Ripple | Undone
 
 
 def _scaled(point: Nums, centre: Nums, gain: Num) -> Nums:
@@ -165,10 +191,21 @@ def _hinged(x: Num, knots: Nums, slopes: Nums) -> Num:
     return result
 
 
-def _spline_taps(position: Num, step: int) -> list[tuple[Array, Array]]:
-    """The four nodes around a position on one axis: each one's share of the place, and its weight."""
-    cell = np.floor(np.atleast_1d(position))
+def _spline_taps(position: Array) -> tuple[Array, Array]:
+    """The four nodes around each position on one axis, and their weights."""
+    cell = np.floor(position)
     t = position - cell
     s = 1 - t
     weights = s * s * s / 6, 2 / 3 + t * t * (t / 2 - 1), 2 / 3 + s * s * (s / 2 - 1), t * t * t / 6
-    return [((cell.astype(np.int64) + i) * step, weight) for i, weight in enumerate(weights, -1)]
+    return cell.astype(np.int64) + np.arange(-1, 3)[:, None], np.array(weights)
+
+
+def _in_chunks(function: Callable[[Array], Array], point: Nums) -> Nums:
+    """Calls a function of `(axes, N)` on a few points at a time. Those that are not finite stay as they are."""
+    points = np.array(np.broadcast_arrays(*point), np.float64, order="C")
+    flat = points.reshape(len(point), -1)
+    finite = np.flatnonzero((np.abs(flat) < 2.0**40).all(0))
+    for first in range(0, len(finite), _CHUNK):
+        chunk = finite[first : first + _CHUNK]
+        flat[:, chunk] = function(flat[:, chunk])
+    return tuple(points)

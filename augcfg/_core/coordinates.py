@@ -7,18 +7,24 @@ arrays of any one shape. A point that has no counterpart on the other side becom
 from typing import TypeGuard
 
 from augcfg._core import matrices
+from augcfg._core.bends import Bend, Projection, Stretch, Undone
 from augcfg._core.geometry import Border, Move, Resample, Resize, Warp
 from augcfg._core.numbers import Nums
 from augcfg._core.primitives import Primitive
 
 
 def is_geometric(primitive: Primitive) -> TypeGuard[Resample]:
-    return isinstance(primitive, Resample)
+    return isinstance(primitive, Resample) and not (isinstance(primitive, Resize) and primitive.appearance_only)
+
+
+def bend_of(primitive: Resample) -> Bend | None:
+    return primitive.bend if isinstance(primitive, Warp) else None
 
 
 def to_input(primitive: Resample, points: Nums) -> Nums:
     """Where points of the output lie in the input."""
-    return matrices.apply(primitive.matrix, points)
+    points, bend = matrices.apply(primitive.matrix, points), bend_of(primitive)
+    return points if bend is None else bend.apply(points)
 
 
 def to_output(primitive: Resample, points: Nums) -> Nums:
@@ -29,12 +35,13 @@ def to_output(primitive: Resample, points: Nums) -> Nums:
     if isinstance(primitive, Move):
         axes = zip(primitive.axes[::-1], primitive.start[::-1], primitive.step[::-1], strict=True)
         return tuple([points[~axis] - first if step > 0 else first + 1 - points[~axis] for axis, first, step in axes])
+    points = points if primitive.bend is None else primitive.bend.undo(points)
     return matrices.apply(matrices.invert(primitive.matrix), points)
 
 
 def keeps_lines(primitive: Resample) -> bool:
     """Whether straight lines stay straight, so that a polygon's corners are enough to follow it."""
-    return True
+    return bend_of(primitive) is None
 
 
 def keeps_axes(primitive: Resample) -> bool:
@@ -61,4 +68,12 @@ def inverse(primitive: Resample, size: Nums) -> Resample:
         step = tuple([primitive.step[own] for own in axes])
         start = tuple([-primitive.step[own] * primitive.start[own] for own in axes])
         return Move(size, start, step, axes, Border("pad"))
-    return Warp(size, matrices.invert(primitive.matrix), primitive.interpolation, Border("pad"))
+    matrix, bend = matrices.invert(primitive.matrix), primitive.bend
+    if isinstance(bend, Projection):
+        (a, b, *_), (c, d, *_), *_ = primitive.matrix
+        (x, y), centre = bend.tilt, matrices.apply(matrix, (*bend.centre, 0.0)[: len(size)])
+        bend = Projection(centre[:2], (-a * x - c * y, -b * x - d * y))
+    elif bend is not None:
+        # Operators give these bends no matrix, so the order of the two does not matter.
+        bend = bend.inverse() if isinstance(bend, Stretch) else Undone(bend)
+    return Warp(size, matrix, primitive.interpolation, Border("pad"), bend)

@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from augcfg._core.numbers import Array, Nums
+from augcfg._core.numbers import Array
 
 _HALVINGS = 48
 _NEWTON_STEPS = 24
 _NUDGE = 1e-4
 _CLOSE = 1e-7
-_RESTARTS = 12
-_GOLDEN_ANGLE = 2.399963
+_RESTARTS = 24
+_SCATTER = np.array([0.8191725, 0.6710436, 0.5497005])  # Their multiples, modulo 1, cover a cube evenly.
 
 
 def solve_increasing(function: Callable[[Array], Array], target: Array, limit: Array) -> Array:
@@ -23,44 +23,43 @@ def solve_increasing(function: Callable[[Array], Array], target: Array, limit: A
     return low
 
 
-def solve_near_identity(function: Callable[[Nums], Nums], target: Nums, reach: Nums) -> Nums:
-    """A point that the function, which moves none by more than `reach` on each axis, takes to `target`.
+def solve_near_identity(function: Callable[[Array], Array], reach: Array, goals: Array) -> Array:
+    """The `(axes, N)` points that the function, which moves none by more than `reach` on each axis, takes to the goals.
 
-    Where the function folds, Newton's method can stall, so it starts again from points on a spiral.
+    Where the function folds, Newton's method can stall, so it starts again from other points within reach.
     """
-    goal = np.stack(np.broadcast_arrays(*target, *function(target))[: len(target)]).astype(np.float64)
-    best, error = _newton(function, goal, goal)
+    points, errors = _newton(function, goals, goals.copy())
     for attempt in range(1, _RESTARTS + 1):
-        if not (error > _CLOSE).any():
+        stalled = np.flatnonzero(errors > _CLOSE)
+        if not len(stalled):
             break
-        turns = [np.cos(attempt * _GOLDEN_ANGLE * (1 + axis // 2) + axis * np.pi / 2) for axis in range(len(goal))]
-        start = [x + 0.4 * (attempt / _RESTARTS) ** 0.5 * r * t for x, r, t in zip(goal, reach, turns, strict=True)]
-        other, other_error = _newton(function, goal, np.stack(start))
-        better = (error > _CLOSE) & (other_error < error)
-        best, error = np.where(better, other, best), np.where(better, other_error, error)
-    return tuple(best)
+        shift = ((attempt * _SCATTER[: len(reach)]) % 1 - 0.5) * reach
+        others, other_errors = _newton(function, goals[:, stalled], goals[:, stalled] + shift[:, None])
+        better = other_errors < errors[stalled]
+        points[:, stalled[better]], errors[stalled[better]] = others[:, better], other_errors[better]
+    return points
 
 
-def _newton(function: Callable[[Nums], Nums], goal: Array, point: Array) -> tuple[Array, Array]:
-    """Damped steps, each kept only where it helps. The first axis is the coordinate. Returns the errors too."""
-    ndim = len(goal)
-    nudges = _NUDGE * np.eye(ndim, ndim + 1, 1).reshape(ndim, ndim + 1, *(1,) * (goal.ndim - 1))
-
-    def probe(at: Array) -> tuple[Array, Array]:
-        """The step from there, and the error there."""
-        misses = np.stack(function(tuple(at[:, None] + nudges))) - goal[:, None]
-        slopes = np.moveaxis((misses[:, 1:] - misses[:, :1]) / _NUDGE, (0, 1), (-2, -1))
-        slopes = np.where(np.abs(np.linalg.det(slopes))[..., None, None] > 1e-9, slopes, np.eye(ndim))
-        step = np.linalg.solve(slopes, np.moveaxis(misses[:, 0], 0, -1)[..., None])[..., 0]
-        return np.moveaxis(step, -1, 0), np.linalg.norm(misses[:, 0], axis=0)
-
-    step, error = probe(point)
+def _newton(function: Callable[[Array], Array], goals: Array, points: Array) -> tuple[Array, Array]:
+    """Moves the points by damped steps, each kept only where it helps. Returns them and their errors."""
+    steps, errors = _probe(function, goals, points)
     for _ in range(_NEWTON_STEPS):
-        if not (error > _CLOSE).any():
+        active = np.flatnonzero(errors > _CLOSE)
+        if not len(active):
             break
-        trial = point - step
-        next_step, next_error = probe(trial)
-        better = (error > _CLOSE) & (next_error < error)
-        point, error = np.where(better, trial, point), np.where(better, next_error, error)
-        step = np.where(better, next_step, step / 3)
-    return point, error
+        trials = points[:, active] - steps[:, active]
+        next_steps, next_errors = _probe(function, goals[:, active], trials)
+        better = next_errors < errors[active]
+        steps[:, active] = np.where(better, next_steps, steps[:, active] / 3)
+        points[:, active[better]], errors[active[better]] = trials[:, better], next_errors[better]
+    return points, errors
+
+
+def _probe(function: Callable[[Array], Array], goals: Array, points: Array) -> tuple[Array, Array]:
+    """Newton's step back from each point, and the error there."""
+    axes = len(goals)
+    nudged = points[:, None] + _NUDGE * np.eye(axes, axes + 1, 1)[..., None]
+    values = function(nudged.reshape(axes, -1)).reshape(nudged.shape)
+    misses, slopes = values[:, 0] - goals, np.moveaxis(values[:, 1:] - values[:, :1], -1, 0) / _NUDGE
+    slopes[np.abs(np.linalg.det(slopes)) < 1e-9] = np.eye(axes)
+    return np.linalg.solve(slopes, misses.T[..., None])[..., 0].T, np.linalg.norm(misses, axis=0)

@@ -2,7 +2,9 @@
 
 from operator import mul, sub
 
+from augcfg._backends.reference import sampling
 from augcfg._core import matrices
+from augcfg._core.bends import Undone
 from augcfg._core.dtypes import limits
 from augcfg._core.geometry import NEAREST_BIAS, Border, Move, Resize, Warp
 from augcfg._core.instructions import Clamp, channels_after
@@ -64,6 +66,8 @@ class Merger:
             self._start(resize, resize.size)
 
     def _warp(self, warp: Warp) -> None:
+        if isinstance(warp.bend, Undone):
+            return self._host(Host(sampling.warp, (warp,)))
         stage = self.stage
         link = Link(warp.matrix, stage.place.size, warp.border, warp.bend)
         earlier = None if stage.is_view else _as_links(stage, warp)

@@ -67,7 +67,7 @@ class Layer:
 
 
 def _reads_inside(primitive: Move | Warp, size: Nums) -> Num:
-    read, inside = reach(primitive.matrix, (0,) * len(size), primitive.size), True
+    read, inside = reach(primitive.matrix, (0,) * len(size), primitive.size, coordinates.bend_of(primitive)), True
     for low, gap in zip(read.low, map(sub, size, read.high), strict=True):
         inside = inside & (low >= -NEAREST_BIAS) & (gap > NEAREST_BIAS)
     return inside

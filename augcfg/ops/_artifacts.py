@@ -50,7 +50,8 @@ class JpegArtifacts(Operator):
 
     The range from the lower clamp to full scale goes through 8 bits. With three channels or more the first three are
     colour; any other channel is compressed as grey. As Albumentations' `ImageCompression`, except that it hands RGB to
-    the encoder as BGR, so that red is weighted as blue.
+    the encoder as BGR, so that red is weighted as blue. Below a quality of 96 libjpeg-turbo's fast transform
+    encodes, so some blocks round differently from Pillow's and OpenCV's.
     """
 
     examples = ({"quality": 10}, {"quality": {"uniform": [30, 90], "per": "frame"}, "subsampling": "444"})
@@ -79,8 +80,8 @@ def _recompress(frame: Array, quality: int, subsampling: str, colors: str, low: 
 
     def through_jpeg(part: Array) -> Array:
         space, sampling = (colors, subsampling) if part.shape[-1] == 3 else ("GRAY", "Gray")
-        data = encode_jpeg(np.ascontiguousarray(part), quality, space, sampling, fastdct=False)
-        return np.asarray(decode_jpeg(data, space, fastdct=False, fastupsample=False))
+        data = encode_jpeg(np.ascontiguousarray(part), quality, space, sampling)
+        return np.asarray(decode_jpeg(data, space))
 
     if not frame.size:
         return frame

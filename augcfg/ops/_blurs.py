@@ -82,7 +82,7 @@ class Defocus(Operator):
     """The mean over a disc, as a lens out of focus gives, with a `reflect_101` border.
 
     As Albumentations' `Defocus`, except that from a radius of 8 its window cuts the softened rim, which brightens the
-    image by up to 1%. A volume is blurred slice by slice.
+    image by a percent or two. A volume is blurred slice by slice.
     """
 
     examples = ({"radius": 4}, {"radius": {"uniform": [1, 9], "per": "frame"}, "alias_blur": {"uniform": [0.1, 0.5]}})

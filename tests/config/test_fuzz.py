@@ -15,10 +15,37 @@ from augcfg.ops._registry import operators
 
 CASES = int(os.environ.get("AUGCFG_FUZZ_CASES", "900"))
 STEPS = [json.loads(json.dumps({"op": op, **case})) for op, model in operators().items() for case in model.examples]
-KEYS = (
-    "op p name before after steps extends targets kind mask uniform normal choice weights frames ramp arg per seed "
-    "input size a b 0 -1 << version _target_ config"
-).split()
+KEYS = [
+    "op",
+    "p",
+    "name",
+    "before",
+    "after",
+    "steps",
+    "extends",
+    "targets",
+    "kind",
+    "mask",
+    "uniform",
+    "normal",
+    "choice",
+    "weights",
+    "frames",
+    "ramp",
+    "arg",
+    "per",
+    "seed",
+    "input",
+    "size",
+    "a",
+    "b",
+    "0",
+    "-1",
+    "<<",
+    "version",
+    "_target_",
+    "config",
+]
 WRITABLE = [
     *(None, True, 0, 1, -1, 2, 0.5, 1e30, 1e308, 2**70, float("nan"), float("inf"), "", "a", "b", "flip", "frame"),
     *("???", "${seed}", "${steps.a}", "${steps}", "${.p}", "${....}", "${a:b}", "${", "\\${a}", "x${seed}", "é\0"),
