@@ -91,9 +91,9 @@ class Draws:
         """A random index, in proportion to its weight."""
         return _weighted(self.unit(name), weights)
 
-    def noise_key(self, name: str = "noise") -> Num:
-        """A 64-bit key for each frame, to hash pixels with."""
-        return self._key(name, (), True)
+    def noise_key(self, name: str = "noise", per_frame: bool = True) -> Num:
+        """A 64-bit key for each frame, or for the sample, to hash pixels with."""
+        return self._key(name, (), per_frame)
 
     def observe(self, name: str, length: int, look: Callable[[Scene], Nums]) -> Nums:
         """`length` floats that `look` finds in the other targets, or none. A record keeps them, as it does draws."""
@@ -108,6 +108,10 @@ class Draws:
     def nested(self, field: str) -> list[Self]:
         """The draws of each model in a field that lists steps or transforms."""
         return [type(self)(child, self.samples, self.canvas) for child in self.node.children[field]]
+
+    def again(self, number: int) -> Self:
+        """The same arguments with draws of their own, for a step that does something several times."""
+        return type(self)(replace(self.node, path=f"{self.node.path}*{number}"), self.samples, self.canvas)
 
     def alone(self) -> None:
         """Has a batch planned one sample at a time, for lowering that cannot be written on arrays."""

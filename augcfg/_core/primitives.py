@@ -9,6 +9,7 @@ import numpy as np
 from augcfg._core.dtypes import cast
 from augcfg._core.errors import InputError
 from augcfg._core.geometry import Resample, TakeFrames
+from augcfg._core.histograms import Histogram
 from augcfg._core.instructions import Instruction
 from augcfg._core.numbers import Array, DType, Num, Nums
 
@@ -68,6 +69,8 @@ class Measure:
     """Takes each frame's mean of each channel, as seen through `program`, for the next `Pointwise`. Changes nothing."""
 
     program: tuple[Instruction, ...] = ()
+    histogram: Histogram | None = None
+    """Takes this in place of the means, and makes it into tables for `Lookup`."""
 
 
 @dataclass(slots=True)

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from augcfg._core.bends import Bend
 from augcfg._core.geometry import Border, Box, Interpolation, Move, Resize
+from augcfg._core.histograms import Histogram
 from augcfg._core.instructions import Instruction
 from augcfg._core.matrices import Matrix
 from augcfg._core.numbers import DType, Nums
@@ -60,6 +61,8 @@ class Stage:
     """Where `view` starts in the core's input, once it has been narrowed to what is needed."""
     measures: bool = False
     """Whether it sums its channels for the next stage, which reads the same buffer, instead of writing them."""
+    histogram: Histogram | None = None
+    """What a stage that measures takes in place of sums."""
     steps: list[str] = field(default_factory=list)
 
     @property

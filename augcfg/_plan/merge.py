@@ -1,5 +1,6 @@
 """The merge pass: folds primitives into as few stages as the fusion rules allow."""
 
+from functools import reduce
 from operator import mul, sub
 
 from augcfg._backends.reference import sampling
@@ -112,7 +113,15 @@ class Merger:
     def _measure(self, measure: Measure) -> None:
         stage = self.stage if self.stage.is_view else self._close()
         program = [(instruction, stage.place) for instruction in measure.program]
-        self.closed.append(Stage(stage.view, stage.place, stage.channels, stage.dtype, program=program, measures=True))
+        channels = reduce(lambda count, item: channels_after(item, count), measure.program, stage.channels)
+        histogram = measure.histogram
+        taken = Stage(
+            stage.view, stage.place, channels, stage.dtype, program=program, measures=True, histogram=histogram
+        )
+        if histogram is not None and histogram.tile is not None:
+            taken.view, taken.core = stage.place, Border("reflect_101")
+            taken.place = Move.whole(histogram.padded(stage.place.size))
+        self.closed.append(taken)
 
     def _host(self, host: Host) -> None:
         self._close()

@@ -14,6 +14,8 @@ from augcfg.ops._arguments import NonNegative, Numeric, Vector
 from augcfg.ops._base import Lowering, Operator
 from augcfg.ops._strengths import HasStrengths
 
+_FACTORS = "brightness_factor", "contrast_factor", "saturation_factor"
+
 
 class Normalize(HasStrengths):
     """`(v / full scale − mean) / std`, as `float32`. The result has no full scale."""
@@ -68,22 +70,28 @@ class ColorJitter(Operator):
         return True
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        program: list[Instruction] = []
-        brightness, contrast = draw.value("brightness_factor"), draw.value("contrast_factor")
-        saturation, hue = draw.value("saturation_factor"), draw.value("hue_degrees")
-        clamp, luma = canvas.clamp(), canvas.luma()
-        if self.brightness_factor != 1:
-            program += Linear(on_colors(brightness, 1.0, canvas), (0.0,) * canvas.channels), clamp
-        if self.contrast_factor != 1:
-            yield Measure(tuple(program))
-            program += BlendWithMean(on_colors(contrast, 1.0, canvas), luma), clamp
-        if self.saturation_factor != 1 and canvas.channels > 1:
-            program += toward_grey(on_colors(saturation, 1.0, canvas), luma), clamp
-        if canvas.channels > 1 and ever(hue != 0):
-            if canvas.channels not in (3, 4):
-                raise InputError(f"hue_degrees needs 1, 3 or 4 channels, but the {canvas.kind} has {canvas.channels}")
-            program.append(ShiftHue(hue / (-360 if canvas.bgr else 360)))
-        yield Pointwise(tuple(program) if program and program[-1] is clamp else (*program, clamp))
+        factors = (None if getattr(self, name) == 1 else draw.value(name) for name in _FACTORS)
+        yield from jitter(canvas, *factors, hue=draw.value("hue_degrees"))
+
+
+def jitter(
+    canvas: Canvas, brightness: Num = None, contrast: Num = None, saturation: Num = None, *, hue: Num = 0.0
+) -> Lowering:
+    """The adjustments that are given a factor, then the hue."""
+    program: list[Instruction] = []
+    clamp, luma = canvas.clamp(), canvas.luma()
+    if brightness is not None:
+        program += Linear(on_colors(brightness, 1.0, canvas), (0.0,) * canvas.channels), clamp
+    if contrast is not None:
+        yield Measure(tuple(program))
+        program += BlendWithMean(on_colors(contrast, 1.0, canvas), luma), clamp
+    if saturation is not None and canvas.channels > 1:
+        program += toward_grey(on_colors(saturation, 1.0, canvas), luma), clamp
+    if canvas.channels > 1 and ever(hue != 0):
+        if canvas.channels not in (3, 4):
+            raise InputError(f"hue_degrees needs 1, 3 or 4 channels, but the {canvas.kind} has {canvas.channels}")
+        program.append(ShiftHue(hue / (-360 if canvas.bgr else 360)))
+    yield Pointwise(tuple(program) if program and program[-1] is clamp else (*program, clamp))
 
 
 def on_colors(value: Num, neutral: float, canvas: Canvas) -> Nums:

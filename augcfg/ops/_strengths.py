@@ -33,3 +33,10 @@ class HasStrengths(Operator):
     def unit_size(self, canvas: Canvas) -> float:
         """What a strength of 1 is in the image's own units."""
         return canvas.full_scale if self.units == "fraction" else 1.0
+
+
+class NeedsFullScale(Operator):
+    """A step that is defined on the range up to full scale, whatever its arguments."""
+
+    def needs_full_scale(self) -> bool:
+        return True

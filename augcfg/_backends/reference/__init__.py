@@ -1,4 +1,4 @@
-"""Plain NumPy in `float64`, one primitive at a time: the definition of what each step means."""
+"""Plain NumPy in `float64`, one primitive at a time: the definition of what each step measured."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -23,7 +23,7 @@ class ReferenceBackend(Backend):
         frames = list(_decode(job.source))
         if job.upright is not None:
             frames = [sampling.move(frame, job.upright) for frame in frames]
-        means: list[Array] = []
+        measured: list[Array] = []
         with np.errstate(all="ignore"):
             for item in job.primitives:
                 primitive = item.primitive
@@ -32,10 +32,10 @@ class ReferenceBackend(Backend):
                     continue
                 each = [map_arrays(primitive, partial(_of_frame, i)) for i in range(len(frames))]
                 if isinstance(primitive, Measure):
-                    means = list(map(pointwise.measure, frames, each))  # type: ignore[arg-type]
+                    measured = list(map(pointwise.measure, frames, each))  # type: ignore[arg-type]
                 else:
-                    frames = list(map(_apply, frames, each, means or [np.empty(0)] * len(frames)))
-                    means = []
+                    frames = list(map(_apply, frames, each, measured or [np.empty(0)] * len(frames)))
+                    measured = []
         out = np.empty(job.shape, job.result.dtype)
         if out.size:
             stacked = np.stack(frames)
@@ -61,7 +61,7 @@ def _decode(source: Source) -> Array:
     return cast(np.stack(planes, -1) @ matrix[:, :3].T + matrix[:, 3], np.dtype(np.uint8))
 
 
-def _apply(frame: Array, primitive: Primitive, means: Array) -> Array:
+def _apply(frame: Array, primitive: Primitive, measured: Array) -> Array:
     match primitive:
         case Move():
             return sampling.move(frame, primitive)
@@ -76,7 +76,7 @@ def _apply(frame: Array, primitive: Primitive, means: Array) -> Array:
         case Unsharp():
             return cast(sampling.unsharp(frame, primitive), frame.dtype)
         case Pointwise(program, dtype):
-            return cast(pointwise.run(frame, program, means), frame.dtype if dtype is None else dtype)
+            return cast(pointwise.run(frame, program, measured), frame.dtype if dtype is None else dtype)
         case Host():
             return primitive.call(frame.copy())
     raise NotImplementedError(primitive)

@@ -1,71 +1,93 @@
 """Pointwise programs and measures on one `[D]HWC` frame."""
 
-import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from augcfg._core.instructions import (
-    BlendWithMean,
-    Clamp,
-    GaussianNoise,
-    Instruction,
-    Linear,
-    Mix,
-    SaltAndPepper,
-    Select,
-    ShiftHue,
-)
-from augcfg._core.keys import pixel_hash
+from augcfg._backends.reference import histograms, noise
+from augcfg._core import instructions as do
+from augcfg._core.instructions import Instruction
 from augcfg._core.numbers import Array
 from augcfg._core.primitives import Measure
 
 
-def run(frame: Array, program: Sequence[Instruction], means: Array) -> Array:
+def run(frame: Array, program: Sequence[Instruction], measured: Array) -> Array:
     values = frame.astype(np.float64)
     for instruction in program:
-        values = np.asarray(_step(values, instruction, means))
+        values = np.asarray(_step(values, instruction, measured), np.float64)
     return values
 
 
 def measure(frame: Array, measure: Measure) -> Array:
-    values = run(frame, measure.program, np.empty(0)).reshape(-1, frame.shape[-1])
+    """The channels' means, or their tables."""
+    values = run(frame, measure.program, np.empty(0))
+    if measure.histogram is not None:
+        return histograms.tables(values, measure.histogram)
+    values = values.reshape(-1, values.shape[-1])
     return np.asarray(values.sum(0) / max(len(values), 1))
 
 
-def _step(v: Array, instruction: Instruction, means: Array) -> Array:
+def _step(v: Array, instruction: Instruction, measured: Array) -> Any:
     match instruction:
-        case Linear(gain, bias):
+        case do.Linear(gain, bias):
             return v * gain + bias
-        case Mix(rows):
-            return np.asarray(v @ np.array(rows)[:, :-1].T + np.array(rows)[:, -1])
-        case Select(index, fill):
+        case do.Mix(rows):
+            return v @ np.array(rows)[:, :-1].T + np.array(rows)[:, -1]
+        case do.Select(index, fill):
             return np.where(np.array(index) < 0, fill, v[..., np.array(index, np.intp)])
-        case Clamp(low, high):
-            return np.asarray(np.clip(v, low, high))
-        case BlendWithMean(factor, weights):
-            return np.asarray(v * factor + (1 - np.array(factor)) * (means @ weights))
-        case ShiftHue(turns):
-            return np.concatenate([_shift_hue(v[..., :3], turns), v[..., 3:]], -1)
-        case SaltAndPepper(key, per_channel, salt_below, hit_below, salt, pepper):
-            bits = _hashes(v, key, per_channel, 0) >> 1
+        case do.Clamp(low, high):
+            return np.clip(v, low, high)
+        case do.Round():
+            return np.rint(v.astype(np.float32))
+        case do.Quantize(step):
+            return np.floor((v / step).astype(np.float32)) * np.array(step, np.float64)
+        case do.LinearAbove(threshold, gain, bias):
+            return np.where(v.astype(np.float32) >= np.array(threshold, np.float32), v * gain + bias, v)
+        case do.Power(exponent, knee, slope, intercept):
+            return np.where(np.array(exponent) == 1, v, np.where(v > knee, v**exponent, v * slope + intercept))
+        case do.Extremes(count):
+            return np.concatenate([v, v[..., :count].max(-1)[..., None], v[..., :count].min(-1)[..., None]], -1)
+        case do.Lookup(histogram, smooth):
+            return _replace_first(v, histograms.look_up(v, measured, histogram, smooth))
+        case do.BlendWithMean(factor, weights):
+            return v * factor + (1 - np.array(factor)) * (measured @ weights)
+        case do.ShiftHue(turns):
+            hue, chroma, value = _hue_chroma_value(v[..., :3])
+            return _replace_first(v, _rgb(hue + turns, chroma, value))
+        case do.ToHsv():
+            hue, chroma, value = _hue_chroma_value(v[..., :3])
+            return _replace_first(v, np.concatenate([hue, np.where(value > 0, chroma / value, 0), value], -1))
+        case do.FromHsv(top):
+            value = np.clip(v[..., 2:3], 0, top)
+            return _replace_first(v, _rgb(v[..., :1], np.clip(v[..., 1:2], 0, 1) * value, value))
+        case do.SaltAndPepper(key, per_channel, salt_below, hit_below, salt, pepper):
+            bits = noise.hashes(v, key, per_channel, 0) >> 1
             return np.where(bits < salt_below, salt, np.where(bits < hit_below, pepper, v))
-        case GaussianNoise(key, per_channel, mean, std):
-            radial, angular = (((_hashes(v, key, per_channel, i) >> 9) + 0.5) / 2**23 for i in range(2))
-            return np.asarray(v + mean + np.sqrt(-2 * np.log(radial)) * np.cos(2 * np.pi * angular) * std)
+        case do.GaussianNoise(key, per_channel, mean, std):
+            return v + mean + noise.normal(v, key, per_channel) * std
+        case do.UniformGain(key, per_channel, low, spread):
+            return v * (low + spread * noise.uniform(v, key, per_channel, 0))
+        case do.Poisson():
+            return noise.poisson(v, instruction)
+        case do.Holes(boxes, fill):
+            return noise.fill_holes(v, boxes, fill)
+        case do.Grid():
+            return noise.fill_holes(v, noise.grid_holes(instruction), instruction.fill)
 
 
-def _hashes(v: Array, key: int, per_channel: bool, which: int) -> Array:
-    """Hash 0 or 1 of each value, or of each pixel."""
-    size = v.shape[:-1]
-    place = np.arange(math.prod(size), dtype=np.uint32).reshape(size)
-    return np.stack([pixel_hash(key, 2 * c + which, place) for c in range(v.shape[-1] if per_channel else 1)], -1)
+def _replace_first(v: Array, channels: Array) -> Array:
+    return np.concatenate([channels, v[..., channels.shape[-1] :]], -1)
 
 
-def _shift_hue(rgb: Array, turns: float) -> Array:
+def _hue_chroma_value(rgb: Array) -> tuple[Array, Array, Array]:
     top = rgb.max(-1, keepdims=True)
     chroma = top - rgb.min(-1, keepdims=True)
     r, g, b = np.split(rgb / np.where(chroma == 0, 1, chroma), 3, -1)
     sixths = np.select([rgb[..., :1] == top, rgb[..., 1:2] == top], [g - b, 2 + b - r], 4 + r - g)
-    k = (sixths + 6 * turns + np.array([5, 3, 1])) % 6
-    return np.asarray(top - chroma * np.clip(np.minimum(k, 4 - k), 0, 1))
+    return sixths / 6 % 1, chroma, top
+
+
+def _rgb(hue: Array, chroma: Array, value: Array) -> Array:
+    k = (6 * hue + np.array([5, 3, 1])) % 6
+    return np.asarray(value - chroma * np.clip(np.minimum(k, 4 - k), 0, 1))

@@ -1,0 +1,79 @@
+"""Tables made of a frame's histograms, and looking values up in them."""
+
+from itertools import product
+
+import numpy as np
+
+from augcfg._core.histograms import MILLION, Histogram
+from augcfg._core.numbers import Array
+
+
+def tables(v: Array, histogram: Histogram) -> Array:
+    """New positions, by the tile's row and column, the channel and the bin."""
+    result = np.empty((*histogram.tiles, histogram.channels, histogram.bins))
+    bins = np.rint(_positions(v, histogram)).astype(np.intp)
+    overhang = [(0, padded - extent) for padded, extent in zip(histogram.padded(v.shape[:-1]), v.shape, strict=False)]
+    bins = np.pad(bins, [*overhang, (0, 0)], "reflect")
+    for i, band in enumerate(np.split(bins, histogram.tiles[0], -3)):
+        for j, tile in enumerate(np.split(band, histogram.tiles[1], -2)):
+            for c in range(histogram.channels):
+                result[i, j, c] = _table(np.bincount(tile[..., c].ravel(), minlength=histogram.bins), histogram)
+    return result
+
+
+def look_up(v: Array, tables: Array, histogram: Histogram, smooth: bool) -> Array:
+    positions = _positions(v, histogram).astype(np.float64)
+    height, width = histogram.tile or (1, 1)
+    rows, columns, channels = np.ix_(*map(range, positions.shape[-3:]))
+    neighbours = product(
+        _either_side(rows / height - 0.5, histogram.tiles[0]),
+        _either_side(columns / width - 0.5, histogram.tiles[1]),
+        _either_side(positions if smooth else np.rint(positions), histogram.bins),
+    )
+    mapped = sum(a * b * c * tables[i, j, channels, k] for (i, a), (j, b), (k, c) in neighbours)
+    return np.asarray(histogram.low + mapped / histogram.scale)
+
+
+def _positions(v: Array, histogram: Histogram) -> Array:
+    narrow = v[..., : histogram.channels].astype(np.float32)
+    positions = (narrow - np.float32(histogram.low)) * np.float32(histogram.scale)
+    return np.asarray(np.clip(np.nan_to_num(positions), 0, histogram.bins - 1))
+
+
+def _either_side(position: Array, count: int) -> list[tuple[Array, Array]]:
+    """The indices and weights of linear interpolation."""
+    position = np.clip(position, 0, count - 1)
+    below = position.astype(np.intp)
+    return [(below, 1 - (position - below)), (np.minimum(below + 1, count - 1), position - below)]
+
+
+def _table(counts: Array, histogram: Histogram) -> Array:
+    bins = np.arange(histogram.bins)
+    counted = bins != histogram.ignored
+    share, whole = _shares(counts * counted, histogram)
+    if whole <= 0:
+        return bins
+    moved = (bins[-1] * share + whole // 2) // whole if histogram.rule == "pillow" else bins[-1] * share / whole
+    return np.where(counted, np.clip(moved, 0, bins[-1]), bins)
+
+
+def _shares(counts: Array, histogram: Histogram) -> tuple[Array, int]:
+    """How far up the range each bin goes, as numerators and a divisor."""
+    total = int(counts.sum())
+    if histogram.rule == "clahe":
+        return np.cumsum(_limited(counts, histogram.limit)), total
+    upto, cut = np.cumsum(counts), total * histogram.limit // MILLION
+    first, last = int(np.argmax(upto > cut)), int(np.argmax(upto >= total - cut))
+    if histogram.rule == "linear":
+        return np.arange(len(counts)) - first, last - first
+    if histogram.rule == "cdf":
+        return upto - upto[first], upto[last] - upto[first]
+    return upto - counts, (upto[last] - counts[last]) // 255 * 255
+
+
+def _limited(counts: Array, limit: int) -> Array:
+    kept = np.minimum(counts, limit)
+    each, remainder = divmod(int((counts - kept).sum()), len(counts))
+    if remainder:
+        kept[:: len(counts) // remainder][:remainder] += 1
+    return np.asarray(kept + each)

@@ -1,0 +1,65 @@
+"""Steps that move or drop whole channels. They treat all channels alike, so a fourth is not taken for alpha."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+
+from augcfg._core.canvas import Canvas
+from augcfg._core.draws import Draws
+from augcfg._core.dtypes import representable
+from augcfg._core.errors import InputError
+from augcfg._core.instructions import Select
+from augcfg._core.numbers import Nums, require, where
+from augcfg._core.primitives import Pointwise
+from augcfg._core.values import Per, Value
+from augcfg.ops._arguments import Numeric, Vector
+from augcfg.ops._base import Lowering, Operator
+
+
+class ChannelShuffle(Operator):
+    """Puts the channels in a random order, each equally likely, or in a given one. Albumentations' `ChannelShuffle`."""
+
+    examples = ({}, {"per": "frame"}, {"order": [2, 0, 1]})
+
+    op: Literal["channel_shuffle"] = "channel_shuffle"
+    order: Annotated[Value, Numeric(rank=1, integer=True, ge=0)] | None = None
+    """The input channel that each output channel takes, counted from 0."""
+    per: Per = "sample"
+    """Whether a random order holds over a clip, or is drawn for each frame."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        channels = canvas.channels
+        order = _permutation(draw, channels, self.per) if self.order is None else draw.per_channel("order")
+        for index in order:
+            require(index < channels, "order names channel {}, but they run from 0 to {}", index, channels - 1)
+        yield Pointwise((Select(order, (0.0,) * channels),))
+
+
+class ChannelDropout(Operator):
+    """Fills randomly chosen channels with a constant. Albumentations' `ChannelDropout`."""
+
+    examples = ({}, {"count": {"uniform": [1, 2]}, "fill_values": 1, "per": "frame"})
+
+    op: Literal["channel_dropout"] = "channel_dropout"
+    count: Annotated[Value, Numeric(integer=True, ge=0)] = 1
+    """How many channels to drop. At least one must be left."""
+    fill_values: Vector = 0.0
+    """In the image's own units: one value, or one a channel."""
+    per: Per = "sample"
+    """Whether the choice of channels holds over a clip, or is drawn for each frame."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        channels, count = canvas.channels, draw.value("count")
+        if channels == 1:
+            raise InputError(f"the {canvas.kind} has one channel, but dropping channels needs at least two")
+        require(count < channels, "count is {}, but must leave at least one of the {} channels", count, channels)
+        index = tuple([where(rank < count, -1, c) for c, rank in enumerate(_permutation(draw, channels, self.per))])
+        fill = tuple([representable(value, canvas.dtype) for value in draw.per_channel("fill_values")])
+        yield Pointwise((Select(index, fill),))
+
+
+def _permutation(draw: Draws, count: int, per: Per) -> Nums:
+    lots = [draw.unit(f"channel {c}", per == "frame") for c in range(count)]
+    if isinstance(lots[0], np.ndarray):
+        return tuple(np.argsort(lots, 0, kind="stable"))
+    return tuple(sorted(range(count), key=lots.__getitem__))

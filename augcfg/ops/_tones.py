@@ -1,0 +1,220 @@
+"""Curves that map each value on its own. They treat all channels alike, so a fourth is not taken for alpha."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from augcfg._core.canvas import Canvas
+from augcfg._core.draws import Draws
+from augcfg._core.instructions import BlendWithMean, Clamp, Instruction, Linear, LinearAbove, Power, Quantize, Round
+from augcfg._core.numbers import Num, Nums, ceil, clip, maximum, minimum
+from augcfg._core.primitives import Measure, Pointwise
+from augcfg._core.values import Value
+from augcfg.ops._arguments import Numeric, Vector
+from augcfg.ops._base import Lowering, Operator
+from augcfg.ops._strengths import HasStrengths, NeedsFullScale
+
+_Shared = Annotated[Value, Numeric(rank=1, shared_draw=True)]
+_MOST_BITS = 16
+
+
+class BrightnessContrast(HasStrengths):
+    """`(v − contrast_center) × contrast_factor + contrast_center + brightness_shift`, clamped.
+
+    Albumentations' `RandomBrightnessContrast`, whose contrast is `contrast_factor − 1`. It truncates where this rounds,
+    which darkens by half a level.
+    """
+
+    examples = (
+        {"brightness_shift": {"uniform": [-0.2, 0.2]}, "contrast_factor": {"uniform": [0.8, 1.2]}},
+        {"brightness_shift": {"uniform": [-0.5, 0.5], "per": "frame"}, "brightness_by": "mean"},
+        {"contrast_factor": [1.5, 1, 0.5], "contrast_center": 0.5},
+        {"brightness_shift": 0.1, "contrast_factor": 1.2, "keep_in_range": True},
+    )
+    strengths = ("brightness_shift", "contrast_center")
+
+    op: Literal["brightness_contrast"] = "brightness_contrast"
+    brightness_shift: _Shared = 0.0
+    """What is added: one value or draw for all channels, or a list of one a channel."""
+    contrast_factor: _Shared = 1.0
+    """The gain: one value or draw for all channels, or a list of one a channel."""
+    contrast_center: _Shared = 0.0
+    """The value that the gain leaves in place."""
+    brightness_by: Literal["full_scale", "mean"] = "full_scale"
+    """`mean` makes the shift a fraction of the frame's mean over all channels (`brightness_by_max=False`)."""
+    keep_in_range: bool = False
+    """Limits the offset, and then the gain, so that nothing from 0 to full scale is clamped (`ensure_safe_range`)."""
+
+    @model_validator(mode="after")
+    def _mean_stands_alone(self) -> Self:
+        if self.brightness_by == "mean" and (self.keep_in_range or self.units == "value"):
+            other = "keep_in_range" if self.keep_in_range else "`units: value`"
+            raise ValueError(f"`brightness_by: mean` cannot be combined with {other}; leave one of them out")
+        return self
+
+    def needs_full_scale(self) -> bool:
+        return self.keep_in_range or super().needs_full_scale()
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        unit, channels = self.unit_size(canvas), canvas.channels
+        shift, gain = draw.per_channel("brightness_shift"), draw.per_channel("contrast_factor")
+        bias = tuple([at * unit * (1 - g) for at, g in zip(draw.per_channel("contrast_center"), gain, strict=True)])
+        if self.brightness_by == "mean":
+            yield Measure()
+            yield Pointwise((*_plus_mean(gain, bias, shift, channels), canvas.clamp()))
+            return
+        bias = tuple([b + s * unit for b, s in zip(bias, shift, strict=True)])
+        if self.keep_in_range:
+            top = canvas.full_scale
+            bias = tuple([clip(b, 0, top) for b in bias])
+            gain = tuple([clip(g, -b / top, 1 - b / top) for g, b in zip(gain, bias, strict=True)])
+        yield Pointwise((Linear(gain, bias), canvas.clamp()))
+
+
+def _plus_mean(gain: Nums, bias: Nums, share: Nums, channels: int) -> tuple[Instruction, ...]:
+    """`v × gain + bias + share × mean`, as a blend that adds that share, after a gain that makes up for the blend."""
+    # This weight keeps every factor far from 0.
+    weight = 1 + 2 * sum(map(abs, share))
+    factor = tuple([1 - s / weight for s in share])
+    before = (tuple([value / f for value, f in zip(values, factor, strict=True)]) for values in (gain, bias))
+    return Linear(*before), BlendWithMean(factor, (weight / channels,) * channels)
+
+
+class ChannelShift(HasStrengths):
+    """Adds an offset to each channel, then clamps. Albumentations' `RGBShift`, for any number of channels."""
+
+    examples = ({"shift": {"uniform": [-0.1, 0.1]}}, {"shift": [1, 0, {"ramp": [-1, 1]}], "units": "value"})
+    strengths = ("shift",)
+
+    op: Literal["channel_shift"] = "channel_shift"
+    shift: Vector
+    """One value, or one a channel. A draw is made for each channel apart."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        unit = self.unit_size(canvas)
+        shift = tuple([value * unit for value in draw.per_channel("shift")])
+        yield Pointwise((Linear((1.0,) * canvas.channels, shift), canvas.clamp()))
+
+
+class Gamma(NeedsFullScale):
+    """`full scale × gain × (v / full scale) ** gamma`, clamped. Negative values only take the gain.
+
+    torchvision's `adjust_gamma`, and Albumentations' `RandomGamma` with `gamma_limit / 100`. Both truncate integers,
+    where this rounds.
+    """
+
+    examples = ({"gamma": {"uniform": [0.6, 1.6]}}, {"gamma": [0.5, 1, {"ramp": [1, 3]}], "gain": 1.1})
+
+    op: Literal["gamma"] = "gamma"
+    gamma: Annotated[Value, Numeric(rank=1, gt=0, le=1000, shared_draw=True)]
+    """Over 1 darkens. One value or draw for all channels, or a list of one a channel."""
+    gain: Annotated[Value, Numeric(ge=0, le=1e6)] = 1.0
+    """Multiplies the result."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        top = canvas.full_scale
+        curve = Power(draw.per_channel("gamma"))
+        yield Pointwise((times(1 / top, canvas), curve, times(top * draw.value("gain"), canvas), canvas.clamp()))
+
+
+class Invert(NeedsFullScale):
+    """The negative: `full scale + min_value − v`.
+
+    Signed integers are mirrored within their whole range, where torchvision and Albumentations take 0 for its bottom;
+    set `input.min_value: 0` for their result.
+    """
+
+    examples = ({},)
+
+    op: Literal["invert"] = "invert"
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        yield Pointwise((_negative(canvas), canvas.clamp()))
+
+
+def _negative(canvas: Canvas) -> Linear:
+    return Linear((-1.0,) * canvas.channels, (canvas.full_scale + canvas.min_value,) * canvas.channels)
+
+
+class Solarize(HasStrengths):
+    """Inverts the values at or above a threshold, as `invert` does. Matches torchvision and Albumentations."""
+
+    examples = ({"threshold": 0.5}, {"threshold": {"uniform": [0.1, 0.9], "per": "frame"}})
+    strengths = ("threshold",)
+
+    op: Literal["solarize"] = "solarize"
+    threshold: _Shared = 0.5
+    """One value or draw for all channels, or a list of one a channel."""
+
+    def needs_full_scale(self) -> bool:
+        return True
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        unit = self.unit_size(canvas)
+        yield solarized(tuple([value * unit for value in draw.per_channel("threshold")]), canvas)
+
+
+def solarized(threshold: Nums, canvas: Canvas) -> Pointwise:
+    if canvas.dtype.kind != "f":
+        # Whole thresholds are exact in `float32`. The allowance keeps `k / 255` of full scale from becoming `k + 1`.
+        threshold = tuple([ceil(clip(value, -(2.0**32), 2.0**32) - 1e-9) for value in threshold])
+    negative = _negative(canvas)
+    return Pointwise((*whole_levels(canvas), LinearAbove(threshold, negative.gain, negative.bias), canvas.clamp()))
+
+
+class Posterize(NeedsFullScale):
+    """Keeps the highest bits of each value, counted from the top of the range: 12-bit data has twelve.
+
+    Floats are rounded down to `2 ** bits` levels, as in torchvision; Albumentations takes them through 8 bits first.
+    """
+
+    examples = ({"bits": 3}, {"bits": {"uniform": [1, 8], "per": "frame"}}, {"bits": [2, 4, 6]})
+
+    op: Literal["posterize"] = "posterize"
+    bits: Annotated[Value, Numeric(rank=1, integer=True, ge=0, le=_MOST_BITS, shared_draw=True)] = 4
+    """One value or draw for all channels, or a list of one a channel."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        yield posterized(draw.per_channel("bits"), canvas)
+
+
+def posterized(bits: Nums, canvas: Canvas) -> Pointwise:
+    low, top = canvas.min_value, canvas.full_scale
+    if canvas.dtype.kind == "f":
+        # Full scale itself belongs to the highest level.
+        below_top = Clamp(low, top - (top - low) / 2 ** (_MOST_BITS + 1))
+        return Pointwise((below_top, Quantize(tuple([(top - low) / 2.0**kept for kept in bits])), canvas.clamp()))
+    depth = int(top - low).bit_length()
+    step = tuple([2.0 ** maximum(depth - kept, 0) for kept in bits])
+    return Pointwise((Round(), Quantize(step), canvas.clamp()))
+
+
+class ToFloat(Operator):
+    """`v / full scale`, as floats whose full scale is 1. Albumentations' `ToFloat`."""
+
+    examples = ({}, {"max_value": 100, "dtype": "float16"})
+
+    op: Literal["to_float"] = "to_float"
+    max_value: Annotated[float, Field(ge=1e-30, le=1e30)] | None = None
+    """What becomes 1, in place of full scale. Nothing is clamped."""
+    dtype: Literal["float16", "float32", "float64"] = "float32"
+    """The result's type."""
+
+    def needs_full_scale(self) -> bool:
+        return self.max_value is None
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        top = self.max_value or canvas.full_scale
+        yield Pointwise((times(1 / top, canvas),), np.dtype(self.dtype))
+        if canvas.max_value is not None:
+            canvas.min_value, canvas.max_value = minimum(canvas.min_value / top, 1.0), 1.0
+
+
+def times(gain: Num, canvas: Canvas) -> Linear:
+    return Linear((gain,) * canvas.channels, (0.0,) * canvas.channels)
+
+
+def whole_levels(canvas: Canvas) -> tuple[Instruction, ...]:
+    """What comes before a threshold, since fusion leaves integer images unrounded."""
+    return () if canvas.dtype.kind == "f" else (Round(),)
