@@ -216,6 +216,9 @@ class Grid:
     mask_fill: Num | None = None
 
 
+Dropout: TypeAlias = SaltAndPepper | Holes | Grid
+"""The instructions that also blank masks, when they have a `mask_fill`."""
+
 Instruction: TypeAlias = (
     Linear
     | Mix

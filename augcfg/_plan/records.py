@@ -59,8 +59,8 @@ class RecordingDraws(Draws):
         self._keep("units", name, written(unit))
         return unit
 
-    def noise_key(self, name: str = "noise") -> Num:
-        key = super().noise_key(name)
+    def noise_key(self, name: str = "noise", per_frame: bool = True) -> Num:
+        key = super().noise_key(name, per_frame)
         self._keep("keys", name, [f"{each:016x}" for each in np.atleast_1d(np.uint64(key)).tolist()])
         return key
 
@@ -107,8 +107,8 @@ class ReplayDraws(Draws):
         fresh = super().unit(name, per_frame)
         return self._kept("units", name, lambda kept: read_like(kept, fresh, _UNIT))
 
-    def noise_key(self, name: str = "noise") -> Num:
-        fresh = super().noise_key(name)
+    def noise_key(self, name: str = "noise", per_frame: bool = True) -> Num:
+        fresh = super().noise_key(name, per_frame)
         return self._kept("keys", name, lambda kept: record_format.read_keys(kept, fresh))
 
     def observe(self, name: str, length: int, look: Callable[[Scene], Nums]) -> Nums:

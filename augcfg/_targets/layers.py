@@ -1,14 +1,16 @@
 """Derives the primitives of a mask or a heatmap from those of the main target."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import sub
 
 from augcfg._core import coordinates
 from augcfg._core.dtypes import limits, representable
 from augcfg._core.geometry import NEAREST_BIAS, Border, Move, Resample, Resize, TakeFrames, Warp
+from augcfg._core.instructions import Dropout, Fill, SaltAndPepper
 from augcfg._core.numbers import DType, Num, Nums, always, require, where
-from augcfg._core.primitives import Lowered
+from augcfg._core.primitives import Lowered, Pointwise
 from augcfg._core.regions import reach
 
 
@@ -23,7 +25,7 @@ def geometry_of(primitives: Sequence[Lowered]) -> list[Lowered]:
 
 @dataclass(slots=True)
 class Layer:
-    """A target that goes through the geometry, and through nothing else."""
+    """A target that goes through the geometry. A mask is also blanked by dropout steps that have a `mask_fill`."""
 
     name: str
     channels: int
@@ -33,11 +35,24 @@ class Layer:
     takes_mask_fill: bool = True
 
     def derive(self, primitives: Sequence[Lowered]) -> list[Lowered]:
-        derived = geometry_of(primitives)
-        for i, item in enumerate(derived):
-            if coordinates.is_geometric(item.primitive):
-                derived[i] = Lowered(self._resample(item.primitive, item), item.step, item.size)
+        derived = []
+        for item in primitives:
+            primitive = item.primitive
+            if coordinates.is_geometric(primitive):
+                derived.append(Lowered(self._resample(primitive, item), item.step, item.size))
+            elif isinstance(primitive, TakeFrames):
+                derived.append(item)
+            elif isinstance(primitive, Pointwise) and self.is_mask:
+                for dropout in primitive.program:
+                    if isinstance(dropout, Dropout) and dropout.mask_fill is not None:
+                        derived.append(Lowered(Pointwise((self._drop(dropout, item),)), item.step, item.size))
         return derived
+
+    def _drop(self, dropout: Dropout, item: Lowered) -> Dropout:
+        fill = (self._label(dropout.mask_fill, item, lambda: False),) * self.channels
+        if isinstance(dropout, SaltAndPepper):
+            return replace(dropout, per_channel=False, salt=fill, pepper=fill)
+        return replace(dropout, fill=Fill("constant", fill))
 
     def _resample(self, primitive: Resample, item: Lowered) -> Resample:
         if self.is_mask and not isinstance(primitive, Move):
@@ -45,12 +60,12 @@ class Layer:
         if isinstance(primitive, Resize) or primitive.border is None or primitive.border.policy != "pad":
             return primitive
         if self.is_mask:
-            fill = self._label(primitive.border.mask_fill, primitive, item)
+            fill = self._label(primitive.border.mask_fill, item, partial(_reads_inside, primitive, item.size))
         else:
             fill = representable(self.fill, self.dtype)
         return replace(primitive, border=Border("pad", (fill,) * self.channels))
 
-    def _label(self, mask_fill: Num | None, primitive: Move | Warp, item: Lowered) -> Num:
+    def _label(self, mask_fill: Num | None, item: Lowered, unused: Callable[[], Num]) -> Num:
         """The step's fill or the mask's own. One that the type cannot hold is refused, if a pixel takes it."""
         own = mask_fill is None or not self.takes_mask_fill
         fill: Num = self.fill if own else mask_fill
@@ -59,7 +74,7 @@ class Layer:
         if always(fits):
             return fill
         require(
-            fits | _reads_inside(primitive, item.size),
+            fits | unused(),
             "{}: {} is {}, which {} of dtype {} cannot hold; choose a fill from {} to {}, or a wider dtype",
             *(item.step, f"targets.{self.name}.fill" if own else "mask_fill", fill, self.name, self.dtype, low, high),
         )

@@ -24,7 +24,7 @@ _Share = Annotated[float, Field(ge=0, le=1)]
 _Ratio = Annotated[float, Field(ge=1e-6, le=1e6)]
 
 
-class Dropout(Operator):
+class Blanking(Operator):
     fill_values: Vector = 0.0
     """In the image's own units: one value, or one a channel."""
     mask_fill: Annotated[Value, Numeric(integer=True)] | None = None
@@ -34,7 +34,7 @@ class Dropout(Operator):
         return tuple([representable(value, canvas.dtype) for value in draw.per_channel("fill_values")])
 
 
-class HoleDropout(Dropout):
+class HoleDropout(Blanking):
     fill: Literal["constant", "normal", "uniform", "color"] = "constant"
     """`constant` is `fill_values`, and `normal` is noise about them. `uniform` is noise over the whole range, and
     `color` one random colour a hole; these two need a full scale."""
@@ -185,7 +185,7 @@ def _hole_in(cell: Num, ratio: Num) -> Num:
     return clip(floor(cell * ratio), 1, maximum(cell - 1, 0))
 
 
-class PixelDropout(Dropout):
+class PixelDropout(Blanking):
     """Sets random pixels to `fill_values`. Each frame loses others.
 
     Albumentations' `PixelDropout`, except that a mask loses the same pixels as the image, not others drawn apart.

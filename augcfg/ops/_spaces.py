@@ -9,9 +9,9 @@ from augcfg._core.numbers import Array, Num, Nums
 
 Program = tuple[Instruction, ...]
 
-# Rec. 601 in 15 bits: sums of 8-bit values are then exact in `float32`, so all backends put them in one bin.
 _LUMA = np.array([0.299, 0.587, 0.114])
-_EXACT_LUMA = np.array([9798, 19235, 3735]) / 2**15
+# In 14 bits: sums of 8-bit values are then exact in `float32`, so all backends put them in one bin.
+_EXACT_LUMA = np.array([4899, 9617, 1868]) / 2**14
 _XYZ = np.array([[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]])
 _XYZ_OF_WHITE = _XYZ / _XYZ.sum(1, keepdims=True)
 _LAB = np.array([[0, 116 / 100, 0], [500 / 255, -500 / 255, 0], [0, 200 / 255, -200 / 255]])
@@ -73,7 +73,7 @@ def binned_luma(top: float, bgr: bool, channels: int) -> Program:
 
 @cache
 def binned_lightness(top: float, bgr: bool, channels: int) -> Program:
-    """The same for CIELAB's lightness. As in OpenCV, each power takes whole numbers and is rounded to them.
+    """The same for CIELAB's lightness. It has OpenCV's constants, and each power takes and gives whole numbers.
 
     A last bit could otherwise move a pixel to the next bin, which in a small tile shifts its table by several levels.
     """
@@ -82,11 +82,11 @@ def binned_lightness(top: float, bgr: bool, channels: int) -> Program:
         *_to_linear(255, channels),
         _gain(_LINEAR_LEVELS, channels),
         Round(),
-        _weigh(_ordered(_EXACT_LUMINANCE, bgr), channels),
+        _weigh(_ordered(_EXACT_LUMINANCE, bgr), channels, 2.0**-13),  # Halves go up.
         Round(),
         _gain(1 / _LINEAR_LEVELS, 1),
         _cube_root(1),
-        Linear((1.16 * top,), (-0.16 * top,)),
+        Linear((296 / 255 * top,), (-0.16 * top,)),
     )
 
 
@@ -111,8 +111,8 @@ def _gain(gain: Num, channels: int) -> Linear:
     return Linear((gain,) * channels, (0.0,) * channels)
 
 
-def _weigh(weights: Array, channels: int) -> Mix:
-    return Mix(((*weights.tolist(), *(0.0,) * (channels - 2)),))
+def _weigh(weights: Array, channels: int, offset: float = 0.0) -> Mix:
+    return Mix(((*weights.tolist(), *(0.0,) * (channels - 3), offset),))
 
 
 def _ordered(columns: Array, bgr: bool) -> Array:

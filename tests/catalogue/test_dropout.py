@@ -132,3 +132,39 @@ def test_holes_in_a_volume(step, size, count):
 def test_refused(steps, message):
     with pytest.raises(augcfg.ConfigError, match=message):
         augcfg.load({"steps": steps})
+
+
+DROPOUTS = [
+    {"op": "erase", "holes": 3},
+    {"op": "grid_dropout", "fill": "normal", "fill_std": 0},
+    {"op": "pixel_dropout", "prob": 0.3},
+]
+
+
+@pytest.mark.parametrize("dropout", DROPOUTS)
+@pytest.mark.parametrize(("dtype", "label"), [("uint8", 3), ("int32", 2**30 + 1), ("int64", 2**60 + 1), ("bool", True)])
+def test_masks_are_blanked_only_with_a_mask_fill(step, dropout, dtype, label):
+    mask, boxes = np.full(ONES.shape, label, dtype), np.float32([[0, 0, 60, 40]])
+    for mask_fill in (None, 0):
+        steps = [{**dropout, "mask_fill": mask_fill}, {"op": "flip"}]
+        plan = augcfg.compile({"seed": 0, "steps": steps}, backend=step.backend)
+        out = plan(image=ONES, mask=mask, masks=mask[None], boxes=boxes, index=0)
+        assert not out["image"].all()
+        assert_array_equal(out["mask"], mask if mask_fill is None else mask * out["image"])
+        assert_array_equal(out["masks"][0], out["mask"])
+        assert_array_equal(out["boxes"], boxes)
+
+
+@pytest.mark.parametrize("dropout", DROPOUTS)
+def test_a_mask_fill_must_fit(step, dropout):
+    plan = augcfg.compile({"steps": [{**dropout, "mask_fill": -1}]}, backend=step.backend)
+    with pytest.raises(augcfg.InputError, match="mask_fill is -1"):
+        plan(image=ONES, mask=ONES)
+    assert plan(image=ONES, mask=ONES.astype(np.int32))["mask"].min() == -1
+
+
+@pytest.mark.parametrize("dropout", DROPOUTS)
+def test_a_record_replays_the_holes(step, dropout):
+    first, second = (augcfg.compile({"steps": [dropout]}, seed=seed, backend=step.backend) for seed in range(2))
+    out = first(image=ONES, record=True)
+    assert_array_equal(second.replay(out["record"], image=ONES)["image"], out["image"])

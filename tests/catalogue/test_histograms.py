@@ -45,7 +45,9 @@ def test_equalize_means_the_same_at_any_depth(step, scene, method):
 
 def test_equalize_of_luma_matches_albumentations(step, scene, albumentations):
     expected = albumentations.Equalize(by_channels=False, p=1)(image=scene)["image"] + 0.0
-    assert np.quantile(abs(step("equalize", scene, per_channel=False) - expected), 0.99) <= 1
+    errors = abs(step("equalize", scene, per_channel=False) - expected)
+    assert errors.mean() < 0.6
+    assert np.quantile(errors, 0.99) <= 2  # It rounds chroma to 8 bits, and blue is 1.77 times that.
 
 
 @pytest.mark.parametrize("op", ["auto_contrast", "equalize"])

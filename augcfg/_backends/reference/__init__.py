@@ -76,7 +76,11 @@ def _apply(frame: Array, primitive: Primitive, measured: Array) -> Array:
         case Unsharp():
             return cast(sampling.unsharp(frame, primitive), frame.dtype)
         case Pointwise(program, dtype):
-            return cast(pointwise.run(frame, program, measured), frame.dtype if dtype is None else dtype)
+            values = pointwise.run(frame, program, measured)
+            if dtype is not None:
+                return cast(values, dtype)
+            # A 64-bit label that the program left alone may have more digits than a float.
+            return np.where(values == frame.astype(np.float64), frame, cast(values, frame.dtype))
         case Host():
             return primitive.call(frame.copy())
     raise NotImplementedError(primitive)
