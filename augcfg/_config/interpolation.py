@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from augcfg._config.tree import Budget, Node, Problem, index_in, path_of, step_positions, too_large
+from augcfg._config.tree import Budget, Node, Place, Problem, index_in, path_of, step_positions, too_large
 from augcfg.ops._hints import hint, shown
 
 _OPENING = re.compile(r"(?<!\\)(\\*+)\$\{")
@@ -34,6 +34,13 @@ def expand(root: Node) -> tuple[Any, list[Problem]]:
     return expander.value((root,), 0), list(expander.problems)
 
 
+def _size_of(text: str, place: Place) -> int:
+    try:
+        return len(text.encode())
+    except UnicodeEncodeError as error:
+        raise place.stop(f"{text[error.start]!r} is half of a surrogate pair, not a character") from None
+
+
 class _Expander:
     def __init__(self) -> None:
         self.budget = Budget()
@@ -47,9 +54,9 @@ class _Expander:
             self.budget.spend(place, nodes=1, level=level + 1)
             if isinstance(value, list):
                 return [self.value((*trail, child), level + 1) for child in value]
-            self.budget.spend(place, size=sum(map(len, value)))
+            self.budget.spend(place, size=_size_of("".join(value), place))
             return {key: self.value((*trail, child), level + 1) for key, child in value.items()}
-        self.budget.spend(place, nodes=1, size=len(value) if isinstance(value, str) else 0)
+        self.budget.spend(place, nodes=1, size=_size_of(value, place) if isinstance(value, str) else 0)
         if not isinstance(value, str) or ("${" not in value and value != "???"):
             return value
         hops = len(self.following)

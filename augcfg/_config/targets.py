@@ -7,7 +7,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from augcfg._core.values import LARGEST
 from augcfg.ops._base import Model
-from augcfg.ops._faults import Fault, faults_of, not_one_of, refusal
+from augcfg.ops._faults import MOST_FAULTS, Fault, faults_of, not_one_of, refusal
 from augcfg.ops._hints import hint, shown
 
 _Index = Annotated[int, Field(ge=0, le=2**30)]
@@ -102,8 +102,11 @@ def with_built_in(targets: Mapping[str, TargetOptions]) -> dict[str, TargetOptio
 def read_targets(given: Any) -> dict[str, TargetOptions]:
     if not isinstance(given, Mapping):
         raise ValueError(f"must be a mapping of target name to options, not {shown(given)}")
-    targets, faults = {}, []
+    targets = {}
+    faults: list[Fault] = []
     for name, options in given.items():
+        if len(faults) >= MOST_FAULTS:
+            break
         if options is None or (name in WITHOUT_OPTIONS and options == {}):
             continue
         try:

@@ -32,7 +32,7 @@ class Place(NamedTuple):
 
     def problem(self, message: str) -> Problem:
         text = message if self.override is None else f"{message} (from the override {self.override[:200]!r})"
-        return Problem(self.file, self.line, text)
+        return Problem(self.file, self.line, text.encode(errors="backslashreplace").decode())
 
     def stop(self, message: str) -> Unreadable:
         return Unreadable(self.problem(message))

@@ -79,12 +79,12 @@ def shown(value: object) -> str:
 
 def hint(word: object, known: Collection[str], plural: str = "choices") -> str:
     """The end of a message about a word that is not known: the likeliest meaning, or else all of them."""
-    if (meant := _closest(word, known)) is not None:
+    if (meant := closest(word, known)) is not None:
         return f"did you mean {meant!r}?"
     return f"the {plural} are {', '.join(list(known)[:100])}" if known else f"there are no {plural}"
 
 
-def _closest(word: object, known: Collection[str]) -> str | None:
+def closest(word: object, known: Collection[str]) -> str | None:
     if not isinstance(word, str):
         return None
     by_letters = {_letters(name): name for name in known}

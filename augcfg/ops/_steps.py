@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from augcfg.ops._base import Operator
 from augcfg.ops._faults import MOST_FAULTS, Fault, faults_of, refusal
-from augcfg.ops._hints import hint, shown
+from augcfg.ops._hints import closest, hint, shown
 
 
 class Entry(NamedTuple):
@@ -25,7 +25,7 @@ def read_steps(given: Any, known: Mapping[str, type[Operator]]) -> tuple[Operato
     for entry in entries:
         if entry.step is not None and len(faults) < MOST_FAULTS:
             try:
-                steps[entry.key] = _read_step(entry, known)
+                steps[entry.key] = _read_step(entry, entries, known)
             except ValidationError as error:
                 faults += [fault.under(entry.key) for fault in faults_of(error)]
     ordered, misplaced = arranged(entries)
@@ -74,7 +74,7 @@ def arranged(entries: list[Entry]) -> tuple[list[Entry], list[Fault]]:
     return ordered, faults
 
 
-def _read_step(entry: Entry, known: Mapping[str, type[Operator]]) -> Operator:
+def _read_step(entry: Entry, entries: list[Entry], known: Mapping[str, type[Operator]]) -> Operator:
     step, placed = entry.step, {"name": entry.name, "before": None, "after": None}
     if isinstance(step, Operator):
         return step.model_copy(update=placed)
@@ -83,7 +83,7 @@ def _read_step(entry: Entry, known: Mapping[str, type[Operator]]) -> Operator:
         raise refusal("step", [Fault((), f"must be a mapping such as {{op: {example}}}, not {shown(step)}")])
     op = step.get("op")
     if op is None:
-        raise refusal("step", _faults_without_op(step, entry.name, known))
+        raise refusal("step", _faults_without_op(entry, entries, known))
     if not isinstance(op, str) or op not in known:
         own = isinstance(op, str) and "." in op
         advice = "call augcfg.register on its model before loading" if own else hint(op, known, "operators")
@@ -94,10 +94,14 @@ def _read_step(entry: Entry, known: Mapping[str, type[Operator]]) -> Operator:
         raise refusal("step", [fault.under(op) for fault in faults_of(error)]) from None
 
 
-def _faults_without_op(step: Mapping[Any, Any], name: str | None, known: Mapping[str, type[Operator]]) -> list[Fault]:
+def _faults_without_op(entry: Entry, entries: list[Entry], known: Mapping[str, type[Operator]]) -> list[Fault]:
     """All that can be said of a step whose operator is not known."""
-    named = [key for key in (*step, name) if key in known]
-    advice = f"did you mean `op: {named[0]}`?" if named else "name an operator, or an inherited step to change"
+    step, advice = entry.step, "it names the operator, as in `op: flip`"
+    others = [other.name for other in entries[:100] if other.name and _text(other.step, "op")]
+    if named := [key for key in (*step, entry.name) if key in known]:
+        advice = f"did you mean `op: {named[0]}`?"
+    elif meant := closest(entry.name, others):
+        advice = f"to change an inherited step, did you mean {meant!r}?"
     faults = [Fault(("op",), f"is required; {advice}", "absent")]
     keys = dict.fromkeys(key for model in known.values() for key in model.model_fields)
     for key in [key for key in step if key not in keys and step[key] is not None][:MOST_FAULTS]:

@@ -49,6 +49,7 @@ def test_anchors_and_merge_keys(write):
         ("a.yaml", "seed: 1\nseed: 1", 2, "duplicate key 'seed', first given on line 1"),
         ("a.json", '{\n"seed": 1,\n"seed": 2}', 3, "duplicate key 'seed'"),
         ("a.json", '{"steps": [\n{"op": "flip", "p": NaN}]}', 2, "finite"),
+        ("a.json", '{"description": "\\ud83d"}', 1, "half of a surrogate pair"),
         ("a.json", '{"seed": 1,\n}', 2, "trailing commas"),
         ("a.yaml", b"steps:\n\t- op: flip", 2, "not tabs"),
         ("a.yaml", b"seed: 1\ndescription: caf\xe9\n", 2, "save the file as UTF-8"),

@@ -41,6 +41,7 @@ def test_before_and_after_place_steps_and_a_dump_keeps_the_order():
         ({"a": FLIP | {"after": "b"}, "b": FLIP | {"before": "a"}}, "circle"),
         ({"a": FLIP | {"after": "a"}}, "circle"),
         ({"a": FLIP, "b": FLIP | {"after": "a", "before": "a"}}, "not both"),
+        ({"mirror": FLIP, "miror": {"p": 0}}, "did you mean 'mirror'"),
         (FLIP, "is a single step"),
         (["flip"], "{op: flip}"),
         ([{"resize": {"size": 4}}], "did you mean `op: resize`"),
