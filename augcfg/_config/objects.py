@@ -45,6 +45,9 @@ class _Converter:
 
     def node(self, value: Any, level: int, literal: bool) -> Node:
         """With `literal`, text has no interpolations left in it."""
+        if type(value) in (int, float):  # The bulk of any config that is near the limits.
+            self.budget.spend(_NOWHERE, nodes=1)
+            return Node(value, _NOWHERE)
         if isinstance(value, Form):
             value = written(value)
         elif isinstance(value, os.PathLike):
@@ -80,20 +83,26 @@ class _Converter:
         return node
 
     def _child(self, container: Any, key: Any, level: int, waits: bool) -> Node:
-        from omegaconf.errors import OmegaConfBaseException
-
         stated = container._get_node(key)._value()
+        if isinstance(stated, int | float):
+            return self.node(stated, level, literal=True)
         if waits and isinstance(stated, str) and "${" in stated and _ONLY_KEYS.fullmatch(stated):
             return self.node(stated, level, literal=False)
-        try:
-            value = container[key]
-        except (OmegaConfBaseException, RecursionError) as error:
-            reason = str(error).partition("\n")[0]
-            raise _NOWHERE.stop(f"{getattr(error, 'full_key', key)} is {shown(stated)}: {reason}") from None
+        value = _resolved(container, key, stated)
         if _is_omegaconf(value) and not isinstance(stated, str):
             self.budget.spend(_NOWHERE, nodes=1)
             return self._container(value, level + 1, waits)
         return self.node(value, level, literal=True)
+
+
+def _resolved(container: Any, key: Any, stated: Any) -> Any:
+    from omegaconf.errors import OmegaConfBaseException
+
+    try:
+        return container[key]
+    except (OmegaConfBaseException, RecursionError) as error:
+        reason = str(error).partition("\n")[0]
+        raise _NOWHERE.stop(f"{getattr(error, 'full_key', key)} is {shown(stated)}: {reason}") from None
 
 
 def _key(key: Any) -> str:

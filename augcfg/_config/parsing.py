@@ -35,6 +35,7 @@ _JSON_EVENTS: dict[str, Any] = {
     "}": yaml.MappingEndEvent(),
     "]": yaml.SequenceEndEvent(),
 }
+_CONTENT = yaml.NodeEvent, yaml.CollectionEndEvent
 _Events = Iterator[tuple[Any, Place]]
 
 
@@ -58,7 +59,8 @@ def parse_json(text: str, place: Place, budget: Budget, problems: list[Problem])
     try:
         json.loads(text, parse_int=str)
     except json.JSONDecodeError as error:
-        message = f"not valid JSON at column {error.colno}: {error.msg}; JSON has no comments or trailing commas"
+        found = shown(rest.splitlines()[0]) if (rest := text[error.pos :]) else "the end of the file"
+        message = f"not valid JSON: {error.msg}, at {found} (JSON has no comments or trailing commas)"
         raise place._replace(line=error.lineno).stop(message) from None
     except RecursionError:
         raise too_large(place, "is nested too deep") from None
@@ -66,23 +68,27 @@ def parse_json(text: str, place: Place, budget: Budget, problems: list[Problem])
 
 
 def _yaml_events(text: str, place: Place) -> _Events:
-    for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
-        if isinstance(event, yaml.NodeEvent | yaml.CollectionEndEvent):
-            yield event, _at(place, event.start_mark)
+    loader, line = getattr(yaml, "CBaseLoader", yaml.BaseLoader)(text), 0
+    for event in iter(loader.get_event, None):
+        if isinstance(event, _CONTENT):
+            if event.start_mark and event.start_mark.line != line:
+                line, place = event.start_mark.line, _at(place, event.start_mark)
+            yield event, place
 
 
 def _json_events(text: str, place: Place) -> _Events:
     """The events of text that is known to be valid JSON."""
     line = 1
-    for match in _JSON_TOKEN.finditer(text):
-        if (token := match[0]) == "\n":
+    for token in _JSON_TOKEN.findall(text):
+        if token == "\n":
             line += 1
+            place = Place(place.file, line)
         elif token in _JSON_EVENTS:
-            yield _JSON_EVENTS[token], Place(place.file, line)
+            yield _JSON_EVENTS[token], place
         else:
             quoted = token[0] == '"'
             value = json.loads(token) if quoted else token.replace("NaN", ".nan").replace("Infinity", ".inf")
-            yield yaml.ScalarEvent(None, None, (not quoted, quoted), value), Place(place.file, line)
+            yield yaml.ScalarEvent(None, None, (not quoted, quoted), value), place
 
 
 def _at(place: Place, mark: Any) -> Place:
@@ -91,14 +97,17 @@ def _at(place: Place, mark: Any) -> Place:
 
 def _syntax_message(error: yaml.MarkedYAMLError, text: str) -> str:
     message = f"not valid YAML: {error.problem} {error.context or ''}".rstrip()
-    line = "".join(text.splitlines()[error.problem_mark.line :][:1]) if error.problem_mark else ""
+    lines = text.splitlines()[: error.problem_mark.line + 1] if error.problem_mark else []
+    line = lines[-1] if lines else ""
+    if any("\xa0" in near for near in lines[-2:]):
+        return f"{message}; there is a no-break space on this line or the last, so retype it as a plain space"
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return f"{message}; indent with spaces, not tabs"
     if "${" in line:
         return f'{message}; inside [ ] or {{ }}, put an interpolation in quotes: "${{other.key}}"'
     if error.context_mark and error.problem_mark and error.context_mark.line != error.problem_mark.line:
         return f"{message} that starts on line {error.context_mark.line + 1}"
-    return message
+    return f"{message}, in {shown(line.strip())}"
 
 
 class _Builder:

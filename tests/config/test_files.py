@@ -57,6 +57,7 @@ def test_anchors_and_merge_keys(write):
         ("a.yaml", "seed: 1\n---\nseed: 2", 3, "second YAML document"),
         ("a.yaml", "steps: &a [*a]", 1, "alias *a"),
         ("a.yaml", "# nothing", 1, "is empty"),
+        ("a.yaml", "seed: 1\nfuse:\xa0true\nsteps: []", 3, "no-break space"),
         ("a.yaml", "- op: flip", 1, "is a list"),
         ("a.yaml", "seed: 1\ndescription: ${oc.env:HOME}", 2, "resolver oc.env"),
         ("a.yaml", "seed: 1\ndescription: ${sede}", 2, "did you mean 'seed'"),
