@@ -83,7 +83,7 @@ class Config(Model):
     """The version of the config language."""
     description: str | None = None
     """Free text."""
-    seed: Annotated[int, Field(ge=0), BeforeValidator(_whole)] | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**128), BeforeValidator(_whole)] | None = None
     """Fixes every draw. Left out, each plan takes fresh entropy."""
     fuse: bool = True
     """Whether steps may merge. False runs them one at a time, rounding after each."""
