@@ -63,8 +63,8 @@ def require(condition: Num, message: str, *values: Num) -> None:
     elif not condition.all():
         if condition.ndim == 2:
             raise Split
-        frame = condition.argmin()
-        raise InputError(message.format(*map_arrays(values, lambda a: a[frame].item())) + f" (frame {frame})")
+        frame = int(condition.argmin())
+        raise InputError(message.format(*at_frame(values, frame)) + f" (frame {frame})")
 
 
 def map_arrays(item: T, function: Callable[[Array], Any]) -> T:
@@ -77,6 +77,11 @@ def map_arrays(item: T, function: Callable[[Array], Any]) -> T:
     elif dataclasses.is_dataclass(item) and not isinstance(item, type):
         result = type(item)(*(map_arrays(getattr(item, field.name), function) for field in dataclasses.fields(item)))
     return result  # type: ignore[no-any-return]
+
+
+def at_frame(item: T, frame: int) -> T:
+    """One sample's primitive, or other nested values, as they are in one frame."""
+    return map_arrays(item, lambda values: values[frame].item())
 
 
 def where(condition: Num, yes: Num, no: Num) -> Num:

@@ -1,7 +1,6 @@
 """Plain NumPy in `float64`, one primitive at a time: the definition of what each step measured."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from augcfg._backends.base import Backend, Job
 from augcfg._backends.reference import pointwise, sampling
 from augcfg._core.dtypes import cast
 from augcfg._core.geometry import Box, Move, Resize, TakeFrames, Warp
-from augcfg._core.numbers import Array, map_arrays
+from augcfg._core.numbers import Array, at_frame
 from augcfg._core.primitives import Convolve, Host, Measure, Median, Pointwise, Primitive, Unsharp
 from augcfg._sources.base import Read, Source, Yuv
 
@@ -30,7 +29,7 @@ class ReferenceBackend(Backend):
                 if isinstance(primitive, TakeFrames):
                     frames = [frames[i] for i in primitive.index]
                     continue
-                each = [map_arrays(primitive, partial(_of_frame, i)) for i in range(len(frames))]
+                each = [at_frame(primitive, i) for i in range(len(frames))]
                 if isinstance(primitive, Measure):
                     measured = list(map(pointwise.measure, frames, each))  # type: ignore[arg-type]
                 else:
@@ -45,10 +44,6 @@ class ReferenceBackend(Backend):
     def run_batch(self, jobs: Sequence[Job], count: int, stack: bool, threads: int) -> Any:
         outputs = [self.run(job) for job in jobs]
         return np.stack(outputs) if stack else outputs
-
-
-def _of_frame(frame: int, values: Array) -> Any:
-    return values[frame].item()
 
 
 def _decode(source: Source) -> Array:

@@ -1,0 +1,79 @@
+"""Compiles each kernel once, on first use, and keeps it in Numba's cache on disk."""
+
+import ctypes
+import hashlib
+import logging
+import os
+import threading
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Kernel = Callable[[Any, int, int], int]
+"""Takes a table, its number of rows and the bytes in each, and returns 0 if it ran out of memory. Releases the GIL."""
+
+_PACKAGE = Path(__file__).parents[2]
+_SOURCES = "_backends/cpu/kernels/*.py", "_backends/tables.py", "_core/keys.py", "_core/geometry.py"
+
+_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    # A child forked during an import or a compilation would inherit locks that nothing will release.
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+
+_PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+_WITHOUT_EPILOGUE = "epilogue", "move", "pick", "yuv"
+
+
+@cache
+def get_kernel(name: str, wide: bool) -> Kernel:
+    """The kernel of that module, computing in `float64` if `wide` and otherwise in `float32`."""
+    with _lock:
+        return _PROTOTYPE(_load(name, np.float64 if wide else np.float32).address)
+
+
+@cache
+def _load(name: str, real: Any) -> Any:
+    from llvmlite.binding import add_symbol
+
+    if name not in _WITHOUT_EPILOGUE:
+        add_symbol(f"augcfg_epilogue_{real.__name__}", _load("epilogue", real).address)
+    return _compile(name, real)
+
+
+@cache
+def _source_digest() -> str:
+    files = sorted(path for pattern in _SOURCES for path in _PACKAGE.glob(pattern))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:16]
+
+
+@cache
+def _say_why(message: str) -> None:
+    logging.getLogger("augcfg").warning(message)
+
+
+def _compile(name: str, real: Any) -> Any:
+    from filelock import FileLock
+    from numba import cfunc, int64
+    from numba.core.caching import FunctionCache
+
+    from augcfg._backends.cpu.kernels.entry import entry_point
+
+    function = entry_point(name, real)
+    # Numba notices changes only to that function's file, so the name of the cache entry stands for all the others.
+    function.__qualname__ = f"{name}_{real.__name__}_{_source_digest()}"
+    build = partial(cfunc, int64(*[int64] * function.__code__.co_argcount), error_model="numpy", _nrt=False)
+    try:
+        folder = Path(FunctionCache(function).cache_path)
+    except RuntimeError:
+        _say_why(
+            "augcfg is compiling its CPU kernels, and has nowhere to keep them; set NUMBA_CACHE_DIR to a writable folder."
+        )
+        return build()(function)
+    # Numba's cache has no lock of its own. With this one, workers that start together also compile only once.
+    with FileLock(folder / f"{name}.lock"):
+        if not any(folder.glob(f"*{function.__qualname__}*.nbi")):
+            _say_why("augcfg is compiling its CPU kernels. This takes some seconds, and only the first time.")
+        return build(cache=True)(function)

@@ -1,0 +1,101 @@
+"""The vertical pass of the separable stages: a weighted sum of source rows, with their channels left interleaved."""
+
+from typing import Any
+
+from augcfg._backends.cpu.kernels.formats import read, read_each
+from augcfg._backends.cpu.kernels.linking import compiled, inlined
+from augcfg._backends.cpu.kernels.memory import ahead, store
+from augcfg._backends.cpu.kernels.planes import strided
+from augcfg._backends.cpu.kernels.simd import LANES, Pointer, fma, splat
+from augcfg._backends.tables import F32, U8
+
+
+@inlined
+def whole_vectors(count: int) -> int:
+    return (count + LANES - 1) & -LANES
+
+
+@inlined
+def is_packed(job: Any) -> bool:
+    """Whether a source row is one unbroken run of values, in either direction."""
+    channels_adjoin = job.source_channels == 1 or abs(job.source_c) == job.source_item
+    return channels_adjoin and abs(job.source_x) == job.source_channels * job.source_item  # type: ignore[no-any-return]
+
+
+@inlined
+def sum_layout(job: Any, count: int, room: int) -> tuple[int, int, int]:
+    """Where `sum_rows` puts value `c` of pixel `i`: at `first + i * along + c * across`."""
+    if not is_packed(job):
+        return 0, 1, room
+    along, across = job.source_x // job.source_item, 1 if job.source_c > 0 else -1
+    return max(-along, 0) * (count - 1) + max(-across, 0) * (job.source_channels - 1), along, across
+
+
+@compiled
+def sum_rows(
+    job: Any, rows: Pointer, weights: Pointer, taps: int, column: int, count: int, out: Pointer, spacing: int, room: int
+) -> None:
+    """Sums `count` pixels from `column` on, of the rows at these addresses. The vectors of sums go `spacing` apart.
+
+    Unless the rows are packed, each channel takes `room` values, a whole number of vectors.
+    """
+    offset, channels, code, item = column * job.source_x, job.source_channels, job.source_type, job.source_item
+    if is_packed(job):
+        lowest = offset - sum_layout(job, count, room)[0] * item
+        _sum_values(rows, weights, taps, lowest, item, count * channels, code, item, out, spacing)
+    else:
+        for c in range(channels):
+            plane = ahead(out, c * room // LANES * spacing)
+            _sum_values(rows, weights, taps, offset + c * job.source_c, job.source_x, count, code, item, plane, spacing)
+
+
+@inlined
+def _sum_blocks(
+    rows: Pointer, weights: Pointer, taps: int, offset: int, end: int, code: int, item: int, out: Pointer, spacing: int
+) -> None:
+    for i in range(0, end, 4 * LANES):
+        a = b = c = d = splat(0, out)
+        for tap in range(taps):
+            at, weight = rows[tap] + offset + i * item, weights[tap]
+            a = fma(read(at, code, out), weight, a)
+            b = fma(read(at + LANES * item, code, out), weight, b)
+            c = fma(read(at + 2 * LANES * item, code, out), weight, c)
+            d = fma(read(at + 3 * LANES * item, code, out), weight, d)
+        store(out, 0, a)
+        store(out, spacing, b)
+        store(out, 2 * spacing, c)
+        store(out, 3 * spacing, d)
+        out = ahead(out, 4 * spacing)
+
+
+@compiled
+def _sum_values(
+    rows: Pointer,
+    weights: Pointer,
+    taps: int,
+    offset: int,
+    step: int,
+    count: int,
+    code: int,
+    item: int,
+    out: Pointer,
+    spacing: int,
+) -> None:
+    blocks = count - count % (4 * LANES) if step == item else 0
+    # A constant type leaves no switch in the loop.
+    if code == U8:
+        _sum_blocks(rows, weights, taps, offset, blocks, U8, 1, out, spacing)
+    elif code == F32:
+        _sum_blocks(rows, weights, taps, offset, blocks, F32, 4, out, spacing)
+    else:
+        _sum_blocks(rows, weights, taps, offset, blocks, code, item, out, spacing)
+    for i in range(blocks, count, LANES):
+        total = splat(0, out)
+        if step == item and i + LANES <= count:
+            for tap in range(taps):
+                total = fma(read(rows[tap] + offset + i * item, code, out), weights[tap], total)
+        else:
+            lanes = strided(offset + i * step, step, count - i)
+            for tap in range(taps):
+                total = fma(read_each(lanes, rows[tap], code, out), weights[tap], total)
+        store(out, i // LANES * spacing, total)

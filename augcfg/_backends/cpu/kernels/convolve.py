@@ -1,0 +1,137 @@
+"""Sums of separable filters, a whole row at a time, with channels left interleaved through both passes."""
+
+from typing import Any
+
+import numpy as np
+
+from augcfg._backends.cpu.kernels.borders import fold_run
+from augcfg._backends.cpu.kernels.columns import is_packed, sum_layout, sum_rows, whole_vectors
+from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish, finish_margin, makes_pixels, target_of
+from augcfg._backends.cpu.kernels.linking import compiled, inlined
+from augcfg._backends.cpu.kernels.memory import (
+    address_of,
+    ahead,
+    allocate,
+    item_size,
+    load,
+    parameters,
+    pointer,
+    release,
+    store,
+)
+from augcfg._backends.cpu.kernels.planes import RUN, load_planes, plane_bytes, store_planes
+from augcfg._backends.cpu.kernels.simd import LANES, Pointer, fma, splat
+from augcfg._backends.tables import F32, F64, REFLECT_101
+
+_BLOCK = 8 * LANES
+
+
+@compiled
+def kernel(job: Any, real: Any) -> bool:
+    values, size, channels = parameters(job), item_size(real), job.source_channels
+    reach, most_taps = int(values[3]), (2 * int(values[1]) + 1) * (2 * int(values[2]) + 1)
+    room = whole_vectors(job.width + 2 * reach) + LANES
+    row_bytes = aligned(((room + reach) * channels + 2 * _BLOCK) * size)
+    sums_at = plane_bytes(job, real)
+    taps_at = sums_at + 2 * row_bytes
+    scratch = allocate(taps_at + 16 * max(most_taps, 2 * reach + 1) + SLACK)
+    if not scratch:
+        return False
+    base = aligned(scratch)
+    planes, totals = pointer(base, real), pointer(base + sums_at + row_bytes, real)
+    # Both rows hold the source's pixel 0 at `first`; `sums` has room on either side for the reflected border.
+    sums = pointer(base + sums_at + whole_vectors(reach * channels) * size, real)
+    offsets, weights = (
+        pointer(base + taps_at, np.int64),
+        pointer(base + taps_at + 8 * max(most_taps, 2 * reach + 1), real),
+    )
+    if makes_pixels(job):
+        for z in range(job.valid_low_z, job.valid_high_z):
+            for y in range(job.valid_low_y, job.valid_high_y):
+                term = ahead(values, 4)
+                for index in range(int(values[0])):
+                    window = _sum_down(job, term, z - job.skipped_z, y - job.skipped_y, offsets, weights, sums, room)
+                    _sum_across(job, window, offsets, weights, sums, totals, room, index == 0)
+                    term = ahead(window, 2 * int(window[0]) + 2)
+                _finish_row(job, planes, totals, room, z, y)
+    finish_margin(job, planes)
+    release(scratch)
+    return True
+
+
+@compiled
+def _sum_down(
+    job: Any, deep: Pointer, z: int, y: int, rows: Pointer, weights: Pointer, sums: Pointer, room: int
+) -> Pointer:
+    """Applies a term's first two windows, and returns its third."""
+    down, taps = ahead(deep, 2 * int(deep[0]) + 2), 0
+    for j in range(2 * int(deep[0]) + 1):
+        layer = job.source + fold_run(z + j - int(deep[0]), job.depth, REFLECT_101)[0] * job.source_z
+        for k in range(2 * int(down[0]) + 1):
+            weight = deep[1 + j] * down[1 + k]
+            if weight:
+                rows[taps] = layer + fold_run(y + k - int(down[0]), job.height, REFLECT_101)[0] * job.source_y
+                weights[taps] = weight
+                taps += 1
+    sum_rows(job, rows, weights, taps, 0, job.width, sums, LANES, room)
+    return ahead(down, 2 * int(down[0]) + 2)
+
+
+@compiled
+def _sum_across(
+    job: Any,
+    window: Pointer,
+    offsets: Pointer,
+    weights: Pointer,
+    sums: Pointer,
+    totals: Pointer,
+    room: int,
+    fresh: bool,
+) -> None:
+    radius, channels, taps = int(window[0]), job.source_channels, 0
+    first, along, across = sum_layout(job, job.width, room)
+    for distance in range(1, radius + 1):
+        for x in (-distance, job.width - 1 + distance):
+            mirrored = fold_run(x, job.width, REFLECT_101)[0]
+            for c in range(channels):
+                sums[first + x * along + c * across] = sums[first + mirrored * along + c * across]
+    for k in range(2 * radius + 1):
+        if window[1 + k]:
+            offsets[taps], weights[taps] = (k - radius) * along, window[1 + k]
+            taps += 1
+    for i in range(0, job.width * channels if is_packed(job) else room * channels, _BLOCK):
+        _sum_block(ahead(sums, i), offsets, weights, taps, ahead(totals, i), fresh)
+
+
+@inlined
+def _sum_block(sums: Pointer, offsets: Pointer, weights: Pointer, taps: int, totals: Pointer, fresh: bool) -> None:
+    """Eight vectors at once hide the latency of each one's chain of multiply-adds."""
+    if fresh:
+        a = b = c = d = e = f = g = h = splat(0, sums)
+    else:
+        a, b, c, d = load(totals, 0), load(totals, 8), load(totals, 16), load(totals, 24)
+        e, f, g, h = load(totals, 32), load(totals, 40), load(totals, 48), load(totals, 56)
+    for tap in range(taps):
+        at, w = ahead(sums, offsets[tap]), weights[tap]
+        a, b, c, d = fma(load(at, 0), w, a), fma(load(at, 8), w, b), fma(load(at, 16), w, c), fma(load(at, 24), w, d)
+        e, f, g, h = fma(load(at, 32), w, e), fma(load(at, 40), w, f), fma(load(at, 48), w, g), fma(load(at, 56), w, h)
+    for i, total in enumerate((a, b, c, d, e, f, g, h)):
+        store(totals, i * LANES, total)
+
+
+@compiled
+def _finish_row(job: Any, planes: Pointer, totals: Pointer, room: int, z: int, y: int) -> None:
+    size, channels, item = item_size(planes), job.source_channels, job.target_item
+    first, along, across = sum_layout(job, job.width, room)
+    totals = ahead(totals, first + (job.valid_low_x - job.skipped_x) * along)
+    width = job.valid_high_x - job.valid_low_x
+    as_stored = along == channels and across == 1 and job.target_x == channels * item and job.target_c == item
+    if as_stored and job.program_at == job.program_end:
+        store_planes(
+            totals, width * channels, target_of(job, z, y, job.valid_low_x), job.target_type, item, 1, item, item
+        )
+        return
+    for x in range(0, width, RUN):
+        count, at = min(RUN, width - x), address_of(ahead(totals, x * along))
+        load_planes(planes, count, at, F32 if size == 4 else F64, size, channels, along * size, across * size)
+        finish(job, planes, count, z, y, job.valid_low_x + x)

@@ -1,0 +1,95 @@
+"""Takes a run of output pixels through a warp's links, to points in its input. All in `float64`."""
+
+from typing import Any
+
+import numpy as np
+
+from augcfg._backends.cpu.kernels.linking import compiled, inlined
+from augcfg._backends.cpu.kernels.memory import ahead, load, parameters, store
+from augcfg._backends.cpu.kernels.planes import PITCH
+from augcfg._backends.cpu.kernels.simd import (
+    LANES,
+    Pointer,
+    Vector,
+    fma,
+    lane_numbers,
+    maximum,
+    minimum,
+    reinterpret,
+    select,
+    splat,
+)
+from augcfg._backends.tables import LINK_FILL, LINK_SIZE, NEAREST
+from augcfg._core.geometry import NEAREST_BIAS
+
+_WHOLE = 2.0**52
+"""Added to a smaller whole number, it leaves that number in the low bits."""
+
+
+@inlined
+def link_count(job: Any) -> int:
+    return int(parameters(job)[1])
+
+
+@inlined
+def link_at(job: Any, index: int) -> Pointer:
+    return ahead(parameters(job), 2 + index * (LINK_FILL + job.source_channels))
+
+
+@inlined
+def point_bytes(job: Any) -> int:
+    """The scratch for `trace`: planes for x, y and z, and one of coverage for each link but the last."""
+    return (2 + link_count(job)) * PITCH * 8  # type: ignore[no-any-return]
+
+
+@inlined
+def coverage(points: Pointer, link: int) -> Pointer:
+    """For each pixel, how much of it comes from inside that link's input; the rest is the link's fill."""
+    return ahead(points, (3 + link) * PITCH)
+
+
+@inlined
+def to_addresses(addresses: Vector) -> Vector:
+    """From `float64`, which holds them exactly and multiplies faster than `int64` does."""
+    return reinterpret(addresses + _WHOLE, np.int64) & (2**52 - 1)
+
+
+@compiled
+def trace(job: Any, points: Pointer, count: int, z: int, y: int, x: int) -> None:
+    """Leaves each pixel's point in `points`, in the coordinates that `skipped` has not yet been taken from."""
+    link = link_at(job, 0)
+    for axis in range(job.ndim):
+        row, out = ahead(link, 4 * axis), ahead(points, axis * PITCH)
+        slope, offset = row[0], row[1] * (y + 0.5) + row[2] * (z + 0.5) + row[3]
+        columns = lane_numbers(points) + (x + 0.5)
+        for i in range(0, count, LANES):
+            store(out, i, fma(columns, slope, offset))
+            columns += LANES
+    for index in range(1, link_count(job)):
+        _enter_window(job, link, points, count, coverage(points, index - 1))
+        link = link_at(job, index)
+        _transform(job, link, points, count)
+
+
+@inlined
+def _enter_window(job: Any, link: Pointer, points: Pointer, count: int, covered: Pointer) -> None:
+    nearest = parameters(job)[0] == NEAREST
+    for axis in range(job.ndim):
+        along, extent = ahead(points, axis * PITCH), link[LINK_SIZE + axis]
+        for i in range(0, count, LANES):
+            at = load(along, i)
+            if nearest:
+                share = select((at >= -NEAREST_BIAS) & (at < extent - NEAREST_BIAS), splat(1, at), 0)
+            else:
+                share = minimum(maximum(minimum(at, extent - at) + 0.5, 0), 1)
+            store(covered, i, share * load(covered, i) if axis else share)
+            store(along, i, minimum(maximum(at, 0.5), extent - 0.5))
+
+
+@inlined
+def _transform(job: Any, link: Pointer, points: Pointer, count: int) -> None:
+    for i in range(0, count, LANES):
+        x, y, z = load(points, i), load(points, PITCH + i), load(points, 2 * PITCH + i)
+        for axis in range(job.ndim):
+            row = ahead(link, 4 * axis)
+            store(points, axis * PITCH + i, fma(x, row[0], fma(y, row[1], fma(z, row[2], row[3]))))

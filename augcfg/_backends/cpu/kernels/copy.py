@@ -1,0 +1,40 @@
+"""The stage with no resampling: it reads pixels as they are, for a program or a change of type or layout."""
+
+from typing import Any
+
+from augcfg._backends.cpu.kernels.borders import fold_run
+from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish, finish_margin
+from augcfg._backends.cpu.kernels.linking import compiled, inlined
+from augcfg._backends.cpu.kernels.memory import ahead, allocate, parameters, pointer, release
+from augcfg._backends.cpu.kernels.planes import RUN, load_planes, plane_bytes
+
+
+@inlined
+def source_row(job: Any, z: int, y: int, policy: int) -> int:
+    depth = fold_run(z - job.skipped_z, job.depth, policy)[0]
+    return job.source + depth * job.source_z + fold_run(y - job.skipped_y, job.height, policy)[0] * job.source_y  # type: ignore[no-any-return]
+
+
+@compiled
+def kernel(job: Any, real: Any) -> bool:
+    scratch = allocate(plane_bytes(job, real) + SLACK)
+    if not scratch:
+        return False
+    planes, policy = pointer(aligned(scratch), real), int(parameters(job)[0])
+    code, item, channels = job.source_type, job.source_item, job.source_channels
+    for z in range(job.valid_low_z, job.valid_high_z):
+        for y in range(job.valid_low_y, job.valid_high_y):
+            row = source_row(job, z, y, policy)
+            for x in range(job.valid_low_x, job.valid_high_x, RUN):
+                count, done = min(RUN, job.valid_high_x - x), 0
+                while done < count:
+                    column, direction, length = fold_run(x + done - job.skipped_x, job.width, policy)
+                    length, at = min(length, count - done), row + column * job.source_x
+                    load_planes(
+                        ahead(planes, done), length, at, code, item, channels, direction * job.source_x, job.source_c
+                    )
+                    done += length
+                finish(job, planes, count, z, y, x)
+    finish_margin(job, planes)
+    release(scratch)
+    return True

@@ -1,0 +1,85 @@
+"""How kernel code is declared and linked.
+
+Numba optimises and assembles every callee on its own, and again inside each caller. The functions declared here are
+only lowered; LLVM sees each of them once, in the finished kernel, which compiles several times sooner.
+"""
+
+import inspect
+from collections.abc import Callable
+from functools import cache, partial, wraps
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, compiler
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
+
+Function: TypeAlias = Callable[..., Any]
+
+
+def _intrinsic(typer: Function, named: Function, like: Function) -> Function:
+    """An intrinsic with the name of one function and the parameters of another, after Numba's typing context."""
+    names = "typing_context", *inspect.signature(like).parameters
+    typer = wraps(named, assigned=("__name__", "__doc__"))(typer)
+    typer.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]
+    )
+    return intrinsic(typer)  # type: ignore[no-any-return]
+
+
+def builtin(result: Function) -> Callable[[Function], Function]:
+    """Makes `emit(context, builder, signature, *values)` callable from kernels. `result` types it from its arguments."""
+
+    def decorate(emit: Function) -> Function:
+        def typer(typing_context: Any, *given: Any) -> Any:
+            return result(*given)(*given), lambda context, builder, signature, values: emit(
+                context, builder, signature, *values
+            )
+
+        return _intrinsic(typer, emit, result)
+
+    return decorate
+
+
+class _Fragment(JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def _declare(function: Function, inline: bool) -> Function:
+    @cache
+    def lower(*given: Any) -> Any:
+        flags = compiler.Flags()
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
+        flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline
+        target = cpu_target.target_context
+        library = _Fragment(target.codegen(), function.__qualname__)
+        return compiler.compile_extra(cpu_target.typing_context, target, function, given, None, flags, {}, library)
+
+    def typer(typing_context: Any, *given: Any) -> Any:
+        lowered = lower(*map(types.unliteral, given))
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            context.add_linking_libs([lowered.library])
+            return context.call_internal_no_propagate(builder, lowered.fndesc, signature, values)[1]
+
+        return lowered.signature, emit
+
+    return _intrinsic(typer, function, function)
+
+
+compiled: Callable[[Function], Function] = partial(_declare, inline=False)
+"""A function of kernel code. It takes no keywords, and cannot raise or make Python objects."""
+inlined: Callable[[Function], Function] = partial(_declare, inline=True)
+"""The same, merged into each caller, where constant arguments fold away."""
+
+
+def call_symbol(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    """Calls a C function of the process."""
+    signature = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)

@@ -1,0 +1,81 @@
+"""Nearest-neighbour warps that only move pixels, as masks need: any type comes through exactly."""
+
+from typing import Any
+
+import numpy as np
+
+from augcfg._backends.cpu.kernels.borders import fold
+from augcfg._backends.cpu.kernels.coordinates import coverage, link_at, link_count, point_bytes, to_addresses, trace
+from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, target_of
+from augcfg._backends.cpu.kernels.linking import compiled, inlined
+from augcfg._backends.cpu.kernels.memory import address_of, ahead, allocate, copy_bytes, load, pointer, release, store
+from augcfg._backends.cpu.kernels.planes import PITCH, RUN
+from augcfg._backends.cpu.kernels.raw import FILL_PIXELS, encode_pixel, fill_margin, units
+from augcfg._backends.cpu.kernels.simd import LANES, Pointer, Vector, floor, fma, select, splat
+from augcfg._backends.tables import LINK_FILL, LINK_POLICY, PAD
+from augcfg._core.geometry import NEAREST_BIAS
+
+
+@compiled
+def kernel(job: Any, real: Any) -> bool:
+    (parts, size), links = units(job), link_count(job)
+    pixel = parts * size
+    scratch = allocate(point_bytes(job) + 8 * PITCH + (links + FILL_PIXELS + 1) * pixel + SLACK)
+    if not scratch:
+        return False
+    points, found = pointer(aligned(scratch), np.float64), pointer(aligned(scratch) + point_bytes(job), np.int64)
+    fills = address_of(ahead(found, PITCH))
+    for link in range(links):
+        encode_pixel(job, fills + link * pixel, ahead(link_at(job, link), LINK_FILL))
+    for z in range(job.valid_low_z, job.valid_high_z):
+        for y in range(job.valid_low_y, job.valid_high_y):
+            for x in range(job.valid_low_x, job.valid_high_x, RUN):
+                count = min(RUN, job.valid_high_x - x)
+                trace(job, points, count, z, y, x)
+                for part in range(parts):
+                    _find(job, points, found, count, job.source + part * job.source_c, fills + part * size, pixel)
+                    _fetch(target_of(job, z, y, x) + part * job.target_c, job.target_x, found, count, size)
+    fill_margin(job, fills + links * pixel)
+    release(scratch)
+    return True
+
+
+@inlined
+def _step(at: Vector, skipped: int, extent: int, stride: int, policy: int, address: Vector) -> tuple[Vector, Vector]:
+    """The addresses moved along one axis, and whether each point is inside on it."""
+    index = floor(at + (NEAREST_BIAS - skipped))
+    if policy == PAD:
+        return fma(index, stride, address), (index >= 0) & (index < extent)
+    return fma(fold(index, extent, policy), stride, address), splat(0, index) == 0
+
+
+@compiled
+def _find(job: Any, points: Pointer, found: Pointer, count: int, source: int, fills: int, pixel: int) -> None:
+    """Each pixel's address: in the source, or of the fill of the last step that it falls outside."""
+    last, deep = link_count(job) - 1, job.ndim == 3
+    policy, outside = int(link_at(job, last)[LINK_POLICY]), fills + last * pixel
+    x, y = (job.skipped_x, job.width, job.source_x), (job.skipped_y, job.height, job.source_y)
+    for i in range(0, count, LANES):
+        at, inside_x = _step(load(points, i), x[0], x[1], x[2], policy, splat(source, points))
+        at, inside = _step(load(points, PITCH + i), y[0], y[1], y[2], policy, at)
+        if deep:
+            at, inside_z = _step(load(points, 2 * PITCH + i), job.skipped_z, job.depth, job.source_z, policy, at)
+            inside &= inside_z
+        at = select(inside & inside_x, at, outside)
+        for link in range(last - 1, -1, -1):
+            at = select(load(coverage(points, link), i) > 0, at, fills + link * pixel)
+        store(found, i, to_addresses(at))
+
+
+@inlined
+def _fetch_each(target: int, step: int, found: Pointer, count: int, size: int) -> None:
+    for i in range(count):
+        copy_bytes(target + i * step, found[i], size)
+
+
+@compiled
+def _fetch(target: int, step: int, found: Pointer, count: int, size: int) -> None:
+    for known in (1, 2, 3, 4, 8):  # A constant size makes each copy a single move.
+        if size == known:
+            return _fetch_each(target, step, found, count, known)  # type: ignore[no-any-return]
+    return _fetch_each(target, step, found, count, size)  # type: ignore[no-any-return]

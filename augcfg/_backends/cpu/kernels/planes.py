@@ -1,0 +1,161 @@
+"""A run of pixels as planes: one short array of floats a channel, small enough to stay in the first-level cache."""
+
+from typing import Any
+
+import numpy as np
+
+from augcfg._backends.cpu.kernels.formats import read, read_each, write, write_each
+from augcfg._backends.cpu.kernels.linking import compiled, inlined
+from augcfg._backends.cpu.kernels.memory import ahead, bytes_loader, item_size, load, pointer, store
+from augcfg._backends.cpu.kernels.simd import (
+    LANES,
+    Pointer,
+    Vector,
+    convert,
+    lane_numbers,
+    maximum,
+    minimum,
+    permutation,
+    reinterpret,
+    splat,
+)
+from augcfg._backends.tables import U8
+
+RUN = 256
+"""The most pixels in a run."""
+PITCH = RUN + 16
+"""From one plane to the next. The spare values let loops run on to a whole vector."""
+
+_reversed = permutation(range(7, -1, -1))
+_joined = permutation(range(16))
+# Three vectors of interleaved values to and from three of one channel each; the first two come joined.
+_split_0, _split_1, _split_2 = (permutation(range(channel, 24, 3)) for channel in range(3))
+_weave_0, _weave_1, _weave_2 = (permutation([i % 3 * 8 + i // 3 for i in range(v, v + 8)]) for v in (0, 8, 16))
+# The same for bytes, shuffled within 128-bit halves. Lane 32 is a zero from the second vector.
+_load_16, _join_bytes = bytes_loader(16), permutation(range(32))
+_spread_0, _spread_1, _spread_2 = (
+    permutation([3 * i + 8 * (i > 3) + channel if byte == 0 else 32 for i in range(8) for byte in range(4)])
+    for channel in range(3)
+)
+_packed = permutation([4 * (i // 3) + i % 3 for i in range(24)])
+
+
+@inlined
+def plane_bytes(job: Any, like: Any) -> int:
+    """The scratch for one run: a plane for each channel, and as many again for instructions to use."""
+    return 2 * job.most_channels * PITCH * item_size(like)  # type: ignore[no-any-return]
+
+
+@inlined
+def strided(address: int, stride: int, count: int) -> Vector:
+    """A lane's address for each of `count` values; any further lanes repeat the last."""
+    return minimum(lane_numbers(np.int64), count - 1) * stride + address
+
+
+@inlined
+def fill_plane(plane: Pointer, value: float, count: int) -> None:
+    for i in range(0, count, LANES):
+        store(plane, i, splat(value, plane))
+
+
+@inlined
+def _get(plane: Pointer, i: int, last: int, backwards: bool) -> Vector:
+    if backwards:
+        values = load(plane, last - i)
+        return _reversed(values, values)
+    return load(plane, i)
+
+
+@inlined
+def _put(plane: Pointer, i: int, last: int, backwards: bool, values: Vector) -> None:
+    if backwards:
+        store(plane, last - i, _reversed(values, values))
+    else:
+        store(plane, i, values)
+
+
+@compiled
+def load_planes(
+    planes: Pointer, count: int, address: int, code: int, item: int, channels: int, step: int, gap: int
+) -> None:
+    """Reads `count` pixels that lie `step` bytes apart, with their channels `gap` apart.
+
+    The last vector of a contiguous run overlaps the one before it, so that nothing past the run is read.
+    """
+    last, backwards = count - LANES, step < 0
+    lowest = address + min(step, 0) * (count - 1)
+    second, third = ahead(planes, PITCH), ahead(planes, 2 * PITCH)
+    if last >= 0 and channels == 3 and gap == item and abs(step) == 3 * item:
+        for first in range(0, count, LANES):
+            i = min(first, last)
+            at = lowest + 3 * item * i
+            if code == U8:
+                raw, zeros = _join_bytes(_load_16(at), _load_16(at + 8)), reinterpret(splat(0, np.int32), np.uint8)
+                r = convert(reinterpret(_spread_0(raw, zeros), np.int32), planes)
+                g = convert(reinterpret(_spread_1(raw, zeros), np.int32), planes)
+                b = convert(reinterpret(_spread_2(raw, zeros), np.int32), planes)
+            else:
+                tail = read(at + 16 * item, code, planes)
+                head, tail2 = _joined(read(at, code, planes), read(at + 8 * item, code, planes)), _joined(tail, tail)
+                r, g, b = _split_0(head, tail2), _split_1(head, tail2), _split_2(head, tail2)
+            _put(planes, i, last, backwards, r)
+            _put(second, i, last, backwards, g)
+            _put(third, i, last, backwards, b)
+        return
+    for c in range(channels):
+        plane = ahead(planes, c * PITCH)
+        if last >= 0 and abs(step) == item:
+            for first in range(0, count, LANES):
+                i = min(first, last)
+                _put(plane, i, last, backwards, read(lowest + c * gap + i * item, code, planes))
+        else:
+            lanes, rest = strided(0, step, LANES), strided(0, step, (count - 1) % LANES + 1)
+            for i in range(0, count, LANES):
+                store(plane, i, read_each(lanes if i <= last else rest, address + c * gap + i * step, code, planes))
+
+
+@inlined
+def _byte(values: Vector) -> Vector:
+    """Rounded and saturated in the low byte of each lane: adding 2^23 leaves a float's integer part in its low bits."""
+    saturated = minimum(maximum(values, 0), 255)
+    if item_size(values) == 8:
+        return convert(reinterpret(convert(saturated, np.float64) + 2.0**52, np.int64), np.int32)
+    return reinterpret(convert(saturated, np.float32) + 2.0**23, np.int32)
+
+
+@compiled
+def store_planes(
+    planes: Pointer, count: int, address: int, code: int, item: int, channels: int, step: int, gap: int
+) -> None:
+    """The reverse of `load_planes`."""
+    last, backwards = count - LANES, step < 0
+    lowest = address + min(step, 0) * (count - 1)
+    second, third = ahead(planes, PITCH), ahead(planes, 2 * PITCH)
+    if last >= 0 and channels == 3 and gap == item and abs(step) == 3 * item:
+        for first in range(0, count, LANES):
+            i = min(first, last)
+            at = lowest + 3 * item * i
+            r, g, b = (
+                _get(planes, i, last, backwards),
+                _get(second, i, last, backwards),
+                _get(third, i, last, backwards),
+            )
+            if code == U8:
+                pixels = reinterpret(_byte(r) | _byte(g) << 8 | _byte(b) << 16, np.uint8)
+                store(pointer(at, np.uint8), 0, _packed(pixels, pixels))
+            else:
+                head, tail = _joined(r, g), _joined(b, b)
+                write(at, code, _weave_0(head, tail))
+                write(at + 8 * item, code, _weave_1(head, tail))
+                write(at + 16 * item, code, _weave_2(head, tail))
+        return
+    for c in range(channels):
+        plane = ahead(planes, c * PITCH)
+        if last >= 0 and abs(step) == item:
+            for first in range(0, count, LANES):
+                i = min(first, last)
+                write(lowest + c * gap + i * item, code, _get(plane, i, last, backwards))
+        else:
+            lanes, rest = strided(0, step, LANES), strided(0, step, (count - 1) % LANES + 1)
+            for i in range(0, count, LANES):
+                write_each((lanes if i <= last else rest) + (address + c * gap + i * step), code, load(plane, i))

@@ -1,0 +1,100 @@
+"""Pixels as plain bytes, for stages that only move them. Any type comes through exactly."""
+
+from typing import Any
+
+import numpy as np
+
+from augcfg._backends.cpu.kernels.finishing import made_columns, target_of
+from augcfg._backends.cpu.kernels.formats import write_each
+from augcfg._backends.cpu.kernels.linking import compiled, inlined
+from augcfg._backends.cpu.kernels.memory import ahead, bytes_loader, copy_bytes, parameters, pointer, store
+from augcfg._backends.cpu.kernels.simd import Pointer, permutation, splat
+
+FILL_PIXELS = 64
+"""How many copies of the margin's pixel are kept, to fill from in blocks."""
+
+_load_16 = bytes_loader(16)
+_mirror_1, _mirror_2, _mirror_4, _mirror_8 = (
+    permutation([16 - size - i // size * size + i % size for i in range(16)]) for size in (1, 2, 4, 8)
+)
+_mirror_3 = permutation([*(13 - i // 3 * 3 + i % 3 for i in range(15)), 0])
+
+
+@inlined
+def units(job: Any) -> tuple[int, int]:
+    """How many parts a pixel is moved in, and the bytes of each: whole if its channels lie together on both sides."""
+    if job.source_c == job.source_item and job.target_c == job.source_item:
+        return 1, job.source_channels * job.source_item
+    return job.source_channels, job.source_item
+
+
+@compiled
+def encode_pixel(job: Any, address: int, values: Pointer) -> None:
+    for c in range(job.source_channels):
+        write_each(splat(address + c * job.source_item, np.int64), job.source_type, splat(values[c], np.float64))
+
+
+@inlined
+def _copy_each(target: int, target_step: int, source: int, source_step: int, count: int, size: int) -> None:
+    for i in range(count):
+        copy_bytes(target + i * target_step, source + i * source_step, size)
+
+
+@inlined
+def _mirror_blocks(target: int, source: int, count: int, size: int) -> int:
+    """Copies pixels 16 bytes at a time, reading down from `source`, and returns how many."""
+    done = 0
+    while (count - done) * size >= 16:
+        block = _load_16(source + size - done * size - 16)
+        if size == 3:
+            block = _mirror_3(block, block)
+        elif size <= 2:
+            block = _mirror_1(block, block) if size == 1 else _mirror_2(block, block)
+        else:
+            block = _mirror_4(block, block) if size == 4 else _mirror_8(block, block)
+        store(pointer(target + done * size, np.uint8), 0, block)
+        done += 5 if size == 3 else 16 // size
+    return done
+
+
+@compiled
+def copy_run(target: int, target_step: int, source: int, source_step: int, count: int, size: int) -> None:
+    if target_step < 0:
+        target, target_step = target + (count - 1) * target_step, -target_step
+        source, source_step = source + (count - 1) * source_step, -source_step
+    if target_step == size and source_step == size:
+        return copy_bytes(target, source, count * size)  # type: ignore[no-any-return]
+    if target_step == size and source_step == -size and (size <= 4 or size == 8):
+        # A constant size leaves one shuffle in the loop.
+        if size == 3:
+            done = _mirror_blocks(target, source, count, 3)
+        else:
+            done = (
+                _mirror_blocks(target, source, count, 1) if size == 1 else _mirror_blocks(target, source, count, size)
+            )
+        target, source, count = target + done * size, source - done * size, count - done
+    for known in (1, 2, 3, 4, 6, 8, 12):
+        if size == known:
+            return _copy_each(target, target_step, source, source_step, count, known)  # type: ignore[no-any-return]
+    return _copy_each(target, target_step, source, source_step, count, size)  # type: ignore[no-any-return]
+
+
+@compiled
+def fill_margin(job: Any, scratch: int) -> None:
+    """`scratch` has room for `FILL_PIXELS + 1` pixels."""
+    if job.margin_at == job.program_at:
+        return
+    encode_pixel(job, scratch, ahead(parameters(job), job.margin_at))
+    parts, size = units(job)
+    copies = scratch + parts * size
+    for part in range(parts):
+        copy_run(copies, size, scratch + part * size, 0, FILL_PIXELS, size)
+        step = size if job.target_x > 0 else -size
+        source = copies if step > 0 else copies + (FILL_PIXELS - 1) * size
+        for z in range(job.low_z, job.high_z):
+            for y in range(job.low_y, job.high_y):
+                made_from, made_to = made_columns(job, z, y)
+                for first, end in ((job.low_x, made_from), (made_to, job.high_x)):
+                    for x in range(first, end, FILL_PIXELS):
+                        at = target_of(job, z, y, x) + part * job.target_c
+                        copy_run(at, job.target_x, source, step, min(FILL_PIXELS, end - x), size)

@@ -1,0 +1,198 @@
+"""Separable resizing, eight output rows at a time.
+
+The vertical pass comes first, on contiguous memory. Its sums are then transposed so that a vector holds one value
+of all eight rows, which makes the horizontal pass plain multiply-adds for any number of channels.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from augcfg._backends.cpu.kernels.columns import sum_layout, sum_rows, whole_vectors
+from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish, finish_margin, makes_pixels
+from augcfg._backends.cpu.kernels.linking import compiled, inlined
+from augcfg._backends.cpu.kernels.memory import (
+    ahead,
+    allocate,
+    item_size,
+    load,
+    parameters,
+    pointer,
+    release,
+    store,
+    transpose,
+)
+from augcfg._backends.cpu.kernels.planes import PITCH, plane_bytes
+from augcfg._backends.cpu.kernels.simd import LANES, Pointer, fma, splat
+from augcfg._backends.tables import LINEAR
+
+_BLOCK = LANES * LANES
+_STRIP = 128
+"""Output columns taken together, so that their sums stay cached."""
+
+
+class _Taps(NamedTuple):
+    """For each output index of an axis: its first input index, how many it reads, and `most` slots for weights."""
+
+    first: Pointer
+    length: Pointer
+    weights: Pointer
+    most: int
+
+
+@inlined
+def _stretch(job: Any, axis: int) -> float:
+    values = parameters(job)
+    return max(values[2 + axis], 1.0) if values[1] else 1.0  # type: ignore[no-any-return]
+
+
+@inlined
+def _most_taps(job: Any, axis: int, extent: int) -> int:
+    return min(int(parameters(job)[0] * _stretch(job, axis)) + 3, extent)
+
+
+@inlined
+def _weight(distance: float, taps: int) -> float:
+    x = abs(distance)
+    if taps == LINEAR:
+        return max(1 - x, 0.0)
+    return (1.5 * x - 2.5) * x * x + 1 if x < 1 else ((-0.5 * x + 2.5) * x - 4) * x + 2 if x < 2 else 0.0
+
+
+@compiled
+def _make_taps(job: Any, axis: int, low: int, high: int, skipped: int, extent: int, scratch: int, real: Any) -> _Taps:
+    values, stretch, most = parameters(job), _stretch(job, axis), _most_taps(job, axis, extent)
+    kind, outputs, shrink = int(values[0]), high - low, 1 / stretch
+    taps = _Taps(
+        pointer(scratch, np.int64),
+        pointer(scratch + 8 * outputs, np.int64),
+        pointer(scratch + 16 * outputs, real),
+        most,
+    )
+    for i in range(outputs):
+        centre = (low + i + 0.5) * values[2 + axis] + values[5 + axis] - skipped - 0.5
+        first = min(max(math.floor(centre - kind / 2 * stretch) + 1, 0), extent - 1)
+        end = min(max(math.ceil(centre + kind / 2 * stretch), first + 1), extent, first + most)
+        while end - first > 1 and _weight((first - centre) * shrink, kind) == 0:
+            first += 1
+        while end - first > 1 and _weight((end - 1 - centre) * shrink, kind) == 0:
+            end -= 1
+        total = 0.0
+        for k in range(first, end):
+            total += _weight((k - centre) * shrink, kind)
+        for k in range(first, end):
+            taps.weights[i * most + k - first] = _weight((k - centre) * shrink, kind) * (1 / total) if total else 1.0
+        taps.first[i], taps.length[i] = first, end - first
+    return taps
+
+
+@compiled
+def kernel(job: Any, real: Any) -> bool:
+    size, channels = item_size(real), job.source_channels
+    most_z, most_y, most_x = (
+        _most_taps(job, 0, job.depth),
+        _most_taps(job, 1, job.height),
+        _most_taps(job, 2, job.width),
+    )
+    room = whole_vectors(min(int(_STRIP * parameters(job)[4]) + most_x + 4, job.width))
+    sums_at = LANES * plane_bytes(job, real)
+    block_at = sums_at + room * channels * LANES * size
+    rows_at = block_at + channels * _BLOCK * size
+    z_at = rows_at + 16 * most_z * most_y
+    y_at = z_at + aligned((job.valid_high_z - job.valid_low_z) * (16 + most_z * size))
+    x_at = y_at + aligned((job.valid_high_y - job.valid_low_y) * (16 + most_y * size))
+    scratch = allocate(x_at + (job.valid_high_x - job.valid_low_x) * (16 + most_x * size) + SLACK)
+    if not scratch:
+        return False
+    base = aligned(scratch)
+    planes, sums, block = pointer(base, real), pointer(base + sums_at, real), pointer(base + block_at, real)
+    if makes_pixels(job):
+        deep = _make_taps(job, 0, job.valid_low_z, job.valid_high_z, job.skipped_z, job.depth, base + z_at, real)
+        down = _make_taps(job, 1, job.valid_low_y, job.valid_high_y, job.skipped_y, job.height, base + y_at, real)
+        across = _make_taps(job, 2, job.valid_low_x, job.valid_high_x, job.skipped_x, job.width, base + x_at, real)
+        row_pitch, width = plane_bytes(job, real) // size, job.valid_high_x - job.valid_low_x
+        for z in range(job.valid_low_z, job.valid_high_z):
+            for y in range(job.valid_low_y, job.valid_high_y, LANES):
+                rows = min(LANES, job.valid_high_y - y)
+                for x in range(0, width, _STRIP):
+                    count = min(_STRIP, width - x)
+                    column, span = _span(across, x, count)
+                    for row in range(rows):
+                        _sum_down(
+                            job, deep, down, z, y + row, column, span, ahead(sums, row * LANES), room, base + rows_at
+                        )
+                    _sum_across(job, across, x, count, column, span, sums, room, block, planes, row_pitch)
+                    for row in range(rows):
+                        finish(job, ahead(planes, row * row_pitch), count, z, y + row, job.valid_low_x + x)
+    finish_margin(job, planes)
+    release(scratch)
+    return True
+
+
+@inlined
+def _span(taps: _Taps, x: int, count: int) -> tuple[int, int]:
+    """The first input column that these outputs read, and how many from there."""
+    low, high = taps.first[x], taps.first[x]
+    for i in range(x, x + count):
+        low, high = min(low, taps.first[i]), max(high, taps.first[i] + taps.length[i])
+    return low, high - low
+
+
+@inlined
+def _sum_down(
+    job: Any, deep: _Taps, down: _Taps, z: int, y: int, column: int, span: int, sums: Pointer, room: int, scratch: int
+) -> None:
+    rows, weights = pointer(scratch, np.int64), pointer(scratch + 8 * deep.most * down.most, sums)
+    z, y, taps = z - job.valid_low_z, y - job.valid_low_y, 0
+    for j in range(deep.length[z]):
+        for k in range(down.length[y]):
+            rows[taps] = job.source + (deep.first[z] + j) * job.source_z + (down.first[y] + k) * job.source_y
+            weights[taps] = deep.weights[z * deep.most + j] * down.weights[y * down.most + k]
+            taps += 1
+    sum_rows(job, rows, weights, taps, column, span, sums, _BLOCK, room)
+
+
+@compiled
+def _sum_across(
+    job: Any,
+    taps: _Taps,
+    x: int,
+    count: int,
+    column: int,
+    span: int,
+    sums: Pointer,
+    room: int,
+    block: Pointer,
+    planes: Pointer,
+    row_pitch: int,
+) -> None:
+    channels = job.source_channels
+    first, along, across = sum_layout(job, span, room)
+    for i in range(0, span * channels if abs(across) == 1 else room * channels, LANES):
+        transpose(ahead(sums, i * LANES), ahead(sums, i * LANES), LANES)
+    along, across = along * LANES, across * LANES
+    for group in range(0, count, LANES):
+        for lane in range(min(LANES, count - group)):
+            i = x + group + lane
+            weights, values = (
+                ahead(taps.weights, i * taps.most),
+                ahead(sums, first * LANES + (taps.first[i] - column) * along),
+            )
+            if channels == 3:
+                r = g = b = splat(0, sums)
+                for k in range(taps.length[i]):
+                    r = fma(load(values, k * along), weights[k], r)
+                    g = fma(load(values, k * along + across), weights[k], g)
+                    b = fma(load(values, k * along + 2 * across), weights[k], b)
+                store(block, lane * LANES, r)
+                store(block, _BLOCK + lane * LANES, g)
+                store(block, 2 * _BLOCK + lane * LANES, b)
+            else:
+                for c in range(channels):
+                    total = splat(0, sums)
+                    for k in range(taps.length[i]):
+                        total = fma(load(values, k * along + c * across), weights[k], total)
+                    store(block, c * _BLOCK + lane * LANES, total)
+        for c in range(channels):
+            transpose(ahead(block, c * _BLOCK), ahead(planes, c * PITCH + group), row_pitch)

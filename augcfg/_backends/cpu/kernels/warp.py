@@ -1,0 +1,205 @@
+"""Interpolating warps.
+
+A value is its nearest-below tap plus the weighted differences of the others from it, so a flat area stays exactly flat.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from augcfg._backends.cpu.kernels.borders import fold
+from augcfg._backends.cpu.kernels.coordinates import coverage, link_at, link_count, point_bytes, to_addresses, trace
+from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish, finish_margin
+from augcfg._backends.cpu.kernels.formats import read_each
+from augcfg._backends.cpu.kernels.linking import compiled, inlined
+from augcfg._backends.cpu.kernels.memory import (
+    address_of,
+    ahead,
+    allocate,
+    gather,
+    load,
+    parameters,
+    pointer,
+    release,
+    store,
+)
+from augcfg._backends.cpu.kernels.planes import PITCH, RUN, plane_bytes
+from augcfg._backends.cpu.kernels.simd import (
+    ALL_LANES,
+    LANES,
+    Pointer,
+    Vector,
+    absolute,
+    convert,
+    floor,
+    fma,
+    lane_bits,
+    reinterpret,
+    select,
+    splat,
+)
+from augcfg._backends.tables import CUBIC, LINEAR, LINK_FILL, LINK_POLICY, NEAREST, PAD, U8
+from augcfg._core.geometry import NEAREST_BIAS
+
+# For each of three axes and up to four taps: a vector of byte offsets, one of weights, and one that is 1 inside the input.
+_WEIGHTS, _INSIDE, _TAP = LANES, 2 * LANES, 3 * LANES
+_TAP_BYTES = 3 * CUBIC * _TAP * 8
+
+
+@compiled
+def kernel(job: Any, real: Any) -> bool:
+    scratch = allocate(plane_bytes(job, real) + point_bytes(job) + _TAP_BYTES + SLACK)
+    if not scratch:
+        return False
+    planes = pointer(aligned(scratch), real)
+    points = pointer(aligned(scratch) + plane_bytes(job, real), np.float64)
+    taps = ahead(points, point_bytes(job) // 8)
+    for z in range(job.valid_low_z, job.valid_high_z):
+        for y in range(job.valid_low_y, job.valid_high_y):
+            for x in range(job.valid_low_x, job.valid_high_x, RUN):
+                count = min(RUN, job.valid_high_x - x)
+                trace(job, points, count, z, y, x)
+                _sample(job, points, taps, planes, count)
+                for link in range(link_count(job) - 2, -1, -1):
+                    _blend(
+                        planes, count, job.source_channels, coverage(points, link), ahead(link_at(job, link), LINK_FILL)
+                    )
+                finish(job, planes, count, z, y, x)
+    finish_margin(job, planes)
+    release(scratch)
+    return True
+
+
+@inlined
+def _blend(planes: Pointer, count: int, channels: int, covered: Pointer, fill: Pointer) -> None:
+    for i in range(0, count, LANES):
+        share = convert(load(covered, i), planes)
+        if lane_bits(share == 1) != ALL_LANES:
+            for c in range(channels):
+                blended = fma(share, load(planes, c * PITCH + i), (1 - share) * fill[c])
+                store(planes, c * PITCH + i, select(share > 0, blended, fill[c]))
+
+
+@compiled
+def _sample(job: Any, points: Pointer, taps: Pointer, planes: Pointer, count: int) -> None:
+    channels = job.source_channels
+    packed = abs(job.source_x) == channels and (job.source_c == 1 or channels == 1)
+    if not (parameters(job)[0] == LINEAR and job.ndim == 2 and job.source_type == U8 and channels <= 4 and packed):
+        for i in range(0, count, LANES):
+            _sample_any(job, ahead(points, i), taps, ahead(planes, i))
+    elif channels == 3:
+        _sample_bytes(job, points, taps, planes, count, 3)  # A constant count unrolls the channels.
+    else:
+        _sample_bytes(job, points, taps, planes, count, channels)
+
+
+@inlined
+def _channel(pixels: Vector, c: int, like: Pointer) -> Vector:
+    return convert(reinterpret(pixels >> 8 * c & 255, np.int32), like)
+
+
+@inlined
+def _sample_bytes(job: Any, points: Pointer, taps: Pointer, planes: Pointer, count: int, channels: int) -> None:
+    """Bilinear on packed bytes: away from the edges, one 64-bit load holds both of a row's taps."""
+    mirrored, step, pitch = job.source_x < 0, job.source_x, job.source_y
+    spare = (8 + channels - 1) // channels - 2  # Further pixels that the load touches.
+    least_x, most_x = (spare, job.width - 2) if mirrored else (0, job.width - 2 - spare)
+    shift_x, shift_y, most_y = job.skipped_x + 0.5, job.skipped_y + 0.5, job.height - 2
+    origin = job.source + (step if mirrored else 0)
+    for i in range(0, count, LANES):
+        x, y = load(points, i) - shift_x, load(points, PITCH + i) - shift_y
+        column, row = floor(x), floor(y)
+        if lane_bits((column >= least_x) & (column <= most_x) & (row >= 0) & (row <= most_y)) != ALL_LANES:
+            _sample_any(job, ahead(points, i), taps, ahead(planes, i))
+            continue
+        at = to_addresses(fma(row, pitch, fma(column, step, origin)))
+        upper, lower = gather(at, 0, np.uint64), gather(at, pitch, np.uint64)
+        a, b = convert(upper, np.uint32), convert(upper >> 8 * channels, np.uint32)
+        c, d = convert(lower, np.uint32), convert(lower >> 8 * channels, np.uint32)
+        if mirrored:
+            a, b, c, d = b, a, d, c
+        right, down = convert(x - column, planes), convert(y - row, planes)
+        weight_b, weight_c, weight_d = (1 - down) * right, down * (1 - right), down * right
+        for k in range(channels):
+            base = _channel(a, k, planes)
+            value = fma(_channel(b, k, planes) - base, weight_b, base)
+            value = fma(_channel(c, k, planes) - base, weight_c, value)
+            store(planes, k * PITCH + i, fma(_channel(d, k, planes) - base, weight_d, value))
+
+
+@inlined
+def _cubic(distance: Vector) -> Vector:
+    x = absolute(distance)
+    return select(x < 1, fma(fma(x, 1.5, -2.5), x * x, 1), fma(fma(fma(x, -0.5, 2.5), x, -4), x, 2))
+
+
+@inlined
+def _find_taps(at: Vector, kind: int, extent: int, stride: int, policy: int, out: Pointer, like: Pointer) -> bool:
+    """Fills in one axis's taps, in the order 0, 1, -1, 2, and says whether any of them reads the input."""
+    at = at + NEAREST_BIAS if kind == NEAREST else at - 0.5
+    first, reads = floor(at), False
+    fraction = convert(at - first, like)
+    for tap in range(kind):
+        offset = tap if tap < 2 else 3 * tap - 7
+        index, slot = first + offset, ahead(out, tap * _TAP)
+        folded = fold(index, extent, policy)
+        inside = (folded == index) | (splat(policy, index) > PAD)
+        weight = _cubic(fraction - offset) if kind == CUBIC else fraction if tap else 1 - fraction
+        store(slot, 0, folded * stride)
+        store(_part(slot, _WEIGHTS, like), 0, weight)
+        store(_part(slot, _INSIDE, like), 0, select(inside, splat(1, like), 0))
+        reads |= lane_bits(inside) != 0
+    return reads
+
+
+@inlined
+def _part(slot: Pointer, index: int, like: Pointer) -> Pointer:
+    return pointer(address_of(ahead(slot, index)), like)
+
+
+@compiled
+def _sample_any(job: Any, point: Pointer, taps: Pointer, planes: Pointer) -> None:
+    """One vector of pixels, of any type, layout, filter and policy."""
+    link, kind, channels = link_at(job, link_count(job) - 1), int(parameters(job)[0]), job.source_channels
+    policy, fill, deep = int(link[LINK_POLICY]), ahead(link, LINK_FILL), job.ndim == 3
+    along, down, through = taps, ahead(taps, CUBIC * _TAP), ahead(taps, 2 * CUBIC * _TAP)
+    reads = _find_taps(load(point, 0) - job.skipped_x, kind, job.width, job.source_x, policy, along, planes)
+    reads = reads and _find_taps(
+        load(point, PITCH) - job.skipped_y, kind, job.height, job.source_y, policy, down, planes
+    )
+    if reads and deep:
+        reads = _find_taps(
+            load(point, 2 * PITCH) - job.skipped_z, kind, job.depth, job.source_z, policy, through, planes
+        )
+    if not reads:
+        for c in range(channels):
+            store(planes, c * PITCH, splat(fill[c], planes))
+        return
+    bases, code, gap = ahead(planes, job.most_channels * PITCH), job.source_type, job.source_c
+    for j in range(kind if deep else 1):
+        for k in range(kind):
+            row, row_weight, row_inside = _tap(down, k, planes)
+            if deep:
+                layer, layer_weight, layer_inside = _tap(through, j, planes)
+                row, row_weight, row_inside = row + layer, row_weight * layer_weight, row_inside * layer_inside
+            for m in range(kind):
+                column, weight, inside = _tap(along, m, planes)
+                at, weight, exists = (
+                    to_addresses(row + column + job.source),
+                    row_weight * weight,
+                    row_inside * inside > 0,
+                )
+                for c in range(channels):
+                    value = select(exists, read_each(at, c * gap, code, planes), fill[c])
+                    if j + k + m == 0:
+                        store(bases, c * PITCH, value)
+                    else:
+                        total = load(planes, c * PITCH)
+                        value = select(weight == 0, total, fma(value - load(bases, c * PITCH), weight, total))
+                    store(planes, c * PITCH, value)
+
+
+@inlined
+def _tap(axis: Pointer, tap: int, like: Pointer) -> tuple[Vector, Vector, Vector]:
+    slot = ahead(axis, tap * _TAP)
+    return load(slot, 0), load(_part(slot, _WEIGHTS, like), 0), load(_part(slot, _INSIDE, like), 0)

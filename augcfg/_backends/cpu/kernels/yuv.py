@@ -1,0 +1,64 @@
+"""Converts 8-bit 4:2:0 planes. The source is the luma plane.
+
+The parameters are the address and the row and column strides of U, the same of V, the number of output channels, and
+four values for each.
+"""
+
+from typing import Any
+
+from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, target_of
+from augcfg._backends.cpu.kernels.formats import read
+from augcfg._backends.cpu.kernels.linking import compiled, inlined
+from augcfg._backends.cpu.kernels.memory import ahead, allocate, item_size, load, parameters, pointer, release, store
+from augcfg._backends.cpu.kernels.planes import PITCH, RUN, load_planes, store_planes
+from augcfg._backends.cpu.kernels.simd import LANES, Pointer, fma, permutation
+from augcfg._backends.tables import U8
+
+_evens, _odds = permutation([0, 0, 2, 2, 4, 4, 6, 6]), permutation([1, 1, 3, 3, 5, 5, 7, 7])
+_doubled = permutation([0, 0, 1, 1, 2, 2, 3, 3])
+
+
+@compiled
+def kernel(job: Any, real: Any) -> bool:
+    values = parameters(job)
+    channels = int(values[6])
+    scratch = allocate((channels + 4) * PITCH * item_size(real) + SLACK)
+    if not scratch:
+        return False
+    luma = pointer(aligned(scratch), real)
+    chroma, planes = ahead(luma, PITCH), ahead(luma, 4 * PITCH)
+    for pair in range(job.low_y // 2, (job.high_y + 1) // 2):
+        for x in range(job.low_x, job.high_x, RUN):
+            count = min(RUN, job.high_x - x)
+            _load_chroma(values, pair, x // 2, (x + count + 1) // 2 - x // 2, chroma)
+            u, v = ahead(chroma, x % 2), ahead(chroma, PITCH + x % 2)
+            for y in range(max(2 * pair, job.low_y), min(2 * pair + 2, job.high_y)):
+                load_planes(luma, count, job.source + y * job.source_y + x * job.source_x, U8, 1, 1, job.source_x, 1)
+                for c in range(channels):
+                    row, plane = ahead(values, 7 + 4 * c), ahead(planes, c * PITCH)
+                    of_y, of_u, of_v, offset = row[0], row[1], row[2], row[3]
+                    for i in range(0, count, LANES):
+                        store(plane, i, fma(load(luma, i), of_y, fma(load(u, i), of_u, fma(load(v, i), of_v, offset))))
+                store_planes(planes, count, target_of(job, 0, y, x), U8, 1, channels, job.target_x, job.target_c)
+    release(scratch)
+    return True
+
+
+@inlined
+def _load_chroma(values: Pointer, row: int, first: int, count: int, out: Pointer) -> None:
+    """Leaves U and V in two planes, each sample twice. The third plane is spare."""
+    u = int(values[0]) + row * int(values[1]) + first * int(values[2])
+    v = int(values[3]) + row * int(values[4]) + first * int(values[5])
+    if v == u + 1 and values[2] == 2 and values[5] == 2 and count >= 4:
+        for start in range(0, count, 4):
+            i = min(start, count - 4)
+            both = read(u + 2 * i, U8, out)
+            store(out, 2 * i, _evens(both, both))
+            store(out, PITCH + 2 * i, _odds(both, both))
+        return
+    spare = ahead(out, 2 * PITCH)
+    for plane in range(2):
+        load_planes(spare, count, v if plane else u, U8, 1, 1, int(values[2 + 3 * plane]), 1)
+        for i in range(0, count, 4):
+            samples = load(spare, i)
+            store(out, plane * PITCH + 2 * i, _doubled(samples, samples))
