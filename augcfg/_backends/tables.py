@@ -65,7 +65,7 @@ TAPS = {"nearest": NEAREST, "linear": LINEAR, "cubic": CUBIC}
 # An instruction is its opcode, its length with these two, and its parameters.
 OP_LINEAR, OP_MIX, OP_SELECT, OP_CLAMP, OP_BLEND_WITH_MEAN, OP_SHIFT_HUE, OP_SALT_AND_PEPPER, OP_GAUSSIAN = range(8)
 
-# A link of a warp: a 3×4 matrix in x, y, z order, its input's width, height and depth, its policy, and a fill a channel.
+# A warp's link: a 3×4 matrix in x, y, z order, its input's width, height and depth, its policy, and a fill a channel.
 LINK_SIZE, LINK_POLICY, LINK_FILL = 12, 15, 16
 
 Row = tuple[list[Num], list[Num]]
@@ -97,7 +97,7 @@ def describe(stage: Stage, source: Pixels, target: Pixels, sums: Num) -> Row:
         valid = list(map(clip, edges, low * 2, high * 2))
 
     channels = most_channels = source.channels
-    parameters = [EDGE] if stage.core is None else _CORES[type(stage.core)](stage.core, channels)
+    parameters: list[Num] = [EDGE] if stage.core is None else _CORES[type(stage.core)](stage.core, channels)
     margin_at = len(parameters)
     parameters += stage.margin
     program_at = len(parameters)

@@ -42,4 +42,4 @@ def cast(values: Array, dtype: DType) -> Array:
     saturated = np.clip(values, *limits(dtype))
     if dtype.kind == "f":
         return np.where(np.isinf(values), values, saturated).astype(dtype)
-    return np.rint(np.nan_to_num(saturated)).astype(dtype)
+    return np.asarray(np.rint(np.nan_to_num(saturated)), dtype)

@@ -1,7 +1,9 @@
 """The merge pass: folds primitives into as few stages as the fusion rules allow."""
 
 from functools import reduce
+from collections.abc import Callable
 from operator import mul, sub
+from typing import Any
 
 from augcfg._backends.reference import sampling
 from augcfg._core import matrices
@@ -128,7 +130,7 @@ class Merger:
         self.closed.append(HostStage(host, []))
 
 
-_ADD = {
+_ADD: dict[type, Callable[[Merger, Any], None]] = {
     Move: Merger._move,
     Resize: Merger._resize,
     Warp: Merger._warp,

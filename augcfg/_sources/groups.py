@@ -27,7 +27,7 @@ class ArrayGroup(Source):
         self.frame_stride = strides[0]
 
     @staticmethod
-    def of(batch: Sequence[Any], first: Source) -> "ArrayGroup | None":
+    def of(batch: Any, first: Source) -> "ArrayGroup | None":
         """The batch as a group, if it is one. `first` is its first sample, opened."""
         if not isinstance(first, ArraySource) or first.in_place() is None:
             return None

@@ -68,9 +68,7 @@ def _compile(name: str, real: Any) -> Any:
     try:
         folder = Path(FunctionCache(function).cache_path)
     except RuntimeError:
-        _say_why(
-            "augcfg is compiling its CPU kernels, and has nowhere to keep them; set NUMBA_CACHE_DIR to a writable folder."
-        )
+        _say_why("augcfg is compiling its CPU kernels. To keep them, set NUMBA_CACHE_DIR to a writable folder.")
         return build()(function)
     # Numba's cache has no lock of its own. With this one, workers that start together also compile only once.
     with FileLock(folder / f"{name}.lock"):

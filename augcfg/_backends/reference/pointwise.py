@@ -31,7 +31,7 @@ def measure(frame: Array, measure: Measure) -> Array:
 def _step(v: Array, instruction: Instruction, measured: Array) -> Any:
     match instruction:
         case do.Linear(gain, bias):
-            return v * gain + bias
+            return np.asarray(v * gain + bias)
         case do.Mix(rows):
             return v @ np.array(rows)[:, :-1].T + np.array(rows)[:, -1]
         case do.Select(index, fill):

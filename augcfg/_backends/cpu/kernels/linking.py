@@ -30,7 +30,7 @@ def _intrinsic(typer: Function, named: Function, like: Function) -> Function:
 
 
 def builtin(result: Function) -> Callable[[Function], Function]:
-    """Makes `emit(context, builder, signature, *values)` callable from kernels. `result` types it from its arguments."""
+    """Makes `emit(context, builder, signature, *values)` callable from kernels. `result` gives its return type."""
 
     def decorate(emit: Function) -> Function:
         def typer(typing_context: Any, *given: Any) -> Any:

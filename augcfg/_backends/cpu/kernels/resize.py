@@ -44,7 +44,7 @@ class _Taps(NamedTuple):
 @inlined
 def _stretch(job: Any, axis: int) -> float:
     values = parameters(job)
-    return max(values[2 + axis], 1.0) if values[1] else 1.0  # type: ignore[no-any-return]
+    return max(values[2 + axis], 1.0) if values[1] else 1.0
 
 
 @inlined

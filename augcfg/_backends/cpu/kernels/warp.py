@@ -41,7 +41,7 @@ from augcfg._backends.cpu.kernels.simd import (
 from augcfg._backends.tables import CUBIC, LINEAR, LINK_FILL, LINK_POLICY, NEAREST, PAD, U8
 from augcfg._core.geometry import NEAREST_BIAS
 
-# For each of three axes and up to four taps: a vector of byte offsets, one of weights, and one that is 1 inside the input.
+# For each axis and tap: a vector of byte offsets, one of weights, and one that is 1 inside the input.
 _WEIGHTS, _INSIDE, _TAP = LANES, 2 * LANES, 3 * LANES
 _TAP_BYTES = 3 * CUBIC * _TAP * 8
 
