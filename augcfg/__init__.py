@@ -8,6 +8,8 @@ from augcfg._plan.plan import Plan, compile
 from augcfg._sources import NV12
 from augcfg.ops._registry import register
 
+__version__ = "0.1.0"
+
 __all__ = [
     "NV12",
     "BackendError",

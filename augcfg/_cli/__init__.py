@@ -1,0 +1,54 @@
+"""The command line. Each command imports what is slow only once it runs."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from augcfg import __version__
+from augcfg._cli.catalogue import ops, presets, schema
+from augcfg._cli.doctor import doctor
+from augcfg._cli.explain import explain
+from augcfg._cli.options import describe_failure
+from augcfg._cli.preview import preview
+from augcfg._cli.run import run
+from augcfg._cli.validate import validate
+from augcfg._core.errors import Error
+
+INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    """Turns what a user can cause into a message and an exit status."""
+
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:
+            raise  # Click ends quietly on it.
+        except (Error, OSError, MemoryError) as error:
+            raise click.ClickException(describe_failure(error)) from None
+        except KeyboardInterrupt as interrupt:
+            click.echo(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", ())]), err=True)
+            context.exit(INTERRUPTED)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[run, preview, validate, explain, schema, ops, presets, doctor],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="augcfg %(version)s")
+def commands() -> None:
+    """Augments images, video and volumes as a config says.
+
+    CONFIG is a YAML or JSON file, or a preset's name. The exit status is 0 for success, 1 for a bad config or failed
+    inputs, and 2 for bad usage.
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A file's name need not fit the terminal's encoding.
+    commands(prog_name="augcfg")

@@ -38,7 +38,7 @@ def _build(models: Sequence[Any], parent: str, scope: str, within: str, seen: Co
         node = Node(model, path, f"step {label} ({model.op})", {}, {}, {})
         for field, info in type(model).model_fields.items():
             value = getattr(model, field)
-            if domain := _domain([*info.metadata, info.annotation]):
+            if domain := domain_of([*info.metadata, info.annotation]):
                 node.domains[field] = domain
                 if not any(isinstance(part, Form) for part in parts(value)):
                     node.constants[field] = value
@@ -48,8 +48,8 @@ def _build(models: Sequence[Any], parent: str, scope: str, within: str, seen: Co
     return nodes
 
 
-def _domain(annotations: Sequence[Any]) -> Domain | None:
+def domain_of(annotations: Sequence[Any]) -> Domain | None:
     for annotation in annotations:
-        if found := annotation if isinstance(annotation, Domain) else _domain(get_args(annotation)):
+        if found := annotation if isinstance(annotation, Domain) else domain_of(get_args(annotation)):
             return found
     return None

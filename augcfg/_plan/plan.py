@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from augcfg._backends import check_name, get_backend
-from augcfg._backends.base import Backend
+from augcfg._backends.base import Backend, Job
 from augcfg._config import Config, load, with_keys
 from augcfg._core.draws import Samples
 from augcfg._core.errors import InputError
@@ -109,11 +109,16 @@ class Plan:
         if not any(name in targets for name in MAIN_TARGETS):
             shape = (3, 720, 1280) if self._planner.options.layout == "CHW" else (720, 1280, 3)
             targets["image"] = np.broadcast_to(np.uint8(0), shape)
-        backend, args = self._backend(), checked_args(args)
-        sample = Sample.open(self._planner, targets, args, backend)
-        jobs = sample.plan(self._keys.one(index, epoch, view), args)
+        sample, jobs = self._plan_sample(targets, index, epoch, view, checked_args(args))
         followed, instances = sample.follow()
-        return explain(jobs | ({"masks": instances} if instances else {}), followed, self._planner.nodes, backend)
+        jobs |= {"masks": instances} if instances else {}
+        return explain(jobs, followed, self._planner.nodes, sample.backend)
+
+    def _plan_sample(
+        self, targets: Mapping[str, Any], index: int, epoch: int, view: int, args: Mapping[str, Any]
+    ) -> tuple[Sample, dict[str, Job]]:
+        sample = Sample.open(self._planner, targets, args, self._backend())
+        return sample, sample.plan(self._keys.one(index, epoch, view), args)
 
     def _backend(self) -> Backend:
         return get_backend("numpy" if self._backend_name == "auto" else self._backend_name)

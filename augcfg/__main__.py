@@ -1,0 +1,6 @@
+"""`python -m augcfg`."""
+
+from augcfg._cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,115 @@
+"""What every form of annotation has in common."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from augcfg._cli.inputs import Input, absolute
+from augcfg._cli.results import Result
+from augcfg._config import Config
+from augcfg._config.targets import OPTIONS
+from augcfg._core.errors import InputError
+from augcfg._sources import SourceOptions, open_source
+
+
+class StaleError(InputError):
+    """An annotation that would not follow its pixels."""
+
+
+class Annotation(ABC):
+    """One image's annotations of one form. It pickles."""
+
+    folder: ClassVar[str] = ""
+    """Where its own files go in the output folder, ending with a slash."""
+    path: Path | None
+    """The file that holds this image's annotations alone, if there is one."""
+
+    @abstractmethod
+    def targets(self, size: tuple[int, int]) -> dict[str, Any]:
+        """For the plan, given the upright image's size. Boxes are `xyxy`, and their labels are row numbers."""
+
+    def captions(self) -> list[str]:
+        """The class of each row."""
+        return []
+
+    def files(self, result: Result, stem: str) -> dict[str, bytes]:
+        """The result's annotations, by their paths in the output folder."""
+        return {}
+
+    def entry(self, result: Result, image_name: str) -> Any:
+        """The result's part of a file that all the outputs share, as JSON values."""
+        return None
+
+    def identity(self) -> object:
+        """What decides its output, beside the state of `path`. Only the `repr` is used."""
+        return type(self).__name__
+
+
+class Carrier(ABC):
+    """The annotations of one form for a set of inputs."""
+
+    files_read: list[Path]
+
+    @abstractmethod
+    def annotation_of(self, item: Input) -> Annotation: ...
+
+    def adapt(self, config: Config) -> Config:
+        """The config with the target options that this form implies."""
+        return config
+
+    def refuse_stale(self, drop: bool) -> None:
+        """Raises for annotations that are not carried, unless they may be dropped and can be."""
+        return
+
+    def shared_files(self, entries: Sequence[Any]) -> dict[str, bytes]:
+        """The files that belong to no one image. Their names do not depend on the entries."""
+        return {}
+
+
+def reading_options(config: Config) -> SourceOptions:
+    given = config.input
+    return SourceOptions(given.color, given.layout, given.exif_orientation, given.max_pixels)
+
+
+def annotated_targets(item: Input, annotations: Sequence[Annotation], reading: SourceOptions) -> dict[str, Any]:
+    targets = item.targets
+    if not annotations:
+        return targets
+    if item.kind != "image":
+        raise InputError(f"annotation files describe still images, and this is a {item.kind}; run it without them")
+    source = open_source(item.path, "image", reading, "image")
+    height, width = source.size[::-1] if source.orientation > 4 else source.size
+    for annotation in annotations:
+        targets |= annotation.targets((height, width))
+    return targets
+
+
+def with_target_options(config: Config, name: str, **changes: Any) -> Config:
+    options = config.targets.get(name) or OPTIONS[name]()
+    return config.model_copy(update={"targets": config.targets | {name: options.model_copy(update=changes)}})
+
+
+def match_names(inputs: Sequence[Input], names: Collection[str], key: Callable[[str], str] = str) -> dict[str, str]:
+    """Pairs inputs' names with the relative paths by which annotations know them, which may start in another folder.
+
+    The `key` of an input's own relative path is best, and then that of a longer end of its whole path. A shorter
+    end counts only if it fits no other input.
+    """
+    matches: dict[str, str] = {}
+    loose: dict[str, str] = {}
+    for item in inputs:
+        parts, own = absolute(item.path).parts, item.name.count("/") + 1
+        for length in (*range(own, len(parts)), *range(own - 1, 0, -1)):
+            if (name := key("/".join(parts[-length:]))) in names:
+                (matches if length >= own else loose)[item.name] = name
+                break
+    claims, taken = Counter(loose.values()), set(matches.values())
+    for item_name, name in loose.items():
+        if name not in taken and claims[name] > 1:
+            rivals = " and ".join([f"'{other}'" for other in loose if loose[other] == name][:2])
+            raise InputError(f"the annotations of '{name}' fit both {rivals}; run each folder with its own annotations")
+        if name not in taken:
+            matches[item_name] = name
+    return matches

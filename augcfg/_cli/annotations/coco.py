@@ -1,0 +1,153 @@
+"""Carries the boxes and keypoints of a COCO JSON file."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from augcfg._cli.annotations.base import Annotation, Carrier, StaleError, match_names, with_target_options
+from augcfg._cli.annotations.coco_file import Entry, parse_coco
+from augcfg._cli.inputs import Input
+from augcfg._cli.options import counted, note
+from augcfg._cli.results import Result
+from augcfg._config import Config
+from augcfg._core.errors import InputError
+from augcfg.ops._hints import shown
+
+# Keys that place something in the image, in COCO, its panoptic, DensePose and whole-body forms, and others' exports.
+_GEOMETRY = re.compile(r"segm|polygon|mask|box|kpts|points|landmark|^dp_|^rle$|^obb$", re.IGNORECASE)
+_OF_THE_ORIGINAL = "coco_url", "flickr_url", "path"
+
+
+def _uncarried(annotation: Entry) -> list[str]:
+    keys = [key for key, value in annotation.items() if value and isinstance(value, list | dict)]
+    return [key for key in keys if key not in ("bbox", "keypoints") and _GEOMETRY.search(key)]
+
+
+@dataclass
+class CocoImage(Annotation):
+    path = None
+    image: Entry
+    objects: list[Entry]
+    """The annotations that have a box."""
+    others: list[Entry]
+    """Those of the whole image, such as captions."""
+    class_names: list[str]
+
+    def targets(self, size: tuple[int, int]) -> dict[str, Any]:
+        stated = self.image.get("height") or size[0], self.image.get("width") or size[1]
+        if stated != size:
+            turned = "; if its boxes ignore its EXIF orientation, or follow it, set input.exif_orientation to match"
+            raise InputError(
+                f"the COCO file gives it a width of {stated[1]} and a height of {stated[0]}, "
+                f"but they are {size[1]} and {size[0]}{turned * (stated == size[::-1])}"
+            )
+        boxes = np.reshape([each["bbox"] for each in self.objects], (-1, 4))
+        targets = {"boxes": np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]), "labels": np.arange(len(boxes))}
+        points = [each.get("keypoints") or [] for each in self.objects]
+        if longest := max(map(len, points), default=0):
+            padded = [own + [0.0] * (longest - len(own)) for own in points]
+            targets["keypoints"] = np.reshape(padded, (len(points), -1, 3))
+        return targets
+
+    def captions(self) -> list[str]:
+        return self.class_names
+
+    def entry(self, result: Result, image_name: str) -> Any:
+        out, annotations = result.targets, []
+        for place, number in enumerate(out["labels"]):
+            left, top, right, bottom = map(float, out["boxes"][place])
+            box = [round(value, 3) for value in (left, top, right - left, bottom - top)]
+            annotation = self.objects[number] | {"bbox": box, "area": round(box[2] * box[3], 3)}
+            if count := len(annotation.get("keypoints") or ()) // 3:
+                points = out["keypoints"][place][:count].tolist()
+                rows = [[round(x, 3), round(y, 3), int(flag)] if flag else [0, 0, 0] for x, y, flag in points]
+                annotation["keypoints"] = [value for row in rows for value in row]
+                annotation["num_keypoints"] = sum(row[2] > 0 for row in rows)
+            annotations.append(annotation)
+        image = {key: value for key, value in self.image.items() if key not in _OF_THE_ORIGINAL}
+        image |= {"file_name": image_name, "height": result.size[0], "width": result.size[1]}
+        return [image, annotations + self.others]
+
+    def identity(self) -> object:
+        return self
+
+
+class CocoDataset(Carrier):
+    def __init__(self, path: Path, inputs: Sequence[Input]) -> None:
+        self._path, self.files_read = path, [path]
+        self._file = parse_coco(path.read_bytes(), str(path))
+        matches = match_names(inputs, self._file.images)
+        if not matches:
+            example = "".join(f"; it lists names such as {shown(name)}" for name in list(self._file.images)[:1])
+            raise InputError(f"{path}: lists none of the inputs, such as '{inputs[0].name}'{example}")
+        self._images = {name: self._file.images[listed] for name, listed in matches.items()}
+        self._annotations = [each for _, own in self._images.values() for each in own]
+
+    def annotation_of(self, item: Input) -> CocoImage:
+        if item.name not in self._images:
+            raise InputError(f"it is not among the images of '{self._path}'; add it there, or leave it out of the run")
+        image, given = self._images[item.name]
+        kept = [
+            {key: each[key] for key in each if key not in dropped} for each in given for dropped in [_uncarried(each)]
+        ]
+        objects = [each for each in kept if each.get("bbox")]
+        classes = [str(each.get("category_id", "")) for each in objects]
+        names = [str(self._file.categories.get(each, {}).get("name", each)) for each in classes]
+        return CocoImage(image, objects, [each for each in kept if not each.get("bbox")], names)
+
+    def refuse_stale(self, drop: bool) -> None:
+        stale = [each for each in self._annotations if _uncarried(each)]
+        if not stale:
+            return
+        keys = ", ".join(sorted({shown(key) for each in stale for key in _uncarried(each)}))
+        where = f"{counted(len(stale), 'annotation')} (the first has the id {shown(stale[0].get('id'))})"
+        if not drop:
+            raise StaleError(
+                f"{self._path}: {keys} in {where} would not follow the pixels, as only bbox and keypoints are carried. "
+                "Pass --drop-stale to write the file without them, and --masks to carry segmentations as masks"
+            )
+        note(f"Leaving out {keys} in {where}.")
+
+    def adapt(self, config: Config) -> Config:
+        config = with_target_options(config, "boxes", format="xyxy")
+        config = with_target_options(config, "keypoints", visibility_column=2, coordinates="continuous")
+        posed = [each for each in self._annotations if each.get("keypoints")]
+        pairs = getattr(config.targets["keypoints"], "flip_pairs", ())
+        if posed and not pairs and (pairs := self._pairs_by_name(posed)):
+            note(f"Swapping {counted(len(pairs), 'pair')} of left and right keypoints under mirroring, by their names.")
+        if pairs and len(counts := {len(each["keypoints"]) // 3 for each in posed}) > 1:
+            raise StaleError(
+                f"{self._path}: objects have {' or '.join(map(str, sorted(counts)))} keypoints, "
+                "so one list of flip_pairs cannot fit them all; run each kind with a COCO file of its own"
+            )
+        return with_target_options(config, "keypoints", flip_pairs=pairs)
+
+    def shared_files(self, entries: Sequence[Any]) -> dict[str, bytes]:
+        images: list[Entry] = []
+        annotations: list[Entry] = []
+        for image_id, (image, own) in enumerate(entries, 1):
+            images.append(image | {"id": image_id})
+            annotations += [each | {"id": n, "image_id": image_id} for n, each in enumerate(own, len(annotations) + 1)]
+        document = self._file.document | {"images": images, "annotations": annotations}
+        return {self._path.name: json.dumps(document).encode() + b"\n"}
+
+    def _pairs_by_name(self, posed: Sequence[Entry]) -> tuple[tuple[int, int], ...]:
+        categories = (self._file.categories.get(key, {}) for key in {str(each.get("category_id")) for each in posed})
+        found = {_left_right_pairs(category.get("keypoints") or []) for category in categories}
+        if len(found) > 1:
+            raise StaleError(
+                f"{self._path}: its categories have their left and right keypoints in different places, "
+                "so mirroring would mislabel some; run each kind with a COCO file of its own"
+            )
+        return found.pop()
+
+
+def _left_right_pairs(names: Sequence[str]) -> tuple[tuple[int, int], ...]:
+    places = {name.lower(): place for place, name in enumerate(names)}
+    mirrored = {name: name.replace("left", "right") for name in places if "left" in name and "right" not in name}
+    return tuple([(places[left], places[right]) for left, right in mirrored.items() if right in places])

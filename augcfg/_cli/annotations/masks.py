@@ -1,0 +1,50 @@
+"""A parallel folder of masks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from augcfg._cli.annotations.base import Annotation, Carrier
+from augcfg._cli.annotations.parallel import files_by_input
+from augcfg._cli.encoding import encode_mask
+from augcfg._cli.inputs import MEDIA_SUFFIXES, Input, stem_of
+from augcfg._cli.results import Result
+from augcfg._core.errors import InputError
+
+
+@dataclass
+class Mask(Annotation):
+    folder = "masks/"
+    path: Path
+
+    def targets(self, size: tuple[int, int]) -> dict[str, Any]:
+        return {"mask": self.path}
+
+    def files(self, result: Result, stem: str) -> dict[str, bytes]:
+        suffix, data = encode_mask(result.targets["mask"], self.path.suffix, self._palette())
+        return {self.folder + stem + suffix: data}
+
+    def _palette(self) -> list[int] | None:
+        from PIL import Image, UnidentifiedImageError
+
+        try:
+            with Image.open(self.path) as image:
+                return image.getpalette() if image.mode == "P" else None
+        except UnidentifiedImageError:  # Such as a .npy file.
+            return None
+
+
+class MaskFolder(Carrier):
+    def __init__(self, given: Path, inputs: Sequence[Input]) -> None:
+        self._given = given
+        self._files = files_by_input(given, inputs, lambda path: path.suffix.lower() in MEDIA_SUFFIXES, "mask")
+        self.files_read = [path for paths in self._files.values() for path in paths]
+
+    def annotation_of(self, item: Input) -> Mask:
+        paths = self._files.get(item.name, [])
+        if not paths:
+            raise InputError(f"it has no mask, such as '{self._given / stem_of(item.name)}.png'")
+        if len(paths) > 1:
+            raise InputError(f"both '{paths[0]}' and '{paths[1]}' could be its mask; keep one")
+        return Mask(paths[0])

@@ -1,0 +1,67 @@
+"""Finds annotations that lie among the inputs but that no option names."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from augcfg._cli.annotations.base import StaleError
+from augcfg._cli.inputs import Input
+from augcfg._cli.options import counted
+
+_CONVERT = "convert them to YOLO or COCO"
+# For each suffix: what marks a file as annotations, what they are called, and how to carry them.
+_SIGNS = {
+    ".txt": (re.compile(rb"(?m)^\W*\d[\d.]*([ \t,]+[-+\d.eE]+){4}"), "YOLO labels", "name their folder with --yolo"),
+    ".json": (
+        re.compile(rb'"(annotations|bbox|shapes|regions|keypoints|polygon)"\s*:'),
+        "COCO or other JSON annotations",
+        "name a COCO file with --coco",
+    ),
+    ".xml": (re.compile(rb"<(bndbox|box|polygon)\b"), "Pascal VOC or CVAT annotations", _CONVERT),
+    ".csv": (re.compile(rb"(?i)\A.*\b(x_?min|bbox)"), "boxes in a table", _CONVERT),
+}
+_MASK_WORDS = r"masks?|labels?|annotations?|seg|segmentation\w*|trimaps?|gt|ground_?truth"
+_MASK_FOLDER = re.compile(rf"(\w+[-_])?({_MASK_WORDS})", re.IGNORECASE)
+_MASK_ENDING = re.compile(rf"[-_.]({_MASK_WORDS})$", re.IGNORECASE)
+
+
+def refuse_strays(inputs: Sequence[Input], others: Sequence[Path]) -> None:
+    groups: dict[tuple[str, str], list[Path]] = {}
+    stems = {item.path.stem for item in inputs}
+    for path in others:
+        sign = _SIGNS.get(path.suffix.lower())
+        if sign and (path.suffix.lower() != ".txt" or path.stem in stems) and _shows(path, sign[0]):
+            groups.setdefault(sign[1:], []).append(path)
+    if masks := list(_masks_among(inputs)):
+        groups["masks", "put them in a parallel folder and name it with --masks"] = masks
+    if groups:
+        lines = [
+            f"  '{paths[0]}'{f' and {_more(paths)}' * (len(paths) > 1)}: {what}; {advice}"
+            for (what, advice), paths in groups.items()
+        ]
+        ending = "To augment the pictures alone, pass --drop-stale."
+        raise StaleError("\n".join(["these annotations among the inputs would not follow the pixels:", *lines, ending]))
+
+
+def _more(paths: Sequence[Path]) -> str:
+    return counted(len(paths) - 1, "more file")
+
+
+def _shows(path: Path, sign: re.Pattern[bytes]) -> bool:
+    try:
+        return path.is_file() and sign.search(path.read_bytes()) is not None
+    except OSError:
+        return False
+
+
+def _masks_among(inputs: Sequence[Input]) -> Iterator[Path]:
+    """Lossless pictures that are named as masks are, and after another picture."""
+    suspects, stems = [], set()
+    for item in inputs:
+        name = PurePosixPath(item.name)
+        named = _MASK_ENDING.search(name.stem) or any(map(_MASK_FOLDER.fullmatch, name.parts[:-1]))
+        if named and name.suffix.lower() not in (".jpg", ".jpeg"):
+            suspects.append(item.path)
+        else:
+            stems.add(name.stem)
+    return (path for path in suspects if _MASK_ENDING.sub("", path.stem) in stems)

@@ -1,0 +1,143 @@
+"""YOLO text files: a row an object, of its class and its box's centre and size as fractions of the image's."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from augcfg._cli.annotations.base import Annotation, Carrier, StaleError, with_target_options
+from augcfg._cli.annotations.parallel import files_by_input
+from augcfg._cli.inputs import Input
+from augcfg._cli.results import Result
+from augcfg._config import Config
+from augcfg._core.errors import InputError
+from augcfg.ops._hints import shown
+
+_CLASS_NAMES = "classes.txt"
+_ROW = "a row is `class x y width height`"
+
+
+class Row(NamedTuple):
+    label: str
+    box: list[float]
+    keypoints: list[float]
+    confidence: list[str]
+    """The sixth column that a detector's predictions have, or nothing."""
+
+
+def parse_rows(data: bytes, where: str, keypoints: int | None = None) -> list[Row]:
+    """The rows of a label file. Each has `keypoints` points after its box, if that is given."""
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{where}: is not UTF-8 text; save it as UTF-8") from None
+    rows: list[Row] = []
+    for number, line in enumerate(text.splitlines(), 1):
+        if words := line.split():
+            rows.append(_parse_row(words, f"{where}:{number}", keypoints))
+            if len(rows[-1].keypoints) != len(rows[0].keypoints):
+                raise InputError(f"{where}:{number}: either every row's keypoints have a visibility, or none do")
+    return rows
+
+
+def _parse_row(words: list[str], where: str, keypoints: int | None) -> Row:
+    label, *values = (_number(word, where) for word in words)
+    if label < 0 or not label.is_integer():
+        raise InputError(f"{where}: the class is {shown(words[0])}, but must be a whole number from 0")
+    if keypoints and len(words) not in (counts := (5 + 2 * keypoints, 5 + 3 * keypoints)):
+        raise InputError(f"{where}: has {len(words)} values, but a box and {keypoints} keypoints make one of {counts}")
+    if len(words) < 5:
+        raise InputError(f"{where}: has {len(words)} of 5 values; {_ROW}")
+    if not keypoints and len(words) > 6:
+        raise StaleError(
+            f"{where}: a row of {len(words)} values is a polygon or a pose, which would not follow the pixels. "
+            "For poses give the number of keypoints with --pose; convert polygons to boxes, or to masks for --masks"
+        )
+    box = values[:4]
+    # Boxes may overhang the image, but not as far as boxes in pixels do.
+    if min(box[2:]) < 0 or max(map(abs, box)) > 2:
+        raise InputError(f"{where}: the box is {box}, but must be fractions of the image's size; {_ROW}")
+    return Row(words[0], box, values[4:], []) if keypoints else Row(words[0], box, [], words[5:])
+
+
+def _number(word: str, where: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(value := float(word)) and abs(value) < 2**31:
+            return value
+    raise InputError(f"{where}: {shown(word)} is not a usable number; {_ROW}, with spaces between and decimal points")
+
+
+@dataclass
+class YoloLabels(Annotation):
+    folder = "labels/"
+    path: Path | None
+    """`None` for an image with no objects."""
+    keypoints: int | None
+    class_names: list[str]
+
+    def rows(self) -> list[Row]:
+        return [] if self.path is None else parse_rows(self.path.read_bytes(), str(self.path), self.keypoints)
+
+    def targets(self, size: tuple[int, int]) -> dict[str, Any]:
+        rows, scale = self.rows(), np.array(size[::-1])
+        centres, extents = np.reshape([row.box for row in rows], (-1, 2, 2)).swapaxes(0, 1) * scale
+        targets = {"boxes": np.hstack([centres - extents / 2, centres + extents / 2]), "labels": np.arange(len(rows))}
+        if self.keypoints and rows:
+            points = np.reshape([row.keypoints for row in rows], (len(rows), self.keypoints, -1))
+            # With no visibility column, a point at the origin is unlabelled.
+            flags = points[..., 2:] if points.shape[-1] == 3 else 2.0 * points.any(axis=-1, keepdims=True)
+            targets["keypoints"] = np.concatenate([points[..., :2] * scale, flags], axis=-1)
+        return targets
+
+    def captions(self) -> list[str]:
+        classes = [int(float(row.label)) for row in self.rows()]
+        return [self.class_names[each] if each < len(self.class_names) else str(each) for each in classes]
+
+    def files(self, result: Result, stem: str) -> dict[str, bytes]:
+        rows, scale, out, lines = self.rows(), np.array(result.size[::-1]), result.targets, []
+        for place, row in enumerate(rows[number] for number in out["labels"]):
+            low, high = np.reshape(out["boxes"][place], (2, 2)) / scale
+            values = [*(low + high) / 2, *(high - low)]
+            if self.keypoints:
+                for x, y, flag in out["keypoints"][place]:
+                    values += [*((x, y) / scale * (flag != 0)), flag][: len(row.keypoints) // self.keypoints]
+            numbers = (f"{value + 0.0:.6f}".rstrip("0").rstrip(".") for value in values)
+            lines.append(" ".join([row.label, *numbers, *row.confidence]) + "\n")
+        return {f"{self.folder}{stem}.txt": "".join(lines).encode()}
+
+    def identity(self) -> object:
+        return "yolo", self.keypoints
+
+
+class YoloFolder(Carrier):
+    def __init__(self, given: Path, inputs: Sequence[Input], keypoints: int | None) -> None:
+        self._keypoints = keypoints
+        self._files = files_by_input(given, inputs, lambda path: path.suffix.lower() == ".txt", "label file")
+        self._classes = (given if given.is_dir() else given.parent) / _CLASS_NAMES
+        self._class_list = self._classes.read_bytes() if self._classes.is_file() else b""
+        self._names = [name.strip() for name in self._class_list.decode("utf-8-sig", "replace").splitlines()]
+        self.files_read = [self._classes, *(path for paths in self._files.values() for path in paths)]
+
+    def annotation_of(self, item: Input) -> YoloLabels:
+        return YoloLabels(self._files.get(item.name, [None])[0], self._keypoints, self._names)
+
+    def adapt(self, config: Config) -> Config:
+        config = with_target_options(config, "boxes", format="xyxy")
+        return with_target_options(config, "keypoints", visibility_column=2, coordinates="continuous")
+
+    def refuse_stale(self, drop: bool) -> None:
+        """Such rows are refused even with `drop`, since their objects would stay in the picture without a label."""
+        for path, *_ in self._files.values():
+            try:
+                parse_rows(path.read_bytes(), str(path), self._keypoints)
+            except StaleError:
+                raise
+            except (InputError, OSError):
+                continue  # It fails its own image only.
+
+    def shared_files(self, entries: Sequence[Any]) -> dict[str, bytes]:
+        return {YoloLabels.folder + _CLASS_NAMES: self._class_list} if self._class_list else {}

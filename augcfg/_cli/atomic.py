@@ -1,0 +1,33 @@
+"""Writes files so that each is either whole or absent."""
+
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+_PARTIAL = ".augcfg-partial-"
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Gives none of the files its name until all are written, so a full disk cannot part an image from its labels."""
+    partials = {folder / name: folder / f"{_PARTIAL}{secrets.token_hex(8)}" for name in files}
+    path = folder
+    try:
+        for (path, partial), data in zip(partials.items(), files.values(), strict=True):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial.write_bytes(data)
+        for path, partial in partials.items():
+            partial.replace(path)
+    except BaseException as error:
+        for partial in partials.values():
+            with suppress(OSError):
+                partial.unlink()
+        if isinstance(error, OSError):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
+
+
+def remove_partials(folder: Path) -> None:
+    """Clears up after a process that was killed."""
+    for partial in folder.glob(f"{_PARTIAL}*"):
+        partial.unlink()

@@ -1,0 +1,97 @@
+"""`augcfg schema`, `ops` and `presets`: what a config may say."""
+
+import inspect
+import json
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, get_args, get_origin
+
+import click
+import yaml
+from pydantic.fields import FieldInfo
+
+from augcfg._config import json_schema, load, preset_names
+from augcfg._core.values import Domain
+from augcfg._plan.nodes import domain_of
+from augcfg.ops._base import Operator
+from augcfg.ops._forms import written
+from augcfg.ops._hints import hint
+from augcfg.ops._registry import operators
+
+
+@click.command()
+def schema() -> None:
+    """Prints the JSON Schema of a config."""
+    click.echo(json.dumps(json_schema(), indent=2, ensure_ascii=False).encode())  # JSON is UTF-8 on any terminal.
+
+
+@click.command()
+def presets() -> None:
+    """Lists the presets. A preset's name works wherever a config's path does."""
+    _print_table([(name, load(name).description or "") for name in preset_names()])
+
+
+@click.command()
+@click.argument("name", required=False)
+def ops(name: str | None) -> None:
+    """Lists the operators, or describes the arguments of one."""
+    known = operators()
+    if name is None:
+        _print_table([(op, (inspect.getdoc(model) or "").split("\n\n")[0]) for op, model in known.items()])
+    elif name in known:
+        click.echo("\n".join(_manual(name, known[name])))
+    else:
+        raise click.UsageError(f"there is no operator {name!r}; {hint(name, known, 'operators')}")
+
+
+def _print_table(rows: Sequence[tuple[str, str]]) -> None:
+    formatter = click.HelpFormatter(max_width=120)
+    formatter.write_dl(rows)
+    click.echo(formatter.getvalue(), nl=False)
+
+
+def _manual(op: str, model: type[Operator]) -> Iterator[str]:
+    yield f"{op}\n\n{inspect.getdoc(model)}\n"
+    own = {name: field for name, field in model.model_fields.items() if name not in Operator.model_fields}
+    for name, field in own.items():
+        default = "required" if field.is_required() else _default(field)
+        yield f"  {name}: {'; '.join(filter(None, (_accepted(field), default)))}"
+        yield textwrap.fill(field.description or "", 120, initial_indent=" " * 6, subsequent_indent=" " * 6)
+    yield f"\nEvery step also takes {', '.join(name for name in Operator.model_fields if name != 'op')}."
+    if model.examples:
+        yield "\nExamples:"
+        yield from (f"  - {_flow({'op': op} | example)}" for example in model.examples)
+
+
+def _default(field: FieldInfo) -> str:
+    default = field.get_default(call_default_factory=True)
+    return "optional" if default is None else f"default {_flow(written(default))}"
+
+
+def _accepted(field: FieldInfo) -> str:
+    if domain := domain_of([*field.metadata, field.annotation]):
+        return _numbers(domain)
+    return " | ".join(_choices(field.annotation))
+
+
+def _choices(annotation: Any) -> list[str]:
+    if annotation is bool:
+        return ["true", "false"]
+    if get_origin(annotation) is Literal:
+        return list(map(_flow, get_args(annotation)))
+    return [choice for part in get_args(annotation) for choice in _choices(part)]
+
+
+def _numbers(domain: Domain) -> str:
+    kind = "integer" if domain.integer else "number"
+    lengths = " or ".join(map(str, domain.lengths)) or "them"
+    shape = (kind, f"{kind} or list of {lengths}", "matrix")[domain.rank]
+    limits = (("≥", domain.ge), (">", domain.gt), ("≤", domain.le))
+    bounds = [f"{sign} {bound:g}" for sign, bound in limits if bound is not None]
+    return ", ".join([shape, *bounds, *["may be per-frame"] * domain.per_frame])
+
+
+def _flow(value: Any) -> str:
+    """A value as one line of YAML."""
+    plain = json.loads(json.dumps([value]))
+    return yaml.safe_dump(plain, default_flow_style=True, sort_keys=False, width=10**6).strip()[1:-1]

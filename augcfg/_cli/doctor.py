@@ -1,0 +1,44 @@
+"""`augcfg doctor`."""
+
+import platform
+from importlib import metadata
+
+import click
+import numpy as np
+
+from augcfg import __version__
+from augcfg._backends import NAMES, get_backend
+from augcfg._cli.options import counted, describe_failure
+from augcfg._core.errors import BackendError
+from augcfg._core.threads import available_cores
+from augcfg._plan.plan import compile
+from augcfg._sources import decoder_report
+
+
+@click.command()
+def doctor() -> None:
+    """Says which backends and codecs work here, and how to get the rest."""
+    cores = counted(available_cores(), "core")
+    click.echo(
+        f"augcfg {__version__}, Python {platform.python_version()} on {platform.system()} {platform.machine()}, {cores}"
+    )
+    click.echo(", ".join(f"{name} {metadata.version(name)}" for name in ("numpy", "numba", "pydantic", "pillow")))
+    click.echo("\nBackends")
+    for name in NAMES:
+        if name != "auto":
+            click.echo(f"  {name:<10} {_try_backend(name)}")
+    click.echo("\nDecoders, in the order in which they are tried")
+    for status in decoder_report():
+        verdict = "works" if status.works else f"not available: {status.reason}; to get it: {status.remedy}"
+        click.echo(f"  {status.format:<12} {status.decoder:<12} {verdict}")
+
+
+def _try_backend(name: str) -> str:
+    try:
+        get_backend(name)
+        flipped = compile({"steps": [{"op": "flip"}]}, backend=name)(image=np.array([[1, 2]], np.uint8))["image"]
+    except BackendError as error:
+        return f"not available: {error}"
+    except Exception as error:  # A broken installation fails in its own way, and is what this command is for.
+        return f"broken: {describe_failure(error)}"
+    return "works" if flipped.tolist() == [[2, 1]] else "broken: a flip gave the wrong pixels"

@@ -1,0 +1,145 @@
+"""Results as the bytes of files. The same result always gives the same bytes."""
+
+import io
+from collections.abc import Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from augcfg._cli.inputs import Input
+from augcfg._cli.results import Result
+from augcfg._core.numbers import Array
+from augcfg._sources.encoded import Encoded
+
+FALLBACK_SUFFIXES = ".png", ".mp4", ".npy"
+"""What a file may get in place of its own suffix."""
+
+_JPEG = ".jpg", ".jpeg", ".jpe", ".jfif"
+_TIFF = ".tif", ".tiff"
+# For each suffix: Pillow's format, the 8-bit modes that it holds, its longest side, and the options that lose nothing.
+_BY_PILLOW: dict[str, tuple[str, tuple[str, ...], int, dict[str, Any]]] = {
+    ".bmp": ("BMP", ("1", "L", "P", "RGB"), 2**15, {}),
+    ".jp2": ("JPEG2000", ("L", "RGB", "RGBA"), 2**31, {}),
+    ".pgm": ("PPM", ("L",), 2**31, {}),
+    ".ppm": ("PPM", ("RGB",), 2**31, {}),
+    ".webp": ("WEBP", ("RGB", "RGBA"), 2**14 - 1, {"lossless": True, "exact": True, "method": 1}),
+    ".png": ("PNG", ("1", "L", "LA", "P", "RGB", "RGBA"), 2**31, {"compress_level": 3}),
+    **dict.fromkeys(
+        _TIFF, ("TIFF", ("1", "L", "LA", "P", "RGB", "RGBA"), 2**31, {"compression": "tiff_adobe_deflate"})
+    ),
+}
+_H264 = "libx264", {"crf": "16", "preset": "fast"}
+_VP9 = "libvpx-vp9", {"crf": "20", "b": "0", "cpu-used": "4"}
+_CONTAINERS = {".avi": "avi", ".m4v": "mp4", ".mkv": "matroska", ".mov": "mov", ".mp4": "mp4", ".webm": "webm"}
+_BT709, _LIMITED_RANGE = 1, 1
+
+Contents = tuple[str, bytes]
+"""A file's suffix and its bytes."""
+
+
+def encode_result(result: Result, item: Input) -> Contents:
+    """In the input's format if that holds the result, or else as PNG or MP4, or else as the plan's array."""
+    suffix, canvas = item.path.suffix, result.job.result
+    if suffix.lower() != ".npy" and result.array.size and canvas.max_value is not None:
+        pixels = result.in_rgb_order(result.frames())
+        if item.kind == "image" and canvas.dtype in (np.uint8, np.uint16) and canvas.channels <= 4:
+            return _picture(pixels[0], suffix)
+        if item.kind == "video" and canvas.dtype == np.uint8 and canvas.channels in (1, 3):
+            return _video(pixels, suffix, _frame_rate(item.path))
+    return _array(result.array)
+
+
+def encode_mask(mask: Array, suffix: str, palette: Sequence[int] | None) -> Contents:
+    """Never with loss, so a JPEG becomes a PNG."""
+    if suffix.lower() == ".npy" or not mask.size or mask.dtype not in (np.bool_, np.uint8, np.uint16):
+        return _array(mask)
+    if mask.dtype == np.uint16:
+        return _deep(mask[..., None], suffix)
+    return _by_pillow(mask, suffix, palette if mask.dtype == np.uint8 else None)
+
+
+def _array(array: Array) -> Contents:
+    stream = io.BytesIO()
+    np.save(stream, array)
+    return ".npy", stream.getvalue()
+
+
+def _picture(pixels: Array, suffix: str) -> Contents:
+    pixels, channels = np.ascontiguousarray(pixels), pixels.shape[-1]
+    if pixels.dtype == np.uint16:
+        return _deep(pixels, suffix)
+    if suffix.lower() in _JPEG and channels in (1, 3) and max(pixels.shape) <= 65500:
+        import simplejpeg
+
+        color, chroma = ("GRAY", "Gray") if channels == 1 else ("RGB", "444")
+        return suffix, simplejpeg.encode_jpeg(pixels, 95, color, chroma, fastdct=False)
+    return _by_pillow(pixels[..., 0] if channels == 1 else pixels, suffix)
+
+
+def _by_pillow(pixels: Array, suffix: str, palette: Sequence[int] | None = None) -> Contents:
+    from PIL import Image
+
+    image = Image.fromarray(pixels)
+    if palette is not None:
+        # A short palette would be saved at fewer bits, which cannot hold a fill such as 255.
+        image.putpalette([*palette, *[255] * (3 * (int(pixels.max()) + 1) - len(palette))])
+    own = _BY_PILLOW.get(suffix.lower())
+    if own is None or image.mode not in own[1] or max(image.size) > own[2]:
+        suffix = ".png"
+    form, _, _, settings = _BY_PILLOW[suffix.lower()]
+    stream = io.BytesIO()
+    image.save(stream, form, **settings)
+    return suffix, stream.getvalue()
+
+
+def _deep(pixels: Array, suffix: str) -> Contents:
+    """Pillow cannot write 16-bit colour."""
+    channels = pixels.shape[-1]
+    pixels = pixels[..., 0] if channels == 1 else pixels
+    if suffix.lower() not in _TIFF:
+        import imagecodecs
+
+        return suffix if suffix.lower() == ".png" else ".png", bytes(imagecodecs.png_encode(pixels, level=3))
+    import tifffile
+
+    stream = io.BytesIO()
+    tifffile.imwrite(
+        stream,
+        pixels,
+        photometric="rgb" if channels > 2 else "minisblack",
+        extrasamples=["unassalpha"] if channels in (2, 4) else None,
+        compression="zlib",
+        metadata=None,
+    )
+    return suffix, stream.getvalue()
+
+
+def _frame_rate(path: Path) -> Fraction:
+    from augcfg._sources.video_index import open_video
+
+    with open_video(Encoded(path, "video")) as (_, stream):
+        return Fraction(stream.guessed_rate or stream.average_rate or 25)
+
+
+def _video(frames: Array, suffix: str, rate: Fraction) -> Contents:
+    import av
+
+    suffix = suffix if suffix.lower() in _CONTAINERS else ".mp4"
+    form, (height, width, channels) = _CONTAINERS[suffix.lower()], frames.shape[1:]
+    codec, settings = _VP9 if form == "webm" else _H264
+    file = io.BytesIO()
+    with av.open(file, "w", form, container_options={"fflags": "+bitexact"}) as container:
+        stream: Any = container.add_stream(codec, rate, settings)
+        stream.height, stream.width = height, width
+        stream.pix_fmt = "yuv444p" if height % 2 or width % 2 else "yuv420p"
+        stream.codec_context.colorspace, stream.codec_context.color_range = _BT709, _LIMITED_RANGE
+        stream.codec_context.thread_count = 4  # The bytes depend on the count, so it must not follow the machine.
+        for number, pixels in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(np.repeat(pixels, 3 // channels, axis=-1), "rgb24")
+            frame = frame.reformat(format=stream.pix_fmt, dst_colorspace="ITU709", dst_color_range="MPEG")
+            frame.pts = number
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return suffix, file.getvalue()

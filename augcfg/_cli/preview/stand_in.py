@@ -1,0 +1,87 @@
+"""The test chart in the form that a config expects of its input."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from augcfg._cli.preview.chart import make_chart
+from augcfg._config import Config
+from augcfg._core.draws import Node
+from augcfg._core.numbers import Array
+from augcfg._core.values import Frames, Ramp, parts, stated_numbers
+from augcfg._plan.nodes import build_nodes, walk
+
+_CROPS = "crop", "random_crop", "mask_aware_crop"
+_RESIZES = "resize", "random_resized_crop", "box_safe_crop"
+_NEEDED_BY = {"box_safe_crop": "boxes", "mask_aware_crop": "mask"}
+
+
+def chart_targets(config: Config) -> dict[str, Any]:
+    """A still, a clip or a volume, with the annotations of each kind that the config declares."""
+    nodes = list(walk(build_nodes(config.steps)))
+    kind, count = _kind_and_count(config, nodes)
+    height = _height(nodes, 480 if kind == "image" else 240)
+    charts = [make_chart(height, time) for time in np.linspace(0, 1, count)]
+    pixels = _in_input_form(np.stack([chart.image for chart in charts]), config, nodes)
+    if config.input.layout == "CHW":
+        pixels = np.moveaxis(pixels, -1, 0 if kind == "volume" else 1)
+    kinds = {options.kind for options in config.targets.values()} | {_NEEDED_BY.get(node.model.op) for node in nodes}
+    targets: dict[str, Any] = {kind: pixels[0] if kind == "image" else pixels}
+    if "mask" in kinds:
+        targets["mask"] = charts[0].mask if kind == "image" else np.stack([chart.mask for chart in charts])
+    if "boxes" in kinds and kind == "image":
+        targets |= {"boxes": charts[0].boxes, "labels": np.arange(len(charts[0].boxes))}
+    if "keypoints" in kinds and kind == "image":
+        pairs = getattr(config.targets.get("keypoints"), "flip_pairs", ())
+        points = charts[0].keypoints
+        points = np.resize(points, (max([len(points), *(max(pair) + 1 for pair in pairs)]), 2))
+        targets["keypoints"] = np.hstack([points, np.full((len(points), 1), 2.0)])
+    return targets
+
+
+def _values(nodes: Sequence[Node], *names: str) -> Iterator[Any]:
+    return (getattr(node.model, name) for node in nodes for name in node.domains if not names or name in names)
+
+
+def _kind_and_count(config: Config, nodes: Sequence[Node]) -> tuple[str, int]:
+    """The main target, and its number of frames or slices."""
+    depths = [size[0] for size in _values(nodes, "size", "crop") if isinstance(size, tuple) and len(size) == 3]
+    axes = [getattr(node.model, "axis", None) for node in nodes]
+    if depths or "volume" in config.targets or any(axis == "depth" or isinstance(axis, tuple) for axis in axes):
+        return "volume", int(max([16, *stated_numbers(tuple(depths))]))
+    forms = [part for value in _values(nodes) for part in parts(value)]
+    if stated := [len(form.values) for form in forms if isinstance(form, Frames)]:
+        return "video", stated[0]
+    varies = any(isinstance(form, Ramp) or getattr(form, "per", None) == "frame" for form in forms)
+    if varies or "video" in config.targets or any(node.model.op.endswith("_frames") for node in nodes):
+        sampling = [node for node in nodes if node.model.op == "sample_frames"]
+        count, stride = (max([1, *stated_numbers(tuple(_values(sampling, name)))]) for name in ("count", "stride"))
+        return "video", int(max(16, count * stride))
+    return "image", 1
+
+
+def _height(nodes: Sequence[Node], default: int) -> int:
+    """A crop in pixels should fit the chart, and show a good part of it."""
+    for node in nodes:
+        if node.model.op in _RESIZES:
+            break
+        if node.model.op in _CROPS:
+            return min(round(1.25 * max([24, *stated_numbers(tuple(_values([node], "size", "crop")))])), 8192)
+    return default
+
+
+def _in_input_form(rgb: Array, config: Config, nodes: Sequence[Node]) -> Array:
+    given = config.input
+    lengths = [len(value) for value in _values(nodes, "mean", "std", "fill_values") if isinstance(value, tuple)]
+    channels = max(lengths, default=3) if given.color == "unchanged" else 3
+    if given.color == "gray" or channels == 1:
+        pixels: Array = rgb.mean(axis=-1, keepdims=True).astype(np.uint8)
+    else:
+        pixels = rgb[..., ::-1] if given.color == "bgr" else rgb[..., np.arange(channels) % 3]
+    if channels == 4:
+        pixels[..., 3] = 255
+    if given.max_value in (None, 255):
+        return pixels
+    low = given.min_value or 0
+    return np.asarray(low + pixels * np.float32((given.max_value - low) / 255), np.float32)

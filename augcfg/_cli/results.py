@@ -1,0 +1,54 @@
+"""One result of a plan, with what its numbers mean."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from augcfg._backends.base import Job
+from augcfg._core.numbers import Array
+from augcfg._plan.plan import Plan
+from augcfg._plan.planner import main_target
+
+
+@dataclass(slots=True)
+class Result:
+    targets: dict[str, Any]
+    """What the plan returned, in host memory."""
+    job: Job
+    """How the main target was made."""
+
+    @property
+    def array(self) -> Array:
+        return np.asarray(self.targets[self.job.result.kind])
+
+    @property
+    def size(self) -> tuple[int, int]:
+        height, width = self.job.result.size[-2:]
+        return int(height), int(width)
+
+    def frames(self) -> Array:
+        """The main target as `(F, [D,] H, W, C)`, in its own channel order."""
+        canvas = self.job.result
+        count = 1 if canvas.frames is None else canvas.frames
+        if self.job.planar:
+            return np.moveaxis(self.array.reshape(count, canvas.channels, *canvas.size), 1, -1)
+        return self.array.reshape(count, *canvas.size, canvas.channels)
+
+    def in_rgb_order(self, pixels: Array) -> Array:
+        channels = pixels.shape[-1]
+        return pixels[..., [2, 1, 0, 3][:channels]] if self.job.result.bgr and channels in (3, 4) else pixels
+
+
+def apply(plan: Plan, targets: dict[str, Any], index: int, view: int) -> Result:
+    sample, jobs = plan._plan_sample(targets, index, 0, view, {})
+    out = sample.run(jobs)
+    on_host = {
+        name: value.get() if hasattr(value, "__cuda_array_interface__") else value for name, value in out.items()
+    }
+    return Result(on_host, jobs[main_target(targets)])
+
+
+def main_job(plan: Plan, targets: dict[str, Any], index: int, view: int) -> Job:
+    """Plans a sample and decodes nothing."""
+    return plan._plan_sample(targets, index, 0, view, {})[1][main_target(targets)]

@@ -1,0 +1,52 @@
+"""`augcfg run`."""
+
+from pathlib import Path
+
+import click
+
+from augcfg._cli import options
+from augcfg._cli.annotations import AnnotationOptions, annotation_options
+from augcfg._config import load
+from augcfg._core.threads import available_cores
+from augcfg._sources import Kind
+
+
+@click.command()
+@options.config
+@click.argument("inputs", metavar="INPUT...", type=options.PATH, nargs=-1, required=True)
+@click.option("-o", "--output", type=options.PATH, metavar="DIR", required=True, help="The folder to write to.")
+@click.option("--copies", type=click.IntRange(1, 10**6), metavar="N", default=1, help="Variations of each file.")
+@options.seed
+@options.overrides
+@options.backend
+@click.option(
+    "--workers", type=click.IntRange(1, 1024), metavar="N", help="Files worked on at once. One a core by default."
+)
+@options.npy
+@annotation_options
+@click.option("--drop-stale", is_flag=True, help="Leaves out annotations that cannot be carried, instead of refusing.")
+def run(
+    config: str,
+    inputs: tuple[Path, ...],
+    output: Path,
+    copies: int,
+    seed: int | None,
+    overrides: tuple[str, ...],
+    backend: str,
+    workers: int | None,
+    npy: Kind | None,
+    annotations: AnnotationOptions,
+    drop_stale: bool,
+) -> None:
+    """Augments files and folders, keeping the folder structure.
+
+    Images and videos come out in their own format, or as .npy where the result is not a displayable image. The same
+    command resumes a run that was interrupted.
+    """
+    from augcfg._cli.run.engines import local
+    from augcfg._cli.run.execution import execute
+    from augcfg._cli.run.preparation import prepare
+
+    work = prepare(load(config, overrides=overrides), inputs, output, copies, npy, annotations, drop_stale)
+    if not execute(work, seed, backend, local, workers or available_cores()):
+        raise SystemExit(1)

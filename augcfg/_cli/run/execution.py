@@ -1,0 +1,106 @@
+"""Runs prepared work on an engine, with a progress bar, the journal and a report."""
+
+import signal
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import NoReturn
+
+import click
+from tqdm import tqdm
+
+from augcfg import __version__
+from augcfg._backends import get_backend
+from augcfg._cli.annotations.base import reading_options
+from augcfg._cli.atomic import write_files
+from augcfg._cli.options import counted, describe_failure, note
+from augcfg._cli.run.engines import Engine
+from augcfg._cli.run.journal import Journal, claimed
+from augcfg._cli.run.preparation import Work
+from augcfg._cli.run.work import Outcome, Recipe, fingerprint
+from augcfg._core.errors import Error
+from augcfg._plan.plan import compile
+
+_RESUME = "The files written so far are whole, and the same command resumes the run."
+
+
+def execute(work: Work, seed: int | None, backend: str, engine: Engine, workers: int) -> bool:
+    """Returns whether every input was done."""
+    backend = "numpy" if backend == "auto" else backend
+    get_backend(backend)
+    settings = fingerprint(__version__, backend, work.config.model_dump(mode="json", exclude={"seed", "description"}))
+    with _stopping_once(), claimed(work.output) as journal:
+        seed = work.config.seed if seed is None else seed
+        seed = journal.seed_for(settings) if seed is None else seed
+        plan = compile(work.config, backend=backend, seed=seed)
+        reading = reading_options(work.config)
+        recipe = Recipe(plan, backend, reading, fingerprint(settings, seed), work.output, work.image_folder)
+        try:
+            outcomes = _run_tasks(work, recipe, journal, engine, workers)
+        except OSError as error:
+            raise Error(f"cannot write to '{work.output}': {describe_failure(error)}. {_RESUME}") from None
+        except KeyboardInterrupt as interrupt:
+            interrupt.add_note(_RESUME)
+            raise
+    return _report(work, outcomes, seed)
+
+
+def _run_tasks(work: Work, recipe: Recipe, journal: Journal, engine: Engine, workers: int) -> dict[str, Outcome]:
+    journal.rewrite()
+    for carrier in work.carriers:
+        for name in carrier.shared_files([]):
+            (work.output / name).unlink(missing_ok=True)  # An earlier run's would not match the new images.
+    tasks = [replace(task, earlier=journal.receipts.get(task.stem)) for task in work.tasks]
+    outcomes = {}
+    # In a log the bar is a line now and then, and not ten a second.
+    bar = tqdm(total=len(tasks), unit="file", dynamic_ncols=True, mininterval=0.1 if sys.stderr.isatty() else 30)
+    with bar, closing(engine(recipe, tasks, workers)) as finished:
+        for outcome in finished:
+            outcomes[outcome.stem] = outcome
+            if outcome.receipt and not outcome.reused:
+                journal.add(outcome.stem, outcome.receipt)
+            bar.update()
+    entries = [receipt.entry for task in tasks if (receipt := outcomes[task.stem].receipt)]
+    for carrier in work.carriers:
+        write_files(work.output, carrier.shared_files(entries))
+    journal.rewrite()
+    return outcomes
+
+
+def _report(work: Work, outcomes: Mapping[str, Outcome], seed: int) -> bool:
+    failed = {task.input.name: why for task in work.tasks if (why := outcomes[task.stem].failure)}
+    failures = [*work.failures, *failed.values()]
+    written = [each.receipt for each in outcomes.values() if each.receipt and not each.reused]
+    suffixes = Counter(PurePosixPath(name).suffix for receipt in written for name in receipt.checksums)
+    kinds = ", ".join(f"{count} {suffix}" for suffix, count in suffixes.most_common())
+    click.echo(
+        f"Wrote {counted(suffixes.total(), 'file')}{f' ({kinds})' * bool(kinds)} to {work.output}, with seed {seed}."
+    )
+    if reused := sum(each.reused for each in outcomes.values()):
+        click.echo(f"Kept {counted(reused, 'output')} that an earlier run made from the same input, config and seed.")
+    if work.skipped:
+        click.echo(f"Skipped {counted(work.skipped, 'file')} that held no image or video.")
+    if failures:
+        note("\n  ".join([f"{counted(len(failures), 'input')} failed:", *failures]))
+    return not failures
+
+
+@contextmanager
+def _stopping_once() -> Iterator[None]:
+    """Ctrl-C or a scheduler's SIGTERM stops the run, and a second one cannot cut short the clearing up."""
+    signals = signal.SIGINT, signal.SIGTERM
+
+    def stop(*_: object) -> NoReturn:
+        for number in signals:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    handlers = {number: signal.signal(number, stop) for number in signals}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

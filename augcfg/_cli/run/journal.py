@@ -1,0 +1,74 @@
+"""The record in an output folder that lets a run resume: a line for the run, and then one for each task done."""
+
+import json
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from augcfg._cli.atomic import remove_partials, write_files
+from augcfg._cli.run.work import Receipt
+from augcfg._core.errors import Error
+
+JOURNAL = ".augcfg-journal"
+
+
+class Journal:
+    """A receipt is only a claim: the worker checks it against the input and the files, so none can mislead."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.receipts: dict[str, Receipt] = {}
+        self._drawn_seeds: dict[str, int] = {}
+        with suppress(FileNotFoundError):
+            self._read()
+
+    def seed_for(self, config_fingerprint: str) -> int:
+        """Fresh entropy, unless an earlier run of this config drew some."""
+        return self._drawn_seeds.setdefault(config_fingerprint, secrets.randbits(32))
+
+    def add(self, stem: str, receipt: Receipt) -> None:
+        self.receipts[stem] = receipt
+        with (self.folder / JOURNAL).open("ab") as file:
+            file.write(self._line(stem))
+
+    def rewrite(self) -> None:
+        """Without torn or outdated lines, and in an order that does not depend on the workers."""
+        lines = [json.dumps(self._drawn_seeds).encode() + b"\n", *map(self._line, sorted(self.receipts))]
+        write_files(self.folder, {JOURNAL: b"".join(lines)})
+
+    def _line(self, stem: str) -> bytes:
+        receipt = self.receipts[stem]
+        return json.dumps([stem, [receipt.made_from, receipt.checksums, receipt.entry]]).encode() + b"\n"
+
+    def _read(self) -> None:
+        with (self.folder / JOURNAL).open("rb") as file:
+            with suppress(ValueError):
+                self._drawn_seeds = TypeAdapter(dict[str, int]).validate_json(file.readline())
+            for line in file:
+                with suppress(ValueError, TypeError):  # A crash may have cut it short. Its task is done again.
+                    stem, (made_from, checksums, entry) = json.loads(line)
+                    self.receipts[str(stem)] = Receipt(made_from, dict(checksums), entry)
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[Journal]:
+    """Keeps other runs out of an output folder, and leaves no partial file in it."""
+    from filelock import FileLock, Timeout
+
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".augcfg-lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise Error(f"another run is writing to '{folder}'; wait for it, or choose another folder") from None
+    try:
+        remove_partials(folder)
+        yield Journal(folder)
+    finally:
+        remove_partials(folder)
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
+        lock.release()

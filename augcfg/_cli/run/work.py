@@ -1,0 +1,118 @@
+"""The work on one copy of one file. Everything here pickles, so an engine may run it in any process."""
+
+import errno
+import hashlib
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from augcfg._cli.annotations.base import Annotation, annotated_targets
+from augcfg._cli.atomic import write_files
+from augcfg._cli.encoding import encode_result
+from augcfg._cli.inputs import Input
+from augcfg._cli.options import describe_failure
+from augcfg._cli.results import apply
+from augcfg._core.errors import BackendError
+from augcfg._plan.plan import Plan
+from augcfg._sources import SourceOptions
+
+_ENDS_THE_RUN = errno.ENOSPC, errno.EDQUOT, errno.EROFS
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """What was written for a task, and from what."""
+
+    made_from: str
+    checksums: dict[str, int]
+    """By each file's path in the output folder."""
+    entry: Any = None
+    """The task's part of an annotation file that all the outputs share, as JSON values."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """What all the tasks of a run share."""
+
+    plan: Plan
+    backend: str
+    reading: SourceOptions
+    fingerprint: str
+    """Of the config, the seed and all else that decides the bytes."""
+    output: Path
+    image_folder: str
+    """The start of each image's path in the output folder: empty, or ending with a slash."""
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    input: Input
+    copy: int
+    stem: str
+    """The output's relative path, without its suffix. No other task has it."""
+    annotations: tuple[Annotation, ...] = ()
+    earlier: Receipt | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    stem: str
+    receipt: Receipt | None = None
+    """`None` for a failure."""
+    reused: bool = False
+    failure: str = ""
+
+
+def augment(recipe: Recipe, task: Task) -> Outcome:
+    """Writes a task's files, unless they are there already. It is safe to repeat.
+
+    It raises only what would make every other task fail too, such as a full disk.
+    """
+    try:
+        made_from = _made_from(recipe, task)
+        if task.earlier and task.earlier.made_from == made_from and _intact(recipe.output, task.earlier.checksums):
+            return Outcome(task.stem, task.earlier, reused=True)
+        files, entry = _make_files(recipe, task)
+        write_files(recipe.output, files)
+        return Outcome(task.stem, Receipt(made_from, {name: zlib.crc32(data) for name, data in files.items()}, entry))
+    except Exception as error:
+        if isinstance(error, BackendError) or (isinstance(error, OSError) and error.errno in _ENDS_THE_RUN):
+            raise
+        reason = describe_failure(error)
+        return Outcome(
+            task.stem, failure=reason if f"'{task.input.path}'" in reason else f"{task.input.path}: {reason}"
+        )
+
+
+def fingerprint(*parts: object) -> str:
+    return hashlib.blake2b(ascii(parts).encode(), digest_size=16).hexdigest()
+
+
+def _make_files(recipe: Recipe, task: Task) -> tuple[dict[str, bytes], Any]:
+    targets = annotated_targets(task.input, task.annotations, recipe.reading)
+    result = apply(recipe.plan, targets, task.input.index, task.copy)
+    suffix, data = encode_result(result, task.input)
+    files: dict[str, bytes] = {}
+    entry = None
+    for annotation in task.annotations:
+        files |= annotation.files(result, task.stem)
+        entry = entry or annotation.entry(result, task.stem + suffix)
+    # The image is renamed last, so that it is never seen without its annotations.
+    return files | {recipe.image_folder + task.stem + suffix: data}, entry
+
+
+def _made_from(recipe: Recipe, task: Task) -> str:
+    paths = [task.input.path, *(annotation.path for annotation in task.annotations if annotation.path)]
+    # The change time tells a file from another of the same size that was copied over it with its date kept.
+    states = [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in map(Path.stat, paths)]
+    contents = [annotation.identity() for annotation in task.annotations]
+    return fingerprint(recipe.fingerprint, task.input.name, task.copy, states, contents)
+
+
+def _intact(folder: Path, checksums: Mapping[str, int]) -> bool:
+    try:
+        return all(zlib.crc32((folder / name).read_bytes()) == checksum for name, checksum in checksums.items())
+    except OSError:
+        return False

@@ -1,0 +1,54 @@
+"""`augcfg validate`."""
+
+import json
+from dataclasses import asdict, replace
+
+import click
+
+from augcfg._cli import options
+from augcfg._config import Problem, problems
+
+# GitHub's runner reads these as syntax: in a workflow command's message, and in its properties.
+_IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+@click.command()
+@click.argument("configs", metavar="CONFIG...", nargs=-1, required=True)
+@options.overrides
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json", "github"]),
+    default="text",
+    help="A line a problem, a JSON list of file, line and message, or GitHub Actions annotations.",
+)
+@click.option("--partial", is_flag=True, help="For Hydra fragments: allows what another fragment could complete.")
+def validate(configs: tuple[str, ...], overrides: tuple[str, ...], form: str, partial: bool) -> None:
+    """Checks configs, and lists every problem as file:line: message."""
+    by_config = {
+        config: [
+            replace(problem, file=problem.file or config)
+            for problem in problems(config, overrides=overrides, partial=partial)
+        ]
+        for config in configs
+    }
+    # Configs that extend one faulty file share its problems.
+    found = list(dict.fromkeys(problem for own in by_config.values() for problem in own))
+    if form == "json":
+        click.echo(json.dumps([asdict(problem) for problem in found], indent=2))
+    else:
+        for problem in found:
+            click.echo(_annotation(problem) if form == "github" else " ".join(str(problem).splitlines()))
+    checked = options.counted(len(by_config), "config")
+    if found:
+        options.note(f"{options.counted(len(found), 'problem')} in {sum(map(bool, by_config.values()))} of {checked}")
+        raise SystemExit(1)
+    if form == "text":
+        click.echo(f"No problems in {checked}")
+
+
+def _annotation(problem: Problem) -> str:
+    line = "" if problem.line is None else f",line={problem.line}"
+    file = str(problem.file).translate(_IN_PROPERTY)
+    return f"::error file={file}{line},title=augcfg::{problem.message.translate(_IN_MESSAGE)}"

@@ -1,0 +1,235 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+FLIP = {"op": "flip"}
+LEFT_HALF = {"op": "crop", "crop": [40, 30], "crop_pos_x": 0}
+PERSON = {"id": 7, "name": "person", "keypoints": ["nose", "left_eye", "right_eye"]}
+
+
+@pytest.fixture
+def run(cli):
+    """Runs some steps on two 60×40 pictures."""
+    cli.picture("in/a.png")
+    cli.picture("in/deep/b.jpg")
+
+    def run(steps, *options, status=0, **keys):
+        return cli("run", cli.config(*steps, **keys), "in", "-o", "out", *options, status=status)
+
+    return run
+
+
+def coco(*annotations, **keys):
+    images = [
+        {"id": 10, "file_name": "a.png", "width": 60, "height": 40, "license": 3},
+        {"id": 20, "file_name": "deep\\b.jpg", "width": 60, "height": 40},
+    ]
+    own = [{"id": number, "image_id": 10, "category_id": 7} | each for number, each in enumerate(annotations, 100)]
+    return json.dumps({"info": {"year": 2020}, "images": images, "annotations": own, "categories": [PERSON]} | keys)
+
+
+def test_masks_follow_and_keep_their_palette_and_depth(cli, run):
+    labels = np.random.default_rng(0).integers(0, 3, (40, 60), np.uint8)
+    mask = Image.fromarray(labels)
+    mask.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0])
+    mask.save(cli.write("in/masks/a.png", b""))
+    cli.picture("in/masks/deep/b.png", labels * np.uint16(1000))
+    run([FLIP, {"op": "pad", "size": [42, 60]}], "--masks", "in/masks", targets={"mask": {"fill": 255}})
+    assert list(cli.files()) == ["images/a.png", "images/deep/b.jpg", "masks/a.png", "masks/deep/b.png"]
+    for name, gain in ("a", 1), ("deep/b", 1000):
+        expected = np.pad(labels[:, ::-1].astype(int) * gain, [(1, 1), (0, 0)], constant_values=255)
+        np.testing.assert_array_equal(cli.pixels(f"out/masks/{name}.png"), expected)
+    with Image.open("out/masks/a.png") as written:
+        assert written.getpalette()[:9] == mask.getpalette()
+
+
+def test_an_image_without_a_fitting_mask_fails_alone(cli, run):
+    cli.picture("in/c.png")
+    cli.picture("masks/a.png", np.eye(40, 60, dtype=bool))
+    cli.picture("masks/c.png", np.zeros((40, 61), np.uint8))
+    said = run([FLIP], "--masks", "masks", status=1).stderr
+    assert "b.jpg: it has no mask" in said
+    assert "c.png: mask" in said
+    assert list(cli.files()) == ["images/a.png", "masks/a.png"]
+    np.testing.assert_array_equal(cli.pixels("out/masks/a.png") > 0, np.eye(40, 60)[:, ::-1])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "3 0.9 0.5 0.1 0.2\n1 0.1 0.25 0.1 0.5\n",
+        "\ufeff3 0.9 0.5 0.1 0.2\r\n\r\n1\t.1  2.5e-1 0.1 0.5 \r\n\r\n",
+        "3 0.9 0.5 0.1 0.2\r1 0.1 0.25 0.1 0.5",
+    ],
+)
+def test_yolo_boxes_follow_and_one_that_is_cropped_away_goes(cli, run, text):
+    cli.write("labels/a.txt", text)
+    cli.write("labels/classes.txt", "ant\nbee\n")
+    run([LEFT_HALF, FLIP], "--yolo", "labels", targets={"boxes": {"format": "coco"}})
+    expected = {"a.txt": b"1 0.8 0.25 0.2 0.5\n", "classes.txt": b"ant\nbee\n", "deep/b.txt": b""}
+    assert cli.files("out/labels") == expected
+
+
+def test_labels_beside_the_images_keep_their_copies_names(cli, run):
+    cli.write("in/deep/b.txt", "0 0.1 0.5 0.2 0.2 0.93")
+    assert "Skipped" not in run([FLIP], "--yolo", "in", "--copies", 2).stdout
+    assert cli.files()["labels/deep/b_1.txt"] == b"0 0.9 0.5 0.2 0.2 0.93\n"
+    assert "images/deep/b_1.jpg" in cli.files()
+
+
+@pytest.mark.parametrize("given", ["set", "set/images", "set/images/train/a.png"])
+def test_labels_are_found_from_any_folder_above_the_image(cli, given):
+    cli.picture("set/images/train/a.png")
+    cli.write("set/labels/train/a.txt", "0 0.1 0.5 0.2 0.2")
+    cli("run", cli.config(FLIP), given, "-o", "out", "--yolo", "set/labels")
+    assert list(cli.files("out/labels").values()) == [b"0 0.9 0.5 0.2 0.2\n"]
+
+
+def test_boxes_lie_on_the_upright_picture(cli):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    cli.picture("a.jpg", exif=exif)
+    cli.write("a.txt", "0 0.5 0.25 0.5 0.25")
+    cli("run", cli.config({"op": "crop", "crop": [30, 40], "crop_pos_y": 0}), "a.jpg", "-o", "out", "--yolo", "a.txt")
+    assert cli.files()["labels/a.txt"] == b"0 0.5 0.5 0.5 0.5\n"
+
+
+@pytest.mark.parametrize(
+    ("points", "expected"),
+    [("0.1 0.2 2 0.4 0.3 1 0.9 0.9 2", "0.2 0.3 1 0.8 0.2 2 0 0 0"), ("0.1 0.2 0 0 0.9 0.9", "0 0 0.8 0.2 0 0")],
+)
+def test_yolo_poses(cli, run, points, expected):
+    cli.write("labels/a.txt", f"0 0.25 0.5 0.5 1 {points}")
+    run([LEFT_HALF, FLIP], "--yolo", "labels", "--pose", 3, targets={"keypoints": {"flip_pairs": [[0, 1]]}})
+    assert cli.files()["labels/a.txt"].decode() == f"0 0.5 0.5 1 1 {expected}\n"
+
+
+@pytest.mark.parametrize("options", [(), ("--drop-stale",)])
+def test_yolo_polygons_are_refused_before_anything_is_written(cli, run, options):
+    cli.write("labels/deep/b.txt", "0 0.5 0.5 0.1 0.1\n0 0.1 0.1 0.5 0.1 0.5 0.5")
+    assert (
+        "b.txt:2: a row of 7 values is a polygon or a pose"
+        in run([FLIP], "--yolo", "labels", *options, status=1).stderr
+    )
+    assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("row", "named"),
+    [
+        ("0 30 20 10 10", "fractions"),
+        ("0 0,5 0,5 0,1 0,1", "'0,5'"),
+        ("cat 0.5 0.5 0.1 0.1", "'cat'"),
+        ("0 0.5 0.5", "3 of 5"),
+        ("0 nan 0.5 0.1 0.1", "'nan'"),
+    ],
+)
+def test_a_bad_yolo_row_fails_its_image(cli, run, row, named):
+    cli.write("labels/a.txt", f"\n{row}")
+    said = run([FLIP], "--yolo", "labels", status=1).stderr
+    assert "a.txt:2" in said
+    assert named in said
+    assert list(cli.files()) == ["images/deep/b.jpg", "labels/deep/b.txt"]
+
+
+def test_the_wrong_folder_of_labels_is_not_taken_for_empty_images(cli, run):
+    cli.write("labels/other.txt", "0 0.5 0.5 0.1 0.1")
+    assert "no label file in 'labels'" in run([FLIP], "--yolo", "labels", status=1).stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_coco_boxes_and_keypoints_follow(cli, run, encoding):
+    person = {"bbox": [2, 4, 40, 10], "area": 1, "keypoints": [35, 5, 2, 4, 6, 1, 8, 7, 2], "segmentation": []}
+    document = coco({"bbox": [50, 0, 5, 5]}, person | {"iscrowd": 0}, {"image_id": 20, "caption": "noise"})
+    cli.write("in/train.json", document.encode(encoding))
+    for _ in "fresh", "resumed":
+        run([LEFT_HALF, FLIP], "--coco", "in/train.json", "--copies", 2)
+        written = json.loads(cli.files()["train.json"])
+        assert (written["info"], written["categories"]) == ({"year": 2020}, [PERSON])
+        assert written["images"][1] == {"id": 2, "file_name": "a_1.png", "width": 30, "height": 40, "license": 3}
+        assert [f"images/{image['file_name']}" for image in written["images"]] == list(cli.files())[:-1]
+        assert [(each["id"], each["image_id"]) for each in written["annotations"]] == [(1, 1), (2, 2), (3, 3), (4, 4)]
+        assert written["annotations"][0] == {
+            "id": 1,
+            "image_id": 1,
+            "category_id": 7,
+            "iscrowd": 0,
+            "segmentation": [],
+            "bbox": [0, 4, 28, 10],
+            "area": 280,
+            "keypoints": [0, 0, 0, 22, 7, 2, 26, 6, 1],
+            "num_keypoints": 2,
+        }
+        assert written["annotations"][3]["caption"] == "noise"
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"segmentation": [[1, 1, 5, 1, 5, 5]]},
+        {"segmentation": {"counts": "a", "size": [40, 60]}},
+        {"face_box": [1, 1, 2, 2]},
+    ],
+)
+def test_other_coco_geometry_is_refused_or_dropped(cli, run, extra):
+    cli.write("c.json", coco({"bbox": [1, 1, 4, 4]} | extra))
+    said = run([FLIP], "--coco", "c.json", status=1).stderr
+    assert all(word in said for word in (*extra, "id 100", "--drop-stale"))
+    assert not Path("out").exists()
+    run([FLIP], "--coco", "c.json", "--drop-stale")
+    (annotation,) = json.loads(cli.files()["c.json"])["annotations"]
+    assert annotation == {"id": 1, "image_id": 1, "category_id": 7, "bbox": [55, 1, 4, 4], "area": 16}
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ('{"images": [', "not valid JSON"),
+        ("[]", "JSON object"),
+        ("{}", "images is missing"),
+        (coco({"bbox": [1, 2, 3]}), "annotations[0].bbox is [1, 2, 3]"),
+        (coco({"bbox": [1, 2, -3, 4]}), "annotations[0].bbox"),
+        (coco({"keypoints": [1, 2, 2]}), "no bbox"),
+        (coco(images=[{"id": 1, "file_name": "z.png"}]), "lists none of the inputs"),
+        (coco(images=[{"id": 1, "file_name": "a.png"}]), "b.jpg: it is not among the images"),
+        (coco(images=[{"id": 1, "file_name": "a.png"}, {"id": 1, "file_name": "b.jpg"}]), "two images have the id 1"),
+        (coco(images=[{"id": 1, "file_name": "a.png", "width": 40, "height": 60}]), "exif_orientation"),
+    ],
+)
+def test_a_faulty_coco_file_is_named(cli, run, text, named):
+    assert named in run([FLIP], "--coco", cli.write("c.json", text), status=1).stderr
+
+
+def test_the_coco_file_is_never_overwritten(cli, run):
+    run([FLIP], "--coco", cli.write("out/c.json", coco()), status=2)
+    assert cli.files() == {"c.json": coco().encode()}
+
+
+@pytest.mark.parametrize(
+    ("name", "contents", "advice"),
+    [
+        ("a.txt", "\ufeff0 0.5 0.5 0.1 0.1", "--yolo"),
+        ("labels/b.txt", "0 0.1 0.1 0.5 0.1 0.5 0.5", "--yolo"),
+        ("_annotations.coco.json", coco(), "--coco"),
+        ("a.xml", "<annotation><object><bndbox>", "convert"),
+        ("boxes.csv", "filename,xmin,ymin,xmax,ymax", "convert"),
+        ("masks/a.png", None, "--masks"),
+        ("a_mask.png", None, "--masks"),
+    ],
+)
+def test_annotations_that_no_option_names_are_refused(cli, run, name, contents, advice):
+    cli.picture(f"in/{name}") if contents is None else cli.write(f"in/{name}", contents)
+    said = run([FLIP], status=1).stderr
+    assert all(word in said for word in (name, advice, "--drop-stale"))
+    assert not Path("out").exists()
+    run([FLIP], "--drop-stale")
+
+
+def test_captions_and_a_class_called_mask_are_not_annotations(cli, run):
+    cli.write("in/a.txt", "2 dogs on a lawn")
+    cli.write("in/meta.json", '{"year": 2020}')
+    cli.picture("in/with_mask/a.jpg")
+    assert "Skipped 2 files" in run([FLIP]).stdout

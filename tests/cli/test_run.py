@@ -1,0 +1,196 @@
+import os
+import shutil
+from fractions import Fraction
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image, JpegImagePlugin
+
+from augcfg._cli.run import engines
+
+FLIP = {"op": "flip"}
+RANDOM = {"op": "affine", "angle": {"uniform": [-90, 90]}}
+NORMALIZE = {"op": "normalize", "mean": 0.5, "std": 0.25}
+
+
+def smooth(height=40, width=60):
+    y, x = np.indices((height, width))
+    return np.dstack([x * 4, y * 6, 200 - x * 2]).astype(np.uint8)
+
+
+def test_folders_keep_their_structure_and_other_files_are_counted(cli):
+    pixels = cli.picture("in/deep/é [1].PNG", format="PNG")
+    cli.picture("in/no suffix", format="PNG")
+    for other in "in/notes.md", "in/._b.jpg", "in/.git/x.png":
+        cli.write(other, "text")
+    assert "Skipped 2 files" in cli("run", cli.config(FLIP), "in", "-o", "out").stdout
+    assert list(cli.files()) == ["deep/é [1].PNG", "no suffix.png"]
+    np.testing.assert_array_equal(cli.pixels("out/deep/é [1].PNG"), pixels[:, ::-1])
+
+
+def test_names_never_collide(cli):
+    for name in "x/a.jpg", "x/a.png", "x/A.bmp", "x/a_jpg.png", "x/a_jpg_0.png", "y/a.jpg":
+        cli.picture(name)
+    cli("run", cli.config(NORMALIZE), "x", "y", "x/a.jpg", "-o", "out", "--copies", 2)
+    files = cli.files()
+    assert len({name.lower() for name in files}) == 12
+    assert len(set(files.values())) == 6
+
+
+def test_draws_depend_on_the_seed_the_path_and_the_copy_alone(cli):
+    pixels = cli.picture("in/a.png")
+    cli.picture("in/b.png", pixels)
+    shutil.copytree("in", "moved")
+    config = cli.config(RANDOM)
+    cli("run", config, "in", "-o", "out", "--copies", 2, "--seed", 1, "--workers", 3)
+    cli("run", config, "moved/b.png", "-o", "alone", "--copies", 3, "--seed", 1, "--workers", 1)
+    cli("run", config, "in", "-o", "reseeded", "--copies", 2, "--seed", 2)
+    assert cli.files("alone")["b_1.png"] == cli.files()["b_1.png"]
+    assert len({*cli.files().values(), *cli.files("reseeded").values()}) == 8
+
+
+def test_processes_write_the_bytes_that_threads_do(cli, monkeypatch):
+    for number in range(5):
+        cli.picture(f"in/{number}.jpg")
+    arguments = "run", cli.config(RANDOM, seed=0), "in", "--workers", 2, "--backend", "reference", "-o"
+    cli(*arguments, "threads")
+    monkeypatch.setattr(engines, "TASKS_WORTH_PROCESSES", 1)
+    cli(*arguments, "out")
+    assert cli.files() == cli.files("threads")
+    assert Path("out/.augcfg-journal").read_bytes() == Path("threads/.augcfg-journal").read_bytes()
+
+
+@pytest.mark.parametrize(("budget", "most"), [(2**31, 8), (1, 1)])
+def test_only_a_few_tasks_are_in_hand_at_once(cli, monkeypatch, budget, most):
+    cli.picture("a.png")
+    in_hand, wait = [], engines.wait
+    monkeypatch.setattr(engines, "MEMORY_BUDGET", budget)
+    monkeypatch.setattr(engines, "wait", lambda pending, **how: in_hand.append(len(pending)) or wait(pending, **how))
+    cli("run", cli.config(FLIP), "a.png", "-o", "out", "--copies", 20, "--workers", 2)
+    assert max(in_hand) == most
+
+
+def test_bad_files_are_listed_and_the_rest_are_done(cli):
+    cli.picture("in/good.jpg")
+    cli.write("in/cut.jpg", Path("in/good.jpg").read_bytes()[:900])
+    cli.write("in/empty.png", "")
+    cli.write("in/page.jpg", "<html>")
+    Path("in/link.jpg").symlink_to("nowhere")
+    said = cli("run", cli.config(FLIP), "in", "-o", "out", "--copies", 2, status=1).stderr
+    assert [said.count(name) for name in ("cut.jpg", "empty.png", "page.jpg", "link.jpg")] == [1] * 4
+    assert list(cli.files()) == ["good_0.jpg", "good_1.jpg"]
+
+
+def test_a_folder_with_no_pictures_fails(cli):
+    cli.write("in/notes.md", "text")
+    assert "no images or videos in 'in'" in cli("run", cli.config(FLIP), "in", "-o", "out", status=1).stderr
+
+
+def test_linked_folders_are_followed_but_not_in_circles(cli):
+    cli.picture("in/a.png")
+    cli.picture("elsewhere/b.png")
+    Path("in/more").symlink_to("../elsewhere")
+    Path("elsewhere/back").symlink_to("../in")
+    cli("run", cli.config(FLIP), "in", "-o", "out")
+    assert list(cli.files()) == ["a.png", "more/b.png"]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "in -o in",
+        "in/a.png -o in",
+        "in -o alias",
+        "in -o in/cats",
+        "links -o in",
+        "in -o hard",
+        "in -o nested",
+        "in -o alias/cats",
+    ],
+)
+def test_an_input_is_never_overwritten(cli, arguments):
+    cli.picture("in/a.png")
+    cli.picture("in/cats/a.png")
+    for folder in "links", "hard", "nested":
+        Path(folder).mkdir()
+    Path("alias").symlink_to("in")
+    Path("links/a.png").symlink_to("../in/a.png")
+    Path("nested/cats").symlink_to("../in/cats")
+    os.link("in/a.png", "hard/a.png")
+    before = cli.files("in")
+    cli("run", cli.config(FLIP), *arguments.split(), status=2)
+    assert cli.files("in") == before
+
+
+def test_an_output_folder_inside_the_input_is_not_read_back(cli):
+    cli.picture("in/a.png")
+    for seed in 0, 1:
+        cli("run", cli.config(FLIP), "in", "-o", "in/out", "--seed", seed)
+    assert list(cli.files("in")) == ["a.png", "out/a.png"]
+
+
+@pytest.mark.parametrize("keys", [{}, {"input": {"color": "bgr"}}, {"output": {"layout": "CHW"}}])
+def test_a_jpeg_stays_a_good_jpeg_in_its_own_colours(cli, keys):
+    cli.picture("a.jpg", smooth(), quality=100, subsampling=0)
+    cli("run", cli.config(FLIP, **keys), "a.jpg", "-o", "out")
+    with Image.open("out/a.jpg") as image:
+        assert JpegImagePlugin.get_sampling(image) == 0
+        assert np.abs(np.asarray(image) - smooth()[:, ::-1].astype(int)).mean() < 1.5
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("channels", [1, 3, 4])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_depth_and_alpha_are_kept(cli, suffix, channels, dtype):
+    pixels = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, (4, 3, channels), dtype).squeeze()
+    cv2.imwrite("source.png", pixels)
+    Path("source.png").rename(f"a{suffix}")
+    cli("run", cli.config(FLIP, input={"color": "unchanged"}, output={"layout": "CHW"}), f"a{suffix}", "-o", "out")
+    if suffix == ".png":
+        written = cv2.imread("out/a.png", cv2.IMREAD_UNCHANGED)
+    else:
+        written = pytest.importorskip("tifffile").imread("out/a.tif")
+        written = written if channels == 1 else written[..., [2, 1, 0, 3][:channels]]
+    np.testing.assert_array_equal(written, pixels[:, ::-1], strict=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [("a.bmp", "a.bmp"), ("a.webp", "a.webp"), ("a.jp2", "a.jp2"), ("a.ppm", "a.ppm"), ("a.gif", "a.png")],
+)
+def test_other_formats_lose_nothing(cli, name, written):
+    cli.picture(name)
+    cli("run", cli.config(FLIP), name, "-o", "out")
+    with Image.open(name) as image:
+        np.testing.assert_array_equal(cli.pixels(f"out/{written}"), np.asarray(image.convert("RGB"))[:, ::-1])
+
+
+def test_what_no_picture_holds_is_the_plans_array(cli):
+    pixels = cli.picture("a.png")
+    cli("run", cli.config(NORMALIZE, output={"layout": "CHW"}), "a.png", "-o", "out")
+    np.testing.assert_allclose(np.load("out/a.npy"), (pixels.transpose(2, 0, 1) / 255 - 0.5) / 0.25, atol=1e-5)
+
+
+@pytest.mark.parametrize(("shape", "options"), [((4, 5, 6, 1), ()), ((4, 5, 6), ("--npy", "volume"))])
+def test_volumes(cli, shape, options):
+    volume = np.arange(120, dtype=np.int16).reshape(shape)
+    np.save("a.npy", volume)
+    cli("run", cli.config({"op": "flip", "axis": "depth"}), "a.npy", "-o", "out", *options)
+    np.testing.assert_array_equal(np.load("out/a.npy"), volume[::-1], strict=True)
+
+
+@pytest.mark.parametrize(("name", "crop"), [("a.mp4", [40, 60]), ("a.mkv", [37, 59]), ("a.mov", [40, 60])])
+def test_a_video_keeps_its_frames_colours_and_rate(cli, name, crop):
+    av = pytest.importorskip("av")
+    frames = np.stack([smooth() // 2 + 15 * number for number in range(6)])
+    cli.video(name, frames, Fraction(30000, 1001))
+    config = cli.config(FLIP, {"op": "crop", "crop": crop, "crop_pos_x": 0, "crop_pos_y": 0}, input={"color": "bgr"})
+    for folder in "out", "again":
+        cli("run", config, name, "-o", folder)
+    with av.open(f"out/{name}") as container:
+        assert container.streams.video[0].guessed_rate == Fraction(30000, 1001)
+        written = np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
+    assert np.abs(written.astype(int) - frames[:, :, ::-1][:, : crop[0], : crop[1]]).mean() < 3
+    assert cli.files() == cli.files("again")
