@@ -163,12 +163,12 @@ def _first_decoder(found: Format, file: Encoded, kind: Kind, options: SourceOpti
         if isinstance(loaded, str):
             passed_over.append(f"{decoder.name} is not available ({loaded}; pip install {decoder.requirement})")
             continue
-        try:
-            with Decoding(file.label):
+        with Decoding(file.label):
+            try:
                 source = loaded(file, kind, options)  # type: ignore[call-arg]
-        except Declined as reason:
-            passed_over.append(f"{decoder.name} {reason}")
-            continue
+            except Declined as reason:
+                passed_over.append(f"{decoder.name} {reason}")
+                continue
         source.decoder = f"{found.name} by {decoder.name}"
         if passed_over:
             source.decoder += f", a fallback because {' and '.join(passed_over)}"

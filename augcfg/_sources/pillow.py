@@ -143,7 +143,7 @@ def _open(stream: IO[bytes]) -> ImageFile.ImageFile:
             try:
                 return factory(stream, "")
             except SyntaxError as error:
-                raise Declined(f"finds it cut off, corrupt or of a kind that it does not know ({error})") from error
+                raise Declined(f"cannot parse its header, which may be cut off or corrupt ({error})") from error
     raise Declined("was built without this format")
 
 

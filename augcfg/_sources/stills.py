@@ -5,7 +5,7 @@ from abc import abstractmethod
 import numpy as np
 
 from augcfg._core.dtypes import IMAGE_DTYPES
-from augcfg._core.errors import Error, InputError
+from augcfg._core.errors import InputError
 from augcfg._core.geometry import Box
 from augcfg._core.numbers import Array, DType
 from augcfg._sources import colors
@@ -15,7 +15,7 @@ from augcfg._sources.encoded import Decoding
 BOOL, UINT8, UINT16, INT16 = map(np.dtype, ("bool", "uint8", "uint16", "int16"))
 
 
-class Declined(Error):
+class Declined(Exception):
     """A decoder cannot take a file that may well be sound. The message says why; the next decoder is tried."""
 
 

@@ -116,6 +116,12 @@ def test_stray_bytes_before_a_restart_are_corruption():
             read(opened(data), (0, 0), (rows, 77))
 
 
+def test_a_fallback_names_the_file_too():
+    data = VARIANTS["odd sampling"]
+    with pytest.raises(InputError, match=r"image \(\d+ encoded bytes\) is cut off or corrupt"):
+        decoded(patched(data, header_of(data).tables[0].start + 4, b"\x10"))
+
+
 def test_data_left_over_after_the_whole_picture_is_corruption():
     with pytest.raises(InputError, match="extraneous"):
         decoded(patched(PLAIN, header_of(PLAIN).frame.start + 5, struct.pack(">H", 64)))
