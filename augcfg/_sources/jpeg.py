@@ -1,7 +1,8 @@
-"""JPEG through simplejpeg: scaled in the DCT, and decoded no further down than the last row needed."""
+"""JPEG through simplejpeg: scaled in the DCT, and cut down to the window needed, or else to its last row."""
 
 import itertools
 import re
+import struct
 
 import numpy as np
 import simplejpeg
@@ -10,8 +11,9 @@ from augcfg._core.numbers import Array
 from augcfg._sources import colors
 from augcfg._sources.base import Kind, Read, SourceOptions
 from augcfg._sources.encoded import Encoded
-from augcfg._sources.jpeg_markers import APP0, END, JpegHeader
+from augcfg._sources.jpeg_markers import APP0, DHT, END, JpegHeader, Segment
 from augcfg._sources.jpeg_still import LEAST_SCALED, JpegStill
+from augcfg._sources.jpeg_window import Window, cut_window, find_window
 from augcfg._sources.stills import Declined, crop
 
 _COLOR_SPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
@@ -44,13 +46,28 @@ class JpegSource(JpegStill):
         return -(-self._height_needed(request) // request.reduction), self.reduced_size(request.reduction)[1]
 
     def _decode(self, request: Read) -> Array:
-        height = self._height_needed(request)
-        data = self._complete_data()
-        if self.header.single_scan and self.header.restart_interval:
-            data = self._intervals_down_to(data, height)
-        stream = _bare_stream(data, self.header, height)
-        pixels = crop(self._decode_stream(stream, height, self.header.width, request.reduction), request.box)
+        data, units = self._complete_data(), find_window(self.header, request)
+        window = units and cut_window(data, self.header, units)
+        pixels = self._decode_window(data, window, request) if window else self._decode_top(data, request)
         return colors.cmyk_to_rgb(pixels, 255) if pixels.shape[-1] == 4 else pixels
+
+    def _decode_window(self, data: bytes, window: Window, request: Read) -> Array:
+        size, box, reduction = window.pixels.size, request.box, request.reduction
+        tables = [segment for segment in self.header.tables if segment.marker != DHT]
+        pixels = self._decode_stream(b"".join([*_head(data, self.header, tables, size), window.scan]), *size, reduction)
+        top, left = (edge // reduction for edge in window.pixels.low)
+        return pixels[box.low[0] - top : box.high[0] - top, box.low[1] - left : box.high[1] - left]
+
+    def _decode_top(self, data: bytes, request: Read) -> Array:
+        header, height = self.header, self._height_needed(request)
+        if header.single_scan and header.restart_interval:
+            data = self._intervals_down_to(data, height)
+        parts, view, scan = _head(data, header, header.tables, (height, header.width)), memoryview(data), header.scan
+        if header.single_scan:  # Some phones write zeros for the range of coefficients.
+            parts += view[scan.start : scan.end - 3], b"\0\x3f\0", view[scan.end :]
+        else:
+            parts.append(view[scan.start :])
+        return crop(self._decode_stream(b"".join(parts), height, header.width, request.reduction), request.box)
 
     def _intervals_down_to(self, data: bytes, height: int) -> bytes:
         """The file ended at a restart marker, so that what is left over lies before the end marker."""
@@ -78,18 +95,13 @@ class JpegSource(JpegStill):
         return pixels
 
 
-def _bare_stream(data: bytes, header: JpegHeader, height: int) -> bytes:
-    """The file at another height, and without the harmless oddities that would stop a strict decoder."""
-    view, frame, scan = memoryview(data), header.frame, header.scan
+def _head(data: bytes, header: JpegHeader, tables: list[Segment], size: tuple[int, ...]) -> list[bytes | memoryview]:
+    """The file up to its scan: at another size, and without the harmless oddities that would stop a strict decoder."""
+    view, frame = memoryview(data), header.frame
     parts: list[bytes | memoryview] = [view[:2]]
-    for marker, start, end in header.color_hints + header.tables:
+    for marker, start, end in header.color_hints + tables:
         parts.append(_JFIF if marker == APP0 and data.startswith(b"JFIF\0", start + 4) else view[start:end])
-    parts += view[frame.start : frame.start + 5], height.to_bytes(2), view[frame.start + 7 : frame.end]
-    if header.single_scan:  # Some phones write zeros for the range of coefficients.
-        parts += view[scan.start : scan.end - 3], b"\0\x3f\0", view[scan.end :]
-    else:
-        parts.append(view[scan.start :])
-    return b"".join(parts)
+    return [*parts, view[frame.start : frame.start + 5], struct.pack(">HH", *size), view[frame.start + 9 : frame.end]]
 
 
 def _is_padding(stream: bytes, count: int) -> bool:

@@ -1,0 +1,260 @@
+"""Cuts the Huffman-coded scan of a baseline JPEG down to a window of its units, without decoding coefficients.
+
+Finding where blocks end takes one look-up for about two symbols, several times less work than decoding them. Blocks
+in the window are copied bit for bit; only each row's first DC differences are coded anew.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+
+from augcfg._backends.cpu.kernels.linking import builtin, compiled, inlined
+from augcfg._backends.cpu.kernels.memory import (
+    address_of,
+    ahead,
+    allocate,
+    copy_bytes,
+    load,
+    load_from,
+    pointer,
+    release,
+    store_to,
+)
+from augcfg._backends.cpu.kernels.simd import Pointer, lane_bits
+
+_LOOK = 11
+"""The bits that one look-up sees."""
+_ENTRIES = 1 << _LOOK
+_UNSURE, _END = 64, 128
+"""Steps that stand for a code longer than a look-up, and for the end of the block."""
+# A component's tables: for DC and AC the length and symbol of the first code; for AC the bits and steps of all codes.
+_DC, _AC, _BITS, _STEPS, _TABLES = 0, 2 * _ENTRIES, 4 * _ENTRIES, 5 * _ENTRIES, 6 * _ENTRIES
+_OVERRUN = 1024
+"""Zero bytes after the data, more than a block can run past its end."""
+_LEFT_OVER_BITS = 8 * 16
+
+
+@builtin(lambda data, position: types.uint64)
+def _bits_at(context: Any, builder: Any, signature: Any, data: Any, position: Any) -> Any:
+    """At least 57 bits from a bit position on, in the high end of a word."""
+    word = load_from(builder, builder.add(data, builder.lshr(position, position.type(3))), ir.IntType(64))
+    return builder.shl(builder.bswap(word), builder.and_(position, position.type(7)))
+
+
+@builtin(lambda address, word: types.void)
+def _store_big_endian(context: Any, builder: Any, signature: Any, address: Any, word: Any) -> Any:
+    store_to(builder, address, builder.bswap(word))
+    return context.get_dummy_value()
+
+
+@inlined
+def _top(word: int, count: int) -> int:
+    """The first 0 to 63 bits of a word."""
+    return np.int64(word >> np.uint64(1) >> np.uint64(63 - count))  # type: ignore[return-value]
+
+
+@inlined
+def _append(out: int, position: int, word: int, count: int) -> int:
+    """Writes the first `count` bits of a word, at most 56, and returns the next position."""
+    used = position & 7
+    kept = _top(_bits_at(out, position - used), used) << (63 - used) << 1
+    _store_big_endian(out + (position >> 3), np.uint64(kept) | np.uint64(word) >> np.uint64(used))
+    return position + count
+
+
+@compiled
+def _copy_bits(out: int, position: int, data: int, first: int, end: int) -> int:
+    head = min(-position & 7, end - first)
+    position = _append(out, position, _bits_at(data, first), head)
+    for at in range(first + head, end, 56):
+        _store_big_endian(out + (position >> 3), _bits_at(data, at))
+        position += min(56, end - at)
+    return position
+
+
+@compiled
+def _unstuff(source: int, size: int, data: int) -> int:
+    """Copies the scan without the zero after each FF byte, up to the first marker. Returns its length in bits."""
+    given, start, i, length = pointer(source, np.uint8), 0, 0, 0
+    while i < size:
+        while i + 8 <= size and not lane_bits(load(given, i) == 255):
+            i += 8
+        while i < size and given[i] != 255:
+            i += 1
+        stuffed = i + 1 < size and given[i + 1] == 0
+        copy_bytes(data + length, source + start, i + stuffed - start)
+        length += i + stuffed - start
+        if not stuffed:
+            break
+        start = i = i + 2
+    return 8 * length
+
+
+@compiled
+def _find_code(table: Pointer, bits: int) -> tuple[int, int]:
+    """The length and symbol of the code that begins 16 bits, by a table as in the file; a length of 0 if none does."""
+    first, index = 0, 16
+    for length in range(1, 17):
+        count, code = np.int64(table[length - 1]), bits >> 16 - length
+        if 0 <= code - first < count:
+            return length, np.int64(table[index + code - first])  # type: ignore[return-value]
+        first, index = (first + count) << 1, index + count
+    return 0, 0
+
+
+@compiled
+def _code_of(table: Pointer, symbol: int) -> tuple[int, int]:
+    """The length and code of a symbol; a length of 0 if it has none."""
+    code, index = 0, 16
+    for length in range(1, 17):
+        for _ in range(table[length - 1]):
+            if table[index] == symbol:
+                return length, code
+            code, index = code + 1, index + 1
+        code <<= 1
+    return 0, 0
+
+
+@compiled
+def _index_codes(table: Pointer, out: Pointer) -> None:
+    """Fills in the length and symbol of the first code for each look-up that holds all of it."""
+    entry, index = 0, 16
+    for length in range(1, _LOOK + 1):
+        for _ in range(table[length - 1]):
+            end = min(entry + (_ENTRIES >> length), _ENTRIES)
+            for i in range(entry, end):
+                out[2 * i], out[2 * i + 1] = length, table[index]
+            entry, index = end, index + 1
+
+
+@inlined
+def _step_of(symbol: int) -> int:
+    """How many coefficients an AC symbol moves on."""
+    return (symbol >> 4) + 1 if symbol & 15 or symbol == 0xF0 else _END
+
+
+@compiled
+def _index_runs(tables: Pointer) -> None:
+    for entry in range(_ENTRIES):
+        bits, steps = 0, 0
+        while bits < _LOOK and steps < _UNSURE - 16:
+            at = _AC + 2 * (entry << bits & _ENTRIES - 1)
+            length, symbol = np.int64(tables[at]), np.int64(tables[at + 1])
+            if not 0 < length <= _LOOK - bits:
+                break
+            bits, steps = bits + length + (symbol & 15), steps + _step_of(symbol)
+        tables[_BITS + entry], tables[_STEPS + entry] = bits, steps if bits else _UNSURE
+
+
+@inlined
+def _symbol_at(data: int, position: int, index: Pointer, table: Pointer) -> tuple[int, int]:
+    word = _bits_at(data, position)
+    entry = 2 * _top(word, _LOOK)
+    return (np.int64(index[entry]), np.int64(index[entry + 1])) if index[entry] else _find_code(table, _top(word, 16))
+
+
+@inlined
+def _read_dc(data: int, position: int, tables: Pointer, table: Pointer) -> tuple[int, int]:
+    """The position after a DC difference, or -1 if it is corrupt, and its value."""
+    length, size = _symbol_at(data, position, ahead(tables, _DC), table)
+    value = _top(_bits_at(data, position + length), size & 15)
+    negative = np.int64(2 * value < 1 << (size & 15))
+    return position + length + size if length and size < 12 else -1, value - negative * ((1 << (size & 15)) - 1)
+
+
+@inlined
+def _skip_ac(data: int, position: int, tables: Pointer, table: Pointer) -> int:
+    """The position after a block's AC coefficients, or -1 if they are corrupt."""
+    coefficient, word = 1, _bits_at(data, position)
+    while coefficient < 64:
+        entry = _top(word, _LOOK)
+        bits, reached = np.int64(tables[_BITS + entry]), coefficient + np.int64(tables[_STEPS + entry])
+        if reached & _UNSURE:  # The block may end without an end code among these symbols, so take just one.
+            length, symbol = _symbol_at(data, position, ahead(tables, _AC), table)
+            bits, reached = length + (symbol & 15), coefficient + _step_of(symbol)
+            if not length or 64 < reached < _END:
+                return -1
+        # Reloading at the old position keeps the load out of the chain from one look-up to the next.
+        word = _bits_at(data, position) << np.uint64(bits)
+        position, coefficient = position + bits, reached
+    return position
+
+
+@compiled
+def _write_dc(out: int, position: int, table: Pointer, difference: int) -> int:
+    """Returns the next position, or -1 if the table has no code for it."""
+    size = 0
+    while abs(difference) >> size:
+        size += 1
+    length, code = _code_of(table, size)
+    if not length or size > 11:
+        return -1
+    value = difference if difference >= 0 else difference + (1 << size) - 1
+    return _append(out, position, (code << size | value) << 64 - length - size, length + size)
+
+
+@compiled
+def _cut(job: Pointer, data: int, end: int, tables: Pointer, levels: Pointer) -> int:
+    """The bits written, or -1. `levels` holds each component's DC level in the input, then in the output."""
+    out, room, across, down, top, left, bottom, right, components = (
+        job[2], 8 * job[3], job[4], job[5], job[6], job[7], job[8], job[9], job[10],
+    )  # fmt: skip
+    position, written, pending = 0, 0, 0
+    for row in range(bottom):
+        for column in range(across):
+            for c in range(components):
+                own, dc, ac = ahead(tables, c * _TABLES), pointer(job[12 + 3 * c], np.uint8), job[13 + 3 * c]
+                for block in range(job[11 + 3 * c]):
+                    after, difference = _read_dc(data, position, own, dc)
+                    if after < 0:
+                        return -1
+                    levels[c] += difference
+                    if column == left and block == 0 and row >= top:
+                        if written + position - pending + 128 > room:
+                            return -1
+                        written = _copy_bits(out, written, data, pending, position) if c else written
+                        written, pending = _write_dc(out, written, dc, levels[c] - levels[4 + c]), after
+                        if written < 0:
+                            return -1
+                    position = _skip_ac(data, after, own, pointer(ac, np.uint8))
+                    if not 0 <= position <= end:
+                        return -1
+            if column == right - 1 and row >= top:
+                if written + position - pending + 128 > room:
+                    return -1
+                written, pending = _copy_bits(out, written, data, pending, position), position
+                for c in range(components):
+                    levels[4 + c] = levels[c]
+            if column < left or column >= right or row < top:
+                pending = position
+    if bottom == down and end - position > _LEFT_OVER_BITS:
+        return -1
+    return _append(out, written, np.uint64(2**64 - 1), -written & 7)
+
+
+@compiled
+def kernel(request: Any, real: Any) -> bool:
+    """The request is `int64`s: the scan's address and size, the output's, the units across and down, the window's top,
+    left, bottom and right, the number of components, and for each its blocks a unit and its DC and AC tables' addresses.
+
+    The output's size becomes the bytes written, before stuffing, or -1 if the data is not sound.
+    """
+    job = pointer(address_of(request), np.int64)
+    tables_at = 64 + job[10] * _TABLES
+    scratch = allocate(tables_at + job[1] + _OVERRUN)
+    if not scratch:
+        return False
+    for c in range(job[10]):
+        tables = pointer(scratch + 64 + c * _TABLES, np.uint8)
+        if c and job[12 + 3 * c] == job[9 + 3 * c] and job[13 + 3 * c] == job[10 + 3 * c]:
+            copy_bytes(address_of(tables), address_of(tables) - _TABLES, _TABLES)
+            continue
+        _index_codes(pointer(job[12 + 3 * c], np.uint8), ahead(tables, _DC))
+        _index_codes(pointer(job[13 + 3 * c], np.uint8), ahead(tables, _AC))
+        _index_runs(tables)
+    end = _unstuff(job[0], job[1], scratch + tables_at)
+    job[3] = _cut(job, scratch + tables_at, end, pointer(scratch + 64, np.uint8), pointer(scratch, np.int64)) >> 3
+    release(scratch)
+    return True

@@ -1,0 +1,94 @@
+"""A window of a baseline JPEG as a small JPEG of its own, which decodes to the very same pixels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from augcfg._core.geometry import Box
+from augcfg._core.pixels import address_of
+from augcfg._sources.base import Read
+from augcfg._sources.jpeg_markers import DHT, END, JpegHeader
+
+_WORTHWHILE_SHARE = 0.75
+"""Of the units down to the window's last row. For a larger window, cutting costs about what it saves."""
+_LEAST_EXTENT = 32
+"""Decoders upsample the chroma of tiny pictures differently."""
+_DC_SIZES = range(12)
+
+
+@dataclass(slots=True)
+class Window:
+    pixels: Box
+    """Where it lies in the picture."""
+    scan: bytes
+    """Huffman tables, the scan's header and data, and the end marker."""
+
+
+def find_window(header: JpegHeader, request: Read) -> Box | None:
+    """The units that hold the request and the chroma around it, if cutting them out is possible and pays."""
+    if not header.single_scan or header.restart_interval:
+        return None
+    low, high = [], []
+    axes = zip(request.box.low, request.box.high, header.unit_size, (header.height, header.width), strict=True)
+    for first, end, unit, extent in axes:
+        first, end = (first - 2) * request.reduction, (end + 2) * request.reduction
+        low.append(max(min(first, extent - _LEAST_EXTENT), 0) // unit)
+        high.append(-(-min(max(end, low[-1] * unit + _LEAST_EXTENT), extent) // unit))
+    units = Box(tuple(low), tuple(high))
+    across = -(-header.width // header.unit_size[1])
+    return units if units.size[0] * units.size[1] <= _WORTHWHILE_SHARE * across * high[0] else None
+
+
+def cut_window(data: bytes, header: JpegHeader, units: Box) -> Window | None:
+    """`None` if the file is not as it should be, which is then for a whole decoder to judge."""
+    from augcfg._backends.cpu.compiling import get_kernel
+
+    tables, scan = _huffman_tables(data, header), data[header.scan.start : header.scan.end]
+    selectors = list(zip(scan[5:-3:2], scan[6:-3:2], strict=True))
+    if [id for id, _ in selectors] != [component.id for component in header.components]:
+        return None
+    arrays = {name: np.frombuffer(table, np.uint8) for name, table in tables.items()}
+    components = []
+    for component, (_, chosen) in zip(header.components, selectors, strict=True):
+        dc, ac = arrays.get(chosen >> 4), arrays.get(0x10 | chosen & 15)
+        if dc is None or ac is None:
+            return None
+        components += component.across * component.down if len(selectors) > 1 else 1, address_of(dc), address_of(ac)
+    size, unit = (header.height, header.width), header.unit_size
+    given = np.frombuffer(data, np.uint8, offset=header.scan.end)
+    out = np.empty(len(given) + 16 * units.size[0] + 64, np.uint8)
+    down, across = (-(-extent // step) for extent, step in zip(size, unit, strict=True))
+    buffers = address_of(given), len(given), address_of(out), len(out) - 16
+    request = np.array([*buffers, across, down, *units.low, *units.high, len(selectors), *components], np.int64)
+    if not get_kernel("jpeg_window", False)(address_of(request), 1, 0):
+        raise MemoryError
+    if request[3] < 0:
+        return None
+    definitions = b"".join([bytes([name]) + table for name, table in tables.items()])
+    coded = out[: request[3]].tobytes().replace(b"\xff", b"\xff\0")
+    parts = b"\xff\xc4", (len(definitions) + 2).to_bytes(2), definitions, scan[:-3], b"\0\x3f\0", coded, END
+    low, high = (tuple(map(min, (edge[0] * unit[0], edge[1] * unit[1]), size)) for edge in (units.low, units.high))
+    return Window(Box(low, high), b"".join(parts))
+
+
+def _huffman_tables(data: bytes, header: JpegHeader) -> dict[int, bytes]:
+    """By class and number: 16 counts and then the symbols. Empty if a segment is malformed."""
+    tables = {}
+    for marker, start, end in header.tables:
+        at = start + 4
+        while marker == DHT and at < end:
+            after = at + 17 + sum(data[at + 1 : at + 17])
+            if after > min(end, len(data), at + 17 + 256) or data[at] & ~0x13:
+                return {}
+            tables[data[at]] = data[at + 1 : after] if data[at] >> 4 else _with_every_size(data[at + 1 : after])
+            at = after
+    return tables
+
+
+def _with_every_size(table: bytes) -> bytes:
+    """A DC table with long codes for the sizes that it lacks, in the space that the all-ones code leaves free."""
+    missing = bytes([size for size in _DC_SIZES if size not in table[16:]])
+    length = len(table[:16].rstrip(b"\0")) + 4
+    if not missing or length > 16:
+        return table
+    return table[: length - 1] + bytes([len(missing)]) + table[length:] + missing
