@@ -1,15 +1,17 @@
 """A list of transforms as one matrix."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from augcfg._config import load
+from augcfg._config import Config, load
 from augcfg._core.canvas import Canvas
-from augcfg._core.draws import Draws, Samples
+from augcfg._core.draws import Draws, Node, Samples
 from augcfg._core.dtypes import FLOAT32
-from augcfg._core.errors import InputError
+from augcfg._core.errors import ConfigError, InputError
 from augcfg._core.numbers import Array
 from augcfg._core.values import Frames, Ramp, parts
 from augcfg._plan.identity import SampleKeys
@@ -25,23 +27,37 @@ def matrix(transforms: Sequence[Any], *, args: Mapping[str, Any] | None = None, 
     `frames` and per-frame `args` set `F`; without either it is 1. The draws are those of a plan with this seed whose
     first step, unnamed, has these transforms. Where no value shows the dimensions, they are 2.
     """
-    config = load({"seed": seed, "steps": [{"op": "coord_transform", "transforms": transforms}]})
-    nodes, args = build_nodes(config.steps), checked_args(args)
-    entries = list(walk(nodes))[1:]
-    values = [part for node in entries for name in node.domains for part in parts(getattr(node.model, name))]
-    per_frame = any(isinstance(part, Frames | Ramp) or getattr(part, "per", None) == "frame" for part in values)
-    frames = stated_frames(nodes, args)
+    config, args = _as_config(transforms, seed), checked_args(args)
+    step, *entries = walk(build_nodes(config.steps))
+    frames = stated_frames([step], args)
     canvas = Canvas((1, 1), 2, frames, FLOAT32, 0.0, 1.0, kind="points", axis_names="WC")
     samples = Samples(SampleKeys(config.seed).one(index, 0, 0), args)
-    shown = []
-    for node in entries:
-        try:
-            shown += [ndim for _, ndim in node.model.dimensions(Draws(node, samples, canvas).value)]
-        except InputError as error:
-            raise InputError(f"transform {node.label.removeprefix('step 1.')}: {error}") from None
-    ndim = shown[0] if shown else 2
+    ndim = _dimensions(Draws(entry, samples, canvas) for entry in entries)
     result = np.empty((1 if frames is None else frames, ndim, ndim + 1))
-    for i, row in enumerate(combined(Draws(nodes[0], samples, canvas), ndim)):
-        for j, entry in enumerate(row):
-            result[:, i, j] = entry
-    return result if per_frame else result[0].copy()
+    for i, row in enumerate(combined(Draws(step, samples, canvas), ndim)):
+        for j, value in enumerate(row):
+            result[:, i, j] = value
+    return result if any(map(_is_per_frame, entries)) else result[0].copy()
+
+
+def _as_config(transforms: Any, seed: int) -> Config:
+    if transforms is None:
+        raise ConfigError("transforms must be a list, not None")
+    try:
+        return load({"seed": seed, "steps": [{"op": "coord_transform", "transforms": transforms}]})
+    except ConfigError as error:
+        raise ConfigError(re.sub(r"(?m)^steps\[0\] \(coord_transform\)[,:] ", "", str(error))) from None
+
+
+def _dimensions(entries: Iterable[Draws]) -> int:
+    for draw in entries:
+        # A bad value is reported with its transform's place when the matrix is made.
+        with suppress(InputError):
+            for _, ndim in draw.node.model.dimensions(draw.value):
+                return int(ndim)
+    return 2
+
+
+def _is_per_frame(node: Node) -> bool:
+    values = (part for name in node.domains for part in parts(getattr(node.model, name)))
+    return any(isinstance(part, Frames | Ramp) or getattr(part, "per", None) == "frame" for part in values)

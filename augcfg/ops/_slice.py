@@ -53,7 +53,7 @@ class Slice(WindowOperator):
             "out_of_bounds_policy": "pad",
             "fill_values": [1, 0, 1],
         },
-        {"axis_names": "H", "rel_start": {"uniform": [-0.5, 0.5]}, "end": 99, "out_of_bounds_policy": "trim_to_shape"},
+        {"axis_names": "H", "rel_start": 0.3, "end": 99, "out_of_bounds_policy": "trim_to_shape"},
     )
 
     op: Literal["slice"] = "slice"

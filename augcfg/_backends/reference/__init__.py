@@ -72,8 +72,8 @@ def _apply(frame: Array, primitive: Primitive, measured: Array) -> Array:
             return cast(sampling.unsharp(frame, primitive), frame.dtype)
         case Pointwise(program, dtype):
             values = pointwise.run(frame, program, measured)
-            if dtype is not None:
-                return cast(values, dtype)
+            if dtype is not None or values.shape != frame.shape:
+                return cast(values, frame.dtype if dtype is None else dtype)
             # A 64-bit label that the program left alone may have more digits than a float.
             return np.where(values == frame.astype(np.float64), frame, cast(values, frame.dtype))
         case Host():
