@@ -14,11 +14,19 @@ from augcfg._core.errors import InputError
 from augcfg._core.geometry import Border, Resize
 from augcfg._core.numbers import Array, DType, Num, Nums, at_frame
 from augcfg._core.pixels import Pixels
-from augcfg._core.primitives import Convolve, Host
+from augcfg._core.primitives import Convolve, Host, Median, Unsharp
 from augcfg._core.stages import HostStage, Stage, Warps
 from augcfg._sources.base import Read, Source
 
-KERNELS = {type(None): "copy", Border: "copy", Resize: "resize", Warps: "warp", Convolve: "convolve"}
+KERNELS = {
+    type(None): "copy",
+    Border: "copy",
+    Resize: "resize",
+    Warps: "warp",
+    Convolve: "convolve",
+    Median: "median",
+    Unsharp: "unsharp",
+}
 _FLOAT64 = np.dtype(np.float64)
 
 
@@ -95,6 +103,8 @@ class Runner(ABC):
     def launch(self, stage: Stage, source: Pixels, target: Pixels, sums: Pixels | None, planar: bool = False) -> None:
         name, core = KERNELS[type(stage.core)], stage.core
         wide = max(tables.TYPE_CODES[source.dtype], tables.TYPE_CODES[target.dtype]) >= tables.FIRST_WIDE_TYPE
+        if name == "unsharp" and source.dtype.itemsize > 1:
+            wide = True  # A rounding error at the threshold would change a deep pixel by many levels.
         if not stage.program and not stage.measures and source.dtype == target.dtype:
             # Splitting channels into planes is quicker through vectors of floats, where those are exact.
             if name == "copy" and (wide or not planar or source.channels != 3):

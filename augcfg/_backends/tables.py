@@ -7,10 +7,13 @@ Every row has three spatial axes; an image has a depth of 1.
 import math
 import struct
 from collections.abc import Callable
+from itertools import chain
+from operator import sub
 from typing import Any
 
 import numpy as np
 
+from augcfg._core.bends import Bend, Projection, Radial, Ripple, Stretch
 from augcfg._core.geometry import Border, Move, Resize
 from augcfg._core.instructions import (
     BlendWithMean,
@@ -25,7 +28,7 @@ from augcfg._core.instructions import (
 )
 from augcfg._core.numbers import Array, DType, Num, Nums, clip
 from augcfg._core.pixels import Pixels
-from augcfg._core.primitives import Convolve
+from augcfg._core.primitives import Convolve, Median, Unsharp
 from augcfg._core.stages import Stage, Warps
 
 HEADER = np.dtype(
@@ -67,6 +70,10 @@ OP_LINEAR, OP_MIX, OP_SELECT, OP_CLAMP, OP_BLEND_WITH_MEAN, OP_SHIFT_HUE, OP_SAL
 
 # A warp's link: a 3×4 matrix in x, y, z order, its input's width, height and depth, its policy, and a fill a channel.
 LINK_SIZE, LINK_POLICY, LINK_FILL = 12, 15, 16
+# After the last link comes the one bend: its kind, the index of its link or -1, and the values that `_bend` lists.
+NO_BEND, PROJECTION, RADIAL, STRETCH, RIPPLE = range(5)
+BEND_LINK, BEND_VALUES = 1, 2
+UNSHARP_WINDOW = 4
 
 Row = tuple[list[Num], list[Num]]
 """The header and the parameters, for every frame and sample at once."""
@@ -152,16 +159,39 @@ def _resize(resize: Resize, channels: int) -> list[Num]:
 
 
 def _warps(warps: Warps, channels: int) -> list[Num]:
-    """The taps, the number of links, and the links."""
+    """The taps, the number of links, the links, and the bend."""
     values: list[Num] = [TAPS[warps.interpolation], len(warps.links)]
-    for link in warps.links:
+    bend: Nums = NO_BEND, -1
+    for index, link in enumerate(warps.links):
+        if link.bend is not None:
+            kind, *rest = _bend(link.bend)
+            bend = kind, index, *rest
         if len(link.size) == 2:
             (a, b, x), (c, d, y) = link.matrix
             values += (a, b, 0, x, c, d, 0, y, 0, 0, 1, 0, *link.size[::-1], 1)
         else:
             values += (*link.matrix[0], *link.matrix[1], *link.matrix[2], *link.size[::-1])
         values += (POLICY_CODES[link.border.policy], *(link.border.fill or (0,) * channels))
+    values += bend
     return values
+
+
+def _bend(bend: Bend) -> list[Num]:
+    """Its kind, and its values. Axes run `x, y(, z)`."""
+    match bend:
+        case Projection(centre, tilt):
+            return [PROJECTION, *centre, *tilt]
+        case Radial(centre, scale, k1, k2):
+            return [RADIAL, *centre, *scale, k1, k2]
+        case Stretch(knots, slopes):
+            # The number of knots; then for each axis the first slope, and each knot with what it adds to the slope.
+            values = [STRETCH, len(knots[0])]
+            for places, axis in zip(knots, slopes, strict=True):
+                values += (axis[0], *chain(*zip(places, map(sub, axis[1:], axis), strict=True)))
+            return values
+        case Ripple(key, frequency, phase, amplitude, shared):
+            return [RIPPLE, key, shared, *chain(*zip(frequency, phase, amplitude, strict=True))]
+    raise NotImplementedError(bend)
 
 
 def _convolve(convolve: Convolve, channels: int) -> list[Num]:
@@ -179,6 +209,8 @@ _CORES: dict[type, Callable[[Any, int], list[Num]]] = {
     Resize: _resize,
     Warps: _warps,
     Convolve: _convolve,
+    Median: lambda median, _: [EDGE, *(0,) * (3 - len(median.radius)), *median.radius],
+    Unsharp: lambda core, _: [core.amount, core.threshold, core.low, core.high, len(core.window) // 2, *core.window],
 }
 
 

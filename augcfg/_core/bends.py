@@ -125,6 +125,7 @@ class Ripple:
     """
 
     key: Num
+    """Under 2^32."""
     frequency: Nums
     phase: Nums
     amplitude: Nums

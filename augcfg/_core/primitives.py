@@ -48,15 +48,16 @@ class Median:
 
 @dataclass(slots=True)
 class Unsharp:
-    """`v + blur(abs(detail) > threshold) × (saturate(v + amount × detail) − v)`, where `detail = v − blur(v)`.
+    """`v + blur(abs(detail) > threshold) × (clip(v + amount × detail, low, high) − v)`, in 2-D.
 
-    It is 2-D. `blur` correlates both axes with `window`, with a `reflect_101` border. `saturate` clips to the range
-    of an integer type.
+    `detail` is `v − blur(v)`. `blur` correlates both axes with the symmetric `window`, with a `reflect_101` border.
     """
 
     window: Nums
     amount: Num
     threshold: Num
+    low: float
+    high: float
 
     @property
     def radius(self) -> tuple[int, int]:

@@ -1,7 +1,7 @@
 """The merge pass: folds primitives into as few stages as the fusion rules allow."""
 
-from functools import reduce
 from collections.abc import Callable
+from functools import reduce
 from operator import mul, sub
 from typing import Any
 

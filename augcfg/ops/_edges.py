@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
+from augcfg._core.dtypes import limits
 from augcfg._core.primitives import Convolve, Unsharp
 from augcfg._core.values import Value
 from augcfg.ops import _kernels
@@ -98,4 +99,4 @@ class UnsharpMask(HasStrengths):
             canvas.require_flat()
             # Detail can equal a round threshold exactly. With a margin, every precision finds it no stronger.
             threshold = draw.value("threshold") * self.unit_size(canvas) * (1 + 2.0**-14)
-            yield Unsharp(window, alpha, threshold)
+            yield Unsharp(window, alpha, threshold, *limits(canvas.dtype))

@@ -9,6 +9,7 @@ import numpy as np
 from augcfg._backends import tables
 from augcfg._backends.base import Backend, Job
 from augcfg._backends.cpu.compiling import get_kernel
+from augcfg._backends.cpu.opencv import run_median
 from augcfg._backends.running import Runner, broken_promise, call_on_frames
 from augcfg._core.geometry import Move
 from augcfg._core.numbers import Array, Num
@@ -48,7 +49,9 @@ class CpuBackend(Backend, Runner):
         return outputs
 
     def call(self, name: str, wide: bool, row: tables.Row, targets: Num) -> None:
-        if isinstance(targets, np.ndarray):
+        if name == "median":
+            done = all(run_median(one, wide) for one in tables.pack_many(row, np.shape(targets)))
+        elif isinstance(targets, np.ndarray):
             table = tables.pack_many(row, targets.shape)
             done = get_kernel(name, wide)(address_of(table), len(table), table.strides[0])
         else:

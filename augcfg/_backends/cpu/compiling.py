@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import importlib
 import logging
 import os
 import threading
@@ -16,7 +17,7 @@ Kernel = Callable[[Any, int, int], int]
 """Takes a table, its number of rows and the bytes in each, and returns 0 if it ran out of memory. Releases the GIL."""
 
 _PACKAGE = Path(__file__).parents[2]
-_SOURCES = "_backends/cpu/kernels/*.py", "_backends/tables.py", "_core/keys.py", "_core/geometry.py"
+_SOURCES = "_backends/cpu/kernels/*.py", "_backends/tables.py", "_core/keys.py", "_core/geometry.py", "_core/bends.py"
 
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
@@ -41,6 +42,13 @@ def _load(name: str, real: Any) -> Any:
     if name not in _WITHOUT_EPILOGUE:
         add_symbol(f"augcfg_epilogue_{real.__name__}", _load("epilogue", real).address)
     return _compile(name, real)
+
+
+@cache
+def imported(name: str) -> Any:
+    """A library that only some plans need."""
+    with _lock:
+        return importlib.import_module(name)
 
 
 @cache

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from augcfg._core import matrices
-from augcfg._core.dtypes import limits
 from augcfg._core.geometry import MAX_COORDINATE, NEAREST_BIAS, Border, Interpolation, Move, Resize, Warp
 from augcfg._core.numbers import Array
 from augcfg._core.primitives import Convolve, Median, Unsharp
@@ -113,7 +112,5 @@ def median(frame: Array, median: Median) -> Array:
 def unsharp(frame: Array, unsharp: Unsharp) -> Array:
     blur = Convolve(((unsharp.window, unsharp.window),))
     detail = frame - convolve(frame, blur)
-    sharp = frame + unsharp.amount * detail
-    if frame.dtype.kind != "f":
-        sharp = np.clip(sharp, *limits(frame.dtype))
+    sharp = np.clip(frame + unsharp.amount * detail, unsharp.low, unsharp.high)
     return np.asarray(frame + convolve(np.abs(detail) > unsharp.threshold, blur) * (sharp - frame))

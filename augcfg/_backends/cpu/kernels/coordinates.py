@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from augcfg._backends.cpu.kernels.bends import RIPPLE_BYTES, apply_bend
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
 from augcfg._backends.cpu.kernels.memory import ahead, load, parameters, store
 from augcfg._backends.cpu.kernels.planes import PITCH
@@ -19,7 +20,7 @@ from augcfg._backends.cpu.kernels.simd import (
     select,
     splat,
 )
-from augcfg._backends.tables import LINK_FILL, LINK_SIZE, NEAREST
+from augcfg._backends.tables import BEND_LINK, LINK_FILL, LINK_SIZE, NEAREST, RIPPLE
 from augcfg._core.geometry import NEAREST_BIAS
 
 _WHOLE = 2.0**52
@@ -38,8 +39,9 @@ def link_at(job: Any, index: int) -> Pointer:
 
 @inlined
 def point_bytes(job: Any) -> int:
-    """The scratch for `trace`: planes for x, y and z, and one of coverage for each link but the last."""
-    return (2 + link_count(job)) * PITCH * 8  # type: ignore[no-any-return]
+    """The scratch for `trace`: planes for x, y and z, one of coverage for each link but the last, and a ripple's."""
+    ripples = link_at(job, link_count(job))[0] == RIPPLE
+    return (2 + link_count(job)) * PITCH * 8 + ripples * RIPPLE_BYTES  # type: ignore[no-any-return]
 
 
 @inlined
@@ -65,10 +67,15 @@ def trace(job: Any, points: Pointer, count: int, z: int, y: int, x: int) -> None
         for i in range(0, count, LANES):
             store(out, i, fma(columns, slope, offset))
             columns += LANES
-    for index in range(1, link_count(job)):
-        _enter_window(job, link, points, count, coverage(points, index - 1))
-        link = link_at(job, index)
-        _transform(job, link, points, count)
+    links = link_count(job)
+    bend = link_at(job, links)
+    for index in range(links):
+        if index:
+            _enter_window(job, link, points, count, coverage(points, index - 1))
+            link = link_at(job, index)
+            _transform(job, link, points, count)
+        if index == bend[BEND_LINK]:
+            apply_bend(job, bend, points, count, coverage(points, links - 1))
 
 
 @inlined

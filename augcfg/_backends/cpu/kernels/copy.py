@@ -7,6 +7,7 @@ from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish, finis
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
 from augcfg._backends.cpu.kernels.memory import ahead, allocate, parameters, pointer, release
 from augcfg._backends.cpu.kernels.planes import RUN, load_planes, plane_bytes
+from augcfg._backends.cpu.kernels.simd import Pointer
 
 
 @inlined
@@ -15,25 +16,29 @@ def source_row(job: Any, z: int, y: int, policy: int) -> int:
     return job.source + depth * job.source_z + fold_run(y - job.skipped_y, job.height, policy)[0] * job.source_y  # type: ignore[no-any-return]
 
 
+@inlined
+def load_run(job: Any, planes: Pointer, count: int, z: int, y: int, x: int, policy: int) -> None:
+    """Reads a run of the source, wherever it lies."""
+    code, item, channels = job.source_type, job.source_item, job.source_channels
+    row, done = source_row(job, z, y, policy), 0
+    while done < count:
+        column, direction, length = fold_run(x + done - job.skipped_x, job.width, policy)
+        length, at = min(length, count - done), row + column * job.source_x
+        load_planes(ahead(planes, done), length, at, code, item, channels, direction * job.source_x, job.source_c)
+        done += length
+
+
 @compiled
 def kernel(job: Any, real: Any) -> bool:
     scratch = allocate(plane_bytes(job, real) + SLACK)
     if not scratch:
         return False
     planes, policy = pointer(aligned(scratch), real), int(parameters(job)[0])
-    code, item, channels = job.source_type, job.source_item, job.source_channels
     for z in range(job.valid_low_z, job.valid_high_z):
         for y in range(job.valid_low_y, job.valid_high_y):
-            row = source_row(job, z, y, policy)
             for x in range(job.valid_low_x, job.valid_high_x, RUN):
-                count, done = min(RUN, job.valid_high_x - x), 0
-                while done < count:
-                    column, direction, length = fold_run(x + done - job.skipped_x, job.width, policy)
-                    length, at = min(length, count - done), row + column * job.source_x
-                    load_planes(
-                        ahead(planes, done), length, at, code, item, channels, direction * job.source_x, job.source_c
-                    )
-                    done += length
+                count = min(RUN, job.valid_high_x - x)
+                load_run(job, planes, count, z, y, x, policy)
                 finish(job, planes, count, z, y, x)
     finish_margin(job, planes)
     release(scratch)
