@@ -16,7 +16,7 @@ from augcfg._core.threads import map_on_threads
 from augcfg._plan.planner import Planner
 from augcfg._plan.samples import Sample, is_layer, present
 from augcfg._sources.groups import ArrayGroup
-from augcfg._targets.layers import geometry_of
+from augcfg._targets.layers import seen_by_masks
 from augcfg._targets.tensors import host_column, like
 
 SMALLEST_GROUP = 6
@@ -115,7 +115,7 @@ class Batch:
     def _share_out(self, main: Job, members: Array, first: Sample) -> None:
         """Gives each member of a group its own part of the geometry, for its boxes, keypoints and instance masks."""
         columns = {name: values for name, values in self.targets.items() if name not in first.sources}
-        shared = main.source.size, geometry_of(main.primitives)
+        shared = main.source.size, seen_by_masks(main.primitives)
         for row, i in enumerate(members.tolist()):
             size, geometry = map_arrays(shared, lambda values, row=row: _of_row(values, row))  # type: ignore[misc]
             sample = Sample(self.planner, self.backend, present(_entry(columns, i)), replace(first.start, size=size))

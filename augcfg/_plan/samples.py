@@ -1,7 +1,7 @@
 """One sample with all its targets, from what was passed to what is returned."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,10 +18,10 @@ from augcfg._plan.planner import MAIN_TARGETS, Planner, main_target
 from augcfg._plan.pushdown import push_frames
 from augcfg._plan.records import Recording, RecordingDraws, Replay, ReplayDraws
 from augcfg._sources import Source, SourceOptions
-from augcfg._targets.annotations import Annotations
-from augcfg._targets.layers import geometry_of
+from augcfg._targets.annotations import Annotations, by_frame
+from augcfg._targets.layers import geometry_of, seen_by_masks
 from augcfg._targets.pixels import instance_source, open_layer
-from augcfg._targets.routes import Route
+from augcfg._targets.routes import Route, in_frame
 from augcfg._targets.tensors import like
 from augcfg.ops._hints import hint
 
@@ -38,6 +38,8 @@ class Sample:
     sources: dict[str, Source] = field(default_factory=dict)
     """The pixel targets but `masks`, with the main one first."""
     annotations: Annotations | None = None
+    stills: list["Sample"] = field(default_factory=list)
+    """In place of `annotations`, for a clip whose frames each have instances of their own."""
     primitives: list[Lowered] = field(default_factory=list)
     seen: dict[tuple[str, str], Nums] = field(default_factory=dict)
     record: dict[str, Any] | None = None
@@ -58,7 +60,14 @@ class Sample:
         return self
 
     def read_annotations(self) -> Self:
-        if rest := {name: value for name, value in self.given.items() if name not in self.sources}:
+        rest = {name: value for name, value in self.given.items() if name not in self.sources}
+        for frame, given in enumerate(by_frame(rest, self.start.frames) or ()):
+            still = Sample(self.planner, self.backend, given, replace(self.start, frames=None))
+            try:
+                self.stills.append(still.read_annotations())
+            except InputError as error:
+                raise InputError(f"frame {frame}: {error}") from None
+        if rest and not self.stills:
             self.annotations = Annotations.read(rest, self.planner.targets, self.start, self.planner.options)
         return self
 
@@ -87,12 +96,16 @@ class Sample:
         if instances is not None:
             results["masks"] = self.backend.run(instances)
         for name, result in results.items():
-            if name != "labels":
+            if name != "labels" and not self.stills:
                 results[name] = like(self.given[name.removesuffix("_visible")], result, same_device=name != "masks")
         return results if self.record is None else results | {"record": self.record}
 
     def follow(self, route: Route | None = None) -> tuple[dict[str, Any], Job | None]:
         """The annotations at the end of the route, by default the steps', and the job for any instance masks left."""
+        if self.stills:
+            frames = [still.finish(part) for still, part in self._stills_shown(route or self._route())]
+            names = frames[0] if frames else self.stills[0].given
+            return {name: [each[name] for each in frames] for name in names}, None
         if self.annotations is None:
             return {}, None
         route = route or self._route()
@@ -104,10 +117,14 @@ class Sample:
         if masks.shape[1]:
             source = instance_source(masks, self.start.frames)
             return results, self.planner.layer_job("masks", source, self.primitives, self.backend)
-        frames = () if route.frames is None else (len(route.frames),)
-        return results | {"masks": np.empty((*frames, 0, *route.end), masks.dtype)}, None
+        leading = () if route.frames is None else (len(route.frames),)
+        return results | {"masks": np.empty((*leading, 0, *route.end), masks.dtype)}, None
 
     def boxes(self) -> Array:
+        if self.stills:
+            return np.concatenate(
+                [np.empty((0, 4)), *(still.boxes() for still, _ in self._stills_shown(self._route()))]
+            )
         if self.annotations is None or "boxes" not in self.annotations.boxes:
             return np.empty((0, 4))
         corners, share = self.annotations.boxes["boxes"].moved(self._route())
@@ -115,6 +132,9 @@ class Sample:
 
     def mask(self) -> Array | None:
         source, masks = self.sources.get("mask"), self.annotations.masks if self.annotations else None
+        if source is None and self.stills:
+            shown = [mask for still, _ in self._stills_shown(self._route()) if (mask := still.mask()) is not None]
+            return np.concatenate(shown) if shown else None
         if source is None:
             if masks is None or not masks.shape[1]:
                 return None
@@ -123,6 +143,12 @@ class Sample:
         job = self.planner.foreground_job(source, self.primitives, host)
         pixels: Array = host.run(job)
         return pixels[None] if source.frames is None else pixels
+
+    def _stills_shown(self, route: Route) -> Iterator[tuple["Sample", Route]]:
+        """For each frame at the route's end, the still that it shows, with that frame's geometry."""
+        geometry, _ = push_frames(seen_by_masks(self.primitives))
+        for place, frame in enumerate(route.frames or ()):
+            yield replace(self.stills[frame], primitives=in_frame(geometry, place)), route.of_frame(place)
 
     def _route(self) -> Route:
         geometry, frames = push_frames(geometry_of(self.primitives))

@@ -1,6 +1,6 @@
 """A sample's boxes, keypoints, labels and instance masks, which stay in step as instances are dropped."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,7 @@ from augcfg._core.canvas import Canvas
 from augcfg._core.errors import InputError
 from augcfg._core.numbers import Array
 from augcfg._sources import SourceOptions
+from augcfg._sources.arrays import is_array
 from augcfg._targets.boxes import Boxes
 from augcfg._targets.keypoints import Keypoints
 from augcfg._targets.labels import Labels
@@ -74,6 +75,22 @@ class Annotations:
         if self.masks is not None:
             counts["masks"] = self.masks.shape[1]
         return counts | {name: each.instances for name, each in self.keypoints.items() if each.instances is not None}
+
+
+def by_frame(given: Mapping[str, Any], frames: int | None) -> list[dict[str, Any]] | None:
+    """Each frame's own annotations, if `boxes` is a list of arrays or of unequal lists, and so does not hold tracks."""
+    boxes = given.get("boxes")
+    if frames is None or not isinstance(boxes, list | tuple):
+        return None
+    if not any(map(is_array, boxes)) and len({len(part) for part in boxes if isinstance(part, Sized)}) < 2:
+        return None
+    for name, value in given.items():
+        if not (isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0) or len(value) != frames:
+            raise InputError(
+                f"{name} needs an entry for each of the clip's {frames} frames, as boxes is a list of frames; "
+                "for instances that last through the clip, pass boxes as one (F, N, 4) array"
+            )
+    return [{name: value[frame] for name, value in given.items()} for frame in range(frames)]
 
 
 def _check_counts(counts: Mapping[str, int]) -> None:

@@ -10,17 +10,26 @@ from augcfg._core.dtypes import limits, representable
 from augcfg._core.geometry import NEAREST_BIAS, Border, Move, Resample, Resize, TakeFrames, Warp
 from augcfg._core.instructions import Dropout, Fill, SaltAndPepper
 from augcfg._core.numbers import DType, Num, Nums, always, require, where
-from augcfg._core.primitives import Lowered, Pointwise
+from augcfg._core.primitives import Lowered, Pointwise, Primitive
 from augcfg._core.regions import reach
 
 
 def geometry_of(primitives: Sequence[Lowered]) -> list[Lowered]:
-    """The primitives that bear on targets other than images."""
-    return [
-        item
-        for item in primitives
-        if isinstance(item.primitive, TakeFrames) or coordinates.is_geometric(item.primitive)
-    ]
+    """The primitives that move points or choose frames."""
+    return [item for item in primitives if _moves(item.primitive)]
+
+
+def seen_by_masks(primitives: Sequence[Lowered]) -> list[Lowered]:
+    return [item for item in primitives if _moves(item.primitive) or _mask_dropouts(item.primitive)]
+
+
+def _moves(primitive: Primitive) -> bool:
+    return isinstance(primitive, TakeFrames) or coordinates.is_geometric(primitive)
+
+
+def _mask_dropouts(primitive: Primitive) -> list[Dropout]:
+    program = primitive.program if isinstance(primitive, Pointwise) else ()
+    return [each for each in program if isinstance(each, Dropout) and each.mask_fill is not None]
 
 
 @dataclass(slots=True)
@@ -42,10 +51,9 @@ class Layer:
                 derived.append(Lowered(self._resample(primitive, item), item.step, item.size))
             elif isinstance(primitive, TakeFrames):
                 derived.append(item)
-            elif isinstance(primitive, Pointwise) and self.is_mask:
-                for dropout in primitive.program:
-                    if isinstance(dropout, Dropout) and dropout.mask_fill is not None:
-                        derived.append(Lowered(Pointwise((self._drop(dropout, item),)), item.step, item.size))
+            elif self.is_mask:
+                for dropout in _mask_dropouts(primitive):
+                    derived.append(Lowered(Pointwise((self._drop(dropout, item),)), item.step, item.size))
         return derived
 
     def _drop(self, dropout: Dropout, item: Lowered) -> Dropout:

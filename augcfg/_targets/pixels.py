@@ -22,8 +22,8 @@ def upright_size(source: Source) -> Nums:
 
 def open_layer(value: Any, name: str, kind: str, main: Canvas, options: SourceOptions) -> Source:
     """A mask, heatmap or image, which has the frames and the size of the main target."""
-    if kind != "image":
-        options = replace(options, color="unchanged") if kind == "heatmap" else options
+    if kind == "heatmap":
+        options = replace(options, color="unchanged")
     flat = len(main.size) == 2
     if flat and main.frames is None and not isinstance(value, list | tuple):
         source = open_source(value, "mask" if kind == "mask" else "image", options, name)
@@ -73,7 +73,7 @@ def _with_axes(array: Array, name: str, kind: str, main: Canvas, options: Source
 
 def _stacked(value: Any, name: str, kind: str, options: SourceOptions) -> Array:
     """An array, a file, or nested lists of either, as one array."""
-    if is_array(value) and not hasattr(value, "getbands"):
+    if is_array(value):
         return as_array(value, name)
     if not isinstance(value, list | tuple):
         return _whole(open_source(value, "mask" if kind == "mask" else "volume", options, name))

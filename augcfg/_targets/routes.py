@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,6 +11,13 @@ from augcfg._core.errors import InputError
 from augcfg._core.geometry import Resample
 from augcfg._core.numbers import Array, Nums, map_arrays
 from augcfg._core.primitives import Lowered
+
+T = TypeVar("T")
+
+
+def in_frame(item: T, frame: int) -> T:
+    """Primitives with one frame's values in place of per-frame ones."""
+    return map_arrays(item, lambda values: values[frame].item())
 
 
 @dataclass(slots=True)
@@ -61,12 +69,12 @@ class Route:
 
     def of_frame(self, frame: int) -> "Route":
         """The still route of one frame at the end."""
-        return Route(self.size, map_arrays(self.legs, lambda values: values[frame].item()), None)
+        return Route(self.size, in_frame(self.legs, frame), None, self.is_backwards)
 
     def parts(self) -> list[tuple[Array, "Route"]]:
         """Still routes, each with the starting frames that take it. In order, they are the frames at the end."""
         frames, per_frame = np.array(self.frames, np.intp), list[Array]()
         map_arrays(self.legs, per_frame.append)
         if not per_frame or not len(frames):
-            return [(frames, Route(self.size, [] if per_frame else self.legs, None))]
+            return [(frames, Route(self.size, [] if per_frame else self.legs, None, self.is_backwards))]
         return [(frames[i : i + 1], self.of_frame(i)) for i in range(len(frames))]

@@ -1,6 +1,7 @@
 """The operator models, for building a config in typed Python."""
 
 from augcfg.ops._artifacts import Downscale, JpegArtifacts
+from augcfg.ops._aware_crops import BoxSafeCrop, MaskAwareCrop
 from augcfg.ops._base import Operator
 from augcfg.ops._blurs import BoxBlur, Defocus, MedianBlur, MotionBlur
 from augcfg.ops._channels import ChannelDropout, ChannelShuffle
@@ -30,6 +31,7 @@ __all__ = [
     "Affine",
     "AutoContrast",
     "BoxBlur",
+    "BoxSafeCrop",
     "BrightnessContrast",
     "ChannelDropout",
     "ChannelShift",
@@ -59,6 +61,7 @@ __all__ = [
     "JpegArtifacts",
     "Laplacian",
     "LensDistortion",
+    "MaskAwareCrop",
     "MatrixTransform",
     "MedianBlur",
     "MotionBlur",
