@@ -3,13 +3,13 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from augcfg._backends import tables
 from augcfg._backends.base import Job
+from augcfg._core.dtypes import FLOAT32
 from augcfg._core.errors import InputError
 from augcfg._core.geometry import Border, Resize
 from augcfg._core.numbers import Array, DType, Num, Nums, at_frame
@@ -27,7 +27,7 @@ KERNELS = {
     Median: "median",
     Unsharp: "unsharp",
 }
-_FLOAT64 = np.dtype(np.float64)
+_FLOAT64: DType = np.dtype(np.float64)
 
 
 class Runner(ABC):
@@ -74,20 +74,19 @@ class Runner(ABC):
         pixels: Any = job.input
         if isinstance(pixels, Read):
             pixels = self.fetch(job.source, pixels, frames)
-        sums = None
+        measured = None
         for stage in job.stages:
             if isinstance(stage, HostStage):
                 self.run_host(stage.host, pixels.owner)
                 continue
             if stage.measures:
-                sums = self.allocate(address, frames, (1,), stage.channels, _FLOAT64, self.zeros)
-                self.launch(stage, pixels, replace(sums, strides=(0,) * len(pixels.strides)), None)
+                measured = self.measure(stage, pixels, address, frames)
                 continue
             if stage is last:
                 target = Pixels.dense(address, frames, stage.place.size, stage.channels, stage.dtype, job.planar, None)
             else:
                 target = self.allocate(address, frames, stage.place.size, stage.channels, stage.dtype, self.empty)
-            self.launch(stage, pixels, target, sums, job.planar and stage is last)
+            self.launch(stage, pixels, target, measured, job.planar and stage is last)
             pixels = target
 
     def allocate(self, samples: Num, frames: int | None, size: Nums, channels: int, dtype: DType, make: Any) -> Pixels:
@@ -100,18 +99,35 @@ class Runner(ABC):
         addresses = self.address_of(memory) + (ends - values) * dtype.itemsize
         return Pixels.dense(addresses, frames, size, channels, dtype, False, memory)
 
-    def launch(self, stage: Stage, source: Pixels, target: Pixels, sums: Pixels | None, planar: bool = False) -> None:
+    def measure(self, stage: Stage, source: Pixels, samples: Num, frames: int | None) -> Pixels:
+        """Each frame's channel sums, or the tables that the `tabulate` kernel makes of its counts."""
+        length, dtype = stage.channels, _FLOAT64
+        if stage.histogram is not None:
+            length, dtype = stage.histogram.entries, FLOAT32
+            length *= tables.COPIES if length <= tables.MOST_COPIED_ENTRIES else 1
+        target = self.allocate(samples, frames, (1,), length, dtype, self.zeros)
+        target.strides = (0,) * len(source.strides)
+        row, wide = (
+            tables.describe(stage, source, target, None),
+            tables.TYPE_CODES[source.dtype] >= tables.FIRST_WIDE_TYPE,
+        )
+        self.call(KERNELS[type(stage.core)], wide, row, target.address)
+        if stage.histogram is not None:
+            self.call("tabulate", False, row, target.address)
+        return target
+
+    def launch(self, stage: Stage, source: Pixels, target: Pixels, measured: Pixels | None, planar: bool) -> None:
         name, core = KERNELS[type(stage.core)], stage.core
         wide = max(tables.TYPE_CODES[source.dtype], tables.TYPE_CODES[target.dtype]) >= tables.FIRST_WIDE_TYPE
         if name == "unsharp" and source.dtype.itemsize > 1:
             wide = True  # A rounding error at the threshold would change a deep pixel by many levels.
-        if not stage.program and not stage.measures and source.dtype == target.dtype:
+        if not stage.program and source.dtype == target.dtype:
             # Splitting channels into planes is quicker through vectors of floats, where those are exact.
             if name == "copy" and (wide or not planar or source.channels != 3):
                 name, wide = "move", False
             elif isinstance(core, Warps) and core.interpolation == "nearest":
                 name, wide = "pick", False
-        self.call(name, wide, tables.describe(stage, source, target, sums and sums.address), target.address)
+        self.call(name, wide, tables.describe(stage, source, target, measured and measured.address), target.address)
 
 
 def broken_promise(decoded: Any, source: Source, expected: Nums) -> InputError:

@@ -1,10 +1,9 @@
 """Stages as tables that kernels read: one row for each frame of each sample.
 
-A row is `HEADER`, all `int64`, and then `float64` parameters: the core's, the margin's values, and the program.
+A row is `HEADER`, all `int64`, then `float64` parameters: the core's, the margin's, the program and any histogram.
 Every row has three spatial axes; an image has a depth of 1.
 """
 
-import math
 import struct
 from collections.abc import Callable
 from itertools import chain
@@ -13,19 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from augcfg._backends.programs import pack_histogram, pack_instruction
 from augcfg._core.bends import Bend, Projection, Radial, Ripple, Stretch
-from augcfg._core.geometry import Border, Move, Resize
-from augcfg._core.instructions import (
-    BlendWithMean,
-    Clamp,
-    GaussianNoise,
-    Linear,
-    Mix,
-    SaltAndPepper,
-    Select,
-    ShiftHue,
-    channels_after,
-)
+from augcfg._core.geometry import Border, Resize
+from augcfg._core.instructions import channels_after
 from augcfg._core.numbers import Array, DType, Num, Nums, clip
 from augcfg._core.pixels import Pixels
 from augcfg._core.primitives import Convolve, Median, Unsharp
@@ -44,7 +34,7 @@ HEADER = np.dtype(
             # The box of the core's output to write, and the part of it that the core makes. The rest is margin.
             "low_z low_y low_x high_z high_y high_x",
             "valid_low_z valid_low_y valid_low_x valid_high_z valid_high_y valid_high_x",
-            # The most channels at any point, the number of spatial axes, and whether `target` takes channel sums.
+            # The most channels at any point, the number of spatial axes, and what `target` takes.
             "most_channels ndim measures",
             # Indices into the parameters.
             "margin_at program_at program_end",
@@ -65,8 +55,10 @@ POLICY_CODES = {"pad": PAD, "edge": EDGE, "reflect": REFLECT, "reflect_101": REF
 NEAREST, LINEAR, CUBIC = 1, 2, 4
 TAPS = {"nearest": NEAREST, "linear": LINEAR, "cubic": CUBIC}
 
-# An instruction is its opcode, its length with these two, and its parameters.
-OP_LINEAR, OP_MIX, OP_SELECT, OP_CLAMP, OP_BLEND_WITH_MEAN, OP_SHIFT_HUE, OP_SALT_AND_PEPPER, OP_GAUSSIAN = range(8)
+# What the target takes: pixels, the sum of each channel, or the counts of the histogram that follows the program.
+PIXELS, SUMS, COUNTS = range(3)
+COPIES, MOST_COPIED_ENTRIES = 4, 2**12
+"""A small histogram is counted in several copies, so that a run of one value does not wait on one counter."""
 
 # A warp's link: a 3×4 matrix in x, y, z order, its input's width, height and depth, its policy, and a fill a channel.
 LINK_SIZE, LINK_POLICY, LINK_FILL = 12, 15, 16
@@ -79,8 +71,8 @@ Row = tuple[list[Num], list[Num]]
 """The header and the parameters, for every frame and sample at once."""
 
 
-def describe(stage: Stage, source: Pixels, target: Pixels, sums: Num) -> Row:
-    """`sums` is the address of the channel sums that the latest measuring stage wrote."""
+def describe(stage: Stage, source: Pixels, target: Pixels, measured: Num) -> Row:
+    """`measured` is the address of the sums or the tables that the latest measuring stage made."""
     view, place = stage.view, stage.place
     flat = len(view.size) == 2
     first, strides = source.address, source.strides
@@ -109,11 +101,13 @@ def describe(stage: Stage, source: Pixels, target: Pixels, sums: Num) -> Row:
     parameters += stage.margin
     program_at = len(parameters)
     for instruction, position in stage.program:
-        opcode, pack = _INSTRUCTIONS[type(instruction)]
-        values = pack(instruction, position, sums)
-        parameters += (opcode, len(values) + 2, *values)
+        parameters += pack_instruction(instruction, position, measured)
         channels = channels_after(instruction, channels)
         most_channels = max(most_channels, channels)
+    program_end, takes = len(parameters), SUMS if stage.measures else PIXELS
+    if stage.histogram is not None:
+        parameters += pack_histogram(stage.histogram)
+        takes = COUNTS
 
     skipped = (0, 0, 0) if stage.skipped is None else (0,) * flat + stage.skipped
     header = [
@@ -125,7 +119,7 @@ def describe(stage: Stage, source: Pixels, target: Pixels, sums: Num) -> Row:
         *low,
         *high,
         *valid,
-        *(most_channels, 3 - flat, stage.measures, margin_at, program_at, len(parameters)),
+        *(most_channels, 3 - flat, takes, margin_at, program_at, program_end),
     ]
     return header, parameters
 
@@ -212,35 +206,3 @@ _CORES: dict[type, Callable[[Any, int], list[Num]]] = {
     Median: lambda median, _: [EDGE, *(0,) * (3 - len(median.radius)), *median.radius],
     Unsharp: lambda core, _: [core.amount, core.threshold, core.low, core.high, len(core.window) // 2, *core.window],
 }
-
-
-def _noise(noise: SaltAndPepper | GaussianNoise, position: Move) -> Nums:
-    """The key's halves, `per_channel`, and a pixel's place in the step's input as `base + (z, y, x) · steps`."""
-    base, steps, stride = 0, [0, 0, 0], 1
-    for own in reversed(range(len(position.size))):
-        step = position.step[own] * stride
-        steps[position.axes[own] - len(position.size)] = step % 2**32
-        base, stride = (base - position.start[own] * step) % 2**32, stride * position.size[own] % 2**32
-    return noise.key & 0xFFFFFFFF, noise.key >> 32, noise.per_channel, base, *steps
-
-
-def _blend_with_mean(blend: BlendWithMean, position: Move, sums: Num) -> Nums:
-    count = clip(math.prod(position.size), 1, math.inf)
-    return sums, *blend.factor, *[weight / count for weight in blend.weights]
-
-
-_INSTRUCTIONS: dict[type, tuple[int, Callable[[Any, Move, Num], Nums]]] = {
-    Linear: (OP_LINEAR, lambda op, *_: op.gain + op.bias),
-    Mix: (OP_MIX, lambda op, *_: (len(op.rows), *[entry for row in op.rows for entry in row])),
-    Select: (OP_SELECT, lambda op, *_: (len(op.index), *op.index, *op.fill)),
-    Clamp: (OP_CLAMP, lambda op, *_: (op.low, op.high)),
-    BlendWithMean: (OP_BLEND_WITH_MEAN, _blend_with_mean),
-    ShiftHue: (OP_SHIFT_HUE, lambda op, *_: (op.turns,)),
-    SaltAndPepper: (
-        OP_SALT_AND_PEPPER,
-        lambda op, position, _: (*_noise(op, position), op.salt_below, op.hit_below, *op.salt, *op.pepper),
-    ),
-    GaussianNoise: (OP_GAUSSIAN, lambda op, position, _: (*_noise(op, position), *op.mean, *op.std)),
-}
-NOISE_LENGTH = 7
-"""How many parameters a noise instruction has before its own."""

@@ -43,6 +43,17 @@ class Canvas:
             raise InputError("this step needs a full scale, and normalised data has none; move it before normalize")
         return self.max_value
 
+    @property
+    def span(self) -> float:
+        """From the lower clamp to full scale."""
+        if self.full_scale <= self.min_value:
+            raise InputError(f"full scale is {self.full_scale:g}, so input.min_value, {self.min_value:g}, must be less")
+        return self.full_scale - self.min_value
+
+    def levels(self, most: int) -> int:
+        """How many values the span holds, up to `most`."""
+        return most if self.dtype.kind == "f" else min(max(math.floor(self.span) + 1, 2), most)
+
     def clamp(self) -> Clamp:
         """The clamp that ends a colour or noise step."""
         return Clamp(*limits(self.dtype)) if self.max_value is None else Clamp(self.min_value, self.max_value)

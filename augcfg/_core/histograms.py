@@ -41,6 +41,10 @@ class Histogram:
     tile: Nums | None = None
     """A tile's height and width, or `None` for the whole frame. Tiles that overhang it read by `reflect_101`."""
 
+    @property
+    def entries(self) -> int:
+        return self.channels * self.tiles[0] * self.tiles[1] * self.bins
+
     def padded(self, size: Nums) -> Nums:
         """The size that the tiles cover."""
         if self.tile is None:

@@ -31,7 +31,12 @@ class Merger:
     def merge(self, primitives: list[Lowered], fuse: bool) -> list[Stage | HostStage]:
         for item in primitives:
             primitive, steps = item.primitive, self.stage.steps
-            if not fuse and steps and steps[-1] != item.step:
+            # A policy's one step holds several operations, and the reference rounds after each.
+            if (
+                not fuse
+                and steps
+                and (steps[-1] != item.step or not (self.stage.is_view or isinstance(primitive, Move)))
+            ):
                 self._close()
             _ADD[type(primitive)](self, primitive)
             steps = self.closed[-1].steps if isinstance(primitive, Host) else self.stage.steps

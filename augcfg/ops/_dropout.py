@@ -51,10 +51,9 @@ class HoleDropout(Blanking):
             return Fill("constant", self.constant(draw, canvas))
         if self.fill == "normal":
             return Fill("normal", draw.per_channel("fill_values"), draw.noise_key(), draw.value("fill_std"))
-        span = canvas.full_scale - canvas.min_value
-        levels = _MOST_LEVELS if canvas.dtype.kind == "f" else clip(floor(span) + 1, 2, _MOST_LEVELS)
+        levels = canvas.levels(_MOST_LEVELS)
         key = draw.noise_key(per_frame=self.fill == "uniform" or self.per == "frame")
-        return Fill(self.fill, (canvas.min_value,) * canvas.channels, key, span / (levels - 1), levels)
+        return Fill(self.fill, (canvas.min_value,) * canvas.channels, key, canvas.span / (levels - 1), levels)
 
     def cut(self, holes: Holes | Grid, canvas: Canvas) -> Pointwise:
         return Pointwise((holes, canvas.clamp()) if self.fill == "normal" else (holes,))

@@ -133,9 +133,8 @@ class Clahe(NeedsFullScale):
 
 def of_channels(canvas: Canvas, rule: Rule, most_bins: int = _MOST_BINS) -> Histogram:
     """A histogram of every channel, over the whole range."""
-    span = canvas.full_scale - canvas.min_value
-    bins = most_bins if canvas.dtype.kind == "f" else clip(floor(span) + 1, 2, most_bins)
-    return Histogram(canvas.channels, bins, canvas.min_value, (bins - 1) / span, rule)
+    bins = canvas.levels(most_bins)
+    return Histogram(canvas.channels, bins, canvas.min_value, (bins - 1) / canvas.span, rule)
 
 
 def through_tables(histogram: Histogram, smooth: bool = False) -> Lowering:

@@ -68,7 +68,7 @@ class HsvShift(HasStrengths):
         shift = LinearAbove(
             (-LARGEST, _LEAST_SATURATION, -LARGEST, 0.0)[:channels], (1.0,) * channels, shifts[:channels]
         )
-        program: Program = ToHsv(), shift, FromHsv(canvas.full_scale - low)
+        program: Program = ToHsv(), shift, FromHsv(canvas.span)
         if low:
             up, down = (spaces.on_three((1.0,) * 3, (offset,) * 3, channels) for offset in (-low, low))
             program = up, *program, down

@@ -180,12 +180,12 @@ class Posterize(NeedsFullScale):
 
 
 def posterized(bits: Nums, canvas: Canvas) -> Pointwise:
-    low, top = canvas.min_value, canvas.full_scale
+    span = canvas.span
     if canvas.dtype.kind == "f":
         # Full scale itself belongs to the highest level.
-        below_top = Clamp(low, top - (top - low) / 2 ** (_MOST_BITS + 1))
-        return Pointwise((below_top, Quantize(tuple([(top - low) / 2.0**kept for kept in bits])), canvas.clamp()))
-    depth = int(top - low).bit_length()
+        below_top = Clamp(canvas.min_value, canvas.full_scale - span / 2 ** (_MOST_BITS + 1))
+        return Pointwise((below_top, Quantize(tuple([span / 2.0**kept for kept in bits])), canvas.clamp()))
+    depth = int(span).bit_length()
     step = tuple([2.0 ** maximum(depth - kept, 0) for kept in bits])
     return Pointwise((Round(), Quantize(step), canvas.clamp()))
 

@@ -9,7 +9,7 @@ import augcfg
 os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
 
 
-@pytest.fixture(params=["reference"])
+@pytest.fixture(params=["reference", "numpy"])
 def step(request):
     """Runs one operator on an image, on each host backend in turn."""
 

@@ -1,6 +1,7 @@
 """The tuned CPU backend."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from augcfg._backends import tables
 from augcfg._backends.base import Backend, Job
+from augcfg._backends.cpu import shortcuts
 from augcfg._backends.cpu.compiling import get_kernel
 from augcfg._backends.cpu.opencv import run_median
 from augcfg._backends.running import Runner, broken_promise, call_on_frames
@@ -47,6 +49,18 @@ class CpuBackend(Backend, Runner):
         if not stack or outputs.size:
             map_on_threads(partial(self.execute_members, addresses), jobs, threads)
         return outputs
+
+    def launch(self, stage: Stage, source: Pixels, target: Pixels, measured: Pixels | None, planar: bool) -> None:
+        if stage.program:
+            if shortcuts.maps_levels(stage, source, planar):
+                row = tables.describe(stage, source, target, measured and measured.address)
+                return self.call("levels", False, row, target.address)
+            if shortcuts.only_blanks(stage, source, planar):
+                super().launch(replace(stage, program=[]), source, target, None, planar)
+                return self.call("blank", False, tables.describe(stage, source, target, None), target.address)
+            if shortcuts.ends_in_saturation(stage):
+                stage = replace(stage, program=stage.program[:-1])
+        return super().launch(stage, source, target, measured, planar)
 
     def call(self, name: str, wide: bool, row: tables.Row, targets: Num) -> None:
         if name == "median":

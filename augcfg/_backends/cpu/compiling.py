@@ -17,7 +17,12 @@ Kernel = Callable[[Any, int, int], int]
 """Takes a table, its number of rows and the bytes in each, and returns 0 if it ran out of memory. Releases the GIL."""
 
 _PACKAGE = Path(__file__).parents[2]
-_SOURCES = "_backends/cpu/kernels/*.py", "_backends/tables.py", "_core/keys.py", "_core/geometry.py", "_core/bends.py"
+_SOURCES = (
+    "_backends/cpu/kernels/*.py",
+    "_backends/tables.py",
+    "_backends/programs.py",
+    *[f"_core/{name}.py" for name in ("keys", "geometry", "bends", "histograms", "instructions")],
+)
 
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
@@ -25,7 +30,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-_WITHOUT_EPILOGUE = "epilogue", "jpeg_window", "move", "pick", "yuv"
+_WITHOUT_EPILOGUE = "blank", "epilogue", "jpeg_window", "move", "pick", "tabulate", "yuv"
 
 
 @cache

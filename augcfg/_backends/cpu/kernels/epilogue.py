@@ -5,19 +5,23 @@ from typing import Any
 import numpy as np
 
 from augcfg._backends.cpu.kernels.finishing import target_of
+from augcfg._backends.cpu.kernels.histograms import count_run
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
-from augcfg._backends.cpu.kernels.memory import ahead, load, pointer
+from augcfg._backends.cpu.kernels.memory import ahead, load, parameters, pointer
 from augcfg._backends.cpu.kernels.planes import PITCH, store_planes
 from augcfg._backends.cpu.kernels.program import run_program
 from augcfg._backends.cpu.kernels.simd import LANES, Pointer, lane_numbers, lane_sum, select, splat
+from augcfg._backends.tables import COUNTS, SUMS
 
 
 @compiled
 def kernel(job: Any, planes: Pointer, count: int, z: int, y: int, x: int) -> None:
-    """Runs the program on a run, then writes it or adds it to the sums."""
+    """Runs the program on a run, then writes it or adds it to the sums or the counts."""
     if job.program_at < job.program_end:
         run_program(job, planes, count, z, y, x)
-    if job.measures:
+    if job.measures == COUNTS:
+        count_run(pointer(job.target, np.uint32), ahead(parameters(job), job.program_end), planes, count, y, x)
+    elif job.measures == SUMS:
         _add_to_sums(pointer(job.target, np.float64), planes, count, job.target_channels)
     else:
         at = target_of(job, z, y, x)

@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._backends import tables
-from augcfg._backends.cpu.kernels.functions import clamp, cos_turns, hash_to_unit, log, pixel_hash
+from augcfg._backends import programs
+from augcfg._backends.cpu.kernels import curves, hues, noise
+from augcfg._backends.cpu.kernels.functions import clamp
+from augcfg._backends.cpu.kernels.histograms import look_up
+from augcfg._backends.cpu.kernels.holes import fill_holes
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
 from augcfg._backends.cpu.kernels.memory import (
     address_of,
@@ -22,18 +25,9 @@ from augcfg._backends.cpu.kernels.simd import (
     LANES,
     Pointer,
     Vector,
-    absolute,
-    convert,
-    floor,
     fma,
-    lane_numbers,
-    maximum,
-    minimum,
-    select,
     splat,
-    sqrt,
 )
-from augcfg._backends.tables import NOISE_LENGTH
 
 
 @compiled
@@ -44,26 +38,49 @@ def run_program(job: Any, planes: Pointer, count: int, z: int, y: int, x: int) -
     while at < job.program_end:
         opcode, values = int(code[at]), ahead(code, at + 2)
         at += int(code[at + 1])
-        if opcode == tables.OP_LINEAR:
+        if opcode == programs.OP_LINEAR:
             for c in range(channels):
                 _linear(ahead(planes, c * PITCH), count, values[c], values[channels + c])
-        elif opcode == tables.OP_CLAMP:
+        elif opcode == programs.OP_CLAMP:
             for c in range(channels):
                 _clamp(ahead(planes, c * PITCH), count, values[0], values[1])
-        elif opcode == tables.OP_MIX:
+        elif opcode == programs.OP_MIX:
             _mix(planes, spare, count, channels, values)
             channels = int(values[0])
-        elif opcode == tables.OP_SELECT:
+        elif opcode == programs.OP_SELECT:
             _select(planes, spare, count, values)
             channels = int(values[0])
-        elif opcode == tables.OP_BLEND_WITH_MEAN:
+        elif opcode == programs.OP_BLEND_WITH_MEAN:
             _blend_with_mean(planes, count, channels, values)
-        elif opcode == tables.OP_SHIFT_HUE:
-            _shift_hue(planes, count, values[0])
-        elif opcode == tables.OP_SALT_AND_PEPPER:
-            _salt_and_pepper(planes, spare, count, channels, values, z, y, x)
-        elif opcode == tables.OP_GAUSSIAN:
-            _gaussian(planes, spare, count, channels, values, z, y, x)
+        elif opcode == programs.OP_SHIFT_HUE:
+            hues.shift_hue(planes, count, values[0])
+        elif opcode == programs.OP_SALT_AND_PEPPER:
+            noise.salt_and_pepper(planes, spare, count, channels, values, z, y, x)
+        elif opcode == programs.OP_GAUSSIAN:
+            noise.gaussian(planes, spare, count, channels, values, z, y, x)
+        elif opcode == programs.OP_ROUND:
+            curves.round_all(planes, count, channels)
+        elif opcode == programs.OP_QUANTIZE:
+            curves.quantize(planes, count, channels, values)
+        elif opcode == programs.OP_LINEAR_ABOVE:
+            curves.linear_above(planes, count, channels, values)
+        elif opcode == programs.OP_POWER:
+            curves.power(planes, count, channels, values)
+        elif opcode == programs.OP_EXTREMES:
+            hues.extremes(planes, count, channels, int(values[0]))
+            channels += 2
+        elif opcode == programs.OP_TO_HSV:
+            hues.to_hsv(planes, count)
+        elif opcode == programs.OP_FROM_HSV:
+            hues.from_hsv(planes, count, values[0])
+        elif opcode == programs.OP_LOOKUP:
+            look_up(planes, count, values, z, y, x)
+        elif opcode == programs.OP_UNIFORM_GAIN:
+            noise.uniform_gain(planes, count, channels, values, z, y, x)
+        elif opcode == programs.OP_POISSON:
+            noise.poisson(planes, count, channels, values, z, y, x)
+        else:
+            fill_holes(planes, spare, count, channels, values, opcode == programs.OP_GRID, z, y, x)
 
 
 @inlined
@@ -83,16 +100,38 @@ def _take_back(planes: Pointer, spare: Pointer, channels: int) -> None:
     copy_bytes(address_of(planes), address_of(spare), channels * PITCH * item_size(planes))
 
 
+@inlined
+def _weights(row: Pointer, like: Pointer) -> tuple[Vector, ...]:
+    return splat(row[0], like), splat(row[1], like), splat(row[2], like), splat(row[3], like)
+
+
+@inlined
+def _weigh(weights: tuple[Vector, ...], r: Vector, g: Vector, b: Vector) -> Vector:
+    return fma(b, weights[2], fma(g, weights[1], fma(r, weights[0], weights[3])))
+
+
+@inlined
+def _mix_in_place(planes: Pointer, count: int, rows: Pointer) -> None:
+    first, second, third = _weights(rows, planes), _weights(ahead(rows, 4), planes), _weights(ahead(rows, 8), planes)
+    for i in range(0, count, LANES):
+        r, g, b = load(planes, i), load(planes, PITCH + i), load(planes, 2 * PITCH + i)
+        store(planes, i, _weigh(first, r, g, b))
+        store(planes, PITCH + i, _weigh(second, r, g, b))
+        store(planes, 2 * PITCH + i, _weigh(third, r, g, b))
+
+
 @compiled
 def _mix(planes: Pointer, spare: Pointer, count: int, channels: int, values: Pointer) -> None:
     outputs = int(values[0])
+    if channels == outputs == 3:
+        _mix_in_place(planes, count, ahead(values, 1))
+        return
     for o in range(outputs):
         row, out = ahead(values, 1 + o * (channels + 1)), ahead(spare, o * PITCH)
         if channels == 3:
-            a, b, c, offset = row[0], row[1], row[2], row[3]
+            weights = _weights(row, planes)
             for i in range(0, count, LANES):
-                partial = fma(load(planes, PITCH + i), b, fma(load(planes, i), a, offset))
-                store(out, i, fma(load(planes, 2 * PITCH + i), c, partial))
+                store(out, i, _weigh(weights, load(planes, i), load(planes, PITCH + i), load(planes, 2 * PITCH + i)))
         else:
             fill_plane(out, row[channels], count)
             for k in range(channels):
@@ -121,69 +160,3 @@ def _blend_with_mean(planes: Pointer, count: int, channels: int, values: Pointer
         mean += sums[c] * values[1 + channels + c]
     for c in range(channels):
         _linear(ahead(planes, c * PITCH), count, values[1 + c], (1 - values[1 + c]) * mean)
-
-
-@inlined
-def _from_hue(sixths: Vector, top: Vector, chroma: Vector) -> Vector:
-    """A channel's value, given how far round the circle the hue is from that channel's own, from -3 to 9."""
-    distance = minimum(absolute(sixths), absolute(sixths - 6))
-    return top - chroma * clamp(distance - 1, 0, 1)
-
-
-@compiled
-def _shift_hue(planes: Pointer, count: int, turns: float) -> None:
-    for i in range(0, count, LANES):
-        r, g, b = load(planes, i), load(planes, PITCH + i), load(planes, 2 * PITCH + i)
-        top = maximum(r, maximum(g, b))
-        chroma = top - minimum(r, minimum(g, b))
-        lead = select(r == top, g - b, select(g == top, fma(chroma, 2, b - r), fma(chroma, 4, r - g)))
-        sixths = lead / maximum(chroma, 1e-30) + 6 * turns
-        sixths = fma(floor(sixths * (1 / 6)), -6, sixths)
-        store(planes, i, _from_hue(sixths, top, chroma))
-        store(planes, PITCH + i, _from_hue(sixths - 2, top, chroma))
-        store(planes, 2 * PITCH + i, _from_hue(sixths + 2, top, chroma))
-
-
-@inlined
-def places(noise: Pointer, z: int, y: int, x: int) -> tuple[Vector, int]:
-    """The first vector of pixels' places in a noise step's input, and the step to the next vector's."""
-    step = int(noise[6])
-    first = int(noise[3]) + z * int(noise[4]) + y * int(noise[5]) + x * step
-    return lane_numbers(np.uint32) * step + first, LANES * step
-
-
-@compiled
-def _salt_and_pepper(
-    planes: Pointer, spare: Pointer, count: int, channels: int, values: Pointer, z: int, y: int, x: int
-) -> None:
-    key_low, key_high, hashes = int(values[0]), int(values[1]), pointer(address_of(spare), np.int32)
-    own = ahead(values, NOISE_LENGTH)
-    last_salt, last_hit = int(own[0]) - 1, int(own[1]) - 1
-    for c in range(channels):
-        if c == 0 or values[2]:
-            place, step = places(values, z, y, x)
-            for i in range(0, count, LANES):
-                store(hashes, i, convert(pixel_hash(key_low, key_high, 2 * c, place) >> 1, np.int32))
-                place += step
-        plane, salt, pepper = ahead(planes, c * PITCH), splat(own[2 + c], planes), own[2 + channels + c]
-        for i in range(0, count, LANES):
-            bits = load(hashes, i)
-            store(plane, i, select(bits > last_hit, load(plane, i), select(bits > last_salt, pepper, salt)))
-
-
-@compiled
-def _gaussian(
-    planes: Pointer, spare: Pointer, count: int, channels: int, values: Pointer, z: int, y: int, x: int
-) -> None:
-    key_low, key_high = int(values[0]), int(values[1])
-    for c in range(channels):
-        if c == 0 or values[2]:
-            place, step = places(values, z, y, x)
-            for i in range(0, count, LANES):
-                radius = sqrt(log(hash_to_unit(pixel_hash(key_low, key_high, 2 * c, place))) * -2)
-                angle = hash_to_unit(pixel_hash(key_low, key_high, 2 * c + 1, place))
-                store(spare, i, convert(radius * cos_turns(angle), planes))
-                place += step
-        plane, mean, std = ahead(planes, c * PITCH), values[NOISE_LENGTH + c], values[NOISE_LENGTH + channels + c]
-        for i in range(0, count, LANES):
-            store(plane, i, fma(load(spare, i), std, load(plane, i) + mean))

@@ -127,6 +127,18 @@ def fma(context: Any, builder: Any, signature: Any, *values: Any) -> Any:
     return call_llvm(builder, "fmuladd", *_operands(context, builder, signature.args, values))
 
 
+def polynomial(coefficients: Sequence[float]) -> Function:
+    """A function of a vector, with these coefficients from the constant term up."""
+
+    def emit(context: Any, builder: Any, signature: Any, x: Any) -> Any:
+        *lower, total = (constant(x.type.element, [float(value)] * x.type.count) for value in coefficients)
+        for coefficient in reversed(lower):
+            total = call_llvm(builder, "fmuladd", total, x, coefficient)
+        return total
+
+    return builtin(lambda x: x)(emit)
+
+
 @builtin(lambda mask, yes, no: _common(yes, no))
 def select(context: Any, builder: Any, signature: Any, mask: Any, *values: Any) -> Any:
     return builder.select(mask, *_operands(context, builder, signature.args[1:], values))
@@ -186,6 +198,17 @@ def lane_bits(context: Any, builder: Any, signature: Any, mask: Any) -> Any:
 
 
 ALL_LANES = 2**LANES - 1
+
+
+@builtin(lambda value: value.element)
+def first_lane(context: Any, builder: Any, signature: Any, value: Any) -> Any:
+    return builder.extract_element(value, ir.IntType(32)(0))
+
+
+@builtin(lambda bits: types.int64)
+def lowest_bit(context: Any, builder: Any, signature: Any, bits: Any) -> Any:
+    """The number of the lowest bit that is set."""
+    return builder.cttz(bits, ir.IntType(1)(1))
 
 
 @builtin(lambda value: value.element)

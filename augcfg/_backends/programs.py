@@ -1,0 +1,130 @@
+"""Pointwise programs and histograms as the `float64` parameters that kernels read.
+
+An instruction is its opcode, its length with these two, and its parameters. Coordinates are those of the core's output.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, get_args
+
+from augcfg._core import instructions as do
+from augcfg._core.geometry import Move
+from augcfg._core.histograms import Histogram, Rule
+from augcfg._core.numbers import Num, Nums, clip
+
+OP_LINEAR, OP_MIX, OP_SELECT, OP_CLAMP, OP_BLEND_WITH_MEAN, OP_SHIFT_HUE, OP_SALT_AND_PEPPER, OP_GAUSSIAN = range(8)
+OP_ROUND, OP_QUANTIZE, OP_LINEAR_ABOVE, OP_POWER, OP_EXTREMES, OP_TO_HSV, OP_FROM_HSV = range(8, 15)
+OP_LOOKUP, OP_UNIFORM_GAIN, OP_POISSON, OP_HOLES, OP_GRID = range(15, 20)
+
+NOISE_LENGTH = 7
+"""How many parameters a noise instruction has before its own."""
+
+# Holes and grids start as noise does. Then come their fill's kind, spread, levels and values, and then their shape.
+FILL_KIND, FILL_SPREAD, FILL_LEVELS, FILL_VALUES = range(NOISE_LENGTH, NOISE_LENGTH + 4)
+CONSTANT, NORMAL, UNIFORM, COLOR = range(4)
+_FILL_CODES = {"constant": CONSTANT, "normal": NORMAL, "uniform": UNIFORM, "color": COLOR}
+
+# An axis of a step's input starts with the core's axis that it runs along (0 for z), its start there, and its step.
+AXIS_LENGTH = 3
+# For a grid's rows, and then its columns, these follow. An offset of -1 is random.
+GRID_SIZE, GRID_CELLS, GRID_HOLE, GRID_LARGER_HOLE, GRID_OFFSET, GRID_AXIS_LENGTH = range(AXIS_LENGTH, AXIS_LENGTH + 6)
+
+# A histogram. Its counts, and then its tables, are 32-bit and lie by channel, row of tiles, tile and bin.
+CHANNELS, BINS, LOW, SCALE, TILES_Y, TILES_X, TILE_HEIGHT, TILE_WIDTH, RULE, LIMIT, IGNORED, HISTOGRAM_LENGTH = range(
+    12
+)
+RULE_LINEAR, RULE_CDF, RULE_PILLOW, RULE_CLAHE = range(4)
+_RULE_CODES = {rule: code for code, rule in enumerate(get_args(Rule))}
+# A lookup is its histogram, the tables' address, whether to interpolate, and the axes of rows and columns.
+LOOKUP_TABLES, LOOKUP_SMOOTH, LOOKUP_AXES = range(HISTOGRAM_LENGTH, HISTOGRAM_LENGTH + 3)
+
+
+def pack_instruction(instruction: do.Instruction, position: Move, measured: Num) -> Nums:
+    """`position` leads from the step's input to the core's output. `measured` is the address of the sums or tables."""
+    opcode, pack = _INSTRUCTIONS[type(instruction)]
+    values = pack(instruction, position, measured)
+    return opcode, len(values) + 2, *values
+
+
+def pack_histogram(h: Histogram) -> Nums:
+    tile = h.tile or (2**31, 2**31)
+    return h.channels, h.bins, h.low, h.scale, *h.tiles, *tile, _RULE_CODES[h.rule], h.limit, h.ignored
+
+
+def _halves(key: Num) -> Nums:
+    return key & 0xFFFFFFFF, key >> 32
+
+
+def _noise(key: Num, per_channel: bool, position: Move) -> Nums:
+    """The key's halves, `per_channel`, and a pixel's place in the step's input as `base + (z, y, x) · steps`."""
+    base, steps, stride = 0, [0, 0, 0], 1
+    for own in reversed(range(len(position.size))):
+        step = position.step[own] * stride
+        steps[position.axes[own] - len(position.size)] = step % 2**32
+        base, stride = (base - position.start[own] * step) % 2**32, stride * position.size[own] % 2**32
+    return *_halves(key), per_channel, base, *steps
+
+
+def _axis(position: Move, own: int) -> Nums:
+    return position.axes[own] + 3 - len(position.size), position.start[own], position.step[own]
+
+
+def _blend_with_mean(blend: do.BlendWithMean, position: Move, sums: Num) -> Nums:
+    count = clip(math.prod(position.size), 1, math.inf)
+    return sums, *blend.factor, *[weight / count for weight in blend.weights]
+
+
+def _lookup(lookup: do.Lookup, position: Move, tables: Num) -> Nums:
+    return *pack_histogram(lookup.histogram), tables, lookup.smooth, *_axis(position, -2), *_axis(position, -1)
+
+
+def _salt_and_pepper(op: do.SaltAndPepper, position: Move, _: Num) -> Nums:
+    return *_noise(op.key, op.per_channel, position), op.salt_below, op.hit_below, *op.salt, *op.pepper
+
+
+def _fill(fill: do.Fill, position: Move) -> Nums:
+    return *_noise(fill.key, True, position), _FILL_CODES[fill.kind], fill.spread, fill.levels, *fill.values
+
+
+def _holes(holes: do.Holes, position: Move, _: Num) -> Nums:
+    """The shape is the number of holes, and for each its low and then its high `z, y, x`."""
+    flat, values = len(position.size) == 2, [*_fill(holes.fill, position), len(holes.boxes)]
+    for box in holes.boxes:
+        edges = [0, 0, 0, 1, 1, 1]
+        for axis, start, step, low, high in zip(
+            position.axes, position.start, position.step, box.low, box.high, strict=True
+        ):
+            edges[axis + flat] = first = start + step * low - (step < 0) * (high - low - 1)
+            edges[axis + flat + 3] = first + high - low
+        values += edges
+    return tuple(values)
+
+
+def _grid(grid: do.Grid, position: Move, _: Num) -> Nums:
+    """The shape is the halves of the key, then the rows and the columns."""
+    rows, columns = zip(grid.size, grid.cells, grid.hole, grid.larger_hole, grid.offset or (-1, -1), strict=True)
+    return *_fill(grid.fill, position), *_halves(grid.key), *_axis(position, -2), *rows, *_axis(position, -1), *columns
+
+
+_INSTRUCTIONS: dict[type, tuple[int, Callable[[Any, Move, Num], Nums]]] = {
+    do.Linear: (OP_LINEAR, lambda op, *_: op.gain + op.bias),
+    do.Mix: (OP_MIX, lambda op, *_: (len(op.rows), *[entry for row in op.rows for entry in row])),
+    do.Select: (OP_SELECT, lambda op, *_: (len(op.index), *op.index, *op.fill)),
+    do.Clamp: (OP_CLAMP, lambda op, *_: (op.low, op.high)),
+    do.BlendWithMean: (OP_BLEND_WITH_MEAN, _blend_with_mean),
+    do.ShiftHue: (OP_SHIFT_HUE, lambda op, *_: (op.turns,)),
+    do.SaltAndPepper: (OP_SALT_AND_PEPPER, _salt_and_pepper),
+    do.GaussianNoise: (OP_GAUSSIAN, lambda op, at, _: (*_noise(op.key, op.per_channel, at), *op.mean, *op.std)),
+    do.Round: (OP_ROUND, lambda *_: ()),
+    do.Quantize: (OP_QUANTIZE, lambda op, *_: op.step),
+    do.LinearAbove: (OP_LINEAR_ABOVE, lambda op, *_: op.threshold + op.gain + op.bias),
+    do.Power: (OP_POWER, lambda op, *_: (op.knee, op.slope, op.intercept, *op.exponent)),
+    do.Extremes: (OP_EXTREMES, lambda op, *_: (op.count,)),
+    do.ToHsv: (OP_TO_HSV, lambda *_: ()),
+    do.FromHsv: (OP_FROM_HSV, lambda op, *_: (op.top,)),
+    do.Lookup: (OP_LOOKUP, _lookup),
+    do.UniformGain: (OP_UNIFORM_GAIN, lambda op, at, _: (*_noise(op.key, op.per_channel, at), op.low, op.spread)),
+    do.Poisson: (OP_POISSON, lambda op, at, _: (*_noise(op.key, True, at), op.gain, op.exponent, op.peak)),
+    do.Holes: (OP_HOLES, _holes),
+    do.Grid: (OP_GRID, _grid),
+}
