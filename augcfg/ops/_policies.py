@@ -112,9 +112,15 @@ class RandAugment(Policy):
     corner, a shift of 150/331 of the size, 30 degrees, factors of 1 ± 0.9, and 4 bits. Masks, boxes and keypoints
     follow the geometry, which torchvision refuses. Results are rounded, not truncated, and sharpness also reaches the
     outermost pixels.
+
+    Each operation counts as a step: backends agree on it to one level, which a later one can enlarge.
     """
 
-    examples = ({}, {"n": {"uniform": [1, 3]}, "magnitude": {"ramp": [5, 25]}, "interpolation": "linear"})
+    examples = (
+        {"n": 1, "magnitude": 15},
+        {"n": 1, "magnitude": {"ramp": [5, 25]}, "interpolation": "linear"},
+        {"n": {"uniform": [1, 3]}, "operations": ["translate_x", "translate_y", "posterize", "solarize", "equalize"]},
+    )
 
     op: Literal["rand_augment"] = "rand_augment"
     n: Annotated[Value, Numeric(integer=True, ge=0, le=100, per_frame=False)] = 2
