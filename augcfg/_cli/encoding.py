@@ -10,6 +10,7 @@ import numpy as np
 
 from augcfg._cli.inputs import Input
 from augcfg._cli.results import Result
+from augcfg._core.dtypes import cast
 from augcfg._core.numbers import Array
 from augcfg._sources.encoded import Encoded
 
@@ -17,11 +18,11 @@ FALLBACK_SUFFIXES = ".png", ".mp4", ".npy"
 """What a file may get in place of its own suffix."""
 
 _JPEG = ".jpg", ".jpeg", ".jpe", ".jfif"
+_JPEG_2000 = {".jp2": "jp2", ".j2k": "j2k", ".j2c": "j2k"}
 _TIFF = ".tif", ".tiff"
 # For each suffix: Pillow's format, the 8-bit modes that it holds, its longest side, and the options that lose nothing.
 _BY_PILLOW: dict[str, tuple[str, tuple[str, ...], int, dict[str, Any]]] = {
     ".bmp": ("BMP", ("1", "L", "P", "RGB"), 2**15, {}),
-    ".jp2": ("JPEG2000", ("L", "RGB", "RGBA"), 2**31, {}),
     ".pgm": ("PPM", ("L",), 2**31, {}),
     ".ppm": ("PPM", ("RGB",), 2**31, {}),
     ".webp": ("WEBP", ("RGB", "RGBA"), 2**14 - 1, {"lossless": True, "exact": True, "method": 1}),
@@ -42,12 +43,13 @@ Contents = tuple[str, bytes]
 def encode_result(result: Result, item: Input) -> Contents:
     """In the input's format if that holds the result, or else as PNG or MP4, or else as the plan's array."""
     suffix, canvas = item.path.suffix, result.job.result
-    if suffix.lower() != ".npy" and result.array.size and canvas.max_value is not None:
+    top, unsigned = canvas.max_value, canvas.dtype in (np.uint8, np.uint16)
+    if suffix.lower() != ".npy" and result.array.size and unsigned and top is not None:
         pixels = result.in_rgb_order(result.frames())
-        if item.kind == "image" and canvas.dtype in (np.uint8, np.uint16) and canvas.channels <= 4:
-            return _picture(pixels[0], suffix)
-        if item.kind == "video" and canvas.dtype == np.uint8 and canvas.channels in (1, 3):
-            return _video(pixels, suffix, _frame_rate(item.path))
+        if item.kind == "image" and canvas.channels <= 4:
+            return _picture(pixels[0], suffix, top)
+        if item.kind == "video" and canvas.channels in (1, 3):
+            return _video(pixels, suffix, top, _frame_rate(item.path))
     return _array(result.array)
 
 
@@ -66,8 +68,16 @@ def _array(array: Array) -> Contents:
     return ".npy", stream.getvalue()
 
 
-def _picture(pixels: Array, suffix: str) -> Contents:
+def _picture(pixels: Array, suffix: str, top: float) -> Contents:
     pixels, channels = np.ascontiguousarray(pixels), pixels.shape[-1]
+    if form := _JPEG_2000.get(suffix.lower()):
+        import imagecodecs
+
+        # Stating the depth keeps the full scale, so that 12 bits do not come back as a dark 16.
+        bits = min(max(int(top), int(pixels.max()), 2 ** (8 * pixels.itemsize - 8)).bit_length(), 8 * pixels.itemsize)
+        return suffix, bytes(
+            imagecodecs.jpeg2k_encode(pixels, codecformat=form, bitspersample=bits, planar=False, reversible=True)
+        )
     if pixels.dtype == np.uint16:
         return _deep(pixels, suffix)
     if suffix.lower() in _JPEG and channels in (1, 3) and max(pixels.shape) <= 65500:
@@ -123,21 +133,25 @@ def _frame_rate(path: Path) -> Fraction:
         return Fraction(stream.guessed_rate or stream.average_rate or 25)
 
 
-def _video(frames: Array, suffix: str, rate: Fraction) -> Contents:
+def _video(frames: Array, suffix: str, top: float, rate: Fraction) -> Contents:
     import av
 
     suffix = suffix if suffix.lower() in _CONTAINERS else ".mp4"
     form, (height, width, channels) = _CONTAINERS[suffix.lower()], frames.shape[1:]
     codec, settings = _VP9 if form == "webm" else _H264
-    file = io.BytesIO()
+    deep, file = frames.dtype == np.uint16, io.BytesIO()
     with av.open(file, "w", form, container_options={"fflags": "+bitexact"}) as container:
         stream: Any = container.add_stream(codec, rate, settings)
         stream.height, stream.width = height, width
-        stream.pix_fmt = "yuv444p" if height % 2 or width % 2 else "yuv420p"
+        stream.pix_fmt = ("yuv444p" if height % 2 or width % 2 else "yuv420p") + "10le" * deep
         stream.codec_context.colorspace, stream.codec_context.color_range = _BT709, _LIMITED_RANGE
         stream.codec_context.thread_count = 4  # The bytes depend on the count, so it must not follow the machine.
         for number, pixels in enumerate(frames):
-            frame = av.VideoFrame.from_ndarray(np.repeat(pixels, 3 // channels, axis=-1), "rgb24")
+            if deep:
+                pixels = cast(pixels * (65535 / top), pixels.dtype)
+            frame = av.VideoFrame.from_ndarray(
+                np.repeat(pixels, 3 // channels, axis=-1), "rgb48le" if deep else "rgb24"
+            )
             frame = frame.reformat(format=stream.pix_fmt, dst_colorspace="ITU709", dst_color_range="MPEG")
             frame.pts = number
             container.mux(stream.encode(frame))

@@ -51,9 +51,13 @@ class Found:
 
 def find_inputs(given: Sequence[Path], npy: Kind | None = None, excluded: Collection[Path] = ()) -> Found:
     """The files given, and the pictures and videos in the folders given, but not those under the `excluded` folders."""
-    root = os.path.commonpath([absolute(path if path.is_dir() else path.parent) for path in given])
-    found, seen, barred = Found(), set(), frozenset(filter(None, map(identity, excluded)))
-    for top in sorted(given, key=Path.is_dir):
+    found = Found(failures=[f"'{path}' does not exist" for path in given if not path.exists()])
+    present = list(filter(Path.exists, given))
+    if not present:
+        raise InputError("\n".join(found.failures))
+    root = os.path.commonpath([absolute(path if path.is_dir() else path.parent) for path in present])
+    seen, barred = set(), frozenset(filter(None, map(identity, excluded)))
+    for top in sorted(present, key=Path.is_dir):
         in_folder = top.is_dir()
         for path in walk(top, found.failures, barred) if in_folder else [top]:
             name = absolute(path).relative_to(root).as_posix()

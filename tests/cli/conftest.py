@@ -47,11 +47,12 @@ class Workspace:
         Image.fromarray(pixels).save(self.write(name, b""), **options)
         return pixels
 
-    def video(self, name, frames, rate):
+    def video(self, name, frames, rate, pixel_format="yuv420p"):
         av = pytest.importorskip("av")
         with av.open(str(self.write(name, b"")), "w") as container:
             stream = container.add_stream("libx264", rate, {"crf": "1"})
             stream.height, stream.width = frames.shape[1:3]
+            stream.pix_fmt = pixel_format
             for frame in frames:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
             container.mux(stream.encode())

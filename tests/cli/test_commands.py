@@ -113,12 +113,13 @@ def test_doctor_says_how_to_get_what_is_missing(cli):
         ("run imagenet_train a.png -o a.png/out", 1, "a.png"),
         ("run imagenet_trian a.png -o out", 1, "imagenet_train"),
         ("run imagenet_train a.png -o out --set nonsense", 1, "nonsense"),
-        ("run imagenet_train gone -o out", 1, "No such file"),
+        ("run imagenet_train gone -o out", 1, "does not exist"),
         ("run imagenet_train a.png -o out --pose 3", 2, "--yolo"),
         ("explain imagenet_train gone.jpg", 1, "gone.jpg"),
         ("preview imagenet_train -o sheet.doc", 2, ".png"),
         ("preview imagenet_train a.png -o a.png", 2, "would replace"),
         ("preview imagenet_train --masks .", 2, "INPUT"),
+        ("run imagenet_train a.png -o out --masks .", 2, "among the masks"),
     ],
 )
 def test_a_mistake_gets_a_message_and_its_status(cli, arguments, status, named):

@@ -134,6 +134,13 @@ def test_a_video_is_a_strip_of_frames(cli, preview):
         np.testing.assert_allclose([tile.mean() for tile in row], range(0, 201, 40), atol=2)
 
 
+def test_only_the_frames_shown_of_a_long_video_are_computed(cli, preview):
+    cli.video("a.mp4", np.repeat(np.arange(0, 201, 4, np.uint8), 32 * 32 * 3).reshape(51, 32, 32, 3), 10)
+    steps = {"op": "normalize", "mean": {"ramp": [0, 1]}, "std": 0.5}, {"op": "reverse_frames"}
+    _, row = preview(cli.config(*steps, input={"max_pixels": 6 * 32 * 32}), "a.mp4", "--copies", 1)
+    np.testing.assert_allclose([tile.mean() for tile in row], range(200, -1, -40), atol=2)
+
+
 def test_a_volume_is_a_row_of_slices(cli, preview):
     np.save("a.npy", np.broadcast_to(np.uint8([0, 100, 200])[:, None, None, None], (3, 8, 8, 1)))
     rows = preview(cli.config({"op": "flip", "axis": "depth"}), "a.npy", "--copies", 1)

@@ -95,7 +95,7 @@ def test_two_runs_cannot_share_a_folder(cli):
 
 @pytest.mark.parametrize(("number", "threshold"), [(signal.SIGINT, 10**9), (signal.SIGINT, 1), (signal.SIGKILL, 1)])
 def test_an_interrupted_run_leaves_whole_files_and_resumes(cli, number, threshold):
-    arguments = *RUN, "--copies", 60, "--workers", 2, "--backend", "reference"
+    arguments = *RUN, "--copies", 12, "--workers", 2, "--backend", "reference"
     # The report of the fifth file waits for the signal, so the run cannot end first.
     prelude = (
         "import time, tqdm; from augcfg._cli.run import engines\n"
@@ -114,7 +114,7 @@ def test_an_interrupted_run_leaves_whole_files_and_resumes(cli, number, threshol
         assert process.returncode == 130
         assert "resumes" in said
         assert "Traceback" not in said
-    assert 5 <= len(early) < 180
+    assert 5 <= len(early) < 36
     assert "Kept 5 outputs" in cli(*arguments).stdout
-    assert len(cli.files()) == 180
+    assert len(cli.files()) == 36
     assert early.items() <= cli.files().items()

@@ -4,6 +4,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image, JpegImagePlugin
@@ -167,6 +168,15 @@ def test_other_formats_lose_nothing(cli, name, written):
         np.testing.assert_array_equal(cli.pixels(f"out/{written}"), np.asarray(image.convert("RGB"))[:, ::-1])
 
 
+def test_jpeg_2000_keeps_its_stated_depth(cli):
+    pixels = np.random.default_rng(0).integers(0, 4096, (40, 60, 3), np.uint16)
+    cli.write("a.jp2", imagecodecs.jpeg2k_encode(pixels, bitspersample=12, reversible=True))
+    cli("run", cli.config(FLIP), "a.jp2", "-o", "out")
+    header = cli.files()["a.jp2"].split(b"ihdr")[1]
+    assert header[10] + 1 == 12
+    np.testing.assert_array_equal(imagecodecs.jpeg2k_decode(cli.files()["a.jp2"]), pixels[:, ::-1])
+
+
 def test_what_no_picture_holds_is_the_plans_array(cli):
     pixels = cli.picture("a.png")
     cli("run", cli.config(NORMALIZE, output={"layout": "CHW"}), "a.png", "-o", "out")
@@ -181,16 +191,20 @@ def test_volumes(cli, shape, options):
     np.testing.assert_array_equal(np.load("out/a.npy"), volume[::-1], strict=True)
 
 
-@pytest.mark.parametrize(("name", "crop"), [("a.mp4", [40, 60]), ("a.mkv", [37, 59]), ("a.mov", [40, 60])])
-def test_a_video_keeps_its_frames_colours_and_rate(cli, name, crop):
+@pytest.mark.parametrize(
+    ("name", "crop", "stored"),
+    [("a.mp4", [40, 60], "yuv420p"), ("a.mkv", [37, 59], "yuv444p"), ("a.mov", [40, 60], "yuv420p10le")],
+)
+def test_a_video_keeps_its_frames_colours_and_rate(cli, name, crop, stored):
     av = pytest.importorskip("av")
     frames = np.stack([smooth() // 2 + 15 * number for number in range(6)])
-    cli.video(name, frames, Fraction(30000, 1001))
+    cli.video(name, frames, Fraction(30000, 1001), stored)
     config = cli.config(FLIP, {"op": "crop", "crop": crop, "crop_pos_x": 0, "crop_pos_y": 0}, input={"color": "bgr"})
     for folder in "out", "again":
         cli("run", config, name, "-o", folder)
     with av.open(f"out/{name}") as container:
         assert container.streams.video[0].guessed_rate == Fraction(30000, 1001)
+        assert container.streams.video[0].pix_fmt == stored
         written = np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
     assert np.abs(written.astype(int) - frames[:, :, ::-1][:, : crop[0], : crop[1]]).mean() < 3
     assert cli.files() == cli.files("again")

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from augcfg._cli.annotations.base import Carrier
-from augcfg._cli.inputs import Input, identity
+from augcfg._cli.inputs import Input, absolute
 
 _EXISTING = click.Path(exists=True, path_type=Path)
 
@@ -26,10 +26,10 @@ class AnnotationOptions:
         return [path for path in (self.masks, self.yolo, self.coco) if path]
 
     def check_apart_from(self, inputs: Sequence[Path]) -> None:
-        if self.masks and identity(self.masks) in map(identity, inputs):
-            raise click.UsageError(
-                f"'{self.masks}' is both an input and the masks; give the masks a folder of their own"
-            )
+        """An image in the masks' folder could be taken for its own mask."""
+        for path in inputs:
+            if self.masks and absolute(path).is_relative_to(absolute(self.masks)):
+                raise click.UsageError(f"the input '{path}' is among the masks; give the masks a folder of their own")
 
     def carriers(self, inputs: Sequence[Input]) -> list[Carrier]:
         from augcfg._cli.annotations.coco import CocoDataset

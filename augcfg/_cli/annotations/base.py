@@ -28,7 +28,10 @@ class Annotation(ABC):
 
     @abstractmethod
     def targets(self, size: tuple[int, int]) -> dict[str, Any]:
-        """For the plan, given the upright image's size. Boxes are `xyxy`, and their labels are row numbers."""
+        """For the plan, given the upright image's size.
+
+        Boxes are `xyxy`, with row numbers as their labels, and keypoints have COCO's flag as their third column.
+        """
 
     def captions(self) -> list[str]:
         """The class of each row."""
@@ -89,6 +92,12 @@ def annotated_targets(item: Input, annotations: Sequence[Annotation], reading: S
 def with_target_options(config: Config, name: str, **changes: Any) -> Config:
     options = config.targets.get(name) or OPTIONS[name]()
     return config.model_copy(update={"targets": config.targets | {name: options.model_copy(update=changes)}})
+
+
+def with_plain_coordinates(config: Config) -> Config:
+    """For boxes and keypoints as `Annotation.targets` gives them, whatever form the config's own callers use."""
+    config = with_target_options(config, "boxes", format="xyxy")
+    return with_target_options(config, "keypoints", visibility_column=2, coordinates="continuous")
 
 
 def match_names(inputs: Sequence[Input], names: Collection[str], key: Callable[[str], str] = str) -> dict[str, str]:

@@ -9,7 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._cli.annotations.base import Annotation, Carrier, StaleError, match_names, with_target_options
+from augcfg._cli.annotations.base import (
+    Annotation,
+    Carrier,
+    StaleError,
+    match_names,
+    with_plain_coordinates,
+    with_target_options,
+)
 from augcfg._cli.annotations.coco_file import Entry, parse_coco
 from augcfg._cli.inputs import Input
 from augcfg._cli.options import counted, note
@@ -114,8 +121,7 @@ class CocoDataset(Carrier):
         note(f"Leaving out {keys} in {where}.")
 
     def adapt(self, config: Config) -> Config:
-        config = with_target_options(config, "boxes", format="xyxy")
-        config = with_target_options(config, "keypoints", visibility_column=2, coordinates="continuous")
+        config = with_plain_coordinates(config)
         posed = [each for each in self._annotations if each.get("keypoints")]
         pairs = getattr(config.targets["keypoints"], "flip_pairs", ())
         if posed and not pairs and (pairs := self._pairs_by_name(posed)):

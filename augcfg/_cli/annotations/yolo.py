@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from augcfg._cli.annotations.base import Annotation, Carrier, StaleError, with_target_options
+from augcfg._cli.annotations.base import Annotation, Carrier, StaleError, with_plain_coordinates
 from augcfg._cli.annotations.parallel import files_by_input
 from augcfg._cli.inputs import Input
 from augcfg._cli.results import Result
@@ -126,8 +126,7 @@ class YoloFolder(Carrier):
         return YoloLabels(self._files.get(item.name, [None])[0], self._keypoints, self._names)
 
     def adapt(self, config: Config) -> Config:
-        config = with_target_options(config, "boxes", format="xyxy")
-        return with_target_options(config, "keypoints", visibility_column=2, coordinates="continuous")
+        return with_plain_coordinates(config)
 
     def refuse_stale(self, drop: bool) -> None:
         """Such rows are refused even with `drop`, since their objects would stay in the picture without a label."""

@@ -77,6 +77,7 @@ def _from_file(
 ) -> tuple[Config, "Sample"]:
     from augcfg._cli.preview.sheet import Sample
 
+    annotations.check_apart_from([file])
     inputs = find_inputs([file], npy, [*filter(None, [annotations.masks])]).inputs
     carriers, item = annotations.carriers(inputs), inputs[0]
     read = [*(each.path for each in inputs), *(path for carrier in carriers for path in carrier.files_read)]

@@ -7,9 +7,10 @@ import numpy as np
 
 from augcfg._cli.results import Result
 from augcfg._core.canvas import Canvas
+from augcfg._core.geometry import TakeFrames
 from augcfg._core.instructions import Linear
-from augcfg._core.numbers import Array
-from augcfg._core.primitives import Pointwise
+from augcfg._core.numbers import Array, Nums
+from augcfg._core.primitives import Lowered, Pointwise
 
 Window = tuple[float, float]
 """The fractions of full scale that are shown as black and as white."""
@@ -26,28 +27,37 @@ def without_normalize(steps: Sequence[Any]) -> tuple[Any, ...]:
     return tuple(changed)
 
 
-def shown_planes(result: Result, count: int) -> tuple[Array, list[int]]:
-    """Up to `count` evenly spread frames, or slices of a volume's first frame, as `(N, H, W, C)`, and their places."""
+def shown_planes(result: Result, unnormalised: Canvas, count: int) -> tuple[Array, list[int]]:
+    """Up to `count` evenly spread frames, or slices of a volume's first frame, and their places.
+
+    They are `(N, H, W, C)` in RGB order, from 0 to 1, with each normalisation that ran in this draw undone.
+    """
     frames = result.frames()
     planes = frames[0] if frames.ndim == 5 else frames
     places = np.unique(np.linspace(0, len(planes) - 1, min(count, len(planes))).round()).astype(int).tolist()
-    return planes[places], places
+    values = _undone(planes[places].astype(np.float32), result.job.primitives, [0] if frames.ndim == 5 else places)
+    low, top = unnormalised.min_value, unnormalised.max_value or 1.0
+    return result.in_rgb_order(np.nan_to_num((values - low) / (top - low), posinf=1, neginf=0)), places
 
 
-def as_fractions(result: Result, planes: Array, places: list[int], unnormalised: Canvas) -> Array:
-    """The planes from 0 to 1, in RGB order, with each normalisation that ran in this draw undone."""
-    values, frames = planes.astype(np.float32), result.job.result.frames or 1
-    for item in reversed(result.job.primitives):
-        if item.step.endswith("(normalize)") and isinstance(item.primitive, Pointwise):
-            linear = next(each for each in item.primitive.program if isinstance(each, Linear))
-            gain, bias = (np.stack(np.broadcast_arrays(*part), axis=-1) for part in (linear.gain, linear.bias))
+def _undone(values: Array, primitives: Sequence[Lowered], frames: list[int]) -> Array:
+    for item in reversed(primitives):
+        primitive = item.primitive
+        if isinstance(primitive, TakeFrames):
+            frames = [primitive.index[frame] for frame in frames]
+        elif isinstance(primitive, Pointwise) and item.step.endswith("(normalize)"):
+            linear = next(each for each in primitive.program if isinstance(each, Linear))
+            gain, bias = _by_frame(linear.gain, frames), _by_frame(linear.bias, frames)
             if len(linear.gain) != values.shape[-1]:  # A later step changed the channels.
                 gain, bias = gain.mean(-1, keepdims=True), bias.mean(-1, keepdims=True)
-            own = places if result.job.result.kind == "video" else [0]
-            gain, bias = (np.resize(part, (frames, part.shape[-1]))[own, None, None] for part in (gain, bias))
             values = (values - bias) / gain
-    low, top = unnormalised.min_value, unnormalised.max_value or 1.0
-    return result.in_rgb_order(np.nan_to_num((values - low) / (top - low), posinf=1, neginf=0))
+    return values
+
+
+def _by_frame(per_channel: Nums, frames: list[int]) -> Array:
+    """As `(N, 1, 1, C)`, whether the values were drawn for each frame or once."""
+    table = np.column_stack(np.broadcast_arrays(*per_channel))
+    return table.take(frames, axis=0, mode="clip")[:, None, None]
 
 
 def window_for(original: Array, dtype: np.dtype[Any]) -> Window:

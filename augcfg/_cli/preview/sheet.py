@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from augcfg._cli.annotations.base import with_target_options
+from augcfg._cli.annotations.base import with_plain_coordinates, with_target_options
 from augcfg._cli.preview import display, overlays
 from augcfg._cli.preview.layout import CELL, Tile, lay_out
 from augcfg._cli.results import Result, apply, main_job
 from augcfg._config import Config, load
+from augcfg._config.model import OutputOptions
 from augcfg._core.canvas import Canvas
 from augcfg._core.numbers import Array
-from augcfg._plan.plan import Plan, compile
+from augcfg._plan.plan import compile
 
+_ORIGINAL = "original"
 _STRIP = 6
 """The frames or slices shown of each variation."""
 
@@ -36,74 +38,70 @@ def contact_sheet(
 ) -> Image.Image:
     """Variation `n` is copy `n` of a run with the same seed. Stills make a grid, and clips and volumes a row each."""
     still = "image" in sample.targets
-    config = with_target_options(config, "boxes", format="xyxy")
-    config = with_target_options(config, "keypoints", visibility_column=2, coordinates="continuous")
-    plan = compile(config, backend=backend, seed=seed)
-    twin = compile(
-        config.model_copy(update={"steps": display.without_normalize(config.steps)}), backend=backend, seed=seed
-    )
-    original, shape, stride = _original(config, sample, backend)
-    fractions = display.as_fractions(original, *display.shown_planes(original, _STRIP), original.job.result)
-    painter = _Painter(sample, display.window_for(fractions, original.array.dtype))
-    rows = [painter.tiles(original, original.job.result, "original", shape, stride)]
-    for view in range(copies or (11 if still else 4)):
-        rows.append(painter.variation(plan, twin, view))
+    painter = _Painter(with_plain_coordinates(config), sample, seed, backend)
+    rows = [painter.original(), *map(painter.variation, range(copies or (11 if still else 4)))]
     if still:
         columns = max(min(4, len(rows)), math.ceil(math.sqrt(len(rows))))
         rows = [[row[0] for row in rows[start : start + columns]] for start in range(0, len(rows), columns)]
-    notes = [sample.name, f"seed {seed}", *painter.notes]
-    return lay_out(rows, title, "   |   ".join(notes))
-
-
-def _original(config: Config, sample: Sample, backend: str) -> tuple[Result, tuple[int, ...], int]:
-    """The input as the plan sees it, made small so that a large file is cheap; its real size; and its frames' stride."""
-    unlimited = config.input.model_copy(update={"max_pixels": 2**62})
-    bare = load({}).model_copy(update={"input": unlimited, "targets": config.targets})
-    bare = with_target_options(bare, "boxes", min_area=0.0, min_visibility=0.0)
-    canvas = main_job(compile(bare, backend=backend), sample.targets, 0, 0).result
-    *depth, height, width = map(int, canvas.size)
-    scale = min(1, CELL / max(height, width))
-    stride = (
-        (canvas.frames - 1) // (_STRIP - 1)
-        if canvas.kind == "video" and canvas.frames and canvas.frames > 10 * _STRIP
-        else 1
-    )
-    steps = [{"op": "sample_frames", "start": 0, "count": _STRIP, "stride": stride}] * (stride > 1)
-    steps += [{"op": "resize", "size": [*depth, max(1, round(height * scale)), max(1, round(width * scale))]}]
-    shrinking = bare.model_copy(update={"input": config.input, "steps": load({"steps": steps}).steps})
-    return apply(compile(shrinking, backend=backend), sample.targets, 0, 0), (*depth, height, width), stride
+    return lay_out(rows, title, "  |  ".join([sample.name, f"seed {seed}", *painter.notes]))
 
 
 class _Painter:
-    def __init__(self, sample: Sample, window: display.Window) -> None:
-        self.sample, self.window = sample, window
-        self.notes = dict.fromkeys(["contrast stretched to the original's range"] * (window != (0, 1)))
+    """Makes a tile for a still, and one for each frame or slice shown of a clip or a volume."""
 
-    def variation(self, plan: Plan, twin: Plan, view: int) -> list[Tile]:
-        result = apply(plan, self.sample.targets, self.sample.index, view)
-        canvas = result.job.result
+    def __init__(self, config: Config, sample: Sample, seed: int, backend: str) -> None:
+        self.config, self.sample, self.seed, self.backend = config, sample, seed, backend
+        self.notes: dict[str, None] = {}
+        self.window: display.Window = 0, 1
+
+    def original(self) -> list[Tile]:
+        """The input as the plan sees it, shrunk so that a large file is cheap. It sets the window for all the tiles."""
+        bare = self.config.model_copy(update={"steps": (), "output": OutputOptions(), "fuse": True})
+        bare = with_target_options(bare, "boxes", min_area=0.0, min_visibility=0.0)
+        canvas = self._planned(bare, 0)
+        *depth, height, width = map(int, canvas.size)
+        size = _scaled((height, width), min(1, CELL / max(height, width)))
+        result, stride = self._run(_followed_by(bare, {"op": "resize", "size": [*depth, *size]}), canvas, 0)
+        self.window = display.window_for(display.shown_planes(result, canvas, _STRIP)[0], canvas.dtype)
+        if self.window != (0, 1):
+            self.notes["contrast stretched to the original's range"] = None
+        return self._tiles(result, canvas, _ORIGINAL, stride)
+
+    def variation(self, view: int) -> list[Tile]:
+        canvas = self._planned(self.config, view)
+        result, stride = self._run(self.config, canvas, view)
         if canvas.channels > 4:
             self.notes[f"the first 3 of {canvas.channels} channels"] = None
         if canvas.max_value is None:
             self.notes["normalisation undone"] = None
-            canvas = main_job(twin, self.sample.targets, self.sample.index, view).result
-        return self.tiles(result, canvas, f"copy {view}", canvas.size)
+            steps = display.without_normalize(self.config.steps)
+            canvas = self._planned(self.config.model_copy(update={"steps": steps}), view)
+        return self._tiles(result, canvas, f"copy {view}", stride)
 
-    def tiles(
-        self, result: Result, unnormalised: Canvas, caption: str, size: Sequence[int], stride: int = 1
-    ) -> list[Tile]:
-        """A tile for a still, and one for each frame or slice shown of a clip or a volume."""
-        kind, original = result.job.result.kind, caption == "original"
+    def _planned(self, config: Config, view: int) -> Canvas:
+        """What would come out. Nothing is decoded, so no size is too large."""
+        unlimited = config.model_copy(update={"input": config.input.model_copy(update={"max_pixels": 2**62})})
+        plan = compile(unlimited, backend=self.backend, seed=self.seed)
+        return main_job(plan, self.sample.targets, self.sample.index, view).result
+
+    def _run(self, config: Config, planned: Canvas, view: int) -> tuple[Result, int]:
+        """Of a long clip it computes only the frames to be shown, and gives their stride."""
+        stride, frames = 1, planned.frames or 1
+        if planned.kind == "video" and frames > _STRIP**2:
+            stride = (frames - 1) // (_STRIP - 1)
+            config = _followed_by(config, {"op": "sample_frames", "start": 0, "count": _STRIP, "stride": stride})
+        plan = compile(config, backend=self.backend, seed=self.seed)
+        return apply(plan, self.sample.targets, self.sample.index, view), stride
+
+    def _tiles(self, result: Result, unnormalised: Canvas, caption: str, stride: int) -> list[Tile]:
         if not result.array.size:
-            return [Tile(Image.new("RGB", (1, 1)), caption, "empty", original)]
-        planes, places = display.shown_planes(result, _STRIP)
-        fractions = display.as_fractions(result, planes, places, unnormalised)
+            return [Tile(Image.new("RGB", (1, 1)), caption, "empty", False)]
         tiles: list[Tile] = []
-        for plane, place in zip(fractions, places, strict=True):
+        noun = "frame" if unnormalised.kind == "video" else "slice"
+        for plane, place in zip(*display.shown_planes(result, unnormalised, _STRIP), strict=True):
             picture = self._annotated(_fitted(display.to_rgb(plane, self.window)), result, place)
-            where = {"video": f"frame {place * stride}", "volume": f"slice {place}"}.get(kind, "")
-            detail = where if tiles else " x ".join(map(str, size))
-            tiles.append(Tile(picture, "" if tiles else caption, detail, original))
+            detail = f"{noun} {place * stride}" if tiles else " x ".join(map(str, unnormalised.size))
+            tiles.append(Tile(picture, "" if tiles else caption, detail, caption == _ORIGINAL))
         return tiles
 
     def _annotated(self, picture: Image.Image, result: Result, place: int) -> Image.Image:
@@ -123,5 +121,15 @@ def _fitted(pixels: Array) -> Image.Image:
     """A small picture is enlarged with sharp pixels, so that what the steps did to each can be seen."""
     picture = Image.fromarray(pixels)
     scale = CELL / max(picture.size)
-    size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
-    return picture.resize(size, Image.Resampling.NEAREST if scale >= 2 else Image.Resampling.LANCZOS)
+    return picture.resize(
+        _scaled(picture.size, scale), Image.Resampling.NEAREST if scale >= 2 else Image.Resampling.LANCZOS
+    )
+
+
+def _scaled(size: tuple[int, int], scale: float) -> tuple[int, int]:
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def _followed_by(config: Config, step: dict[str, Any]) -> Config:
+    """A step at the end changes no other step's draws."""
+    return config.model_copy(update={"steps": (*config.steps, *load({"steps": [step]}).steps)})
