@@ -160,6 +160,9 @@ def _as_links(stage: Stage, later: Warp) -> list[Link] | None:
     core, matrix = stage.core, stage.place.matrix
     if stage.program or later.interpolation == "cubic":  # Cubic taps would reach past the windows between.
         return None
+    if later.interpolation == "nearest":
+        # A point on a pixel boundary must pick the later step's side of it, even if a flip comes first.
+        matrix = matrices.compose(matrix, matrices.translation((2 * NEAREST_BIAS,) * len(matrix)))
     if stage.valid is not None:
         if core is not None or ever(_is_empty(stage.valid.size)):
             return None

@@ -83,3 +83,13 @@ def test_a_filter_saturates_before_the_steps_fused_after_it():
     steps = {"op": "resize", "scale": 3, "interpolation": "cubic"}, {"op": "normalize", "mean": 0, "std": 1}
     out = plan(*steps)(image=edge)["image"]
     assert_agree(np.float32([out.min(), out.max()]), np.float32([0, 1]))
+
+
+@pytest.mark.parametrize("policy", ["pad", "edge"])
+def test_nearest_picks_the_same_side_of_a_boundary_after_padding_and_a_flip(policy):
+    steps = (
+        {"op": "pad", "padding": [1, 0], "out_of_bounds_policy": policy},
+        {"op": "flip"},
+        {"op": "resize", "size": [1, 4], "interpolation": "nearest"},
+    )
+    assert plan(*steps)(image=np.uint8([[1, 2, 3, 4, 5, 6]]))["image"].tolist() == [[6, 4, 2, int(policy == "edge")]]

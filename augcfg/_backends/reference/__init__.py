@@ -19,7 +19,7 @@ class ReferenceBackend(Backend):
     fuses = False
 
     def run(self, job: Job) -> Array:
-        frames = list(_decode(job.source))
+        frames = _decode(job.source)
         if job.upright is not None:
             frames = [sampling.move(frame, job.upright) for frame in frames]
         measured: list[Array] = []
@@ -46,14 +46,16 @@ class ReferenceBackend(Backend):
         return np.stack(outputs) if stack else outputs
 
 
-def _decode(source: Source) -> Array:
+def _decode(source: Source) -> list[Array]:
     pixels = source.read(Read(Box((0,) * len(source.size), source.size)))
     if not isinstance(pixels, Yuv):
-        return pixels
+        return list(pixels)
     rows, columns = np.ix_(*map(range, pixels.box.low, pixels.box.high))
-    planes = pixels.y[:, rows, columns], pixels.u[:, rows // 2, columns // 2], pixels.v[:, rows // 2, columns // 2]
-    matrix = np.array(pixels.rows)
-    return cast(np.stack(planes, -1) @ matrix[:, :3].T + matrix[:, 3], np.dtype(np.uint8))
+    matrix, frames = np.array(pixels.rows), []
+    for y, u, v in zip(pixels.y, pixels.u, pixels.v, strict=True):
+        yuv = np.stack([y[rows, columns], u[rows // 2, columns // 2], v[rows // 2, columns // 2]], -1)
+        frames.append(cast(yuv @ matrix[:, :3].T + matrix[:, 3], np.dtype(np.uint8)))
+    return frames
 
 
 def _apply(frame: Array, primitive: Primitive, measured: Array) -> Array:

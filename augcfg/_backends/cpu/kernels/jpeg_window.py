@@ -237,7 +237,7 @@ def _cut(job: Pointer, data: int, end: int, tables: Pointer, levels: Pointer) ->
 @compiled
 def kernel(request: Any, real: Any) -> bool:
     """The request is `int64`s: the scan's address and size, the output's, the units across and down, the window's top,
-    left, bottom and right, the number of components, and for each its blocks a unit and its DC and AC tables' addresses.
+    left, bottom and right, the number of components, and for each its blocks a unit and its two tables' addresses.
 
     The output's size becomes the bytes written, before stuffing, or -1 if the data is not sound.
     """
