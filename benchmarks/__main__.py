@@ -1,0 +1,62 @@
+"""Runs the benchmarks: `python -m benchmarks PHOTOS`."""
+
+import argparse
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks import races
+from benchmarks.inputs import Inputs
+from benchmarks.race import Library
+from benchmarks.report import write_section
+from benchmarks.scaling import scaling
+
+SUITES = {
+    "workloads": races.workloads,
+    "dali": races.beside_dali,
+    "albumentations": races.beside_albumentations,
+    "scaling": scaling,
+}
+MODULES = {
+    "augcfg": "ours",
+    "floor": "floors",
+    "DALI": "dali",
+    "Albumentations": "albumentations_",
+    "torchvision": "torchvision_",
+    "Pillow": "pillow",
+}
+
+
+@dataclass
+class Run:
+    inputs: Inputs
+    only: list[str] | None
+    albumentationsx: str | None
+    write: bool
+
+    def chosen(self, cases):
+        return [case for case in cases if self.only is None or case in self.only]
+
+    def libraries(self, *names):
+        """Those named, or all."""
+        libraries = [Library(name, MODULES[name]) for name in names or MODULES]
+        if self.albumentationsx and not names:
+            libraries.append(Library("AlbumentationsX", "albumentations_", self.albumentationsx))
+        return libraries
+
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Times augcfg beside its peers.")
+parser.add_argument("photos", type=Path, help="a folder of at least sixteen JPEG photographs")
+parser.add_argument("--suite", choices=SUITES, action="append", help="by default, all")
+parser.add_argument("--only", nargs="+", metavar="CASE", help="just these workloads or operators")
+parser.add_argument("--albumentationsx", metavar="PYTHON", help="an interpreter that has AlbumentationsX")
+parser.add_argument("--write", action="store_true", help="put the results into docs/benchmarks.md")
+options = parser.parse_args()
+
+with tempfile.TemporaryDirectory() as folder:
+    run = Run(Inputs(options.photos, Path(folder)), options.only, options.albumentationsx, options.write)
+    for name in options.suite or SUITES:
+        text = SUITES[name](run)
+        print(f"\n## {name}\n\n{text}", flush=True)
+        if options.write:
+            write_section(name, text)

@@ -1,0 +1,14 @@
+"""One module a library. Each has `CASES`: for each case, its variants by name.
+
+A variant takes the case's inputs and yields once for each piece of work: a list of the samples that it finished,
+each an array or a tuple of arrays. Only the time until each yield counts. What comes before the first yield is
+set-up, so a variant goes on for ever, a round after another, and the first round is not timed.
+"""
+
+from functools import partial
+
+MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+def by_filter(work):
+    return {"": partial(work, antialias=True), "no antialiasing": partial(work, antialias=False)}

@@ -1,0 +1,107 @@
+"""Albumentations or AlbumentationsX, whichever this interpreter has. They share an import name."""
+
+from functools import partial
+from itertools import cycle
+from pathlib import Path
+
+import albumentations as A
+import cv2
+import numpy as np
+
+from benchmarks.contenders import MEAN, STD, by_filter
+from benchmarks.operator_cases import BESIDE_ALBUMENTATIONS
+
+VERSION = A.__version__
+cv2.setNumThreads(1)
+FILTERS = {True: cv2.INTER_AREA, False: cv2.INTER_LINEAR}
+TURN = {"rotate": (-15, 15), "scale": (0.8, 1.2), "keep_ratio": True, "p": 1}
+
+
+def planar(image):
+    return np.ascontiguousarray(image.transpose(2, 0, 1))
+
+
+def classify(files, antialias):
+    steps = A.Compose(
+        [A.RandomResizedCrop((224, 224), interpolation=FILTERS[antialias]), A.HorizontalFlip(), A.Normalize(MEAN, STD)]
+    )
+    for data in cycle(files):
+        yield [planar(steps(image=cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB))["image"])]
+
+
+def segment(pairs, antialias):
+    steps = A.Compose(
+        [
+            A.RandomResizedCrop((512, 512), scale=(0.3, 1.0), interpolation=FILTERS[antialias]),
+            A.Affine(**TURN),
+            A.HorizontalFlip(),
+            A.ColorJitter((0.6, 1.4), (0.6, 1.4), (0.6, 1.4), (-0.1, 0.1), p=1),
+            A.SaltAndPepper((0.02, 0.02), (0.5, 0.5), p=1),
+            A.Normalize(MEAN, STD),
+        ]
+    )
+    for image, mask in cycle(pairs):
+        out = steps(image=image, mask=mask)
+        yield [(planar(out["image"]), out["mask"])]
+
+
+def clip(clips, part):
+    ((y, uv, _),) = clips
+    rows, columns = (
+        slice((extent - size) // 2, (extent + size) // 2) for extent, size in zip((720, 1280), part, strict=True)
+    )
+    y, uv = y[:, rows, columns], uv[:, rows.start // 2 : rows.stop // 2, columns.start // 2 : columns.stop // 2]
+    steps = A.Compose(
+        [
+            A.Affine(**TURN),
+            A.CenterCrop(224, 224),
+            A.SaltAndPepper((0.02, 0.02), (0.5, 0.5), p=1),
+            A.Normalize(MEAN, STD),
+        ]
+    )
+    for planes in cycle(zip(y, uv, strict=True)):
+        yield [planar(steps(image=cv2.cvtColorTwoPlane(*planes, cv2.COLOR_YUV2RGB_NV12))["image"])]
+
+
+def tile(paths):
+    steps = A.Compose([A.RandomCrop(1024, 1024), A.Resize(256, 256, interpolation=cv2.INTER_AREA)])
+    for path in cycle(paths):
+        yield [
+            steps(image=cv2.imdecode(np.frombuffer(Path(path).read_bytes(), np.uint8), cv2.IMREAD_COLOR_RGB))["image"]
+        ]
+
+
+def tiny(images):
+    steps = A.Compose([A.RandomCrop(28, 28), A.HorizontalFlip(), A.Normalize(MEAN, STD)])
+    for image in cycle(images):
+        yield [planar(steps(image=image)["image"])]
+
+
+def tiny_batches(images):
+    samples = tiny(images)
+    while True:
+        yield np.stack([next(samples)[0] for _ in images])
+
+
+def transform_named(name):
+    return A.Compose([getattr(A, name)(**BESIDE_ALBUMENTATIONS[name], p=1)])
+
+
+def alone(name, images):
+    """A crop or flip may be a view of the input; as augcfg's never is, it is made an array of its own."""
+    steps = transform_named(name)
+    for image in cycle(images):
+        out = steps(image=image)["image"]
+        yield [out.copy() if np.may_share_memory(out, image) else out]
+
+
+CASES = {
+    "classify": by_filter(classify),
+    "segment": by_filter(segment),
+    # No draw reads further than 174 pixels from the centre.
+    "clip": {"": partial(clip, part=(720, 1280)), "cropped first by hand": partial(clip, part=(348, 348))},
+    "tile": {"": tile},
+    "tiny": {"": tiny},
+    "tiny batch": {"": tiny_batches},
+    **{name: {"": partial(alone, name)} for name in BESIDE_ALBUMENTATIONS},
+}

@@ -1,0 +1,76 @@
+"""augcfg. Before it is timed, each variant's first sample is compared with the reference backend's."""
+
+import tempfile
+from functools import partial
+from importlib import metadata
+from itertools import count, cycle
+from pathlib import Path
+
+import numpy as np
+
+import augcfg
+from benchmarks.operator_cases import BESIDE_ALBUMENTATIONS, BESIDE_DALI
+
+VERSION = next((found.version for found in metadata.distributions(name="augcfg")), "checkout")
+WORKLOADS = Path(__file__).parent.parent / "workloads"
+
+
+def compiled(config, **first):
+    plan, reference = (augcfg.compile(config, backend=backend, seed=0) for backend in ("numpy", "reference"))
+    name = next(iter(first))
+    out, expected = (each(index=0, **first)[name].astype(float) for each in (plan, reference))
+    error = np.sqrt(np.mean((out - expected) ** 2)) / np.ptp(expected)
+    assert error < 0.04, f"{config} differs from the reference by {error:.1%} of its range"
+    return plan
+
+
+def one_by_one(config, target, samples):
+    plan = compiled(config, **{target: samples[0]})
+    for index, sample in enumerate(cycle(samples)):
+        yield [plan(index=index, **{target: sample})[target]]
+
+
+def segment(pairs):
+    plan = compiled(WORKLOADS / "segment.yaml", image=pairs[0][0], mask=pairs[0][1])
+    for index, (image, mask) in enumerate(cycle(pairs)):
+        out = plan(image=image, mask=mask, index=index)
+        yield [(out["image"], out["mask"])]
+
+
+def clip(clips):
+    ((y, uv, _),) = clips
+    plan = compiled(WORKLOADS / "clip.yaml", video=augcfg.NV12(y, uv))
+    for index in count():
+        yield plan(video=augcfg.NV12(y, uv), index=index)["video"]
+
+
+def tiny_batches(images, stacked):
+    plan = compiled(WORKLOADS / "tiny.yaml", image=images[0])
+    batch = np.stack(images) if stacked else images
+    for epoch in count():
+        yield plan.batch(image=batch, index=range(len(images)), epoch=epoch, threads=1)["image"]
+
+
+def imported(name, images):
+    """The config that `augcfg import` makes of an Albumentations transform."""
+    import albumentations
+
+    from augcfg._importer import import_pipeline
+    from benchmarks.contenders.albumentations_ import transform_named
+
+    with tempfile.TemporaryDirectory() as folder:
+        saved, config = Path(folder, "saved.json"), Path(folder, "config.yaml")
+        albumentations.save(transform_named(name), saved)
+        config.write_text(import_pipeline(saved), encoding="utf-8")
+        loaded = augcfg.load(config)
+    return one_by_one(loaded, "image", images)
+
+
+CASES = {
+    **{name: {"": partial(one_by_one, WORKLOADS / f"{name}.yaml", "image")} for name in ("classify", "tile", "tiny")},
+    "segment": {"": segment},
+    "clip": {"": clip},
+    "tiny batch": {"": partial(tiny_batches, stacked=False), "stacked input": partial(tiny_batches, stacked=True)},
+    **{name: {"": partial(one_by_one, {"steps": [case.step]}, case.target)} for name, case in BESIDE_DALI.items()},
+    **{name: {"": partial(imported, name)} for name in BESIDE_ALBUMENTATIONS},
+}

@@ -1,0 +1,78 @@
+"""The inputs of every case, made from a folder of JPEG photographs."""
+
+import io
+import pickle
+from functools import cache
+
+import cv2
+import numpy as np
+from PIL import Image
+
+
+class Inputs:
+    """Each method gives a list of samples."""
+
+    def __init__(self, photos, folder):
+        self.paths, self.folder = sorted(photos.glob("*.jpg")), folder
+        if len(self.paths) < 16:
+            raise SystemExit(f"{photos} must hold at least sixteen .jpg photographs")
+
+    def publish(self, case, inputs, round, *expected):
+        """Tells the workers of a case: its inputs, its samples a round, and the shape and type of each output."""
+        path = self.folder / f"{inputs}.inputs"
+        if not path.exists():
+            path.write_bytes(pickle.dumps(getattr(self, inputs)()))
+        (self.folder / f"{case}.case").write_bytes(
+            pickle.dumps({"inputs": inputs, "round": round, "expected": expected})
+        )
+
+    def encoded(self):
+        return [path.read_bytes() for path in self.paths]
+
+    def photos(self):
+        return list(map(_decoded, self.paths))
+
+    def with_masks(self):
+        """The labels are bands of blurred brightness."""
+        return [(photo, cv2.blur(photo[..., 1], (31, 31)) // 32) for photo in self.photos()]
+
+    def sized(self, width, height, count=16):
+        return [cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA) for photo in self.photos()[:count]]
+
+    def nv12(self):
+        """One clip: its luma, its interleaved chroma, and the same frames as RGB for libraries that cannot convert."""
+        frames = np.stack(self.sized(1280, 720))
+        planar = np.stack([cv2.cvtColor(frame, cv2.COLOR_RGB2YUV_I420) for frame in frames])
+        chroma = np.moveaxis(planar[:, 720:].reshape(16, 2, 360, 640), 1, -1)
+        return [(planar[:, :720].copy(), chroma.copy(), frames)]
+
+    def mosaic(self):
+        """The path of sixteen photographs as one 4096² JPEG 2000 file, in 512² tiles at 10:1."""
+        rows = np.stack(self.sized(1024, 1024)).reshape(4, 4, 1024, 1024, 3).swapaxes(1, 2).reshape(4096, 4096, 3)
+        buffer, path = io.BytesIO(), self.folder / "mosaic.jp2"
+        Image.fromarray(rows).save(buffer, "JPEG2000", tile_size=(512, 512), quality_layers=[10], irreversible=True)
+        path.write_bytes(buffer.getvalue())
+        return [str(path)]
+
+    def thumbnails(self):
+        small = self.sized(128, 128)
+        return [
+            photo[y : y + 32, x : x + 32].copy()
+            for photo in small
+            for y in range(0, 128, 32)
+            for x in range(0, 128, 32)
+        ]
+
+    def clips(self):
+        return list(np.stack(self.sized(320, 240)).reshape(2, 8, 240, 320, 3))
+
+    def volumes(self):
+        return [np.stack(self.sized(128, 128) * 4)[..., c : c + 1].astype(np.float32) for c in range(2)]
+
+    def points(self):
+        return list(np.random.default_rng(0).random((8, 100_000, 2), np.float32))
+
+
+@cache
+def _decoded(path):
+    return np.array(Image.open(path).convert("RGB"))

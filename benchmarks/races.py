@@ -1,0 +1,98 @@
+"""The suites that time augcfg beside its peers. Each returns Markdown."""
+
+import statistics
+from typing import NamedTuple
+
+from benchmarks.operator_cases import BESIDE_ALBUMENTATIONS, BESIDE_DALI
+from benchmarks.race import Race
+from benchmarks.report import ms, table, write_chart
+
+OURS = "augcfg", ""
+
+
+class Workload(NamedTuple):
+    inputs: str
+    samples: int
+    """In each round."""
+    rounds: int
+    outputs: tuple
+    required: float
+
+
+def tensor(extent):
+    return (3, extent, extent), "float32"
+
+
+WORKLOADS = {
+    "classify": Workload("encoded", 96, 11, (tensor(224),), 1.5),
+    "segment": Workload("with_masks", 24, 9, (tensor(512), ((512, 512), "uint8")), 3),
+    "clip": Workload("nv12", 32, 15, (tensor(224),), 6),
+    "tile": Workload("mosaic", 3, 3, (((256, 256, 3), "uint8"),), 20),
+    "tiny": Workload("thumbnails", 1024, 15, (tensor(28),), 1),
+    "tiny batch": Workload("thumbnails", 2048, 15, (tensor(28),), 10),
+}
+
+
+def is_rival(case, library, variant):
+    """Whether a contender does the same work, called in the same way."""
+    if library in ("augcfg", "floor") or variant == "no antialiasing":
+        return False
+    return case != "tiny batch" or library.startswith("Albumentations")
+
+
+def workloads(run):
+    summary, details, bars = [], [], {}
+    with Race(run.libraries(), run.inputs.folder) as race:
+        for case in run.chosen(WORKLOADS):
+            workload = WORKLOADS[case]
+            run.inputs.publish(case, workload.inputs, workload.samples, *workload.outputs)
+            times = race.time(case, workload.rounds)
+            ours, floor = times[OURS], next(entry for entry in times if entry[0] == "floor")
+            fastest = min((entry for entry in times if is_rival(case, *entry)), key=times.get)
+            bars[case] = fastest[0], times[fastest] / ours
+            ratio = f"**{times[fastest] / ours:.1f}×**"
+            summary.append(
+                (
+                    case,
+                    ms(ours),
+                    fastest[0],
+                    ms(times[fastest]),
+                    ratio,
+                    f"{workload.required}×",
+                    f"{ms(times[floor])} ({floor[1]})",
+                )
+            )
+            for entry in sorted(times.keys() - {OURS, floor}, key=times.get):
+                details.append((case, ", ".join(filter(None, entry)), ms(times[entry]), f"{times[entry] / ours:.1f}×"))
+        versions = ", ".join(
+            f"{name} {version}" for name, version in race.versions().items() if name not in ("augcfg", "floor")
+        )
+    if run.write:
+        write_chart(bars)
+    return "\n\n".join(
+        [
+            table(("workload", "augcfg, ms", "fastest peer", "its ms", "ratio", "target", "floor, ms"), summary),
+            table(("workload", "contender", "ms", "over augcfg"), details),
+            f"Versions: {versions}.",
+        ]
+    )
+
+
+def _alone(run, peer, inputs_by_case):
+    rows, ratios = [], []
+    with Race(run.libraries("augcfg", peer), run.inputs.folder) as race:
+        for case in run.chosen(inputs_by_case):
+            run.inputs.publish(case, inputs_by_case[case], 24 if inputs_by_case[case] == "photos" else 8, (None, None))
+            times = race.time(case, 5)
+            ratios.append(times[peer, ""] / times[OURS])
+            rows.append((case, ms(times[OURS]), ms(times[peer, ""]), f"{ratios[-1]:.2f}×"))
+    summary = f"Geometric mean {statistics.geometric_mean(ratios):.2f}×; lowest {min(ratios):.2f}×."
+    return f"{summary}\n\n" + table(("operator", "augcfg, ms", f"{peer}, ms", "ratio"), rows)
+
+
+def beside_dali(run):
+    return _alone(run, "DALI", {name: case.inputs for name, case in BESIDE_DALI.items()})
+
+
+def beside_albumentations(run):
+    return _alone(run, "Albumentations", dict.fromkeys(sorted(BESIDE_ALBUMENTATIONS), "photos"))

@@ -1,0 +1,44 @@
+"""Results as Markdown tables and a chart, and their places in the manual."""
+
+import re
+from html import escape
+from pathlib import Path
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def table(head, rows):
+    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in (head, ["---"] * len(head), *rows))
+
+
+def ms(seconds):
+    return f"{seconds * 1e3:.3g}" if seconds < 1 else f"{seconds * 1e3:.0f}"
+
+
+def write_section(name, text):
+    """Replaces what stands between a suite's two markers."""
+    page = DOCS / "benchmarks.md"
+    between = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)", re.DOTALL)
+    page.write_text(between.sub(lambda _: text + "\n", page.read_text(encoding="utf-8")), encoding="utf-8")
+
+
+def write_chart(bars):
+    """`bars` has, for each workload, the fastest peer's name and its time over ours."""
+    unit, parts = 400 / max(ratio for _, ratio in bars.values()), []
+    for row, (workload, (peer, ratio)) in enumerate(bars.items()):
+        y = 44 + 30 * row
+        parts += (
+            f'<text x="90" y="{y + 15}" text-anchor="end">{escape(workload)}</text>',
+            f'<rect x="100" y="{y}" width="{ratio * unit:.1f}" height="20" fill="#2a6fb0"/>',
+            f'<text x="{106 + ratio * unit:.1f}" y="{y + 15}">{ratio:.1f}× {escape(peer)}</text>',
+        )
+    height = 54 + 30 * len(bars)
+    svg = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="680" height="{height}" style="font: 14px sans-serif">',
+        f'<rect width="680" height="{height}" fill="white"/>',
+        '<text x="100" y="26" font-weight="bold">Speed over the fastest peer, on one thread</text>',
+        *parts,
+        f'<path d="M{100 + unit:.1f} 38V{height - 12}" stroke="#f0a030" stroke-dasharray="3"/>',
+        "</svg>\n",
+    )
+    (DOCS / "figures" / "speed.svg").write_text("\n".join(svg), encoding="utf-8")
