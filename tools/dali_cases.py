@@ -94,7 +94,11 @@ def slice_case(rng):
         step = {"op": "slice", "axes": [axis - len(layout) * chance(rng) for axis in axes]}
     ranges = {"start": (-reach, 0.5 + reach / 6), "end": (0.5, 1 + reach), "shape": (0, 0.5 + reach)}
     for name in pick(rng, (["start", "end"], ["start", "shape"]) * 3 + (["start"], ["end"], ["shape"])):
-        shares = numbers(rng, *ranges[name], len(axes))
+        shares = np.array(numbers(rng, *ranges[name], len(axes)))
+        if chance(rng, 0.3):  # On a half pixel, where the last bit decides.
+            shares = (np.floor(shares * extents) + 0.5) / extents
+        # DALI refuses a `rel_shape` of 0 whenever its rounding puts the end before the start.
+        shares = (np.maximum(shares, 0.001) if name == "shape" else shares).tolist()
         step |= {f"rel_{name}": shares} if chance(rng) else {name: np.rint(shares * extents).astype(int).tolist()}
     channels = None if "C" not in layout else data.shape[layout.index("C")]
     if channels and layout.index("C") in axes:

@@ -159,6 +159,8 @@ def _over_frames(reduce: Callable[..., Array]) -> Callable[[Num], Num]:
     def apply(value: Num) -> Num:
         if not isinstance(value, ndarray):
             return value
+        if not value.size:  # A clip with no frames left.
+            return 0
         return reduce(value, -1, keepdims=True) if value.ndim == 2 else reduce(value).item()
 
     return apply

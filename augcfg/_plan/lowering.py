@@ -27,6 +27,8 @@ def _lower_step(draw: Draws, lowered: list[Lowered]) -> None:
     try:
         if canvas.kind == "points" and not node.model.takes_points:
             raise InputError("this step needs pixels; of the operators, only coord_transform takes points")
+        if not canvas.channels:
+            raise InputError("an earlier slice left no channels; widen its window on axis C")
         if node.constants.get("p") != 1 and not ever(draw.unit("runs") < draw.value("p")):
             return
         for item in node.model.lower(draw, canvas):

@@ -13,8 +13,8 @@ from augcfg._core.geometry import MAX_COORDINATE
 from augcfg._core.instructions import Select
 from augcfg._core.numbers import (
     Num,
-    Nums,
     least_over_frames,
+    maximum,
     most_over_frames,
     require,
     round_away,
@@ -24,12 +24,13 @@ from augcfg._core.numbers import (
 )
 from augcfg._core.primitives import Pointwise
 from augcfg._core.values import Value, shape_of
-from augcfg.ops._arguments import Numeric, Vector
+from augcfg.ops._arguments import Numeric
 from augcfg.ops._base import Lowering
 from augcfg.ops._borders import WindowOperator, same_in_all_frames
 from augcfg.ops._stated import stated
 
 _Indices = Annotated[Value, Numeric(rank=1, integer=True)]
+_Shares = Annotated[Value, Numeric(rank=1, ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
 _STARTS, _ENDS = ("start", "rel_start"), ("end", "rel_end", "shape", "rel_shape")
 _NEGATIVE = "on axis {} the window ends at {:g}, before it starts at {:g}; an extent cannot be negative"
 _TOO_FAR = "on axis {} the window runs from {:g} to {:g}; coordinates must be within ±2^30"
@@ -63,15 +64,15 @@ class Slice(WindowOperator):
     """The axes to cut, as indices into the array as it was passed. Negative ones count from the last."""
     start: _Indices | None = None
     """The first index; 0 by default."""
-    rel_start: Vector | None = None
+    rel_start: _Shares | None = None
     """The start, in fractions of the extent."""
     end: _Indices | None = None
     """The index after the last; by default the extent."""
-    rel_end: Vector | None = None
+    rel_end: _Shares | None = None
     """The end, in fractions of the extent."""
     shape: Annotated[Value, Numeric(rank=1, integer=True, ge=0, per_frame=False)] | None = None
     """The window's extent."""
-    rel_shape: Annotated[Value, Numeric(rank=1, ge=0, per_frame=False)] | None = None
+    rel_shape: Annotated[Value, Numeric(rank=1, ge=0, le=MAX_COORDINATE, per_frame=False)] | None = None
     """The window's extent, in fractions of the input's."""
 
     @model_validator(mode="after")
@@ -131,18 +132,16 @@ class Slice(WindowOperator):
 
     def _edges(self, draw: Draws, axes: Sequence[int | str], limits: Sequence[Num]) -> list[tuple[Num, Num]]:
         """Each axis's unrounded start and end."""
-
-        def absolute(name: str) -> Nums:
-            values = draw.vector(name, len(limits))
-            if not name.startswith("rel_"):
-                return values
-            return tuple([to_float32(value) * limit for value, limit in zip(values, limits, strict=True)])
-
         first, last = self._given(_STARTS), self._given(_ENDS)
-        starts, ends = absolute(first) if first else (0,) * len(limits), absolute(last) if last else limits
-        edges = []
-        for axis, start, end in zip(axes, starts, ends, strict=True):
-            end = start + end if last in ("shape", "rel_shape") else end
+        starts = draw.vector(first, len(limits)) if first else (0,) * len(limits)
+        ends, edges = draw.vector(last, len(limits)) if last else limits, []
+        for axis, limit, given_start, given_end in zip(axes, limits, starts, ends, strict=True):
+            start = _in_pixels(given_start, limit) if first == "rel_start" else given_start
+            end = _in_pixels(given_end, limit) if last in ("rel_end", "rel_shape") else given_end
+            if (first, last) == ("rel_start", "rel_shape"):  # DALI adds these two first, in `float64`.
+                end = maximum((to_float32(given_start) + to_float32(given_end)) * limit, start)
+            elif last in ("shape", "rel_shape"):
+                end = start + end
             require(end >= start, _NEGATIVE, axis, end, start)
             require((start >= -MAX_COORDINATE) & (end <= MAX_COORDINATE), _TOO_FAR, axis, start, end)
             edges.append((start, end))
@@ -165,3 +164,7 @@ class Slice(WindowOperator):
         least, start = least_over_frames(start), most_over_frames(start)
         require(least == start, "the start on axis F is one frame, so it cannot vary from {} to {}", least, start)
         yield from self.frames(draw, canvas, start, extent)
+
+
+def _in_pixels(share: Num, extent: Num) -> Num:
+    return to_float32(to_float32(share) * extent)

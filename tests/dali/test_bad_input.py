@@ -32,6 +32,7 @@ def warped(*transforms):
         (sliced(shape=-1), "shape.*-1"),
         (sliced(shape={"frames": [1, 2]}), "never per-frame"),
         (sliced(rel_start=float("nan")), "rel_start.*finite"),
+        (sliced(rel_end=1e30), r"rel_end.*1e\+30"),
         (sliced(start=2**40), "start.*1099511627776"),
         ({"op": "warp_affine", "matrix": [1, 2, 0, 2, 4, 0], "inverse_map": False}, r"\(2.0, 4.0, 0.0\).*singular"),
         ({"op": "warp_affine", "matrix": np.eye(3)}, r"2 rows of 3.*\(3, 3\)"),
@@ -77,7 +78,7 @@ def test_at_load(step, message):
         (sliced(start=EACH, end=9), [0, 1, 2], "equal in size, not from 7 to 9"),
         (sliced(axis_names="F", start=EACH, shape=1), [0, 1, 2], "cannot vary from 0 to 2"),
         (sliced(axis_names="F", shape=2**30, out_of_bounds_policy="wrap"), None, "1073741824 frames.*65536"),
-        (sliced(rel_start=-1e30, shape=1, out_of_bounds_policy="wrap"), None, r"-9e\+30.*2\^30"),
+        (sliced(rel_start=-1e9, shape=1, out_of_bounds_policy="wrap"), None, r"-9e\+09.*2\^30"),
         (sliced(shape=ARG), -1, "holds -1"),
         (sliced(start=ARG), 1.5, "holds 1.5.*integer"),
         ({"op": "crop", "crop": 4, "out_of_bounds_policy": "pad", "fill_values": [1, 2]}, None, r"has 2.*\(3\)"),
@@ -108,6 +109,11 @@ def test_at_load(step, message):
 def test_at_the_call(plan, noise, step, value, message):
     with pytest.raises(InputError, match=f"culprit.*{message}"):
         plan(step | {"name": "culprit"})(video=noise(3, 8, 9, 3), args={"a": value})
+
+
+def test_a_step_after_the_last_channel_is_gone(plan, noise):
+    with pytest.raises(InputError, match=r"coord_transform.*no channels"):
+        plan(sliced(axis_names="C", shape=0), {"op": "coord_transform"})(image=noise(8, 9, 3))
 
 
 def test_frame_counts_that_disagree_with_each_other(plan):

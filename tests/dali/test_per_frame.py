@@ -77,11 +77,16 @@ def test_a_per_frame_argument_of_no_frames(plan):
     assert out.shape == (0, 1, 2)
 
 
+def test_no_angles_for_no_frames(plan, noise):
+    steps = {"op": "slice", "axis_names": "F", "shape": 0}, {"op": "rotate", "angle": {"arg": "a", "per": "frame"}}
+    assert len(plan(*steps)(video=noise(3, 8, 9, 3), args={"a": []})["video"]) == 0
+
+
 @pytest.mark.parametrize("step", STEPS, ids=lambda step: step["op"])
 def test_a_clip_with_no_frames_left(plan, noise, step):
     nothing, clip = {"op": "slice", "axis_names": "F", "shape": 0}, noise(3, 8, 9, 3)
-    for steps in ((nothing, step), (step, nothing), (step, {"op": "gaussian_blur", "sigma": 1}, nothing)):
-        out = plan(*steps)(video=clip)["video"]
+    for steps in ((nothing, step), (step, nothing), ({"op": "flip"}, step, {"op": "laplacian"}, nothing)):
+        out = plan(*steps, fuse=False)(video=clip)["video"]
         assert (out.ndim, len(out)) == (4, 0)
 
 

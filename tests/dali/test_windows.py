@@ -77,7 +77,12 @@ def test_fill_values_are_those_of_the_output_channels(plan, noise):
     [
         ({"rel_start": 0.25, "rel_shape": 0.25}, 3, 5),
         ({"rel_start": -0.25, "shape": 4}, -3, 2),
-        ({"rel_start": 0.35, "end": 9}, 3, 9),  # As a float32, 0.35 is a little less.
+        # As a float32, 0.35 is a little less. DALI's float32 product hides that, except in the sum of two shares.
+        ({"rel_start": 0.35, "end": 9}, 4, 9),
+        ({"rel_start": -0.35, "shape": 6}, -4, 3),
+        ({"start": 1, "rel_shape": 0.35}, 1, 5),
+        ({"rel_start": 0, "rel_shape": 0.35}, 0, 3),
+        ({"rel_start": 0.35, "rel_shape": 0}, 4, 4),
         ({"start": 4}, 4, 10),
         ({"rel_end": 1.25}, 0, 13),
         ({"shape": 3}, 0, 3),
@@ -112,6 +117,14 @@ def test_masks_follow_a_slice_of_frames_but_not_of_channels(plan, noise):
     clip, mask = noise(2, 3, 4, 3), noise(2, 3, 4)
     step = {"op": "slice", "axis_names": "FC", "start": 1, "shape": 2, "out_of_bounds_policy": "pad", "mask_fill": 9}
     assert_array_equal(plan(step)(video=clip, mask=mask)["mask"], [mask[1], np.full((3, 4), 9)])
+
+
+def test_a_padded_frame_has_nothing_in_view(plan, noise):
+    step = {"op": "slice", "axis_names": "F", "start": 1, "shape": 2, "out_of_bounds_policy": "pad"}
+    out = plan(step)(video=noise(2, 3, 4, 3), keypoints=np.float32([[[1, 1], [4, 2]], [[2, 1], [4, 2]]]))
+    assert out["keypoints"][0, 0].tolist() == [2, 1]
+    assert out["keypoints_visible"][0, 0]
+    assert not out["keypoints_visible"][1].any()
 
 
 @pytest.mark.parametrize(("rounding", "top", "left"), [("round", 3, -2), ("truncate", 2, -1)])
