@@ -32,6 +32,8 @@ class Convolve:
 
     terms: tuple[tuple[Nums, ...], ...]
     dtype: DType | None = None
+    is_mean: bool = False
+    """Whether it is the plain mean of its whole window, which a backend may have a quicker way to."""
 
     @property
     def radius(self) -> tuple[int, ...]:

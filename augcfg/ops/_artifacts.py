@@ -1,6 +1,5 @@
 """The losses of small and of compressed images."""
 
-from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -41,8 +40,10 @@ class Downscale(Operator):
         canvas.require_pixels()
         size, scale = canvas.size, draw.value("scale")
         small = tuple([maximum(rint(extent * scale), 1) for extent in size])
-        yield replace(Resize.between(size, small, self.down, self.antialias), appearance_only=True)
-        yield replace(Resize.between(small, size, self.up, False), appearance_only=True)
+        shrink = Resize.between(size, small, self.down, self.antialias)
+        for resize in shrink, Resize.between(small, size, self.up, False):
+            resize.appearance_only = True
+            yield resize
 
 
 class JpegArtifacts(Operator):

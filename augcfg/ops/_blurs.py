@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
-from augcfg._core.numbers import Num, Nums, most_over_frames, require, settled
+from augcfg._core.numbers import Num, Nums, always, most_over_frames, require, settled
 from augcfg._core.primitives import Convolve, Median
 from augcfg._core.values import Uniform, Value
 from augcfg.ops import _kernels
@@ -23,12 +23,16 @@ class BoxBlur(Operator):
     """The window is `2 × radius + 1` wide: one value up to 255, or one an axis, outermost first."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        yield Convolve((tuple(map(_box, draw.vector("radius", len(canvas.size)))),))
+        radii = draw.vector("radius", len(canvas.size))
+        reaches = [settled(most_over_frames(radius)) for radius in radii]
+        if all(always(radius == reach) for radius, reach in zip(radii, reaches, strict=True)):
+            yield Convolve((tuple(map(_box, reaches, reaches)),), is_mean=True)
+        else:
+            yield Convolve((tuple(map(_box, radii, reaches)),))
 
 
-def _box(radius: Num) -> Nums:
-    reach, weight = settled(most_over_frames(radius)), 1 / (2 * radius + 1)
-    return tuple([weight * (abs(x) <= radius) for x in range(-reach, reach + 1)])
+def _box(radius: Num, reach: int) -> Nums:
+    return tuple([(abs(x) <= radius) / (2 * radius + 1) for x in range(-reach, reach + 1)])
 
 
 class MedianBlur(Operator):

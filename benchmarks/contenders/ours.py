@@ -54,8 +54,8 @@ def tiny_batches(images, stacked):
 def imported(name, images):
     """The config that `augcfg import` makes of an Albumentations transform."""
     import albumentations
-
     from augcfg._importer import import_pipeline
+
     from benchmarks.contenders.albumentations_ import transform_named
 
     with tempfile.TemporaryDirectory() as folder:

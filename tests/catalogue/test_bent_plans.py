@@ -48,7 +48,9 @@ def bent_steps(most):
 
 
 FILTERS = st.one_of(
-    step_of("median_blur", radius=st.integers(0, 4) | st.just([3, 1])),
+    step_of("median_blur", radius=st.integers(0, 9) | st.just([3, 1])),
+    step_of("box_blur", radius=st.integers(0, 9) | st.just([3, 1])),
+    step_of("downscale", scale=st.floats(0.01, 1)),
     step_of("unsharp_mask", radius=st.integers(0, 5), threshold=st.just(0.1)),
 )
 WINDOWS = step_of(
@@ -173,3 +175,28 @@ def test_presets_vary_the_pixels_and_keep_the_labels(preset, target, shape, dtyp
     assert (out[target].shape, out[target].dtype) == ((30, *shape), dtype)
     assert len({sample.tobytes() for sample in out[target]}) > 15
     assert set(np.unique(out["mask"])) == {1, 8}
+
+
+@pytest.mark.parametrize("op", ["box_blur", "median_blur"])
+@pytest.mark.parametrize(("radius", "dtype"), [(1, "uint8"), (3, "uint8"), (8, "uint8"), (2, "uint16"), (3, "float32")])
+def test_padding_and_a_program_follow_a_window_in_its_stage(op, radius, dtype):
+    steps = (
+        {"op": op, "radius": radius},
+        {"op": "crop", "crop": [30, 290], "crop_pos_x": 0.9, "out_of_bounds_policy": "pad", "fill_values": 1},
+        {"op": "flip"},
+        {"op": "salt_and_pepper", "prob": 0.1},
+    )
+    image = noise(20, 310, 3, dtype=dtype)
+    assert stages(*steps) == 1
+    fast, slow = (plan(*steps, backend=backend, output={"layout": "CHW"}) for backend in ("numpy", "reference"))
+    assert_agree(fast(image=image, index=0)["image"], slow(image=image, index=0)["image"])
+
+
+@pytest.mark.parametrize("size", [(7, 600), (90, 11), (1, 1)])
+@pytest.mark.parametrize("layout", ["HWC", "CHW"])
+@pytest.mark.parametrize("k", [0, 1, 2])
+def test_nearest_resize_picks_the_references_pixels(size, layout, k):
+    turn, image = {"op": "rotate90", "k": k}, noise(30, 270, 3)
+    steps = turn, {"op": "resize", "size": size, "interpolation": "nearest"}, turn
+    fast, slow = (plan(*steps, backend=backend, output={"layout": layout}) for backend in ("numpy", "reference"))
+    np.testing.assert_array_equal(fast(image=image)["image"], slow(image=image)["image"])

@@ -119,6 +119,23 @@ def test_median_is_scipys(backend, dtype, channels, radius):
     np.testing.assert_array_equal(run({"op": "median_blur", "radius": radius}, image, backend), expected)
 
 
+@pytest.mark.parametrize("radius", [1, 2, 3, 4, 6, 7, 8, [0, 0], [9, 2], [31, 1]])
+@pytest.mark.parametrize("channels", [1, 2, 3])
+def test_windows_on_bytes_are_exact(backend, radius, channels):
+    image = np.random.default_rng(0).integers(0, 256, (40, 90, channels), np.uint8)
+    image[:20, :20], image[20:, 70:] = 255, image[20:, 70:] // 128 * 255
+    size = *np.broadcast_to(radius, 2) * 2 + 1, 1
+    found = run({"op": "median_blur", "radius": radius}, image, backend)
+    np.testing.assert_array_equal(found, ndimage.median_filter(image, size, mode="nearest"))
+    found = run({"op": "box_blur", "radius": radius}, image, backend)
+    assert_close(found, ndimage.uniform_filter(image * 1.0, size, mode="mirror"), 0)
+
+
+@pytest.mark.parametrize("radius", [128, 129, [128, 255]])
+def test_widest_box_does_not_overflow(backend, radius):
+    assert (run({"op": "box_blur", "radius": radius}, np.full((5, 9), 255, np.uint8), backend) == 255).all()
+
+
 def test_median_sorts_nan_last(backend):
     image = picture("float32", 1) - 0.5
     image[np.random.default_rng(0).random(image.shape) < 0.3] = -np.nan

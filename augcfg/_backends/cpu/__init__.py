@@ -16,6 +16,7 @@ from augcfg._backends.running import Runner, broken_promise, call_on_frames
 from augcfg._core.geometry import Move
 from augcfg._core.numbers import Array, Num
 from augcfg._core.pixels import Pixels, address_of, frame_addresses
+from augcfg._core.primitives import Convolve, Median
 from augcfg._core.stages import Stage
 from augcfg._core.threads import map_on_threads
 from augcfg._sources.base import Read, Source, Yuv
@@ -51,6 +52,9 @@ class CpuBackend(Backend, Runner):
         return outputs
 
     def launch(self, stage: Stage, source: Pixels, target: Pixels, measured: Pixels | None, planar: bool) -> None:
+        if isinstance(stage.core, (Convolve, Median)) and (name := shortcuts.byte_filter(stage.core, source, target)):
+            row = tables.describe(stage, source, target, measured and measured.address)
+            return self.call(name, False, row, target.address)
         if stage.program:
             if shortcuts.maps_levels(stage, source, planar):
                 row = tables.describe(stage, source, target, measured and measured.address)

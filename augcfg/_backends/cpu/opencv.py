@@ -1,4 +1,4 @@
-"""The medians that OpenCV has quicker kernels for: small squares, and any square of bytes."""
+"""The medians that OpenCV has quicker kernels for: small squares of deep pixels, and large squares of bytes."""
 
 import ctypes
 from typing import Any

@@ -1,10 +1,15 @@
-"""Which programs can do without planes of floats."""
+"""Which stages can do without planes of floats."""
+
+import math
 
 import numpy as np
 
+from augcfg._backends.tables import FIRST_WIDE_TYPE, TYPE_CODES
 from augcfg._core import instructions as do
 from augcfg._core.dtypes import limits
+from augcfg._core.numbers import largest
 from augcfg._core.pixels import Pixels
+from augcfg._core.primitives import Convolve, Median
 from augcfg._core.stages import Stage
 
 _CHEAP = do.Linear, do.Clamp, do.Round, do.Quantize, do.LinearAbove, do.BlendWithMean
@@ -43,3 +48,12 @@ def ends_in_saturation(stage: Stage) -> bool:
     """Whether the last instruction is a clamp that storing an integer does anyway."""
     last = stage.program[-1][0]
     return isinstance(last, do.Clamp) and stage.dtype.kind != "f" and (last.low, last.high) == limits(stage.dtype)
+
+
+def byte_filter(core: Convolve | Median, source: Pixels, target: Pixels) -> str | None:
+    """The kernel that runs this filter in whole numbers, if it is of an 8-bit image and its counts and sums fit."""
+    if source.dtype != np.uint8 or len(source.strides) != 3 or TYPE_CODES[target.dtype] >= FIRST_WIDE_TYPE:
+        return None
+    if isinstance(core, Median):
+        return "byte_median" if math.prod([2 * largest(radius) + 1 for radius in core.radius]) <= 255 else None
+    return "byte_mean" if core.is_mean and core.radius[0] <= 128 else None

@@ -6,38 +6,83 @@ import numpy as np
 
 from augcfg._backends.cpu.kernels.borders import fold
 from augcfg._backends.cpu.kernels.coordinates import coverage, link_at, link_count, point_bytes, to_addresses, trace
-from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, target_of
+from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, makes_pixels, target_of
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
 from augcfg._backends.cpu.kernels.memory import address_of, ahead, allocate, copy_bytes, load, pointer, release, store
 from augcfg._backends.cpu.kernels.planes import PITCH, RUN
-from augcfg._backends.cpu.kernels.raw import FILL_PIXELS, encode_pixel, fill_margin, units
+from augcfg._backends.cpu.kernels.raw import FILL_PIXELS, copy_run, encode_pixel, fill_margin, units
 from augcfg._backends.cpu.kernels.simd import LANES, Pointer, Vector, floor, fma, select, splat
-from augcfg._backends.tables import LINK_FILL, LINK_POLICY, PAD
+from augcfg._backends.tables import EDGE, LINK_FILL, LINK_POLICY, NO_BEND, PAD
 from augcfg._core.geometry import NEAREST_BIAS
 
 
 @compiled
 def kernel(job: Any, real: Any) -> bool:
     (parts, size), links = units(job), link_count(job)
-    pixel = parts * size
-    scratch = allocate(point_bytes(job) + 8 * PITCH + (links + FILL_PIXELS + 1) * pixel + SLACK)
+    pixel, scales = parts * size, _only_scales(job)
+    room = job.valid_high_x - job.valid_low_x + LANES if scales else PITCH
+    scratch = allocate(point_bytes(job) + 8 * room + (links + FILL_PIXELS + 1) * pixel + SLACK)
     if not scratch:
         return False
     points, found = pointer(aligned(scratch), np.float64), pointer(aligned(scratch) + point_bytes(job), np.int64)
-    fills = address_of(ahead(found, PITCH))
+    fills = address_of(ahead(found, room))
     for link in range(links):
         encode_pixel(job, fills + link * pixel, ahead(link_at(job, link), LINK_FILL))
+    if scales:
+        _pick_scaled(job, points, found)
+    else:
+        _pick_any(job, points, found, fills)
+    fill_margin(job, fills + links * pixel)
+    release(scratch)
+    return True
+
+
+@inlined
+def _pick_any(job: Any, points: Pointer, found: Pointer, fills: int) -> None:
+    parts, size = units(job)
     for z in range(job.valid_low_z, job.valid_high_z):
         for y in range(job.valid_low_y, job.valid_high_y):
             for x in range(job.valid_low_x, job.valid_high_x, RUN):
                 count = min(RUN, job.valid_high_x - x)
                 trace(job, points, count, z, y, x)
                 for part in range(parts):
-                    _find(job, points, found, count, job.source + part * job.source_c, fills + part * size, pixel)
-                    _fetch(target_of(job, z, y, x) + part * job.target_c, job.target_x, found, count, size)
-    fill_margin(job, fills + links * pixel)
-    release(scratch)
-    return True
+                    _find(
+                        job, points, found, count, job.source + part * job.source_c, fills + part * size, parts * size
+                    )
+                    _fetch(target_of(job, z, y, x) + part * job.target_c, job.target_x, found, 0, count, size)
+
+
+@inlined
+def _only_scales(job: Any) -> bool:
+    """Whether it is an image's resize: every row reads the same columns, of one source row."""
+    link = link_at(job, 0)
+    plain = job.ndim == 2 and link_count(job) == 1 and link_at(job, 1)[0] == NO_BEND
+    return plain and link[LINK_POLICY] == EDGE and link[1] == 0 and link[4] == 0 and makes_pixels(job)  # type: ignore[no-any-return]
+
+
+@inlined
+def _scaled_row(job: Any, y: int) -> int:
+    link = link_at(job, 0)
+    return int(min(max(link[5] * (y + 0.5) + link[7] + (NEAREST_BIAS - job.skipped_y), 0.0), job.height - 1.0))
+
+
+@inlined
+def _pick_scaled(job: Any, points: Pointer, found: Pointer) -> None:
+    """Finds the columns once, and copies a row that repeats from the one before."""
+    (parts, size), step, width = units(job), job.target_x, job.valid_high_x - job.valid_low_x
+    for x in range(0, width, RUN):
+        trace(job, points, min(RUN, width - x), 0, job.valid_low_y, job.valid_low_x + x)
+        _find(job, points, ahead(found, x), min(RUN, width - x), job.source, 0, 0)
+    first, previous = _scaled_row(job, job.valid_low_y), -1
+    for y in range(job.valid_low_y, job.valid_high_y):
+        row = _scaled_row(job, y)
+        for part in range(parts):
+            at = target_of(job, 0, y, job.valid_low_x) + part * job.target_c
+            if row == previous:
+                copy_run(at, step, at - job.target_y, step, width, size)
+            else:
+                _fetch(at, step, found, (row - first) * job.source_y + part * job.source_c, width, size)
+        previous = row
 
 
 @inlined
@@ -68,14 +113,14 @@ def _find(job: Any, points: Pointer, found: Pointer, count: int, source: int, fi
 
 
 @inlined
-def _fetch_each(target: int, step: int, found: Pointer, count: int, size: int) -> None:
+def _fetch_each(target: int, step: int, found: Pointer, shift: int, count: int, size: int) -> None:
     for i in range(count):
-        copy_bytes(target + i * step, found[i], size)
+        copy_bytes(target + i * step, found[i] + shift, size)
 
 
 @compiled
-def _fetch(target: int, step: int, found: Pointer, count: int, size: int) -> None:
+def _fetch(target: int, step: int, found: Pointer, shift: int, count: int, size: int) -> None:
     for known in (1, 2, 3, 4, 8):  # A constant size makes each copy a single move.
         if size == known:
-            return _fetch_each(target, step, found, count, known)  # type: ignore[no-any-return]
-    return _fetch_each(target, step, found, count, size)  # type: ignore[no-any-return]
+            return _fetch_each(target, step, found, shift, count, known)  # type: ignore[no-any-return]
+    return _fetch_each(target, step, found, shift, count, size)  # type: ignore[no-any-return]

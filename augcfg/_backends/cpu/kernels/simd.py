@@ -93,6 +93,7 @@ for _name, *_instructions in (
     ("sub", "fsub", "sub", "sub"),
     ("mul", "fmul", "mul", "mul"),
     ("truediv", "fdiv", "", ""),
+    ("floordiv", "", "", "udiv"),
     ("and", "", "and_", "and_"),
     ("or", "", "or_", "or_"),
     ("xor", "", "xor", "xor"),

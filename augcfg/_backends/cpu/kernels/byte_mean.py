@@ -1,0 +1,92 @@
+"""The box blur of an 8-bit image, from running 16-bit sums of its columns. It takes a `Convolve`'s parameters."""
+
+from typing import Any
+
+import numpy as np
+
+from augcfg._backends.cpu.kernels.byte_rows import finish_row, load_row, row_bytes
+from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish_margin, makes_pixels
+from augcfg._backends.cpu.kernels.linking import compiled, inlined
+from augcfg._backends.cpu.kernels.memory import allocate, bytes_loader, parameters, pointer, release, store
+from augcfg._backends.cpu.kernels.planes import plane_bytes
+from augcfg._backends.cpu.kernels.simd import Vector, convert, fma, reinterpret
+from augcfg._backends.tables import REFLECT_101
+
+_WIDE = 16
+_MOST_ADDED = 257  # So many bytes have a sum that fits 16 bits.
+_load_16, _load_32 = bytes_loader(16), bytes_loader(32)
+
+
+@compiled
+def kernel(job: Any, real: Any) -> bool:
+    down, across = int(parameters(job)[2]), int(parameters(job)[3])
+    pitch, lines = row_bytes(job, across), 2 * down + 1
+    scratch = allocate(plane_bytes(job, real) + (lines + 4) * pitch + SLACK)
+    if not scratch:
+        return False
+    planes, out = pointer(aligned(scratch), real), aligned(scratch) + plane_bytes(job, real)
+    sums, ring, count = out + pitch, out + 3 * pitch, (job.valid_high_x - job.valid_low_x) * job.source_channels
+    # The ring starts as zeros, and has a row more than the window: the one that has just left it.
+    for step in range(job.valid_high_y - job.valid_low_y + 2 * down if makes_pixels(job) else 0):
+        y, newest = job.valid_low_y + step - 2 * down, ring + step % (lines + 1) * pitch
+        load_row(job, newest, y + down, across, REFLECT_101)
+        _slide(sums, newest, ring + (step + 1) % (lines + 1) * pitch, pitch - SLACK)
+        if y >= job.valid_low_y:
+            _average(sums, out, count, job.source_channels, 2 * across + 1, lines)
+            finish_row(job, out, planes, y)
+    finish_margin(job, planes)
+    release(scratch)
+    return True
+
+
+@inlined
+def _sums_at(sums: int, i: int) -> Vector:
+    return reinterpret(_load_32(sums + 2 * i), np.uint16)
+
+
+@inlined
+def _slide(sums: int, entering: int, leaving: int, count: int) -> None:
+    for i in range(0, count, _WIDE):
+        change = convert(_load_16(entering + i), np.uint16) - convert(_load_16(leaving + i), np.uint16)
+        store(pointer(sums, np.uint16), i, _sums_at(sums, i) + change)
+
+
+@inlined
+def _added(sums: int, i: int, columns: int, channels: int) -> Vector:
+    total = _sums_at(sums, i)
+    for column in range(1, columns):
+        total += _sums_at(sums, i + column * channels)
+    return total
+
+
+@inlined
+def _square_means(sums: int, out: int, count: int, channels: int, side: int) -> None:
+    for i in range(0, count, _WIDE):
+        mean = (_added(sums, i, side, channels) + side * side // 2) // (side * side)
+        store(pointer(out, np.uint8), i, convert(mean, np.uint8))
+
+
+@inlined
+def _any_means(sums: int, out: int, count: int, channels: int, columns: int, lines: int) -> None:
+    together, share = min(columns, _MOST_ADDED // lines), 1 / (columns * lines)
+    for i in range(0, count, _WIDE):
+        total = convert(_added(sums, i, together, channels), np.int32)
+        for first in range(together, columns, together):
+            total += convert(_added(sums, i + first * channels, min(together, columns - first), channels), np.int32)
+        mean = convert(fma(convert(total, np.float32), share, 0.5), np.int32)
+        store(pointer(out, np.uint8), i, convert(mean, np.uint8))
+
+
+@compiled
+def _average(sums: int, out: int, count: int, channels: int, columns: int, lines: int) -> None:
+    # A constant side unrolls the columns, and turns the division into a product.
+    if columns == lines == 3:
+        _square_means(sums, out, count, channels, 3)
+    elif columns == lines == 5:
+        _square_means(sums, out, count, channels, 5)
+    elif columns == lines == 7:
+        _square_means(sums, out, count, channels, 7)
+    elif columns == lines == 9:
+        _square_means(sums, out, count, channels, 9)
+    else:
+        _any_means(sums, out, count, channels, columns, lines)
