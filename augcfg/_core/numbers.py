@@ -9,6 +9,7 @@ samples planned together, or raise `Split` to have them planned apart.
 import dataclasses
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -22,6 +23,7 @@ Nums: TypeAlias = tuple[Num, ...]
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 T = TypeVar("T")
+_SCALARS = frozenset((int, float, bool))
 
 
 class Split(Exception):
@@ -69,14 +71,20 @@ def require(condition: Num, message: str, *values: Num) -> None:
 
 def map_arrays(item: T, function: Callable[[Array], Any]) -> T:
     """A copy of nested dataclasses, tuples and lists, with the function applied to every array in them."""
+    kind: Any = type(item)
     result: Any = item
     if isinstance(item, ndarray):
         result = function(item)
-    elif isinstance(item, tuple | list):
-        result = type(item)(map_arrays(part, function) for part in item)
-    elif dataclasses.is_dataclass(item) and not isinstance(item, type):
-        result = type(item)(*(map_arrays(getattr(item, field.name), function) for field in dataclasses.fields(item)))
+    elif isinstance(item, (tuple, list)):
+        result = kind([part if type(part) in _SCALARS else map_arrays(part, function) for part in item])
+    elif names := _field_names(kind):
+        result = kind(*[map_arrays(getattr(item, name), function) for name in names])
     return result  # type: ignore[no-any-return]
+
+
+@cache
+def _field_names(kind: type) -> tuple[str, ...]:
+    return tuple([field.name for field in dataclasses.fields(kind)]) if dataclasses.is_dataclass(kind) else ()
 
 
 def at_frame(item: T, frame: int) -> T:

@@ -71,7 +71,7 @@ class Batch:
             return map_on_threads(lambda i: self._plan_one(i, None if i else first), range(count), self.threads)
         pixels = sum((group.frames or 1) * int(np.mean(math.prod(group.size))) for group in groups.values())
         size = self.backend.group_size(pixels, count, self.threads)
-        pending, planned = np.array_split(np.arange(count), -(-count // size)), []
+        pending, planned = np.array_split(np.arange(count), -(-count // size))[::-1], []
         while pending:
             members = pending.pop()
             if len(members) < SMALLEST_GROUP:
@@ -79,11 +79,11 @@ class Batch:
                 continue
             try:
                 planned.append(self._plan_group(members, groups, first))
-            except Split as split:
-                if split.groups is None:
-                    pending += list(members[::-1, None])
+            except (Split, InputError) as stop:  # A fault is met again in its own sample, and so named.
+                if isinstance(stop, Split) and stop.groups is not None:
+                    pending += [members[stop.groups == value] for value in np.unique(stop.groups)]
                 else:
-                    pending += [members[split.groups == value] for value in np.unique(split.groups)]
+                    pending += list(members[::-1, None])
         return sorted(planned, key=lambda jobs: np.min(next(iter(jobs.values())).members))
 
     def _groups(self, first: Sample) -> dict[str, ArrayGroup] | None:
@@ -120,8 +120,7 @@ class Batch:
             size, geometry = map_arrays(shared, lambda values, row=row: _of_row(values, row))  # type: ignore[misc]
             sample = Sample(self.planner, self.backend, present(_entry(columns, i)), replace(first.start, size=size))
             sample.primitives = geometry
-            with _in_sample(i):
-                self.samples[i] = sample.read_annotations()
+            self.samples[i] = sample.read_annotations()
 
     def _plan_one(self, i: int, sample: Sample | None) -> dict[str, Job]:
         self.samples[i] = sample = sample or self._open(i)

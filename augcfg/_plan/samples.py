@@ -12,7 +12,7 @@ from augcfg._config.targets import RESERVED
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Samples
 from augcfg._core.errors import InputError
-from augcfg._core.numbers import Array, Nums
+from augcfg._core.numbers import Array, Nums, at_frame
 from augcfg._core.primitives import Lowered
 from augcfg._plan.planner import MAIN_TARGETS, Planner, main_target
 from augcfg._plan.pushdown import push_frames
@@ -21,7 +21,7 @@ from augcfg._sources import Source, SourceOptions
 from augcfg._targets.annotations import Annotations, by_frame
 from augcfg._targets.layers import geometry_of, seen_by_masks
 from augcfg._targets.pixels import instance_source, open_layer
-from augcfg._targets.routes import Route, in_frame
+from augcfg._targets.routes import Route
 from augcfg._targets.tensors import like
 from augcfg.ops._hints import hint
 
@@ -148,7 +148,7 @@ class Sample:
         """For each frame at the route's end, the still that it shows, with that frame's geometry."""
         geometry, _ = push_frames(seen_by_masks(self.primitives))
         for place, frame in enumerate(route.frames or ()):
-            yield replace(self.stills[frame], primitives=in_frame(geometry, place)), route.of_frame(place)
+            yield replace(self.stills[frame], primitives=at_frame(geometry, place)), route.of_frame(place)
 
     def _route(self) -> Route:
         geometry, frames = push_frames(geometry_of(self.primitives))

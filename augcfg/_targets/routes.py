@@ -2,22 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
 from augcfg._core import coordinates
 from augcfg._core.errors import InputError
 from augcfg._core.geometry import Resample
-from augcfg._core.numbers import Array, Nums, map_arrays
+from augcfg._core.numbers import Array, Nums, at_frame, map_arrays
 from augcfg._core.primitives import Lowered
-
-T = TypeVar("T")
-
-
-def in_frame(item: T, frame: int) -> T:
-    """Primitives with one frame's values in place of per-frame ones."""
-    return map_arrays(item, lambda values: values[frame].item())
 
 
 @dataclass(slots=True)
@@ -69,7 +61,7 @@ class Route:
 
     def of_frame(self, frame: int) -> "Route":
         """The still route of one frame at the end."""
-        return Route(self.size, in_frame(self.legs, frame), None, self.is_backwards)
+        return Route(self.size, at_frame(self.legs, frame), None, self.is_backwards)
 
     def parts(self) -> list[tuple[Array, "Route"]]:
         """Still routes, each with the starting frames that take it. In order, they are the frames at the end."""

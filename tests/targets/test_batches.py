@@ -71,6 +71,8 @@ def test_a_bad_sample_is_named(plan, random):
     masks[9], boxes[11] = random(8, 9), [[4, 4, 0, 0]]
     with pytest.raises(augcfg.InputError, match="sample 9: mask is 8×9"):
         plan(*STEPS).batch(image=images, mask=masks)
+    with pytest.raises(augcfg.InputError, match="sample 0: step 1"):
+        plan({"op": "crop", "crop": [9, 9]}).batch(image=images)
     with pytest.raises(augcfg.InputError, match="sample 11: boxes: row 0"):
         plan(*STEPS).batch(image=images, boxes=boxes)
 

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import augcfg
+from augcfg.ops._registry import operators
 
 STEPS = (
     {"op": "random_resized_crop", "size": [12, 14], "scale": [0.5, 1]},
@@ -39,6 +40,15 @@ def test_any_plan_of_the_same_steps_replays_a_record(plan, random, kind, frames)
             assert list(again) == list(out)
             for name in out:
                 assert_array_equal(again[name], out[name])
+
+
+@pytest.mark.parametrize("op", operators())
+def test_every_operator_replays(random, op):
+    video = random(4, 40, 50, 3)
+    for example in operators()[op].examples:
+        first, later = (augcfg.compile({"steps": [{"op": op, **example}]}, seed=seed) for seed in (0, 1))
+        out = first(video=video, index=0, record=True)
+        assert_array_equal(later.replay(saved(out["record"]), video=video)["video"], out["video"])
 
 
 def test_points_and_volumes_replay(plan, random):
