@@ -2,7 +2,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import augcfg
 
@@ -83,3 +83,15 @@ def test_presets_give_distinct_views(step, scene, preset):
     first, second = (plan(image=scene, index=0, view=view)["image"] for view in range(2))
     assert (first.shape, first.dtype) == ((3, 224, 224), np.float32)
     assert not np.array_equal(first, second)
+
+
+@pytest.mark.parametrize("index", range(6))
+def test_masks_and_boxes_follow_a_policy(step, index):
+    mask = np.zeros((80, 80), np.uint8)
+    mask[30:50, 25:55] = 1
+    policy = {"op": "rand_augment", "operations": ["shear_x", "shear_y", "translate_x", "translate_y", "rotate"]}
+    plan = augcfg.compile({"seed": 0, "steps": [policy]}, backend=step.backend)
+    out = plan(image=mask * 200, mask=mask, boxes=[[25, 30, 55, 50]], index=index)
+    assert_array_equal(out["mask"] * 200, out["image"])
+    rows, columns = out["mask"].nonzero()
+    assert_allclose(out["boxes"][0], [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], 0, 1.5)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._backends import tables
+from augcfg._backends import programs, tables
 from augcfg._backends.base import Backend, Job
 from augcfg._backends.cpu import shortcuts
-from augcfg._backends.cpu.compiling import get_kernel
+from augcfg._backends.cpu.compiling import get_kernel, link_extras
 from augcfg._backends.cpu.opencv import run_median
 from augcfg._backends.running import Runner, broken_promise, call_on_frames
 from augcfg._core.geometry import Move
@@ -22,6 +22,7 @@ from augcfg._core.threads import map_on_threads
 from augcfg._sources.base import Read, Source, Yuv
 
 _UINT8 = np.dtype(np.uint8)
+_PROGRAM_AT, _PROGRAM_END = (list(tables.HEADER.fields or ()).index(name) for name in ("program_at", "program_end"))
 # A group's source pixels: enough to outweigh planning it, and few enough that its intermediate images stay cached.
 _LEAST_GROUP_PIXELS, _MOST_GROUP_PIXELS = 2**19, 2**21
 
@@ -64,9 +65,13 @@ class CpuBackend(Backend, Runner):
                 return self.call("blank", False, tables.describe(stage, source, target, None), target.address)
             if shortcuts.ends_in_saturation(stage):
                 stage = replace(stage, program=stage.program[:-1])
+            if shortcuts.only_greys(stage, source, planar):
+                return self.call("grey", False, tables.describe(stage, source, target, None), target.address)
         return super().launch(stage, source, target, measured, planar)
 
     def call(self, name: str, wide: bool, row: tables.Row, targets: Num) -> None:
+        if name != "blank" and _has_extras(*row):
+            link_extras(wide)
         if name == "median":
             done = all(run_median(one, wide) for one in tables.pack_many(row, np.shape(targets)))
         elif isinstance(targets, np.ndarray):
@@ -96,3 +101,10 @@ class CpuBackend(Backend, Runner):
         parameters += (len(yuv.rows), *(value for row in yuv.rows for value in row))
         self.call("yuv", False, (header, parameters), target.address)
         return target
+
+
+def _has_extras(header: list[Num], parameters: list[Num]) -> bool:
+    at, end = header[_PROGRAM_AT], header[_PROGRAM_END]
+    while at < end and parameters[at] < programs.FIRST_EXTRA:
+        at += parameters[at + 1]
+    return bool(at < end)

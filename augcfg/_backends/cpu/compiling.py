@@ -30,7 +30,8 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-_WITHOUT_EPILOGUE = "blank", "epilogue", "jpeg_window", "move", "pick", "tabulate", "yuv"
+_WITHOUT_EPILOGUE = "blank", "epilogue", "extras", "grey", "jpeg_window", "move", "pick", "tabulate", "yuv"
+_extras = {real: ctypes.c_int64() for real in (np.float32, np.float64)}
 
 
 @cache
@@ -41,9 +42,19 @@ def get_kernel(name: str, wide: bool) -> Kernel:
 
 
 @cache
+def link_extras(wide: bool) -> None:
+    """Lets the kernels of that precision run the less common instructions."""
+    real = np.float64 if wide else np.float32
+    with _lock:
+        _extras[real].value = _load("extras", real).address
+
+
+@cache
 def _load(name: str, real: Any) -> Any:
     from llvmlite.binding import add_symbol
 
+    if name == "epilogue":
+        add_symbol(f"augcfg_extras_{real.__name__}", ctypes.addressof(_extras[real]))
     if name not in _WITHOUT_EPILOGUE:
         add_symbol(f"augcfg_epilogue_{real.__name__}", _load("epilogue", real).address)
     return _compile(name, real)

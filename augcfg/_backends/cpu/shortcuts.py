@@ -7,17 +7,19 @@ import numpy as np
 from augcfg._backends.tables import FIRST_WIDE_TYPE, TYPE_CODES
 from augcfg._core import instructions as do
 from augcfg._core.dtypes import limits
-from augcfg._core.numbers import largest
+from augcfg._core.geometry import Move
+from augcfg._core.numbers import Num, largest
 from augcfg._core.pixels import Pixels
 from augcfg._core.primitives import Convolve, Median
 from augcfg._core.stages import Stage
 
+_LANES = 8
 _CHEAP = do.Linear, do.Clamp, do.Round, do.Quantize, do.LinearAbove, do.BlendWithMean
 
 
 def maps_levels(stage: Stage, source: Pixels, planar: bool) -> bool:
     """Whether the stage maps bytes to bytes a channel at a time, and a table is the quicker way to do that."""
-    if stage.core is not None or stage.valid is not None or not source.dtype == stage.dtype == np.uint8:
+    if not _copies_bytes(stage, source):
         return False
     costly = False
     for instruction, _ in stage.program:
@@ -25,10 +27,33 @@ def maps_levels(stage: Stage, source: Pixels, planar: bool) -> bool:
             costly = True
         elif not isinstance(instruction, _CHEAP):
             return False
-    step = stage.place.step[-1]
-    return costly or (
-        not planar and stage.place.axes[-1] == len(stage.place.axes) - 1 and type(step) is int and step > 0
+    return costly or (not planar and _keeps_rows(stage.place))
+
+
+def only_greys(stage: Stage, source: Pixels, planar: bool) -> bool:
+    """Whether the stage only writes one mix of three contiguous bytes to all three."""
+    if len(stage.program) != 1 or not isinstance(mix := stage.program[0][0], do.Mix) or planar:
+        return False
+    return (
+        source.channels == len(mix.rows) == 3
+        and mix.rows[0] is mix.rows[1] is mix.rows[2]
+        and _copies_bytes(stage, source)
+        and _keeps_rows(stage.view)
+        and _keeps_rows(stage.place)
+        and _everywhere((source.strides[-2] == 3) & (source.strides[-1] == 1) & (stage.place.size[-1] >= _LANES))
     )
+
+
+def _copies_bytes(stage: Stage, source: Pixels) -> bool:
+    return stage.core is None and stage.valid is None and source.dtype == stage.dtype == np.uint8
+
+
+def _keeps_rows(move: Move) -> bool:
+    return move.axes[-1] == len(move.axes) - 1 and _everywhere(move.step[-1] > 0)
+
+
+def _everywhere(condition: Num) -> bool:
+    return bool(condition.all() if isinstance(condition, np.ndarray) else condition)
 
 
 def only_blanks(stage: Stage, source: Pixels, planar: bool) -> bool:

@@ -15,13 +15,7 @@ from augcfg._backends.cpu.kernels.linking import compiled, inlined
 from augcfg._backends.cpu.kernels.memory import ahead, allocate, copy_bytes, parameters, release
 from augcfg._backends.cpu.kernels.noise import places
 from augcfg._backends.cpu.kernels.raw import FILL_PIXELS, copy_run, encode_pixel
-from augcfg._backends.cpu.kernels.simd import (
-    LANES,
-    Pointer,
-    lane_bits,
-    lowest_bit,
-    reinterpret,
-)
+from augcfg._backends.cpu.kernels.simd import LANES, Pointer, lane_bits, lowest_bit, reinterpret
 from augcfg._backends.programs import FILL_VALUES, NOISE_LENGTH
 
 

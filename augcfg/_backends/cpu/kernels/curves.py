@@ -4,25 +4,11 @@ import math
 
 import numpy as np
 
-from augcfg._backends.cpu.kernels.functions import (
-    exp2,
-    log,
-)
+from augcfg._backends.cpu.kernels.functions import exp2, log
 from augcfg._backends.cpu.kernels.linking import compiled
-from augcfg._backends.cpu.kernels.memory import (
-    load,
-    store,
-)
+from augcfg._backends.cpu.kernels.memory import address_of, ahead, load, pointer, store
 from augcfg._backends.cpu.kernels.planes import PITCH
-from augcfg._backends.cpu.kernels.simd import (
-    LANES,
-    Pointer,
-    convert,
-    floor,
-    fma,
-    rint,
-    select,
-)
+from augcfg._backends.cpu.kernels.simd import LANES, Pointer, convert, floor, fma, rint, select
 
 _LOG2_E = 1 / math.log(2)
 
@@ -52,16 +38,18 @@ def linear_above(planes: Pointer, count: int, channels: int, values: Pointer) ->
 
 
 @compiled
-def power(planes: Pointer, count: int, channels: int, values: Pointer) -> None:
-    knee, slope, intercept = values[0], values[1], values[2]
+def power(planes: Pointer, spare: Pointer, count: int, channels: int, values: Pointer) -> None:
+    knee, slope, intercept, logs = values[0], values[1], values[2], pointer(address_of(spare), np.float32)
     for c in range(channels):
-        exponent = values[3 + c]
-        if exponent == 1:
-            continue
-        for i in range(c * PITCH, c * PITCH + count, LANES):
-            v = load(planes, i)
-            if exponent == 3:
-                raised = v * v * v
-            else:
-                raised = convert(exp2(log(convert(v, np.float32)) * (exponent * _LOG2_E)), planes)
-            store(planes, i, select(v > knee, raised, fma(v, slope, intercept)))
+        plane, exponent = ahead(planes, c * PITCH), values[3 + c]
+        if exponent == 3:
+            for i in range(0, count, LANES):
+                v = load(plane, i)
+                store(plane, i, select(v > knee, v * v * v, fma(v, slope, intercept)))
+        elif exponent != 1:
+            # As one loop, the chain of dependent operations is too long for the processor to overlap its turns.
+            for i in range(0, count, LANES):
+                store(logs, i, log(convert(load(plane, i), np.float32)))
+            for i in range(0, count, LANES):
+                v, raised = load(plane, i), convert(exp2(load(logs, i) * (exponent * _LOG2_E)), planes)
+                store(plane, i, select(v > knee, raised, fma(v, slope, intercept)))

@@ -4,6 +4,8 @@ import importlib
 from types import FunctionType
 from typing import Any
 
+import numpy as np
+
 from augcfg._backends.cpu.kernels.linking import Function
 from augcfg._backends.cpu.kernels.memory import header_at, pointer
 
@@ -24,6 +26,13 @@ def _one_run(job: int, planes: int, count: int, z: int, y: int, x: int) -> int:
     return 0
 
 
+def _one_instruction(values: int, planes: int, spare: int, count: int, channels: int, z: int, y: int, x: int) -> Any:
+    return kernel(pointer(values, np.float64), pointer(planes, real), pointer(spare, real), count, channels, z, y, x)
+
+
+_ENTRIES: dict[str, Function] = {"epilogue": _one_run, "extras": _one_instruction}
+
+
 def entry_point(module: str, float_type: Any) -> Function:
     own = {"kernel": importlib.import_module(f"{__package__}.{module}").kernel, "real": float_type}
-    return FunctionType((_one_run if module == "epilogue" else _each_row).__code__, globals() | own)
+    return FunctionType(_ENTRIES.get(module, _each_row).__code__, globals() | own)

@@ -4,22 +4,9 @@ import math
 
 import numpy as np
 
-from augcfg._backends.cpu.kernels.functions import (
-    cos_turns,
-    exp2_64,
-    hash_to_unit,
-    log,
-    log_64,
-    pixel_hash,
-)
+from augcfg._backends.cpu.kernels.functions import cos_turns, exp2_64, hash_to_unit, log, log_64, pixel_hash
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
-from augcfg._backends.cpu.kernels.memory import (
-    address_of,
-    ahead,
-    load,
-    pointer,
-    store,
-)
+from augcfg._backends.cpu.kernels.memory import address_of, ahead, load, pointer, store
 from augcfg._backends.cpu.kernels.planes import PITCH
 from augcfg._backends.cpu.kernels.simd import (
     LANES,

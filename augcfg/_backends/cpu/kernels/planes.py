@@ -74,6 +74,14 @@ def _put(plane: Pointer, i: int, last: int, backwards: bool, values: Vector) -> 
         store(plane, i, values)
 
 
+@inlined
+def read_byte_triples(address: int, like: Any) -> tuple[Vector, Vector, Vector]:
+    raw, zeros = _join_bytes(_load_16(address), _load_16(address + 8)), reinterpret(splat(0, np.int32), np.uint8)
+    r = convert(reinterpret(_spread_0(raw, zeros), np.int32), like)
+    g = convert(reinterpret(_spread_1(raw, zeros), np.int32), like)
+    return r, g, convert(reinterpret(_spread_2(raw, zeros), np.int32), like)
+
+
 @compiled
 def load_planes(
     planes: Pointer, count: int, address: int, code: int, item: int, channels: int, step: int, gap: int
@@ -90,10 +98,7 @@ def load_planes(
             i = min(first, last)
             at = lowest + 3 * item * i
             if code == U8:
-                raw, zeros = _join_bytes(_load_16(at), _load_16(at + 8)), reinterpret(splat(0, np.int32), np.uint8)
-                r = convert(reinterpret(_spread_0(raw, zeros), np.int32), planes)
-                g = convert(reinterpret(_spread_1(raw, zeros), np.int32), planes)
-                b = convert(reinterpret(_spread_2(raw, zeros), np.int32), planes)
+                r, g, b = read_byte_triples(at, planes)
             else:
                 tail = read(at + 16 * item, code, planes)
                 head, tail2 = _joined(read(at, code, planes), read(at + 8 * item, code, planes)), _joined(tail, tail)
@@ -115,7 +120,7 @@ def load_planes(
 
 
 @inlined
-def _byte(values: Vector) -> Vector:
+def to_byte(values: Vector) -> Vector:
     """Rounded and saturated in the low byte of each lane: adding 2^23 leaves a float's integer part in its low bits."""
     saturated = minimum(maximum(values, 0), 255)
     if item_size(values) == 8:
@@ -141,7 +146,7 @@ def store_planes(
                 _get(third, i, last, backwards),
             )
             if code == U8:
-                pixels = reinterpret(_byte(r) | _byte(g) << 8 | _byte(b) << 16, np.uint8)
+                pixels = reinterpret(to_byte(r) | to_byte(g) << 8 | to_byte(b) << 16, np.uint8)
                 store(pointer(at, np.uint8), 0, _packed(pixels, pixels))
             else:
                 head, tail = _joined(r, g), _joined(b, b)

@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
 
 from augcfg._backends import programs
-from augcfg._backends.cpu.kernels import curves, hues, noise
+from augcfg._backends.cpu.kernels import hues, noise
 from augcfg._backends.cpu.kernels.functions import clamp
-from augcfg._backends.cpu.kernels.histograms import look_up
-from augcfg._backends.cpu.kernels.holes import fill_holes
-from augcfg._backends.cpu.kernels.linking import compiled, inlined
+from augcfg._backends.cpu.kernels.linking import builtin, compiled, inlined
 from augcfg._backends.cpu.kernels.memory import (
     address_of,
     ahead,
@@ -21,13 +22,7 @@ from augcfg._backends.cpu.kernels.memory import (
     store,
 )
 from augcfg._backends.cpu.kernels.planes import PITCH, fill_plane
-from augcfg._backends.cpu.kernels.simd import (
-    LANES,
-    Pointer,
-    Vector,
-    fma,
-    splat,
-)
+from augcfg._backends.cpu.kernels.simd import LANES, Pointer, Vector, fma, splat
 
 
 @compiled
@@ -58,29 +53,18 @@ def run_program(job: Any, planes: Pointer, count: int, z: int, y: int, x: int) -
             noise.salt_and_pepper(planes, spare, count, channels, values, z, y, x)
         elif opcode == programs.OP_GAUSSIAN:
             noise.gaussian(planes, spare, count, channels, values, z, y, x)
-        elif opcode == programs.OP_ROUND:
-            curves.round_all(planes, count, channels)
-        elif opcode == programs.OP_QUANTIZE:
-            curves.quantize(planes, count, channels, values)
-        elif opcode == programs.OP_LINEAR_ABOVE:
-            curves.linear_above(planes, count, channels, values)
-        elif opcode == programs.OP_POWER:
-            curves.power(planes, count, channels, values)
-        elif opcode == programs.OP_EXTREMES:
-            hues.extremes(planes, count, channels, int(values[0]))
-            channels += 2
-        elif opcode == programs.OP_TO_HSV:
-            hues.to_hsv(planes, count)
-        elif opcode == programs.OP_FROM_HSV:
-            hues.from_hsv(planes, count, values[0])
-        elif opcode == programs.OP_LOOKUP:
-            look_up(planes, count, values, z, y, x)
-        elif opcode == programs.OP_UNIFORM_GAIN:
-            noise.uniform_gain(planes, count, channels, values, z, y, x)
-        elif opcode == programs.OP_POISSON:
-            noise.poisson(planes, count, channels, values, z, y, x)
         else:
-            fill_holes(planes, spare, count, channels, values, opcode == programs.OP_GRID, z, y, x)
+            channels = _run_extra(values, planes, spare, count, channels, z, y, x)
+
+
+@builtin(lambda values, planes, spare, count, channels, z, y, x: types.int64)
+def _run_extra(context: Any, builder: Any, signature: Any, *given: Any) -> Any:
+    """Calls `extras.kernel`, through a pointer that is set when a program first needs it."""
+    word = given[-1].type
+    words = [value if value.type == word else builder.ptrtoint(value, word) for value in given]
+    slot = cgutils.add_global_variable(builder.module, word, f"augcfg_extras_{signature.args[1].dtype}")
+    function = builder.inttoptr(builder.load(slot), ir.FunctionType(word, [word] * len(words)).as_pointer())
+    return builder.call(function, words)
 
 
 @inlined

@@ -8,9 +8,7 @@ from augcfg._backends import programs
 from augcfg._backends.cpu.kernels.histograms import entries_of
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
 from augcfg._backends.cpu.kernels.memory import address_of, ahead, parameters, pointer
-from augcfg._backends.cpu.kernels.simd import (
-    Pointer,
-)
+from augcfg._backends.cpu.kernels.simd import Pointer
 from augcfg._backends.tables import COPIES, MOST_COPIED_ENTRIES
 from augcfg._core.histograms import MILLION
 

@@ -1,0 +1,38 @@
+"""The less common instructions. They are compiled apart, so that a pipeline without them starts sooner."""
+
+from augcfg._backends import programs
+from augcfg._backends.cpu.kernels import curves, hues, noise
+from augcfg._backends.cpu.kernels.histograms import look_up
+from augcfg._backends.cpu.kernels.holes import fill_holes
+from augcfg._backends.cpu.kernels.linking import compiled
+from augcfg._backends.cpu.kernels.simd import Pointer
+
+
+@compiled
+def kernel(values: Pointer, planes: Pointer, spare: Pointer, count: int, channels: int, z: int, y: int, x: int) -> int:
+    """Runs the instruction with these parameters on a run of pixels, and returns the number of channels after it."""
+    opcode = int(values[-2])
+    if opcode == programs.OP_ROUND:
+        curves.round_all(planes, count, channels)
+    elif opcode == programs.OP_QUANTIZE:
+        curves.quantize(planes, count, channels, values)
+    elif opcode == programs.OP_LINEAR_ABOVE:
+        curves.linear_above(planes, count, channels, values)
+    elif opcode == programs.OP_POWER:
+        curves.power(planes, spare, count, channels, values)
+    elif opcode == programs.OP_EXTREMES:
+        hues.extremes(planes, count, channels, int(values[0]))
+        return channels + 2
+    elif opcode == programs.OP_TO_HSV:
+        hues.to_hsv(planes, count)
+    elif opcode == programs.OP_FROM_HSV:
+        hues.from_hsv(planes, count, values[0])
+    elif opcode == programs.OP_LOOKUP:
+        look_up(planes, count, values, z, y, x)
+    elif opcode == programs.OP_UNIFORM_GAIN:
+        noise.uniform_gain(planes, count, channels, values, z, y, x)
+    elif opcode == programs.OP_POISSON:
+        noise.poisson(planes, count, channels, values, z, y, x)
+    else:
+        fill_holes(planes, spare, count, channels, values, opcode == programs.OP_GRID, z, y, x)
+    return channels
