@@ -7,6 +7,7 @@ It needs no GPU. The exit status is 1 if any case differs by more than docs/comi
 """
 
 import argparse
+import faulthandler
 import json
 import secrets
 import sys
@@ -125,7 +126,9 @@ def difference(case, ours, theirs):
     gaps = np.abs(case.summary(ours) - case.summary(theirs))
     if case.step.get("interpolation") == "nearest":
         gaps[on_boundaries(case)] = 0
-    if apart := np.count_nonzero(~(gaps <= case.tolerance)):
+    # An unscaled Laplacian reaches 10^5, where one step of a `float32` is over the tolerance.
+    rounding = 1e-6 * np.abs(theirs).max(initial=0) if case.step["op"] == "laplacian" else 0
+    if apart := np.count_nonzero(~(gaps <= max(case.tolerance, rounding))):
         return f"{apart} of {gaps.size} values differ, by up to {gaps.max():g}"
     return None
 
@@ -137,6 +140,8 @@ def main():
     parser.add_argument("--ops", nargs="+", choices=GENERATORS, default=list(GENERATORS))
     parser.add_argument("--backends", nargs="+", default=["reference", "numpy"])
     options = parser.parse_args()
+    faulthandler.enable()  # Shows whose code it was, should either side crash.
+    print(f"seed {options.seed}", flush=True)
     counts = {op: Counter() for op in options.ops}
     for number in range(options.cases):
         op = options.ops[number % len(options.ops)]
@@ -146,7 +151,7 @@ def main():
         counts[op].update(cases=1, refused=int(isinstance(theirs, Exception)), differ=int(any(found.values())))
         for backend in filter(found.get, found):
             print(f"case {number}, {backend}: {found[backend]}\n  {case.describe()}\n  {json.dumps(case.step)}")
-    print(f"seed {options.seed}\n{'operator':18}{'cases':>8}{'refused':>9}{'differ':>8}")
+    print(f"{'operator':18}{'cases':>8}{'refused':>9}{'differ':>8}")
     for op, count in counts.items():
         print(f"{op:18}{count['cases']:8}{count['refused']:9}{count['differ']:8}")
     return any(count["differ"] for count in counts.values())
