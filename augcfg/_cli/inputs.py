@@ -97,16 +97,16 @@ def walk(folder: Path, failures: list[str], barred: frozenset[Identity | None] =
 def output_stems(inputs: Sequence[Input]) -> list[str]:
     """Each input's name without its suffix, made unique even on a file system that ignores case."""
     plain = [stem_of(item.name) for item in inputs]
-    uses = Counter(map(_folded, plain))
+    uses = Counter(map(folded, plain))
     taken, stems = {key for key, count in uses.items() if count == 1}, []
     for item, stem in zip(inputs, plain, strict=True):
-        if uses[_folded(stem)] > 1:
+        if uses[folded(stem)] > 1:
             stem = base = stem + PurePosixPath(item.name).suffix.replace(".", "_")
             number = 1
-            while _folded(stem) in taken:
+            while folded(stem) in taken:
                 number += 1
                 stem = f"{base}_{number}"
-            taken.add(_folded(stem))
+            taken.add(folded(stem))
         stems.append(stem)
     return stems
 
@@ -138,5 +138,6 @@ def _kind_of(path: Path, npy: Kind | None) -> Kind | None:
     return kind
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
+    """What names share that Windows or macOS would take for one."""
     return normalize("NFC", name).casefold()

@@ -15,7 +15,7 @@ overrides = click.option(
     "overrides",
     multiple=True,
     metavar="KEY=VALUE",
-    help="Overrides a value, as in steps.flip.p=0.2. Repeatable.",
+    help="Overrides a value, as in steps.mirror.p=0.2. Repeatable.",
 )
 backend = click.option("--backend", type=click.Choice(NAMES), default="auto", help="What runs the steps.")
 seed = click.option("--seed", type=click.IntRange(0), metavar="S", help="Replaces the config's seed.")

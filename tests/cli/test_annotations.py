@@ -88,6 +88,20 @@ def test_labels_are_found_from_any_folder_above_the_image(cli, given):
     assert list(cli.files("out/labels").values()) == [b"0 0.9 0.5 0.2 0.2\n"]
 
 
+def test_labels_from_a_system_that_spells_names_another_way(cli, run):
+    cli.picture("in/Caf\u00e9.JPG", format="JPEG")
+    cli.write("labels/cafe\u0301.TXT", "0 0.1 0.5 0.2 0.2")
+    assert "2 images with no label file" in run([FLIP], "--yolo", "labels").stderr
+    assert cli.files()["labels/Caf\u00e9.txt"] == b"0 0.9 0.5 0.2 0.2\n"
+
+
+@pytest.mark.parametrize("image_id", [10.0, "10"])
+def test_coco_numbers_as_tables_export_them(cli, run, image_id):
+    cli.write("c.json", coco({"image_id": image_id, "bbox": ["1", 1.0, 4, 4]}, {"image_id": 99, "bbox": [1, 1, 2, 2]}))
+    assert "1 annotation whose image_id" in run([FLIP], "--coco", "c.json").stderr
+    assert [each["bbox"] for each in json.loads(cli.files()["c.json"])["annotations"]] == [[55, 1, 4, 4]]
+
+
 def test_boxes_lie_on_the_upright_picture(cli):
     exif = Image.Exif()
     exif[0x0112] = 6

@@ -49,7 +49,9 @@ def test_outputs_of_another_seed_or_config_are_not_taken_for_done(cli, made, cha
     assert len(made) == 6
 
 
-def test_a_changed_input_or_output_is_not_taken_for_done(cli, made):
+@pytest.mark.parametrize("largest", [0, 10**6])
+def test_a_changed_input_or_output_is_not_taken_for_done(cli, made, monkeypatch, largest):
+    monkeypatch.setattr(work, "_LARGEST_CHECKSUMMED", largest)
     cli(*RUN)
     dated = Path("in/a.bmp").stat()
     cli.picture("in/a.bmp")

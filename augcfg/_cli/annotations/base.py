@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from augcfg._cli.inputs import Input, absolute
+from augcfg._cli.inputs import Input, absolute, folded
 from augcfg._cli.results import Result
 from augcfg._config import Config
 from augcfg._config.targets import OPTIONS
@@ -104,15 +104,19 @@ def match_names(inputs: Sequence[Input], names: Collection[str], key: Callable[[
     """Pairs inputs' names with the relative paths by which annotations know them, which may start in another folder.
 
     The `key` of an input's own relative path is best, and then that of a longer end of its whole path. A shorter
-    end counts only if it fits no other input.
+    end, or one in another case, counts only if it fits no other input.
     """
     matches: dict[str, str] = {}
     loose: dict[str, str] = {}
+    by_folded = {folded(name): name for name in names}
     for item in inputs:
         parts, own = absolute(item.path).parts, item.name.count("/") + 1
         for length in (*range(own, len(parts)), *range(own - 1, 0, -1)):
             if (name := key("/".join(parts[-length:]))) in names:
                 (matches if length >= own else loose)[item.name] = name
+                break
+            if folded(name) in by_folded:
+                loose[item.name] = by_folded[folded(name)]
                 break
     claims, taken = Counter(loose.values()), set(matches.values())
     for item_name, name in loose.items():

@@ -92,6 +92,8 @@ class CocoDataset(Carrier):
         if not matches:
             example = "".join(f"; it lists names such as {shown(name)}" for name in list(self._file.images)[:1])
             raise InputError(f"{path}: lists none of the inputs, such as '{inputs[0].name}'{example}")
+        if self._file.orphans:
+            note(f"Leaving out {counted(self._file.orphans, 'annotation')} whose image_id is not among the images.")
         self._images = {name: self._file.images[listed] for name, listed in matches.items()}
         self._annotations = [each for _, own in self._images.values() for each in own]
 

@@ -4,14 +4,14 @@ import json
 from dataclasses import dataclass
 from typing import Annotated, Any, NotRequired
 
-from pydantic import AfterValidator, Field, StrictInt, StrictStr, TypeAdapter, ValidationError
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 from typing_extensions import TypedDict  # Before Python 3.12, Pydantic takes no other.
 
 from augcfg._core.errors import InputError
 from augcfg.ops._hints import shown
 
 Entry = dict[str, Any]
-_Id = StrictInt | StrictStr
+_Id = int | str
 _Number = Annotated[float, Field(gt=-(2**31), lt=2**31, allow_inf_nan=False)]
 
 
@@ -63,6 +63,8 @@ class CocoFile:
     """Each image's entry and its annotations, by its file's name with forward slashes."""
     categories: dict[str, Entry]
     """By the id as text, since some tools write 1 in one place and "1" in another."""
+    orphans: int
+    """The number of annotations whose image is not listed."""
 
 
 def parse_coco(data: bytes, where: str) -> CocoFile:
@@ -92,9 +94,10 @@ def parse_coco(data: bytes, where: str) -> CocoFile:
     for position, annotation in enumerate(annotations):
         if annotation.get("keypoints") and not annotation.get("bbox"):
             raise InputError(f"{where}: annotations[{position}] has keypoints but no bbox; add the object's box")
-        # A file cut down to some of its images often keeps the others' annotations.
         by_id.get(str(annotation["image_id"]), []).append(annotation)
-    return CocoFile(document, by_name, {str(category["id"]): category for category in categories})
+    # A file cut down to some of its images often keeps the others' annotations.
+    orphans = len(annotations) - sum(map(len, by_id.values()))
+    return CocoFile(document, by_name, {str(category["id"]): category for category in categories}, orphans)
 
 
 def _first_fault(error: ValidationError) -> str:

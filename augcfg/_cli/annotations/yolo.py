@@ -12,6 +12,7 @@ import numpy as np
 from augcfg._cli.annotations.base import Annotation, Carrier, StaleError, with_plain_coordinates
 from augcfg._cli.annotations.parallel import files_by_input
 from augcfg._cli.inputs import Input
+from augcfg._cli.options import counted, note
 from augcfg._cli.results import Result
 from augcfg._config import Config
 from augcfg._core.errors import InputError
@@ -117,6 +118,8 @@ class YoloFolder(Carrier):
     def __init__(self, given: Path, inputs: Sequence[Input], keypoints: int | None) -> None:
         self._keypoints = keypoints
         self._files = files_by_input(given, inputs, lambda path: path.suffix.lower() == ".txt", "label file")
+        if unlabelled := len(inputs) - len(self._files):
+            note(f"Taking {counted(unlabelled, 'image')} with no label file to have no objects.")
         self._classes = (given if given.is_dir() else given.parent) / _CLASS_NAMES
         self._class_list = self._classes.read_bytes() if self._classes.is_file() else b""
         self._names = [name.strip() for name in self._class_list.decode("utf-8-sig", "replace").splitlines()]

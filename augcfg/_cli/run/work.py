@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import stat
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from augcfg._plan.plan import Plan
 from augcfg._sources import SourceOptions
 
 _ENDS_THE_RUN = errno.ENOSPC, errno.EDQUOT, errno.EROFS
+_LARGEST_CHECKSUMMED = 2**24
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,10 +107,16 @@ def _make_files(recipe: Recipe, task: Task) -> tuple[dict[str, bytes], Any]:
 
 def _made_from(recipe: Recipe, task: Task) -> str:
     paths = [task.input.path, *(annotation.path for annotation in task.annotations if annotation.path)]
-    # The change time tells a file from another of the same size that was copied over it with its date kept.
-    states = [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in map(Path.stat, paths)]
     contents = [annotation.identity() for annotation in task.annotations]
-    return fingerprint(recipe.fingerprint, task.input.name, task.copy, states, contents)
+    return fingerprint(recipe.fingerprint, task.input.name, task.copy, list(map(_state, paths)), contents)
+
+
+def _state(path: Path) -> object:
+    """By content, so that a copy of the inputs resumes too. A large file may be read only in part, so by its times."""
+    status = path.stat()
+    if stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_CHECKSUMMED:
+        return status.st_size, zlib.crc32(path.read_bytes())
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _intact(folder: Path, checksums: Mapping[str, int]) -> bool:
