@@ -110,3 +110,29 @@ def test_photon_counts_are_the_same_on_both_backends():
 def test_an_empty_range_is_named():
     with pytest.raises(augcfg.InputError, match=r"input\.min_value"):
         plan({"op": "equalize"}, input={"min_value": 255})(image=noise(4, 4, 3))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"op": "brightness_contrast", "brightness_shift": -1e30, "contrast_factor": 1e20, "units": "value"},
+        {"op": "gamma", "gamma": [1e-20, 1000, 3]},
+        {"op": "solarize", "threshold": [1e30, -1e30, 0], "units": "value"},
+        {"op": "posterize", "bits": [0, 16, 8]},
+        {"op": "auto_contrast", "cutoff": 0.5, "ignore": 1e30},
+        {"op": "clahe", "tiles": [256, 1], "clip_limit": 65536, "per_channel": True, "bins": 2},
+        {"op": "shot_noise", "scale": 1e-9, "gamma": 10},
+        {"op": "shot_noise", "scale": 1000, "gamma": 0.1},
+        {"op": "erase", "holes": 0},
+        {"op": "erase", "holes": 4096, "size": [0, 2**30]},
+        {"op": "erase", "scale": [1, 1], "ratio": [1e-6, 1e6]},
+        {"op": "grid_dropout", "cells": 2**30, "offset": 2**30},
+        {"op": "grid_dropout", "cell_size": 2**30, "ratio": 1, "offset": 2**30},
+        {"op": "pixel_dropout", "prob": 1, "fill_values": 1e30},
+    ],
+    ids=lambda step: step["op"],
+)
+@pytest.mark.parametrize("dtype", ["uint8", "int16"])
+def test_arguments_at_their_limits(step, dtype):
+    image = noise(9, 13, 3, dtype=dtype)
+    assert_agree(*(plan(step, backend=name)(image=image, index=0)["image"] for name in ("numpy", "reference")))

@@ -168,3 +168,12 @@ def test_a_record_replays_the_holes(step, dropout):
     first, second = (augcfg.compile({"steps": [dropout]}, seed=seed, backend=step.backend) for seed in range(2))
     out = first(image=ONES, record=True)
     assert_array_equal(second.replay(out["record"], image=ONES)["image"], out["image"])
+
+
+@pytest.mark.parametrize("dropout", DROPOUTS)
+@pytest.mark.parametrize("count", [0, 3])
+def test_every_instance_mask_of_a_batch_is_blanked(step, dropout, count):
+    plan = augcfg.compile({"seed": 0, "steps": [{**dropout, "mask_fill": 0}]}, backend=step.backend)
+    out = plan.batch(image=[ONES] * 8, masks=[np.ones((count, 40, 60), bool)] * 8, index=range(8))
+    for image, masks in zip(out["image"], out["masks"], strict=True):
+        assert_array_equal(masks, np.broadcast_to(image, (count, 40, 60)))
