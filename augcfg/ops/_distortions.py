@@ -12,7 +12,7 @@ from augcfg._core.bends import Radial, Ripple, Stretch
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
 from augcfg._core.numbers import Num, Nums, log, maximum, settled, sqrt
-from augcfg._core.values import Per, Uniform, Value
+from augcfg._core.values import Per, Uniform, Value, shape_of
 from augcfg.ops._arguments import Numeric
 from augcfg.ops._base import Lowering
 from augcfg.ops._borders import WarpOperator
@@ -109,6 +109,16 @@ class GridDistortion(WarpOperator):
     cells of `x`, then those of `y` and `z`."""
     normalized: bool = True
     """Whether the lengths are scaled so that the output shows exactly the whole input."""
+
+    @model_validator(mode="after")
+    def _a_value_for_each_cell(self) -> Self:
+        (given,), cells = shape_of(self.distortion) or (1,), self.cells
+        if isinstance(cells, int) and given not in (1, 2 * cells, 3 * cells):
+            raise ValueError(
+                f"distortion has {given} values, but needs one for each cell of each axis: {2 * cells}, or {3 * cells} "
+                "for a volume; to draw them, write {uniform: [low, high]}"
+            )
+        return self
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         canvas.require_pixels()

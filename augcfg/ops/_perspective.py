@@ -16,6 +16,7 @@ from augcfg._core.values import Value
 from augcfg.ops._arguments import Numeric
 from augcfg.ops._base import Lowering
 from augcfg.ops._borders import WarpOperator
+from augcfg.ops._stated import stated
 
 _SQUARE = (0, 0), (1, 0), (1, 1), (0, 1)
 _MIDDLE = 0.5, 0.5
@@ -23,7 +24,8 @@ _INSETS = tuple(f"inset {i}" for i in range(8))
 _DEFAULT_SCALE = 0.075
 _LARGEST_INSET = 0.32  # Any four corners within this are convex.
 _MOST_ENLARGED = 8
-_half_normal = elementwise(lambda unit: -NormalDist().inv_cdf((1 - unit) / 2))
+_NORMAL = NormalDist()
+_half_normal = elementwise(lambda unit: -_NORMAL.inv_cdf((1 - unit) / 2))
 
 
 class Perspective(WarpOperator):
@@ -60,6 +62,8 @@ class Perspective(WarpOperator):
     def _one_way_to_the_corners(self) -> Self:
         if self.corners is not None:
             self.require_one_of("scale", "corners")
+            with stated(self) as draw:
+                self._quadrilateral(draw)
         return self
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:

@@ -72,8 +72,15 @@ def test_perspective_scale_draws_half_normal_corners():
 
 
 def test_perspective_refuses_crossed_corners():
-    with pytest.raises(augcfg.InputError, match="convex"):
+    with pytest.raises(augcfg.ConfigError, match="convex"):
         sources({"op": "perspective", "corners": [0.9, 0.9, 0, 0, 0, 0, 0, 0]})
+    with pytest.raises(augcfg.InputError, match="convex"):
+        sources({"op": "perspective", "corners": [{"uniform": [0.8, 0.9]}, 0.9, 0, 0, 0, 0, 0, 0]})
+
+
+def test_grid_does_not_take_a_list_for_a_range():
+    with pytest.raises(augcfg.ConfigError, match=r"2 values.*10, or 15.*uniform"):
+        sources({"op": "grid_distortion", "distortion": [-0.3, 0.3]})
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ class CpuBackend(Backend, Runner):
         if name != "blank" and _has_extras(*row):
             link_extras(wide)
         if name == "median":
-            done = all(run_median(one, wide) for one in tables.pack_many(row, np.shape(targets)))
+            done: int = all(run_median(one, wide) for one in tables.pack_many(row, np.shape(targets)))
         elif isinstance(targets, np.ndarray):
             table = tables.pack_many(row, targets.shape)
             done = get_kernel(name, wide)(address_of(table), len(table), table.strides[0])

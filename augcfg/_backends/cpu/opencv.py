@@ -12,7 +12,7 @@ from augcfg._core.numbers import Array
 from augcfg._core.pixels import address_of
 
 _TYPES = {tables.U8: np.uint8, tables.U16: np.uint16, tables.I16: np.int16, tables.F32: np.float32}
-_WORDS = len(tables.HEADER)
+_WORDS = tables.HEADER.itemsize // 8
 
 
 def run_median(row: Array, wide: bool) -> int:
@@ -44,7 +44,7 @@ def _filter(job: Any, radius: int) -> Array | None:
         first.append(max(low - radius, 0))
         size.append(min(high + radius, int(extent)) - first[-1])
         address += first[-1] * int(job[f"source_{axis}"])
-    value = np.frombuffer((ctypes.c_char * dtype.itemsize).from_address(address), dtype)
+    value = np.ctypeslib.as_array((ctypes.c_uint8 * dtype.itemsize).from_address(address)).view(dtype)
     strides = job["source_y"], job["source_x"], job["source_c"]
     source = np.ascontiguousarray(as_strided(value, (*size, job["source_channels"]), strides))
     if dtype.kind == "f" and np.isnan(source.min()):  # OpenCV gives NaN no place in the order.

@@ -12,9 +12,9 @@ from augcfg._backends.cpu.kernels.planes import plane_bytes
 from augcfg._backends.cpu.kernels.simd import Vector, convert, fma, reinterpret
 from augcfg._backends.tables import REFLECT_101
 
-_WIDE = 16
+_WIDE = 32
 _MOST_ADDED = 257  # So many bytes have a sum that fits 16 bits.
-_load_16, _load_32 = bytes_loader(16), bytes_loader(32)
+_load_32, _load_64 = bytes_loader(32), bytes_loader(64)
 
 
 @compiled
@@ -41,38 +41,35 @@ def kernel(job: Any, real: Any) -> bool:
 
 @inlined
 def _sums_at(sums: int, i: int) -> Vector:
-    return reinterpret(_load_32(sums + 2 * i), np.uint16)
+    return reinterpret(_load_64(sums + 2 * i), np.uint16)
 
 
 @inlined
 def _slide(sums: int, entering: int, leaving: int, count: int) -> None:
     for i in range(0, count, _WIDE):
-        change = convert(_load_16(entering + i), np.uint16) - convert(_load_16(leaving + i), np.uint16)
+        change = convert(_load_32(entering + i), np.uint16) - convert(_load_32(leaving + i), np.uint16)
         store(pointer(sums, np.uint16), i, _sums_at(sums, i) + change)
-
-
-@inlined
-def _added(sums: int, i: int, columns: int, channels: int) -> Vector:
-    total = _sums_at(sums, i)
-    for column in range(1, columns):
-        total += _sums_at(sums, i + column * channels)
-    return total
 
 
 @inlined
 def _square_means(sums: int, out: int, count: int, channels: int, side: int) -> None:
     for i in range(0, count, _WIDE):
-        mean = (_added(sums, i, side, channels) + side * side // 2) // (side * side)
-        store(pointer(out, np.uint8), i, convert(mean, np.uint8))
+        total = _sums_at(sums, i) + side * side // 2
+        for column in range(1, side):
+            total += _sums_at(sums, i + column * channels)
+        store(pointer(out, np.uint8), i, convert(total // (side * side), np.uint8))
 
 
 @inlined
 def _any_means(sums: int, out: int, count: int, channels: int, columns: int, lines: int) -> None:
-    together, share = min(columns, _MOST_ADDED // lines), 1 / (columns * lines)
+    together, share = _MOST_ADDED // lines, 1 / (columns * lines)
     for i in range(0, count, _WIDE):
-        total = convert(_added(sums, i, together, channels), np.int32)
-        for first in range(together, columns, together):
-            total += convert(_added(sums, i + first * channels, min(together, columns - first), channels), np.int32)
+        total = convert(_sums_at(sums, i), np.int32) & 0
+        for first in range(0, columns, together):
+            part = _sums_at(sums, i + first * channels)
+            for column in range(first + 1, min(first + together, columns)):
+                part += _sums_at(sums, i + column * channels)
+            total += convert(part, np.int32)
         mean = convert(fma(convert(total, np.float32), share, 0.5), np.int32)
         store(pointer(out, np.uint8), i, convert(mean, np.uint8))
 
@@ -80,13 +77,14 @@ def _any_means(sums: int, out: int, count: int, channels: int, columns: int, lin
 @compiled
 def _average(sums: int, out: int, count: int, channels: int, columns: int, lines: int) -> None:
     # A constant side unrolls the columns, and turns the division into a product.
-    if columns == lines == 3:
+    side = columns if columns == lines else 0
+    if side == 3:
         _square_means(sums, out, count, channels, 3)
-    elif columns == lines == 5:
+    elif side == 5:
         _square_means(sums, out, count, channels, 5)
-    elif columns == lines == 7:
+    elif side == 7:
         _square_means(sums, out, count, channels, 7)
-    elif columns == lines == 9:
+    elif side == 9:
         _square_means(sums, out, count, channels, 9)
     else:
         _any_means(sums, out, count, channels, columns, lines)
