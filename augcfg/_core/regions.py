@@ -59,7 +59,7 @@ def fold(index: Num, extent: int, policy: Policy) -> Num:
 
 
 def through_policy(low: Num, high: Num, extent: Num, policy: Policy) -> tuple[Num, Num]:
-    """A range of an axis, empty only if the axis is, that holds every pixel read for the indices from `low` up to `high`.
+    """A range of an axis, empty only if the axis is, that holds every pixel read for indices `low` up to `high`.
 
     It reaches each edge that is crossed, so the policy gives the same pixels on this range as on the whole axis.
     """

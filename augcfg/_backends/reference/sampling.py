@@ -27,7 +27,7 @@ def fetch(frame: Array, indices: Sequence[Array], border: Border) -> Array:
     if border.policy == "pad":
         for index, extent in zip(indices, size, strict=True):
             pixels[(index < 0) | (index >= extent)] = border.fill
-    return pixels
+    return np.asarray(pixels)
 
 
 def move(frame: Array, move: Move) -> Array:
