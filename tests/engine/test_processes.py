@@ -1,0 +1,100 @@
+"""The kernel cache and the limits, in processes of their own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import augcfg
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork and resource limits")
+PRELUDE = """
+import augcfg, numpy as np
+def flip():
+    return augcfg.compile({"steps": [{"op": "flip"}]})(image=np.uint8([[1, 2, 3]]))["image"].tolist()
+"""
+FLIPPED = "[[3, 2, 1]]\n"
+
+
+def start(code, **environment):
+    environment = os.environ | {"PYTHONPATH": str(Path(augcfg.__file__).parent.parent)} | environment
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([sys.executable, "-c", PRELUDE + code], env=environment, **pipes)
+
+
+def test_eight_workers_on_a_cold_cache_compile_once(tmp_path):
+    workers = [start("print(flip())", NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(8)]
+    said = [worker.communicate(timeout=240) for worker in workers]
+    assert [out for out, _ in said] == [FLIPPED] * 8
+    assert sum("compiling" in error for _, error in said) == 1
+    assert len(list(tmp_path.rglob("*.nbc"))) == 1
+
+
+def test_a_damaged_cache_is_made_again(tmp_path):
+    start("flip()", NUMBA_CACHE_DIR=str(tmp_path)).communicate(timeout=240)
+    (entry,) = tmp_path.rglob("*.nbc")
+    entry.write_bytes(entry.read_bytes()[:100])
+    assert start("print(flip())", NUMBA_CACHE_DIR=str(tmp_path)).communicate(timeout=240)[0] == FLIPPED
+    assert entry.stat().st_size > 100
+
+
+def test_with_nowhere_to_write_kernels_are_compiled_in_memory():
+    # Root may write anywhere, so the refusal is made where Numba probes for a folder.
+    code = """
+import tempfile
+def refuse(*_, **__): raise PermissionError
+tempfile.TemporaryFile = refuse
+print(flip())
+"""
+    out, error = start(code).communicate(timeout=240)
+    assert out == FLIPPED
+    assert "NUMBA_CACHE_DIR" in error
+
+
+def test_a_fork_during_compilation_leaves_both_sides_working(tmp_path):
+    code = """
+import os, sys, threading, time
+compiling = threading.Thread(target=flip)
+compiling.start()
+while "numba" not in sys.modules:
+    time.sleep(0.001)
+child = os.fork()
+print(flip(), flush=True)
+os.waitpid(child, 0) if child else os._exit(0)
+"""
+    assert start(code, NUMBA_CACHE_DIR=str(tmp_path)).communicate(timeout=240)[0] == FLIPPED * 2
+
+
+def test_every_limit_refuses_under_a_memory_cap(tmp_path):
+    aliases = ["a0: &a0 [0, 0, 0, 0, 0, 0, 0, 0, 0]"] + [f"a{i}: &a{i} [{f'*a{i - 1}, ' * 9}]" for i in range(1, 12)]
+    texts = ["a0: xxxxxxxx"] + [f"a{i}: {f'${{a{i - 1}}}' * 9}" for i in range(1, 14)]
+    for name, text in (
+        ("large", "#" * 2**21),
+        ("deep", "[" * 10**5),
+        ("aliases", "\n".join(aliases)),
+        ("texts", "\n".join(texts)),
+    ):
+        (tmp_path / f"{name}.yaml").write_text(text)
+    code = f"""
+import io, pathlib, resource
+from PIL import Image
+resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+def refusal(work):
+    try:
+        work()
+    except augcfg.Error as error:
+        print(type(error).__name__, "max_pixels" in str(error))
+for path in pathlib.Path({str(tmp_path)!r}).iterdir():
+    refusal(lambda: augcfg.load(path))
+small = np.zeros((8, 8, 3), np.uint8)
+for backend in "numpy", "reference":
+    for step in {{"op": "resize", "size": 40000}}, {{"op": "pad", "padding": 20000}}, {{"op": "resize", "scale": 1e20}}:
+        refusal(lambda: augcfg.compile({{"steps": [step]}}, backend=backend)(image=small))
+file = io.BytesIO()
+Image.fromarray(small).save(file, "JPEG2000")
+refusal(lambda: augcfg.compile({{"input": {{"max_pixels": 63}}}})(image=file.getvalue()))
+"""
+    out, error = start(code).communicate(timeout=240)
+    assert out == "ConfigError False\n" * 4 + "InputError True\n" * 7, error
