@@ -103,7 +103,7 @@ class Canvas:
         if dtype is None or dtype == self.dtype:
             return
         if dtype.kind != "f":
-            # Values are not rescaled, so full scale stays as it was, unless it came from a float type or no longer fits.
+            # Values are not rescaled, so full scale stays, unless it came from a float type or no longer fits.
             self.min_value, top = default_range(dtype)
             self.max_value = top if self.max_value in (None, 1.0) else min(self.max_value or top, top)
         self.dtype = dtype

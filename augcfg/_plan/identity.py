@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from array import array
 from collections.abc import Sequence
 from itertools import count, islice
 from operator import index as as_integer
@@ -32,10 +33,12 @@ class SampleKeys:
 
     def several(self, samples: int, indices: Sequence[Any] | None, epoch: Any, view: Any) -> Array:
         key = self._stream(indices is None, epoch, view)
-        given = np.asarray(list(islice(self._calls, samples)) if indices is None else indices)
-        if given.dtype.kind not in "iu" or given.ndim != 1:
-            given = np.array([integer("index", index) % 2**64 for index in given.tolist()], np.uint64)
-        return np.asarray(branch(key, given.astype(np.uint64)))
+        indices = list(islice(self._calls, samples)) if indices is None else indices
+        try:
+            given = np.frombuffer(array("q", indices), np.uint64)
+        except (TypeError, OverflowError):
+            given = np.array([integer("index", index) % 2**64 for index in indices], np.uint64)
+        return np.asarray(branch(key, given))
 
     def _stream(self, counted: bool, epoch: Any, view: Any) -> int:
         key = name_key(self.seed, integer("epoch", epoch), integer("view", view))

@@ -52,9 +52,10 @@ class JpegSource(JpegStill):
         return colors.cmyk_to_rgb(pixels, 255) if pixels.shape[-1] == 4 else pixels
 
     def _decode_window(self, data: bytes, window: Window, request: Read) -> Array:
-        size, box, reduction = window.pixels.size, request.box, request.reduction
+        (height, width), box, reduction = window.pixels.size, request.box, request.reduction
         tables = [segment for segment in self.header.tables if segment.marker != DHT]
-        pixels = self._decode_stream(b"".join([*_head(data, self.header, tables, size), window.scan]), *size, reduction)
+        stream = b"".join([*_head(data, self.header, tables, (height, width)), window.scan])
+        pixels = self._decode_stream(stream, height, width, reduction)
         top, left = (edge // reduction for edge in window.pixels.low)
         return pixels[box.low[0] - top : box.high[0] - top, box.low[1] - left : box.high[1] - left]
 

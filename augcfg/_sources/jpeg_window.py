@@ -48,7 +48,7 @@ def cut_window(data: bytes, header: JpegHeader, units: Box) -> Window | None:
     if [id for id, _ in selectors] != [component.id for component in header.components]:
         return None
     arrays = {name: np.frombuffer(table, np.uint8) for name, table in tables.items()}
-    components = []
+    components: list[int] = []
     for component, (_, chosen) in zip(header.components, selectors, strict=True):
         dc, ac = arrays.get(chosen >> 4), arrays.get(0x10 | chosen & 15)
         if dc is None or ac is None:

@@ -26,17 +26,17 @@ def start(code, **environment):
 
 def test_eight_workers_on_a_cold_cache_compile_once(tmp_path):
     workers = [start("print(flip())", NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(8)]
-    said = [worker.communicate(timeout=240) for worker in workers]
+    said = [worker.communicate(timeout=120) for worker in workers]
     assert [out for out, _ in said] == [FLIPPED] * 8
     assert sum("compiling" in error for _, error in said) == 1
     assert len(list(tmp_path.rglob("*.nbc"))) == 1
 
 
 def test_a_damaged_cache_is_made_again(tmp_path):
-    start("flip()", NUMBA_CACHE_DIR=str(tmp_path)).communicate(timeout=240)
+    start("flip()", NUMBA_CACHE_DIR=str(tmp_path)).communicate(timeout=120)
     (entry,) = tmp_path.rglob("*.nbc")
     entry.write_bytes(entry.read_bytes()[:100])
-    assert start("print(flip())", NUMBA_CACHE_DIR=str(tmp_path)).communicate(timeout=240)[0] == FLIPPED
+    assert start("print(flip())", NUMBA_CACHE_DIR=str(tmp_path)).communicate(timeout=120)[0] == FLIPPED
     assert entry.stat().st_size > 100
 
 
@@ -48,7 +48,7 @@ def refuse(*_, **__): raise PermissionError
 tempfile.TemporaryFile = refuse
 print(flip())
 """
-    out, error = start(code).communicate(timeout=240)
+    out, error = start(code).communicate(timeout=120)
     assert out == FLIPPED
     assert "NUMBA_CACHE_DIR" in error
 
@@ -64,7 +64,7 @@ child = os.fork()
 print(flip(), flush=True)
 os.waitpid(child, 0) if child else os._exit(0)
 """
-    assert start(code, NUMBA_CACHE_DIR=str(tmp_path)).communicate(timeout=240)[0] == FLIPPED * 2
+    assert start(code, NUMBA_CACHE_DIR=str(tmp_path)).communicate(timeout=120)[0] == FLIPPED * 2
 
 
 def test_every_limit_refuses_under_a_memory_cap(tmp_path):
@@ -96,5 +96,5 @@ file = io.BytesIO()
 Image.fromarray(small).save(file, "JPEG2000")
 refusal(lambda: augcfg.compile({{"input": {{"max_pixels": 63}}}})(image=file.getvalue()))
 """
-    out, error = start(code).communicate(timeout=240)
+    out, error = start(code).communicate(timeout=120)
     assert out == "ConfigError False\n" * 4 + "InputError True\n" * 7, error

@@ -5,6 +5,7 @@ import hashlib
 import importlib
 import logging
 import os
+import pickle
 import threading
 from collections.abc import Callable
 from functools import cache, partial
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 
 Kernel = Callable[[Any, int, int], int]
 """Takes a table, its number of rows and the bytes in each, and returns 0 if it ran out of memory. Releases the GIL."""
@@ -26,7 +28,8 @@ _SOURCES = (
 
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
-    # A child forked during an import or a compilation would inherit locks that nothing will release.
+    # A child forked during an import or a compilation would inherit locks that nothing will release. Hooks run
+    # newest first, and this one must wait before filelock's own stops the compiling thread, so that is imported above.
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
@@ -79,7 +82,6 @@ def _say_why(message: str) -> None:
 
 
 def _compile(name: str, real: Any) -> Any:
-    from filelock import FileLock
     from numba import cfunc, int64
     from numba.core.caching import FunctionCache
 
@@ -91,11 +93,20 @@ def _compile(name: str, real: Any) -> Any:
     build = partial(cfunc, int64(*[int64] * function.__code__.co_argcount), error_model="numpy", _nrt=False)
     try:
         folder = Path(FunctionCache(function).cache_path)
-    except RuntimeError:
+        # Numba's cache has no lock of its own. With this one, workers that start together also compile only once.
+        with FileLock(folder / f"{name}.lock"):
+            return _through_cache(partial(build(cache=True), function), folder, function.__qualname__)
+    except (RuntimeError, OSError):  # No folder can be written, or the disk is full.
         _say_why("augcfg is compiling its CPU kernels. To keep them, set NUMBA_CACHE_DIR to a writable folder.")
         return build()(function)
-    # Numba's cache has no lock of its own. With this one, workers that start together also compile only once.
-    with FileLock(folder / f"{name}.lock"):
-        if not any(folder.glob(f"*{function.__qualname__}*.nbi")):
-            _say_why("augcfg is compiling its CPU kernels. This takes some seconds, and only the first time.")
-        return build(cache=True)(function)
+
+
+def _through_cache(build: Callable[[], Any], folder: Path, entry: str) -> Any:
+    if files := list(folder.glob(f"*{entry}*.nb[ic]")):
+        try:
+            return build()
+        except (EOFError, pickle.UnpicklingError):
+            for file in files:
+                file.unlink()
+    _say_why("augcfg is compiling its CPU kernels. This takes some seconds, and only the first time.")
+    return build()

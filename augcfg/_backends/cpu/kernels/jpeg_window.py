@@ -34,6 +34,7 @@ _DC, _AC, _BITS, _STEPS, _TABLES = 0, 2 * _ENTRIES, 4 * _ENTRIES, 5 * _ENTRIES, 
 _OVERRUN = 1024
 """Zero bytes after the data, more than a block can run past its end."""
 _LEFT_OVER_BITS = 8 * 16
+_signed: Any = np.int64  # In Numba, arithmetic that mixes signed and unsigned integers gives floats.
 
 
 @builtin(lambda data, position: types.uint64)
@@ -52,7 +53,7 @@ def _store_big_endian(context: Any, builder: Any, signature: Any, address: Any, 
 @inlined
 def _top(word: int, count: int) -> int:
     """The first 0 to 63 bits of a word."""
-    return np.int64(word >> np.uint64(1) >> np.uint64(63 - count))  # type: ignore[return-value]
+    return _signed(word >> np.uint64(1) >> np.uint64(63 - count))  # type: ignore[no-any-return]
 
 
 @inlined
@@ -71,7 +72,7 @@ def _copy_bits(out: int, position: int, data: int, first: int, end: int) -> int:
     for at in range(first + head, end, 56):
         _store_big_endian(out + (position >> 3), _bits_at(data, at))
         position += min(56, end - at)
-    return position
+    return position  # type: ignore[no-any-return]
 
 
 @compiled
@@ -97,9 +98,9 @@ def _find_code(table: Pointer, bits: int) -> tuple[int, int]:
     """The length and symbol of the code that begins 16 bits, by a table as in the file; a length of 0 if none does."""
     first, index = 0, 16
     for length in range(1, 17):
-        count, code = np.int64(table[length - 1]), bits >> 16 - length
+        count, code = _signed(table[length - 1]), bits >> 16 - length
         if 0 <= code - first < count:
-            return length, np.int64(table[index + code - first])  # type: ignore[return-value]
+            return length, _signed(table[index + code - first])
         first, index = (first + count) << 1, index + count
     return 0, 0
 
@@ -141,7 +142,7 @@ def _index_runs(tables: Pointer) -> None:
         bits, steps = 0, 0
         while bits < _LOOK and steps < _UNSURE - 16:
             at = _AC + 2 * (entry << bits & _ENTRIES - 1)
-            length, symbol = np.int64(tables[at]), np.int64(tables[at + 1])
+            length, symbol = _signed(tables[at]), _signed(tables[at + 1])
             if not 0 < length <= _LOOK - bits:
                 break
             bits, steps = bits + length + (symbol & 15), steps + _step_of(symbol)
@@ -152,7 +153,7 @@ def _index_runs(tables: Pointer) -> None:
 def _symbol_at(data: int, position: int, index: Pointer, table: Pointer) -> tuple[int, int]:
     word = _bits_at(data, position)
     entry = 2 * _top(word, _LOOK)
-    return (np.int64(index[entry]), np.int64(index[entry + 1])) if index[entry] else _find_code(table, _top(word, 16))
+    return (_signed(index[entry]), _signed(index[entry + 1])) if index[entry] else _find_code(table, _top(word, 16))
 
 
 @inlined
@@ -160,7 +161,7 @@ def _read_dc(data: int, position: int, tables: Pointer, table: Pointer) -> tuple
     """The position after a DC difference, or -1 if it is corrupt, and its value."""
     length, size = _symbol_at(data, position, ahead(tables, _DC), table)
     value = _top(_bits_at(data, position + length), size & 15)
-    negative = np.int64(2 * value < 1 << (size & 15))
+    negative = _signed(2 * value < 1 << (size & 15))
     return position + length + size if length and size < 12 else -1, value - negative * ((1 << (size & 15)) - 1)
 
 
@@ -170,7 +171,7 @@ def _skip_ac(data: int, position: int, tables: Pointer, table: Pointer) -> int:
     coefficient, word = 1, _bits_at(data, position)
     while coefficient < 64:
         entry = _top(word, _LOOK)
-        bits, reached = np.int64(tables[_BITS + entry]), coefficient + np.int64(tables[_STEPS + entry])
+        bits, reached = _signed(tables[_BITS + entry]), coefficient + _signed(tables[_STEPS + entry])
         if reached & _UNSURE:  # The block may end without an end code among these symbols, so take just one.
             length, symbol = _symbol_at(data, position, ahead(tables, _AC), table)
             bits, reached = length + (symbol & 15), coefficient + _step_of(symbol)
@@ -192,7 +193,7 @@ def _write_dc(out: int, position: int, table: Pointer, difference: int) -> int:
     if not length or size > 11:
         return -1
     value = difference if difference >= 0 else difference + (1 << size) - 1
-    return _append(out, position, (code << size | value) << 64 - length - size, length + size)
+    return _append(out, position, (code << size | value) << 64 - length - size, length + size)  # type: ignore[no-any-return]
 
 
 @compiled
@@ -231,7 +232,7 @@ def _cut(job: Pointer, data: int, end: int, tables: Pointer, levels: Pointer) ->
                 pending = position
     if bottom == down and end - position > _LEFT_OVER_BITS:
         return -1
-    return _append(out, written, np.uint64(2**64 - 1), -written & 7)
+    return _append(out, written, np.uint64(2**64 - 1), -written & 7)  # type: ignore[no-any-return]
 
 
 @compiled
