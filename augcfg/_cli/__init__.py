@@ -10,6 +10,7 @@ from augcfg import __version__
 from augcfg._cli.catalogue import ops, presets, schema
 from augcfg._cli.doctor import doctor
 from augcfg._cli.explain import explain
+from augcfg._cli.extensions import import_operators
 from augcfg._cli.options import describe_failure
 from augcfg._cli.preview import preview
 from augcfg._cli.run import run
@@ -40,12 +41,14 @@ class _Commands(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="augcfg %(version)s")
-def commands() -> None:
+@click.option("--import", "modules", multiple=True, metavar="MODULE", help="A module that registers operators.")
+def commands(modules: tuple[str, ...]) -> None:
     """Augments images, video and volumes as a config says.
 
     CONFIG is a YAML or JSON file, or a preset's name. The exit status is 0 for success, 1 for a bad config or failed
     inputs, and 2 for bad usage.
     """
+    import_operators(modules)
 
 
 def main() -> None:

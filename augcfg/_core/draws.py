@@ -31,6 +31,8 @@ class Node:
     constants: dict[str, Any]
     """The numeric arguments that need no draw."""
     children: dict[str, list["Node"]]
+    foreign: bool = False
+    """Whether the model is a user's own."""
 
 
 @dataclass(slots=True)

@@ -11,6 +11,7 @@ from augcfg._core.geometry import TakeFrames
 from augcfg._core.numbers import ever
 from augcfg._core.primitives import Host, Lowered
 from augcfg._core.values import Arg, Frames, parts
+from augcfg._plan.foreign import lower_foreign
 from augcfg._plan.nodes import walk
 
 
@@ -31,7 +32,7 @@ def _lower_step(draw: Draws, lowered: list[Lowered]) -> None:
             raise InputError("an earlier slice left no channels; widen its window on axis C")
         if node.constants.get("p") != 1 and not ever(draw.unit("runs") < draw.value("p")):
             return
-        for item in node.model.lower(draw, canvas):
+        for item in lower_foreign(draw, canvas) if node.foreign else node.model.lower(draw, canvas):
             if isinstance(item, Draws):
                 _lower_step(item, lowered)
                 continue

@@ -36,6 +36,7 @@ def _build(models: Sequence[Any], parent: str, scope: str, within: str, seen: Co
         if not getattr(model, "enabled", True):
             continue
         node = Node(model, path, f"step {label} ({model.op})", {}, {}, {})
+        node.foreign = not type(model).__module__.startswith("augcfg.")
         for field, info in type(model).model_fields.items():
             value = getattr(model, field)
             if domain := domain_of([*info.metadata, info.annotation]):

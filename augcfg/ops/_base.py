@@ -82,6 +82,8 @@ class Operator(Model):
     needs_frames: ClassVar[bool] = False
     """Whether it refuses a still, so that its examples need a clip."""
     ends_full_scale: ClassVar[bool] = False
+    valid_on_arrays: ClassVar[bool] = False
+    """Whether a user's own `lower` may be given a whole batch's values at once, as every built-in one is."""
 
     op: str
     p: Annotated[Value, Numeric(ge=0, le=1, per_frame=False)] = 1.0

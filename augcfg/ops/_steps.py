@@ -10,6 +10,8 @@ from augcfg.ops._base import Operator
 from augcfg.ops._faults import MOST_FAULTS, Fault, faults_of, refusal
 from augcfg.ops._hints import closest, hint, shown
 
+_UNREGISTERED = "call augcfg.register on its model before loading, or run `augcfg --import MODULE ...`"
+
 
 class Entry(NamedTuple):
     """A step as it was written. A null one still marks a place for `before` and `after`."""
@@ -86,7 +88,11 @@ def _read_step(entry: Entry, entries: list[Entry], known: Mapping[str, type[Oper
         raise refusal("step", _faults_without_op(entry, entries, known))
     if not isinstance(op, str) or op not in known:
         own = isinstance(op, str) and "." in op
-        advice = "call augcfg.register on its model before loading" if own else hint(op, known, "operators")
+        advice = (
+            hint(op, known, "operators")
+            if not own or closest(op, [name for name in known if "." in name])
+            else _UNREGISTERED
+        )
         raise refusal("step", [Fault(("op",), f"unknown operator {shown(op)}; {advice}")])
     try:
         return known[op].model_validate(step).model_copy(update=placed)
