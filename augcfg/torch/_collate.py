@@ -1,0 +1,55 @@
+"""Batches items whose numbers of instances differ."""
+
+from collections.abc import Collection, Mapping, Sequence
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import default_collate
+
+from augcfg._core.errors import InputError
+from augcfg._plan.columns import has_instances
+
+_ONE_AN_INSTANCE = "boxes", "labels", "keypoints", "masks", "area", "iscrowd"
+
+
+def collate(batch: Sequence[Any], *, as_lists: Collection[str | int] = ()) -> Any:
+    """A `collate_fn` that stacks arrays and numbers, and leaves a list, with an entry a sample, of anything else.
+
+    Boxes, their labels, keypoints and instance masks are always lists, and so is each dict key or tuple position in
+    `as_lists`.
+    """
+    return _collate(batch, "the item", {as_lists} if isinstance(as_lists, str) else set(as_lists))
+
+
+def _collate(values: Sequence[Any], key: str | int, as_lists: set[str | int]) -> Any:
+    if all(isinstance(value, Mapping) for value in values):
+        names = dict.fromkeys(name for value in values for name in value)
+        listed = as_lists | {name for name in names if _is_of_instances(name, names)}
+        columns = {name: [value.get(name) for value in values] for name in names}
+        return {name: each if name in listed else _collate(each, name, as_lists) for name, each in columns.items()}
+    if all(isinstance(value, tuple) and len(value) == len(values[0]) for value in values):
+        entries = enumerate(map(list, zip(*values, strict=True)))
+        parts = [each if i in as_lists else _collate(each, i, as_lists) for i, each in entries]
+        return getattr(values[0], "_make", tuple)(parts)
+    if not all(map(_is_numeric, values)):
+        return list(values)
+    if len(shapes := {tuple(np.shape(value)) for value in values}) > 1:
+        raise InputError(
+            f"cannot stack {key!r}, which has the shapes {' and '.join(map(str, sorted(shapes)[:2]))}; end the plan "
+            f"with a fixed size, or keep a list with functools.partial(collate, as_lists=[{key!r}])"
+        )
+    return default_collate(list(values))
+
+
+def _is_of_instances(name: Any, names: Collection[str]) -> bool:
+    if name in _ONE_AN_INSTANCE:
+        return has_instances(names)
+    return f"{name}_visible" in names or (str(name).endswith("_visible") and name.removesuffix("_visible") in names)
+
+
+def _is_numeric(value: Any) -> bool:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.kind in "biufc"
+    return isinstance(value, torch.Tensor | Number)

@@ -1,0 +1,104 @@
+"""A map-style dataset whose items go through a plan."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset, IterableDataset
+from torch.utils.dlpack import from_dlpack
+
+from augcfg._core.errors import InputError
+from augcfg._plan.columns import Columns
+from augcfg._plan.identity import integer
+from augcfg._plan.plan import Plan
+
+
+class AugmentedDataset(Dataset[Any]):
+    """Augments the items of a dataset: dicts, tuples such as `(image, label)`, or bare images or paths.
+
+    An item keeps its form. Its targets become tensors, and all else passes through. With a list of plans, each makes
+    one view, and the result is a tuple of such items. `fields` names a tuple's entries, by default only the first, as
+    `image`. `with_index` gives `(item, index, epoch)`, for a second plan to go on with the same draws.
+    """
+
+    def __init__(
+        self,
+        dataset: Any,
+        plan: Plan | Sequence[Plan],
+        *,
+        fields: Sequence[str | None] = ("image",),
+        with_index: bool = False,
+    ) -> None:
+        if isinstance(dataset, IterableDataset) or not hasattr(dataset, "__getitem__"):
+            raise InputError(
+                f"a {type(dataset).__name__} cannot be indexed; call plan(..., index=, epoch=) as you iterate over it"
+            )
+        self._dataset, self._with_index = dataset, with_index
+        self._several = isinstance(plan, list | tuple) and bool(plan)
+        plans: Any = plan if self._several else [plan]
+        self._views = list(map(Columns, plans))
+        self._fields = (fields,) if isinstance(fields, str) else tuple(fields)
+        for name in self._fields:
+            if name is not None and not all(name in view.names for view in self._views):
+                raise InputError(f"fields has {name!r}, which is not a target; write None for an entry to pass through")
+
+    def __len__(self) -> int:
+        return len(self._dataset)
+
+    def __getitem__(self, key: Any) -> Any:
+        """`key` comes from an `EpochSampler`, or is `(index, epoch)`. For a plain index, Torch draws the epoch."""
+        place, epoch, *repeat = key if isinstance(key, tuple) else (key, int(torch.randint(2**62, ())))
+        place = integer("index", place)
+        item = self._dataset[place]
+        index = place % len(self) + sum(repeat) * len(self)
+        try:
+            views = tuple([self._augment(item, view, index, epoch) for view in range(len(self._views))])
+        except InputError as error:
+            raise InputError(f"item {place}: {error}") from error.__cause__
+        result = views if self._several else views[0]
+        return (result, index, epoch) if self._with_index else result
+
+    def _augment(self, item: Any, view: int, index: int, epoch: int) -> Any:
+        columns = self._views[view]
+
+        def run(row: Mapping[str, Any]) -> dict[str, Any]:
+            out = columns.plan(index=index, epoch=epoch, view=view, args=columns.args(row), **columns.targets(row))
+            return {name: _as_tensor(value) for name, value in out.items()}
+
+        if isinstance(item, Mapping):
+            return dict(item) | run(item)
+        if isinstance(item, tuple) or (isinstance(item, list) and self._fields != ("video",)):
+            return self._entries(item, run(self._row(item)))
+        (result,) = self._augment((item,), view, index, epoch)
+        return result
+
+    def _row(self, item: Sequence[Any]) -> dict[str, Any]:
+        """The named entries, and the keys of any dict after them, as in torchvision's `(image, {"boxes": ...})`."""
+        if len(item) < len(self._fields):
+            raise InputError(f"fields names {len(self._fields)} entries, but the item has {len(item)}")
+        row: dict[str, Any] = {}
+        for position, entry in enumerate(item[len(self._fields) :], len(self._fields)):
+            if isinstance(entry, Mapping):
+                row |= entry
+            elif getattr(entry, "ndim", 0) > 1 or hasattr(entry, "getbands"):
+                raise InputError(
+                    f"entry {position} looks like a mask or boxes, which would no longer fit the image; name it, as in "
+                    "fields=('image', 'mask'), or pass it through with fields=('image', None)"
+                )
+        return row | {name: entry for name, entry in zip(self._fields, item, strict=False) if name is not None}
+
+    def _entries(self, item: Sequence[Any], out: Mapping[str, Any]) -> tuple[Any, ...]:
+        entries = [out.get(name, entry) if name else entry for name, entry in zip(self._fields, item, strict=False)]
+        for entry in item[len(self._fields) :]:
+            if isinstance(entry, Mapping):
+                names = (name for name in out if name.removesuffix("_visible") in entry and name not in self._fields)
+                entry = dict(entry) | {name: out[name] for name in names}
+            entries.append(entry)
+        return item._make(entries) if hasattr(item, "_make") else tuple(entries)
+
+
+def _as_tensor(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return torch.from_numpy(value) if value.dtype.kind in "biuf" else value
+    return from_dlpack(value) if hasattr(value, "__dlpack__") and not torch.is_tensor(value) else value
