@@ -22,6 +22,12 @@ from augcfg._sources import Kind
 @click.option(
     "--workers", type=click.IntRange(1, 1024), metavar="N", help="Files worked on at once. One a core by default."
 )
+@click.option(
+    "--engine",
+    type=click.Choice(["local", "ray"]),
+    default="local",
+    help="ray uses the cluster that RAY_ADDRESS names, or else starts one on this machine.",
+)
 @options.npy
 @annotation_options
 @click.option("--drop-stale", is_flag=True, help="Leaves out annotations that cannot be carried, instead of refusing.")
@@ -34,6 +40,7 @@ def run(
     overrides: tuple[str, ...],
     backend: str,
     workers: int | None,
+    engine: str,
     npy: Kind | None,
     annotations: AnnotationOptions,
     drop_stale: bool,
@@ -46,7 +53,14 @@ def run(
     from augcfg._cli.run.engines import local
     from augcfg._cli.run.execution import execute
     from augcfg._cli.run.preparation import prepare
+    from augcfg._cli.run.ray_cluster import ray_cluster
+    from augcfg._cli.run.ray_engine import on_ray
 
     work = prepare(load(config, overrides=overrides), inputs, output, copies, npy, annotations, drop_stale)
-    if not execute(work, seed, backend, local, workers or available_cores()):
+    if engine == "ray":
+        with ray_cluster(workers, gpus=backend == "cupy") as workers:
+            complete = execute(work, seed, backend, on_ray, workers)
+    else:
+        complete = execute(work, seed, backend, local, workers or available_cores())
+    if not complete:
         raise SystemExit(1)

@@ -1,0 +1,63 @@
+"""Does the tasks of a run on Ray. Each worker reads and writes the files itself, exactly as a local one does."""
+
+import socket
+from collections.abc import Generator, Sequence
+from contextlib import chdir
+from pathlib import Path
+from typing import Any
+
+from augcfg._cli.run.journal import JOURNAL
+from augcfg._cli.run.work import Outcome, Recipe, Task, augment
+from augcfg._core.errors import Error
+
+_MOST_TASKS_A_CALL = 16
+_RETRIES = 3
+
+
+def on_ray(recipe: Recipe, tasks: Sequence[Task], workers: int) -> Generator[Outcome, None, None]:
+    """Ray repeats the call of a worker that dies. That writes the same bytes again, and is reported once."""
+    import ray
+
+    remote: Any = ray.remote(num_gpus=0.25 * (recipe.backend == "cupy"), max_retries=_RETRIES, max_calls=0)(
+        _augment_all
+    )
+    shared, folder = ray.put(recipe), Path.cwd()
+    size = min(max(len(tasks) // (4 * workers), 1), _MOST_TASKS_A_CALL)
+    pending: dict[Any, Sequence[Task]] = {}
+
+    def next_outcomes() -> Any:
+        (done,), _ = ray.wait(list(pending))
+        first = pending.pop(done)[0]
+        try:
+            return ray.get(done)
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from None
+        except ray.exceptions.RayError as error:
+            raise Error(
+                f"Ray lost the work on '{first.input.path}' or a file after it ({type(error).__name__}), perhaps for "
+                "want of memory; run again to resume, with fewer --workers"
+            ) from None
+
+    try:
+        for start in range(0, len(tasks), size):
+            if len(pending) >= workers:
+                yield from next_outcomes()
+            part = tasks[start : start + size]
+            pending[remote.remote(shared, part, folder)] = part
+        while pending:
+            yield from next_outcomes()
+    finally:
+        for call in pending:
+            ray.cancel(call, force=True)
+        if pending:
+            ray.wait(list(pending), num_returns=len(pending))
+
+
+def _augment_all(recipe: Recipe, tasks: Sequence[Task], folder: Path) -> list[Outcome]:
+    if not (folder.is_dir() and (folder / recipe.output / JOURNAL).exists()):
+        raise Error(
+            f"the Ray node {socket.gethostname()} does not see '{folder / recipe.output}'; the working directory, the "
+            "inputs and the output must be on a file system that every node has at the same path"
+        )
+    with chdir(folder):
+        return [augment(recipe, task) for task in tasks]

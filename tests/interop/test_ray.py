@@ -1,0 +1,147 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from numpy.testing import assert_array_equal
+from PIL import Image
+
+import augcfg
+from augcfg._cli import commands
+from augcfg._cli.run.ray_cluster import ray_cluster
+from augcfg._cli.run.ray_engine import on_ray
+from augcfg.ray import Augment
+from tests.support import noise, plan
+
+ray = pytest.importorskip("ray")
+
+STEPS = {"op": "random_crop", "size": [8, 12]}, {"op": "salt_and_pepper", "prob": 0.2}
+COUNT, FATAL = 24, 13
+IMAGES = noise(COUNT, 16, 16, 3) // 2
+IMAGES[FATAL, 0, 0, 0] = 255
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    plan(*STEPS)(image=IMAGES[0])  # Workers then find the kernels compiled.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("RAY_ADDRESS", raising=False)
+        patch.setenv("PYTHONPATH", str(Path(augcfg.__file__).parent.parent))
+        with ray_cluster(2):
+            yield
+    assert not ray.is_initialized()
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Runs `config.json` on a folder of pictures and labels, and gives the files written and what was printed."""
+    monkeypatch.chdir(tmp_path)
+    for i, image in enumerate(IMAGES):
+        for folder in ("in", "labels"):
+            Path(folder, str(i % 2)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(f"in/{i % 2}/{i}.{'png' if i % 3 else 'jpg'}")
+        Path(f"labels/{i % 2}/{i}.txt").write_text("0 0.5 0.5 0.5 0.5\n")
+
+    def run(output, *options, steps=STEPS, status=0):
+        Path("config.json").write_text(json.dumps({"seed": 1, "steps": steps}))
+        arguments = ["run", "config.json", "in", "--yolo", "labels", "--copies", "2", "-o", output, *options]
+        result = CliRunner().invoke(commands, arguments, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return files(output), result.output
+
+    return run
+
+
+def files(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def rows(order=range(COUNT), blocks=4):
+    return ray.data.from_items(
+        [{"id": i, "image": IMAGES[i], "note": f"n{i}"} for i in order], override_num_blocks=blocks
+    )
+
+
+def assert_each_row_once(dataset, compiled, **call):
+    found = dataset.take_all()
+    assert sorted((row["id"], row["note"]) for row in found) == [(i, f"n{i}") for i in range(COUNT)]
+    for row in found:
+        assert_array_equal(row["image"], compiled(image=IMAGES[row["id"]], index=row["id"], **call)["image"])
+
+
+def test_the_command_starts_and_stops_its_own_ray(run, python):
+    local, _ = run("local")
+    options = "--yolo", "labels", "--copies", 2, "--engine", "ray", "--workers", 1
+    python("-m", "augcfg", "run", "config.json", "in", "-o", "ray", *options)
+    assert len(local) == 4 * COUNT + 1
+    assert files("ray") == local
+
+
+def test_the_cluster_keeps_to_this_machine(cluster):
+    assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
+    assert "dashboard" not in ray._private.worker._global_node.all_processes
+    assert ray.get(ray.remote(lambda: os.environ["RAY_USAGE_STATS_ENABLED"]).remote()) == "0"
+
+
+def test_draws_do_not_depend_on_blocks_or_batches(cluster):
+    compiled = plan(*STEPS)
+    stage = Augment(compiled, index="id", epoch=2, view=1)
+    assert_each_row_once(rows().map_batches(stage, batch_size=5), compiled, epoch=2, view=1)
+    assert_each_row_once(rows(range(COUNT)[::-1], 1).map_batches(stage, batch_size=24), compiled, epoch=2, view=1)
+
+
+def test_files_boxes_and_unequal_sizes(cluster, tmp_path):
+    items = []
+    for i in range(6):
+        Image.fromarray(IMAGES[i, : 10 + i // 3 * i]).save(path := tmp_path / f"{i}.png")
+        boxes = {"boxes": [[1.0, 2.0, 3.0, 4.0]] * (i % 3), "labels": ["cat"] * (i % 3)}
+        items.append({"id": i, "image": path.read_bytes(), "turns": 2, **boxes})
+    stage = Augment(plan({"op": "rotate90", "k": {"arg": "turns"}}), index="id")
+    found = ray.data.from_items(items, override_num_blocks=2).map_batches(stage, batch_size=3).take_all()
+    assert len(found) == 6
+    for row in found:
+        i, height = row["id"], len(row["image"])
+        assert_array_equal(row["image"], np.rot90(IMAGES[i, : 10 + i // 3 * i], 2))
+        assert np.asarray(row["boxes"]).tolist() == [[13, height - 4, 15, height - 2]] * (i % 3)
+        assert list(row["labels"]) == ["cat"] * (i % 3)
+
+
+def test_a_killed_worker_loses_and_repeats_no_row(cluster, tmp_path):
+    compiled = plan({"op": "mylab.fatal", "unless": str(tmp_path / "killed")}, *STEPS)
+    dataset = rows().map_batches(Augment(compiled, index="id"), batch_size=2).materialize()
+    assert int((tmp_path / "killed").read_text()) != os.getpid()
+    assert_each_row_once(dataset, compiled)
+
+
+def test_a_killed_worker_loses_and_repeats_no_file(cluster, run, tmp_path):
+    steps = {"op": "mylab.fatal", "unless": str(tmp_path / "killed")}, *STEPS
+    written, printed = run("ray", "--engine", "ray", steps=steps)
+    assert int((tmp_path / "killed").read_text()) != os.getpid()
+    assert f"Wrote {4 * COUNT} files" in printed
+    assert written == run("local", steps=steps)[0]
+    assert f"Kept {2 * COUNT} outputs" in run("local", "--engine", "ray", steps=steps)[1]
+
+
+def test_a_file_that_always_kills_its_worker_ends_the_run_with_a_message(cluster, run, tmp_path, monkeypatch):
+    monkeypatch.setitem(on_ray.__globals__, "_RETRIES", 0)
+    steps = [{"op": "mylab.fatal", "unless": str(tmp_path / "killed"), "always": True}]
+    written, printed = run("ray", "--engine", "ray", steps=steps, status=1)
+    assert "run again to resume" in printed
+    assert not any("partial" in name.name for name in written)
+
+
+def test_a_bad_file_fails_alone(cluster, run):
+    Path("in/0/2.png").write_bytes(Path("in/0/2.png").read_bytes()[:200])
+    assert run("ray", "--engine", "ray", status=1)[0] == run("local", status=1)[0]
+
+
+def test_text_is_an_index_and_a_missing_column_is_named():
+    stage = Augment(plan(*STEPS), index="path")
+    out = stage({"path": np.array(["a", "b", "a"], object), "image": IMAGES[[0, 0, 0]]})["image"]
+    assert_array_equal(out[0], out[2])
+    assert (out[0] != out[1]).any()
+    assert_array_equal(stage({"path": np.array(["b"]), "image": IMAGES[:1]})["image"][0], out[1])
+    with pytest.raises(augcfg.InputError, match=r"'path', but the columns are \['image'\]"):
+        stage({"image": IMAGES})
