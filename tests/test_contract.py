@@ -7,6 +7,7 @@ from augcfg._core.draws import Draws
 from augcfg._core.values import Uniform
 from augcfg._plan.nodes import build_nodes
 from augcfg.ops._registry import operators
+from tests.cuda.host_gpu import Unwrapped, install
 from tests.support import DTYPES, assert_agree, noise, plan
 
 BUILT_IN = {op: model for op, model in operators().items() if "." not in op}
@@ -18,8 +19,11 @@ CASES = [
 pytestmark = pytest.mark.parametrize("step", CASES)
 
 
-@pytest.fixture(params=["numpy"])
-def backend(request):
+@pytest.fixture(params=["numpy", "cupy"])
+def backend(request, monkeypatch):
+    """`cupy` runs its kernels on the host."""
+    if request.param == "cupy":
+        install(monkeypatch, Unwrapped())
     return request.param
 
 

@@ -1,9 +1,13 @@
 """The code that touches pixels."""
 
+from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 from augcfg._backends.base import Backend
 from augcfg._core.errors import BackendError
+from augcfg._sources import NV12
+from augcfg._sources.device_arrays import first_leaf, on_device
 
 NAMES = "auto", "numpy", "cupy", "reference"
 
@@ -13,15 +17,26 @@ def check_name(name: str) -> None:
         raise BackendError(f"there is no backend {name!r}; choose one of {', '.join(NAMES)}")
 
 
+def get_backend(name: str, inputs: Sequence[Any] = ()) -> Backend:
+    """The backend for a call with these pixel targets. Each is imported when it is first used."""
+    if name == "cupy" or (name == "auto" and any(map(_starts_on_device, inputs))):
+        from augcfg._backends.cuda import CudaBackend
+
+        return CudaBackend(inputs)
+    return host_backend(name)
+
+
 @cache
-def get_backend(name: str) -> Backend:
-    """Imports a backend when it is first used."""
+def host_backend(name: str) -> Backend:
     if name == "reference":
         from augcfg._backends.reference import ReferenceBackend
 
         return ReferenceBackend()
-    if name == "cupy":
-        raise BackendError("this release has no GPU backend; use backend='numpy'")
     from augcfg._backends.cpu import CpuBackend
 
     return CpuBackend()
+
+
+def _starts_on_device(target: Any) -> bool:
+    first = first_leaf(target)
+    return on_device(first.y if isinstance(first, NV12) else first)

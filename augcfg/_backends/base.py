@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from augcfg._core.canvas import Canvas
 from augcfg._core.geometry import Move
-from augcfg._core.numbers import Array, Nums
+from augcfg._core.numbers import Array, DType, Nums
 from augcfg._core.pixels import Pixels
 from augcfg._core.primitives import Lowered
 from augcfg._core.stages import HostStage, Stage
@@ -38,10 +41,30 @@ class Backend(ABC):
     name: str
     fuses = True
     """Whether it runs a job's stages, and not its primitives."""
+    host_steps = ""
+    """What `explain` adds about a stage that runs on the host."""
 
     def in_place(self, source: Source) -> Pixels | None:
         """The source's pixels, if this backend's kernels can read them where they lie."""
         return None
+
+    def reduces(self, source: Source) -> bool:
+        """Whether the decoder that it will use for this source is the source's own, which can shrink."""
+        return True
+
+    def describe_read(self, job: Job, request: Read) -> str:
+        return job.source.describe(request)
+
+    def together(self) -> AbstractContextManager[None]:
+        """Jobs that are run within this may be held back until its end, and only then are their outputs valid."""
+        return nullcontext()
+
+    def nothing(self, shape: Nums, dtype: DType) -> Any:
+        """An output that holds no values."""
+        return np.empty(shape, dtype)
+
+    def to_host(self, result: Any) -> Array:
+        return np.asarray(result)
 
     def group_size(self, pixels: int, count: int, threads: int) -> int:
         """How many of a batch's `count` arrays, of about this many pixels each, to plan together."""

@@ -38,6 +38,7 @@ class Runner(ABC):
     zeros: Callable[..., Any]
     address_of: Callable[[Any], int]
     pixels_of: Callable[[Any, int | None], Pixels]
+    describe: Callable[[Stage, Pixels, Pixels, Num], tables.Row] = staticmethod(tables.describe)
 
     @abstractmethod
     def call(self, name: str, wide: bool, row: tables.Row, targets: Num) -> None:
@@ -127,7 +128,7 @@ class Runner(ABC):
                 name, wide = "move", False
             elif isinstance(core, Warps) and core.interpolation == "nearest":
                 name, wide = "pick", False
-        self.call(name, wide, tables.describe(stage, source, target, measured and measured.address), target.address)
+        self.call(name, wide, self.describe(stage, source, target, measured and measured.address), target.address)
 
 
 def broken_promise(decoded: Any, source: Source, expected: Nums) -> InputError:

@@ -20,6 +20,9 @@ class Pixels:
     owner: Any
     """Keeps the memory alive."""
 
+    def take_frames(self, frames: Array) -> None:
+        self.address = self.address[..., frames]
+
     @staticmethod
     def of(array: Array, frames: int | None) -> "Pixels":
         """An `(F, [D,] H, W, C)` array in host memory."""

@@ -15,9 +15,13 @@ from augcfg._core.numbers import Array, Split, largest, map_arrays
 from augcfg._core.threads import map_on_threads
 from augcfg._plan.planner import Planner
 from augcfg._plan.samples import Sample, is_layer, present
+from augcfg._sources.device import DeviceSource, SurfaceSource
+from augcfg._sources.device_groups import device_group
 from augcfg._sources.groups import ArrayGroup
 from augcfg._targets.layers import seen_by_masks
 from augcfg._targets.tensors import host_column, like
+
+Group = ArrayGroup | SurfaceSource
 
 SMALLEST_GROUP = 6
 """Fewer samples are planned quicker as scalars than as arrays."""
@@ -36,7 +40,12 @@ class Batch:
     """Those planned so far. The members of a group are here only if they have more than pixels."""
 
     def run(self, stack: bool) -> dict[str, Any]:
-        planned, results = self._plan(), {}
+        planned = self._plan()
+        with self.backend.together():
+            return self._results(planned, stack)
+
+    def _results(self, planned: list[dict[str, Job]], stack: bool) -> dict[str, Any]:
+        results = {}
         for name in self.targets:
             if name in planned[0] or is_layer(self.planner, name):
                 results[name] = self._pixels(name, [jobs.get(name) for jobs in planned], stack)
@@ -86,15 +95,16 @@ class Batch:
                     pending += list(members[::-1, None])
         return sorted(planned, key=lambda jobs: np.min(next(iter(jobs.values())).members))
 
-    def _groups(self, first: Sample) -> dict[str, ArrayGroup] | None:
+    def _groups(self, first: Sample) -> dict[str, Group] | None:
         """Every pixel target as a group. Samples that do not match are left to be refused one at a time."""
         if len(self.keys) < SMALLEST_GROUP or self.record or "points" in first.sources:
             return None
         if any(name not in first.sources and is_layer(self.planner, name) for name in self.targets):
             return None
-        groups: dict[str, ArrayGroup] = {}
+        groups: dict[str, Group] = {}
         for name, source in first.sources.items():
-            group = ArrayGroup.of(host_column(self.targets[name]), source)
+            values, on_device = self.targets[name], isinstance(source, DeviceSource)
+            group = device_group(values, source) if on_device else ArrayGroup.of(host_column(values), source)  # type: ignore[arg-type]
             if group is None:
                 return None
             if groups and any(np.any(a != b) for a, b in zip(group.size, groups[first.start.kind].size, strict=True)):
@@ -102,7 +112,7 @@ class Batch:
             groups[name] = group
         return groups
 
-    def _plan_group(self, members: Array, groups: Mapping[str, ArrayGroup], first: Sample) -> dict[str, Job]:
+    def _plan_group(self, members: Array, groups: Mapping[str, Group], first: Sample) -> dict[str, Job]:
         args = {name: [values[i] for i in members.tolist()] for name, values in self.args.items()}
         sources = {name: group.take(members) for name, group in groups.items()}
         # A step that looks at the scene has the samples planned apart, so this one stands only for there being one.

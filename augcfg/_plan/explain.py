@@ -19,7 +19,10 @@ def explain(jobs: Mapping[str, Job], followed: Mapping[str, Any], nodes: Sequenc
         source = job.source
         frames = "" if source.frames is None else f"{source.frames} frames of "
         lines.append(f"{name}: {frames}{_by(source.size)}, {source.channels} channels, {source.dtype}")
-        lines += [f"  {line}" for line in (_read(job), *(_stages(job) if backend.fuses else _primitives(job)))]
+        lines += [
+            f"  {line}"
+            for line in (_read(job, backend), *(_stages(job, backend) if backend.fuses else _primitives(job)))
+        ]
         lines.append(f"  output: {job.shape} {job.result.dtype}")
     for name, value in followed.items():
         if name not in jobs and not name.endswith("_visible"):
@@ -41,10 +44,10 @@ def _by(size: Nums) -> str:
     return "×".join(map(str, size))
 
 
-def _read(job: Job) -> str:
+def _read(job: Job, backend: Backend) -> str:
     source = job.source
     read = job.input if isinstance(job.input, Read) else Read(Box((0,) * len(source.size), source.size))
-    parts = [source.describe(read)]
+    parts = [backend.describe_read(job, read)]
     if job.input is not None and job.input is not read:
         parts.append("in place")
     else:
@@ -66,10 +69,10 @@ def _primitives(job: Job) -> Iterator[str]:
         yield f"stage {number}: {type(item.primitive).__name__.lower()} for {item.step}"
 
 
-def _stages(job: Job) -> Iterator[str]:
+def _stages(job: Job, backend: Backend) -> Iterator[str]:
     for number, stage in enumerate(job.stages, 1):
         if isinstance(stage, HostStage):
-            yield f"stage {number}: Python function on the host"
+            yield f"stage {number}: Python function on the host{backend.host_steps}"
         else:
             program = [type(instruction).__name__ for instruction, _ in stage.program]
             work = [_core(stage), *["pad"] * (stage.valid is not None), *program]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._backends import check_name, get_backend
+from augcfg._backends import check_name, get_backend, host_backend
 from augcfg._backends.base import Backend, Job
 from augcfg._config import Config, load, with_keys
 from augcfg._core.draws import Samples
@@ -18,6 +18,7 @@ from augcfg._plan.inversion import invert
 from augcfg._plan.planner import MAIN_TARGETS, Planner, main_target
 from augcfg._plan.records import Replay
 from augcfg._plan.samples import Sample, check_names, present
+from augcfg._sources.device_arrays import indexable
 from augcfg._targets.tensors import like
 
 
@@ -49,7 +50,7 @@ class Plan:
         The draws depend on the seed, `index`, `epoch` and `view` alone; with no `index` the plan counts its calls.
         `args` holds the values of `{arg: name}` arguments. `record` adds `out["record"]`, for `replay` and `invert`.
         """
-        planner, backend, args = self._planner, self._backend(), checked_args(args)
+        planner, backend, args = self._planner, self._backend(targets), checked_args(args)
         if len(targets) == 1 and not record and (image := targets.get("image")) is not None:
             source, samples = planner.open_main("image", image, args), Samples(self._keys.one(index, epoch, view), args)
             return {"image": like(image, backend.run(planner.image_job(source, "image", samples, backend)))}
@@ -73,9 +74,9 @@ class Plan:
         Each target, `index` and each entry of `args` has one entry a sample. Sample `i` equals the single call with
         `index[i]`. Pixel targets come back stacked, or with `stack=False` as lists; all else always as lists.
         """
-        targets = present(targets)
+        targets = {name: indexable(values, name) for name, values in present(targets).items()}
         check_names(self._planner, targets, main_target(targets))
-        backend, args = self._backend(), checked_args(args)
+        backend, args = self._backend(targets), checked_args(args)
         threads = available_cores() if threads is None else integer("threads", threads)
         if threads < 1:
             raise InputError(f"threads is {threads}, but must be at least 1")
@@ -91,12 +92,12 @@ class Plan:
     def replay(self, record: Mapping[str, Any], **targets: Any) -> dict[str, Any]:
         """Repeats the call that gave `out["record"]`, on targets of the same size. The plan's seed plays no part."""
         replay = Replay.read(record, self._planner.nodes)
-        sample = Sample.open(self._planner, present(targets), replay.args, self._backend())
+        sample = Sample.open(self._planner, present(targets), replay.args, self._backend(targets))
         return sample.run(sample.replay(replay))
 
     def invert(self, record: Mapping[str, Any], **targets: Any) -> dict[str, Any]:
         """Maps masks, heatmaps, boxes and keypoints from the output of the recorded call back onto its input."""
-        return invert(self._planner, Replay.read(record, self._planner.nodes), present(targets), self._backend())
+        return invert(self._planner, Replay.read(record, self._planner.nodes), present(targets), self._backend(targets))
 
     def explain(
         self, *, index: int = 0, epoch: int = 0, view: int = 0, args: Mapping[str, Any] | None = None, **targets: Any
@@ -117,11 +118,15 @@ class Plan:
     def _plan_sample(
         self, targets: Mapping[str, Any], index: int, epoch: int, view: int, args: Mapping[str, Any]
     ) -> tuple[Sample, dict[str, Job]]:
-        sample = Sample.open(self._planner, targets, args, self._backend())
+        sample = Sample.open(self._planner, targets, args, self._backend(targets))
         return sample, sample.plan(self._keys.one(index, epoch, view), args)
 
-    def _backend(self) -> Backend:
-        return get_backend("numpy" if self._backend_name == "auto" else self._backend_name)
+    def _backend(self, targets: Mapping[str, Any]) -> Backend:
+        name = self._backend_name
+        if name == "numpy" or (name == "auto" and len(targets) == 1 and type(targets.get("image")) is np.ndarray):
+            return host_backend(name)
+        pixels = self._planner.pixel_targets
+        return get_backend(name, [value for target, value in targets.items() if target in pixels])
 
 
 def compile(

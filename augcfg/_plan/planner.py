@@ -54,6 +54,12 @@ class Planner:
     def targets(self) -> dict[str, TargetOptions]:
         return with_built_in(self.config.targets)
 
+    @cached_property
+    def pixel_targets(self) -> frozenset[str]:
+        """The names of those that a backend sees."""
+        layers = (name for name, options in self.targets.items() if options.kind in ("image", "mask", "heatmap"))
+        return frozenset((*MAIN_TARGETS, *layers))
+
     def open_main(self, kind: Any, value: Any, args: Mapping[str, Any]) -> Source:
         if kind == "points":
             return open_points(value, stated_frames(self.nodes, args))
@@ -159,13 +165,14 @@ class Planner:
         job.stages = stages = Merger(source.size, job.upright, source.channels, source.dtype).merge(primitives, fuse)
         pixels = backend.in_place(source)
         if pixels is None:
-            reduction = push_reduction(stages[0], source) if fuse and len(source.reductions) > 1 else 1
+            reduces = fuse and len(source.reductions) > 1 and backend.reduces(source)
+            reduction = push_reduction(stages[0], source) if reduces else 1
             job.input = Read(push_region(stages, into_source=True), frames, reduction)  # type: ignore[arg-type]
         else:
             if len(stages) > 1:
                 push_region(stages, into_source=False)
             if frames is not None:
-                pixels.address = pixels.address[np.array(frames, np.intp)]
+                pixels.take_frames(np.array(frames, np.intp))
             job.input = pixels
         for stage in stages:
             if isinstance(stage, Stage):

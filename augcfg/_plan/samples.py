@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from augcfg._backends import get_backend
+from augcfg._backends import host_backend
 from augcfg._backends.base import Backend, Job
 from augcfg._config.targets import RESERVED
 from augcfg._core.canvas import Canvas
@@ -18,6 +18,8 @@ from augcfg._plan.planner import MAIN_TARGETS, Planner, main_target
 from augcfg._plan.pushdown import push_frames
 from augcfg._plan.records import Recording, RecordingDraws, Replay, ReplayDraws
 from augcfg._sources import Source, SourceOptions
+from augcfg._sources.device import DeviceSource
+from augcfg._sources.device_arrays import on_device
 from augcfg._targets.annotations import Annotations, by_frame
 from augcfg._targets.layers import geometry_of, seen_by_masks
 from augcfg._targets.pixels import instance_source, open_layer
@@ -113,12 +115,12 @@ class Sample:
         masks = self.annotations.masks
         if masks is None:
             return results, None
-        masks = masks if kept is None else masks[:, kept]
+        masks = masks if kept is None else masks.take(kept, 1)
         if masks.shape[1]:
             source = instance_source(masks, self.start.frames)
             return results, self.planner.layer_job("masks", source, self.primitives, self.backend)
         leading = () if route.frames is None else (len(route.frames),)
-        return results | {"masks": np.empty((*leading, 0, *route.end), masks.dtype)}, None
+        return results | {"masks": self.backend.nothing((*leading, 0, *route.end), masks.dtype)}, None
 
     def boxes(self) -> Array:
         if self.stills:
@@ -138,10 +140,12 @@ class Sample:
         if source is None:
             if masks is None or not masks.shape[1]:
                 return None
-            source = instance_source(np.asarray(masks.any(1, keepdims=True)), self.start.frames)
-        host = get_backend("numpy" if self.backend.fuses else "reference")
-        job = self.planner.foreground_job(source, self.primitives, host)
-        pixels: Array = host.run(job)
+            source = instance_source(masks if on_device(masks) else masks.any(1, keepdims=True), self.start.frames)  # type: ignore[arg-type]
+        is_here = isinstance(source, DeviceSource) or not self.backend.fuses
+        backend = self.backend if is_here else host_backend("numpy")
+        pixels = backend.to_host(backend.run(self.planner.foreground_job(source, self.primitives, backend)))
+        if "mask" not in self.sources:
+            pixels = np.asarray(pixels.any(-1, keepdims=True))
         return pixels[None] if source.frames is None else pixels
 
     def _stills_shown(self, route: Route) -> Iterator[tuple["Sample", Route]]:

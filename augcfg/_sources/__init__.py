@@ -8,10 +8,11 @@ from augcfg._core.dtypes import IMAGE_DTYPES
 from augcfg._core.errors import InputError
 from augcfg._sources.arrays import ArraySource, host_array, is_array, open_array
 from augcfg._sources.base import Kind, Read, Source, SourceOptions, Yuv
+from augcfg._sources.device_arrays import device_array, on_device, stacked
 from augcfg._sources.encoded import Encoded, FileLike
 from augcfg._sources.formats import DecoderStatus, decoder_report, open_file, sniff_kind
 from augcfg._sources.frames import FrameList
-from augcfg._sources.nv12 import NV12, NV12Source
+from augcfg._sources.nv12 import NV12, as_clip, open_nv12
 
 __all__ = [
     "NV12",
@@ -50,8 +51,14 @@ def open_source(value: Any, kind: Kind, options: SourceOptions, name: str) -> So
     if isinstance(value, FileLike):
         return open_file(Encoded(value, name), kind, options)
     if isinstance(value, NV12) and kind in ("image", "video"):
-        return NV12Source(value, kind, options, name)
+        return open_nv12(value, kind, options, name)
+    if on_device(value):
+        return open_array(device_array(value, name), kind, options, name)
     if isinstance(value, list | tuple) and kind == "video":
+        if value and on_device(value[0]):
+            return open_array(stacked(value, name), kind, options, name)
+        if value and isinstance(value[0], NV12) and on_device(value[0].y):
+            return open_nv12(as_clip(value, name), kind, options, name)
         return FrameList(value, lambda frame, label: open_source(frame, "image", options, label), options, name)
     if is_array(value):
         return open_array(host_array(value, name), kind, options, name)

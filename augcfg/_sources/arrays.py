@@ -10,6 +10,8 @@ from augcfg._core.errors import InputError
 from augcfg._core.numbers import Array
 from augcfg._core.pixels import Pixels
 from augcfg._sources.base import Kind, Read, Source, SourceOptions
+from augcfg._sources.device import DeviceSource
+from augcfg._sources.device_arrays import DeviceArray
 
 _AXES = {
     ("image", "HWC"): {2: "HW", 3: "HWC"},
@@ -71,7 +73,7 @@ def host_array(value: Any, name: str) -> Array:
         raise InputError(f"{name}: this {what} cannot be read as an array in host memory: {error}") from error
 
 
-def open_array(array: Array, kind: Kind, options: SourceOptions, name: str) -> ArraySource:
+def open_array(array: Array | DeviceArray, kind: Kind, options: SourceOptions, name: str) -> Source:
     forms = _AXES[kind, options.layout]
     axes = forms.get(array.ndim)
     if axes is None:
@@ -80,15 +82,20 @@ def open_array(array: Array, kind: Kind, options: SourceOptions, name: str) -> A
     if not array.size:
         raise InputError(f"{name} is empty: its shape is {array.shape}")
     check_dtype(array, kind, name)
+    return with_axes(array, axes, options.color == "bgr" and kind != "mask")
+
+
+def with_axes(array: Any, axes: str, bgr: bool = False) -> Source:
+    """An array in host or device memory, whose axes are these."""
     if "C" not in axes:
         array = array[..., None]
     elif axes[-1] != "C":
         array = np.moveaxis(array, axes.index("C"), -1)
-    bgr = options.color == "bgr" and kind != "mask"
-    return ArraySource(array, len(array), axes, bgr) if axes[0] == "F" else ArraySource(array[None], None, axes, bgr)
+    source = DeviceSource if type(array) is DeviceArray else ArraySource
+    return source(array, len(array), axes, bgr) if axes[0] == "F" else source(array[None], None, axes, bgr)
 
 
-def check_dtype(array: Array, kind: Kind, name: str) -> None:
+def check_dtype(array: Array | DeviceArray, kind: Kind, name: str) -> None:
     dtype = array.dtype
     if kind == "mask":
         if dtype.kind not in "iub":

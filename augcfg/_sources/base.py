@@ -87,6 +87,10 @@ class Source(ABC):
         """The pixels where they lie, if kernels can read them as they are."""
         return None
 
+    def on_device(self) -> Pixels | None:
+        """The pixels where they lie, if that is in GPU memory."""
+        return None
+
     @abstractmethod
     def read(self, request: Read) -> Array | Yuv:
         """Exactly the box, as `(F, [D,] H, W, C)` in native byte order with any strides. A still has one frame."""

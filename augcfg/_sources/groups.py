@@ -1,21 +1,23 @@
 """Several arrays of a batch as one source, whose sizes and addresses are `Num`s."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 
+from augcfg._core.geometry import Box
 from augcfg._core.numbers import Array, Num
 from augcfg._core.pixels import Pixels, address_of, frame_addresses
-from augcfg._sources.arrays import ArraySource
+from augcfg._sources.arrays import ArraySource, with_axes
 from augcfg._sources.base import Read, Source
 
 
 class ArrayGroup(Source):
     """Arrays that differ at most in spatial size, strides and address."""
 
-    def __init__(self, like: ArraySource, owner: Any, address: Array, shape: Num, strides: Num) -> None:
+    def __init__(self, like: Source, owner: Any, address: Array, shape: Num, strides: Num) -> None:
         """`shape` and `strides` have an entry for each of `like`'s axes: a number, or a column of them."""
         self.channels, self.frames, self.dtype = like.channels, like.frames, like.dtype
         self.axis_names, self.bgr = like.axis_names, like.bgr
@@ -25,6 +27,7 @@ class ArrayGroup(Source):
         channel_stride = strides[like.axis_names.index("C")] if "C" in like.axis_names else like.dtype.itemsize
         self.strides = (*[strides[axis] for axis in spatial], channel_stride)
         self.frame_stride = strides[0]
+        self.members = np.arange(len(address))
 
     @staticmethod
     def of(batch: Any, first: Source) -> "ArrayGroup | None":
@@ -37,10 +40,9 @@ class ArrayGroup(Source):
         ndim, dtype = len(first.axis_names), first.dtype
         if not all(type(array) is np.ndarray and array.ndim == ndim and array.dtype == dtype for array in batch):
             return None
-        shape, strides = _columns([array.shape for array in batch]), _columns([array.strides for array in batch])
-        for axis, extent in zip(first.axis_names, shape, strict=True):
-            if isinstance(extent, np.ndarray) and (axis in "FC" or not extent.all()):
-                return None
+        shape, strides = columns([array.shape for array in batch]), columns([array.strides for array in batch])
+        if not differ_only_in_size(first, shape):
+            return None
         return ArrayGroup(first, batch, np.array(list(map(address_of, batch)))[:, None], shape, strides)
 
     def take(self, members: Array) -> Self:
@@ -50,7 +52,14 @@ class ArrayGroup(Source):
         part = copy(self)
         part.size, part.strides = tuple(map(rows, self.size)), tuple(map(rows, self.strides))
         part.address, part.frame_stride = rows(self.address), rows(self.frame_stride)
+        part.members = self.members[members]
         return part
+
+    def parts(self, request: Read) -> Iterator[Array]:
+        """What `read` would give for each member."""
+        boxes = np.hstack(np.broadcast_arrays(*request.box.low, *request.box.high, self.address)[:-1])
+        for member, (low, high) in zip(self.members.tolist(), boxes.reshape(len(boxes), 2, -1).tolist(), strict=True):
+            yield with_axes(self.owner[member], self.axis_names).read(Read(Box(low, high), request.frames))  # type: ignore[misc]
 
     def in_place(self) -> Pixels:
         address = frame_addresses(self.address, self.frame_stride, self.frames)
@@ -63,7 +72,15 @@ class ArrayGroup(Source):
         return "arrays"
 
 
-def _columns(rows: list[tuple[int, ...]]) -> Sequence[Num]:
+def differ_only_in_size(first: Source, shape: Sequence[Num]) -> bool:
+    """Whether arrays whose shapes are these columns have equally many frames and channels, and none is empty."""
+    axes = zip(first.axis_names, shape, strict=True)
+    return not any(isinstance(extent, np.ndarray) and (axis in "FC" or not extent.all()) for axis, extent in axes)
+
+
+def columns(rows: list[tuple[int, ...]]) -> Sequence[Num]:
     if rows.count(rows[0]) == len(rows):
         return rows[0]
-    return [column[:, None] if (column != column[0]).any() else int(column[0]) for column in np.array(rows).T]
+    table = np.fromiter(chain.from_iterable(rows), np.int64).reshape(len(rows), -1)
+    varies = (table != table[0]).any(0).tolist()
+    return [table[:, [i]] if varies[i] else first for i, first in enumerate(rows[0])]

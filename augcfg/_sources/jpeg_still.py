@@ -1,6 +1,6 @@
 """What the JPEG decoders share."""
 
-from augcfg._sources.base import Kind, SourceOptions
+from augcfg._sources.base import Kind, Read, SourceOptions
 from augcfg._sources.encoded import Encoded
 from augcfg._sources.jpeg_markers import BASELINE, END, EXTENDED, PROGRESSIVE, read_header
 from augcfg._sources.stills import UINT8, UINT16, Declined, Still
@@ -28,6 +28,14 @@ class JpegStill(Still):
         self._is_ordinary = header.precision == 8 and header.frame.marker in _HUFFMAN + _ARITHMETIC
         if self._is_ordinary and not self.is_mask and min(self.size) >= LEAST_SCALED:
             self.reductions = (1, 2, 4, 8)
+
+    def plain_channels(self) -> int:
+        count = len(self.header.components)
+        return count if self._is_ordinary and self.header.frame.marker in _HUFFMAN and count < 4 else 0
+
+    def plain_file(self, request: Read) -> bytes:
+        self.options.check_decoded_size(self.size, self.label)
+        return self._complete_data()
 
     def _require_ordinary(self) -> None:
         if not self._is_ordinary:

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from augcfg._sources.arrays import ArraySource, open_array
-from augcfg._sources.base import Kind, SourceOptions
+from augcfg._sources.arrays import open_array
+from augcfg._sources.base import Kind, Source, SourceOptions
 from augcfg._sources.encoded import Decoding, Encoded
 
 
-def open_npy(file: Encoded, kind: Kind, options: SourceOptions) -> ArraySource:
+def open_npy(file: Encoded, kind: Kind, options: SourceOptions) -> Source:
     """A memory map of a path, or a view of bytes."""
     with Decoding(file.label), file.open() as stream:
         first_version = np.lib.format.read_magic(stream) == (1, 0)

@@ -1,6 +1,7 @@
 """NV12, the layout that hardware video decoders write."""
 
 import operator
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
@@ -8,8 +9,10 @@ import numpy as np
 
 from augcfg._core.errors import InputError
 from augcfg._sources import yuv
-from augcfg._sources.arrays import host_array, take_frames
+from augcfg._sources.arrays import host_array, take_frames, with_axes
 from augcfg._sources.base import Kind, Read, Source, SourceOptions, Yuv
+from augcfg._sources.device import SurfaceSource
+from augcfg._sources.device_arrays import DeviceArray, device_array, on_device, stacked
 
 ColorMatrix = Literal["bt601", "bt709", "bt2020"]
 ColorRange = Literal["limited", "full"]
@@ -64,7 +67,8 @@ class NV12:
         width, height = _extent(width, "width", 1), _extent(height, "height", 1)
         luma_rows = height if surface_height is None else _extent(surface_height, "surface_height", height)
         chroma_rows, chroma_bytes = (height + 1) // 2, width + width % 2
-        data = _as_bytes(data if hasattr(data, "__dlpack__") else _buffer_array(data), "data")
+        data = device_array(data, "NV12 data") if on_device(data) else data
+        data = _as_bytes(data if hasattr(data, "__dlpack__") or on_device(data) else _buffer_array(data), "data")
         if not 1 <= len(data.shape) <= 3:
             raise InputError(
                 f"NV12 data has shape {tuple(data.shape)}; it must be flat or (rows, pitch) for each frame"
@@ -75,7 +79,7 @@ class NV12:
                 raise InputError(f"NV12 data has {data.shape[-2]} rows, but {luma_rows + chroma_rows} are needed")
             y, uv = data[..., :height, :width], data[..., luma_rows : luma_rows + chroma_rows, :chroma_bytes]
         else:
-            data = data.reshape(*data.shape[:-2], -1) if in_rows else data
+            data = _flat(data) if in_rows else data
             pitch = width if pitch is None else _extent(pitch, "pitch", width)
             chroma_pitch = max(pitch, chroma_bytes)  # Packed at an odd width, a row of chroma is a byte longer.
             needed = pitch * luma_rows + chroma_pitch * (chroma_rows - 1) + chroma_bytes
@@ -86,12 +90,14 @@ class NV12:
                 )
             y = _rows(data, height, width, pitch)
             uv = _rows(data[..., pitch * luma_rows :], chroma_rows, chroma_bytes, chroma_pitch)
-        return cls(y, uv.reshape(*uv.shape[:-1], chroma_bytes // 2, 2), matrix=matrix, range=range)
+        return cls(y, _rows(uv, chroma_bytes // 2, 2, 2), matrix=matrix, range=range)
 
 
 def _as_bytes(plane: Any, name: str) -> Any:
     """The plane, seen to be of `uint8` without touching its memory, which may be on a GPU."""
-    if not hasattr(plane, "shape") and hasattr(plane, "__dlpack__"):
+    if on_device(plane):
+        plane = device_array(plane, f"NV12 {name}")
+    elif not hasattr(plane, "shape") and hasattr(plane, "__dlpack__"):
         plane = host_array(plane, f"NV12 {name}")
     dtype = getattr(plane, "dtype", None)
     if dtype != np.uint8 and not str(dtype).endswith(".uint8"):
@@ -114,7 +120,13 @@ def _extent(value: Any, name: str, least: int) -> int:
     return operator.index(value)
 
 
+def _flat(rows: Any) -> Any:
+    return rows.joined_rows("NV12 data") if type(rows) is DeviceArray else rows.reshape(*rows.shape[:-2], -1)
+
+
 def _rows(flat: Any, count: int, length: int, pitch: int) -> Any:
+    if type(flat) is DeviceArray:
+        return flat.in_rows(count, length, pitch)
     if flat.shape[-1] >= count * pitch:
         return flat[..., : count * pitch].reshape(*flat.shape[:-1], count, pitch)[..., :length]
     # The last row lacks its padding, which no reshape can express.
@@ -122,27 +134,40 @@ def _rows(flat: Any, count: int, length: int, pitch: int) -> Any:
     return windows[..., ::pitch, :][..., :count, :]
 
 
-class NV12Source(Source):
-    dtype = np.dtype(np.uint8)
+def as_clip(frames: Sequence[Any], name: str) -> NV12:
+    """Frames on the GPU as one clip, which copies nothing."""
+    first = frames[0]
+    for i, frame in enumerate(frames):
+        if not isinstance(frame, NV12) or (frame.matrix, frame.range) != (first.matrix, first.range):
+            raise InputError(f"{name}[{i}] must be NV12 of the same matrix and range as {name}[0], which is on the GPU")
+    if len(_as_bytes(first.y, "y").shape) == 3:
+        raise InputError(f"{name}[0] is an NV12 clip, but a list of frames must hold single frames")
+    y, uv = stacked([frame.y for frame in frames], name), stacked([frame.uv for frame in frames], name)
+    return NV12(y, uv, matrix=first.matrix, range=first.range)
 
-    def __init__(self, planes: NV12, kind: Kind, options: SourceOptions, name: str) -> None:
-        self.planes = planes
-        y, uv = host_array(planes.y, name), host_array(planes.uv, name)
-        if kind == "image" and y.ndim == 3:
-            raise InputError(f"{name} is an NV12 clip of {len(y)} frames; pass it as video")
-        if kind == "video":
-            if y.ndim == 2:
-                raise InputError(f"{name} is a single NV12 frame; pass it as image, or in a list of frames")
-            self.frames, self.axis_names = len(y), "FHWC"
-        self._y, self._uv = (y, uv) if y.ndim == 3 else (y[None], uv[None])
-        self._rows = yuv.conversion_rows(yuv.MATRICES[planes.matrix], planes.range == "full", options.color)
-        self.size, self.channels, self.bgr = y.shape[-2:], len(self._rows), options.color == "bgr"
 
+def open_nv12(planes: NV12, kind: Kind, options: SourceOptions, name: str) -> Source:
+    is_on_device = on_device(planes.y)
+    if is_on_device != on_device(planes.uv):
+        raise InputError(f"{name} has one NV12 plane on the GPU and one on the host; put both in one place")
+    y, uv = ((device_array if is_on_device else host_array)(plane, name) for plane in (planes.y, planes.uv))
+    if kind == "image" and y.ndim == 3:
+        raise InputError(f"{name} is an NV12 clip of {len(y)} frames; pass it as video")
+    if kind == "video" and y.ndim == 2:
+        raise InputError(f"{name} is a single NV12 frame; pass it as image, or in a list of frames")
+    rows = yuv.conversion_rows(yuv.MATRICES[planes.matrix], planes.range == "full", options.color)
+    frame, label = "F" * (y.ndim == 3), f"NV12, {planes.matrix}, {planes.range} range"
+    source = SurfaceSource if is_on_device else NV12Source
+    return source(with_axes(y, frame + "HW"), with_axes(uv, frame + "HWC"), rows, options.color == "bgr", label)
+
+
+class NV12Source(yuv.Planes):
     def read(self, request: Read) -> Yuv:
-        part = yuv.window(self._y, self._uv[..., 0], self._uv[..., 1], request.box, self._rows)
+        y, uv = self.luma.pixels, self.chroma.pixels
+        part = yuv.window(y[..., 0], uv[..., 0], uv[..., 1], request.box, self.rows)
         if request.frames is not None:
             part.y, part.u, part.v = (take_frames(plane, request.frames) for plane in (part.y, part.u, part.v))
         return part
 
     def describe(self, request: Read) -> str:
-        return f"NV12, {self.planes.matrix}, {self.planes.range} range"
+        return self.label

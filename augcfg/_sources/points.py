@@ -7,17 +7,30 @@ import numpy as np
 from augcfg._core.dtypes import IMAGE_DTYPES
 from augcfg._core.errors import InputError
 from augcfg._sources.arrays import ArraySource, host_array
+from augcfg._sources.base import Source
+from augcfg._sources.device import DeviceSource
+from augcfg._sources.device_arrays import DeviceArray, device_array, on_device
 
 
-def open_points(value: Any, frames: int | None) -> ArraySource:
+def open_points(value: Any, frames: int | None) -> Source:
     """Points with no frame axis are repeated over `frames`, if the arguments state a count."""
-    points = host_array(value, "points")
+    points: Any = (device_array if on_device(value) else host_array)(value, "points")
     if points.ndim not in (2, 3) or not points.shape[-1] or points.dtype.kind not in "iuf":
         raise InputError(
             f"points must be numbers of shape (N, d) or (F, N, d), not {points.dtype} of shape {points.shape}"
         )
+    if type(points) is DeviceArray:
+        return _on_device(points, frames)
     if points.dtype not in IMAGE_DTYPES:
         points = points.astype(np.float64)
     if points.ndim == 3:
         return ArraySource(points[:, None], len(points), "FWC")
     return ArraySource(np.broadcast_to(points, (1 if frames is None else frames, 1, *points.shape)), frames, "WC")
+
+
+def _on_device(points: DeviceArray, frames: int | None) -> Source:
+    if points.dtype not in IMAGE_DTYPES:
+        raise InputError(f"points on the GPU have dtype {points.dtype}; cast them to float32 or float64")
+    if points.ndim == 3:
+        return DeviceSource(points[:, None], len(points), "FWC")
+    return DeviceSource(points[None, None].take(np.zeros(frames or 1, int), 0), frames, "WC")

@@ -54,6 +54,14 @@ class Still(Decoded):
                 raise InputError(f"{self.label} is corrupt: its pixels are not of the size and type in its header")
             return (self._labels(pixels) if self.is_mask else colors.convert(pixels, self.options.color))[None]
 
+    def plain_channels(self) -> int:
+        """For a JPEG or JPEG 2000 file that a GPU can decode, 1 if it is grey and 3 if in colour. Otherwise 0."""
+        return 0
+
+    def plain_file(self, request: Read) -> bytes:
+        """Such a file, once it is seen not to be cut off."""
+        raise NotImplementedError
+
     @abstractmethod
     def _decode(self, request: Read) -> Array:
         """The box as `(H, W, C)`."""

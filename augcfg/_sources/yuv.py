@@ -2,16 +2,28 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from augcfg._core.geometry import Box
 from augcfg._core.numbers import Array
-from augcfg._sources.base import Color, Yuv
+from augcfg._sources.base import Color, Source, Yuv
 
 Rows = tuple[tuple[float, float, float, float], ...]
 MATRICES = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722), "bt2020": (0.2627, 0.0593)}
 """The shares of red and of blue in luma."""
+
+
+class Planes(Source):
+    """NV12, as a source of one channel for luma and one of two for chroma."""
+
+    dtype = np.dtype(np.uint8)
+
+    def __init__(self, luma: Any, chroma: Any, rows: Rows, bgr: bool, label: str) -> None:
+        self.luma, self.chroma, self.rows, self.bgr, self.label = luma, chroma, rows, bgr, label
+        self.size, self.channels, self.frames = luma.size, len(rows), luma.frames
+        self.axis_names = "HWC" if luma.frames is None else "FHWC"
 
 
 @cache

@@ -7,10 +7,13 @@ import numpy as np
 from augcfg._core.errors import InputError
 from augcfg._core.numbers import Array, DType
 from augcfg._sources.arrays import host_array, is_array
+from augcfg._sources.device_arrays import is_cupy
 
 
 def as_array(value: Any, name: str) -> Array:
     """An array, a tensor on any device, or nested lists, as a NumPy array."""
+    if is_cupy(type(value)):
+        return np.asarray(value.get())
     if is_array(value):
         return host_array(value.cpu() if hasattr(value, "cpu") else value, name)
     try:

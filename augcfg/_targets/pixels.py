@@ -9,8 +9,9 @@ from augcfg._core.canvas import Canvas
 from augcfg._core.errors import InputError
 from augcfg._core.geometry import Box
 from augcfg._core.numbers import Array, Nums
-from augcfg._sources import ArraySource, Read, Source, SourceOptions, open_source
-from augcfg._sources.arrays import check_dtype, is_array
+from augcfg._sources import Read, Source, SourceOptions, open_source
+from augcfg._sources.arrays import check_dtype, is_array, with_axes
+from augcfg._sources.device_arrays import device_array, first_leaf, on_device, stacked
 from augcfg._targets.numeric import as_array, check_frames
 
 _TRANSPOSING = range(5, 9)
@@ -42,7 +43,7 @@ def open_layer(value: Any, name: str, kind: str, main: Canvas, options: SourceOp
 def open_instances(value: Any, main: Canvas, options: SourceOptions) -> Array:
     """`masks`, as `(F, N, [D,] H, W)`."""
     leading = () if main.frames is None else (main.frames,)
-    masks = _stacked(value, "masks", "mask", options)
+    masks: Array = _stacked(value, "masks", "mask", options)
     if masks.shape in ((0,), (*leading, 0)):
         masks = np.empty((*leading, 0, *main.size), masks.dtype if masks.dtype.kind in "iub" else np.uint8)
     if masks.shape[len(leading) + 1 :] != main.size:
@@ -53,12 +54,13 @@ def open_instances(value: Any, main: Canvas, options: SourceOptions) -> Array:
     return masks if leading else masks[None]
 
 
-def instance_source(masks: Array, frames: int | None) -> ArraySource:
+def instance_source(masks: Array, frames: int | None) -> Source:
     """Instance masks as one image with a channel for each."""
-    return ArraySource(np.moveaxis(masks, 1, -1), frames, "F" * (frames is not None) + "C" + "DHW"[5 - masks.ndim :])
+    axes = "C" + "DHW"[5 - masks.ndim :]
+    return with_axes(masks[0], axes) if frames is None else with_axes(masks, "F" + axes)
 
 
-def _with_axes(array: Array, name: str, kind: str, main: Canvas, options: SourceOptions) -> ArraySource:
+def _with_axes(array: Array, name: str, kind: str, main: Canvas, options: SourceOptions) -> Source:
     """The array's axes are the main target's, with or without channels."""
     frame, spatial = "F" * (main.frames is not None), "DHW"[-len(main.size) :]
     forms = frame + spatial, frame + ("C" + spatial if options.layout == "CHW" else spatial + "C")
@@ -66,13 +68,13 @@ def _with_axes(array: Array, name: str, kind: str, main: Canvas, options: Source
     if axes is None or not array.size:
         raise InputError(f"{name} has shape {array.shape}, but on this {main.kind} must be {' or '.join(forms)}")
     check_dtype(array, "mask" if kind == "mask" else "image", name)
-    pixels = np.moveaxis(array, axes.index("C"), -1) if "C" in axes else array[..., None]
-    bgr = kind == "image" and options.color == "bgr"
-    return ArraySource(pixels, len(pixels), axes, bgr) if frame else ArraySource(pixels[None], None, axes, bgr)
+    return with_axes(array, axes, kind == "image" and options.color == "bgr")
 
 
-def _stacked(value: Any, name: str, kind: str, options: SourceOptions) -> Array:
+def _stacked(value: Any, name: str, kind: str, options: SourceOptions) -> Any:
     """An array, a file, or nested lists of either, as one array."""
+    if on_device(first_leaf(value)):
+        return stacked(value, name) if isinstance(value, list | tuple) else device_array(value, name)
     if is_array(value):
         return as_array(value, name)
     if not isinstance(value, list | tuple):

@@ -16,7 +16,7 @@ def like(given: Any, result: Any, same_device: bool = False) -> Any:
         return result
     while isinstance(given, list | tuple) and given:
         given = given[0]
-    if not _is_tensor(given):
+    if not _is_tensor(given) or _is_tensor(result):
         return result
     tensor = sys.modules["torch"].from_dlpack(result)
     return tensor.to(given.device) if same_device else tensor

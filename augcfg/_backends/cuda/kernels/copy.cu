@@ -1,0 +1,48 @@
+// The stage with no resampling: it reads pixels as they are, for a program, a change of type or layout, or a measure.
+
+constexpr int SHARED_BINS = 1024;
+
+INLINE void add_to_sums(const Job& job, const Tile& tile, Values& v) {
+    ROLLED for (int c = 0; c < job.target_channels; c++) {
+        double share = 0;
+        EACH_PIXEL(p) if (tile.writes(p)) share += v[p].any(c);
+        share = block_sum(share);
+        if (threadIdx.x == 0) add_exactly(limbs_of(job, c), share);
+    }
+}
+
+// A small histogram is counted in the block first, so that a flat picture does not queue on one word of memory.
+INLINE void add_to_counts(const Job& job, const Tile& tile, Values& v) {
+    __shared__ u32 nearby[SHARED_BINS];
+    const double* histogram = parameters(job) + job.program_end;
+    const Bins bins(histogram);
+    const int channels = histogram[CHANNELS], across = histogram[TILES_X], tiles = across * (int)histogram[TILES_Y];
+    const u32 height = histogram[TILE_HEIGHT], width = histogram[TILE_WIDTH];
+    const i64 entries = (i64)channels * tiles * bins.count, kept = entries <= SHARED_BINS ? entries : 0;
+    u32* counts = (u32*)job.target;
+    for (int i = threadIdx.x; i < kept; i += THREADS) nearby[i] = 0;
+    __syncthreads();
+    EACH_PIXEL(p) if (tile.writes(p)) {
+        i64 own = tiles == 1 ? 0 : (u32)tile.y(p) / height * across + (u32)tile.x(p) / width;
+        EACH_CHANNEL(c, channels) {
+            i64 entry = ((i64)c * tiles + own) * bins.count + (int)rintf(bins.position(v[p][c]));
+            if (kept) atomicAdd(nearby + entry, 1u);
+            else atomicAdd(counts + entry, 1u);
+        }
+    }
+    __syncthreads();
+    for (int i = threadIdx.x; i < kept; i += THREADS) if (nearby[i]) atomicAdd(counts + i, nearby[i]);
+}
+
+INLINE void work(const Job& job, u32 piece, real* scratch) {
+    const Tile tile(job, piece);
+    const int policy = parameters(job)[0];
+    Values v;
+    make_values(job, tile, scratch, v, [&](const auto& read, Quad(&out)[OWNED]) {
+        EACH_PIXEL(p) out[p] = read(source_of(job, tile.z, tile.made_y(p), tile.made_x(p), policy));
+    });
+    run_program(job, tile, v);
+    if (job.measures == SUMS) add_to_sums(job, tile.afresh(), v);
+    else if (job.measures == COUNTS) add_to_counts(job, tile.afresh(), v);
+    else store_values(job, tile.afresh(), v);
+}

@@ -1,0 +1,100 @@
+// Runs a pointwise program. A block's threads all take the same path. The commonest instructions read each parameter
+// once for all of a thread's pixels; the rest take a pixel at a time, which keeps a kernel small and its registers few.
+
+INLINE void linear(Values& v, int c, real gain, real bias) { EACH_PIXEL(p) v[p][c] = fma(v[p][c], gain, bias); }
+
+INLINE void mix_channels(const double* q, Values& v, int channels) {
+    const int outputs = q[0];
+    Values mixed;
+    EACH_PIXEL(p) mixed[p] = v[p].spare();
+    EACH_CHANNEL(o, outputs) {
+        const double* row = q + 1 + (i64)o * (channels + 1);
+        real totals[OWNED];
+        EACH_PIXEL(p) totals[p] = row[channels];
+        EACH_CHANNEL(c, channels) {
+            real weight = row[c];
+            EACH_PIXEL(p) totals[p] = fma(v[p][c], weight, totals[p]);
+        }
+        EACH_PIXEL(p) mixed[p][o] = totals[p];
+    }
+    EACH_CHANNEL(o, outputs) EACH_PIXEL(p) v[p][o] = mixed[p][o];
+}
+
+INLINE void blend_with_mean(const double* q, Values& v, int channels) {
+    const double* sums = (const double*)(i64)q[0];
+    double mean = 0;
+    EACH_CHANNEL(c, channels) mean += __ldg(sums + c) * q[1 + channels + c];
+    EACH_CHANNEL(c, channels) linear(v, c, q[1 + c], (1 - q[1 + c]) * mean);
+}
+
+INLINE void select_channels(const double* q, Pixel& v) {
+    const int outputs = q[0];
+    Pixel chosen = v.spare();
+    EACH_CHANNEL(o, outputs) chosen[o] = q[1 + o] < 0 ? (real)q[1 + outputs + o] : v.any(q[1 + o]);
+    EACH_CHANNEL(o, outputs) v[o] = chosen[o];
+}
+
+INLINE void linear_above(const double* q, Pixel& v, int channels) {
+    EACH_CHANNEL(c, channels) {
+        if ((float)v[c] >= (float)q[c]) v[c] = fma(v[c], (real)q[channels + c], (real)q[2 * channels + c]);
+    }
+}
+
+INLINE void power(const double* q, Pixel& v, int channels) {
+    const real knee = q[0], slope = q[1], intercept = q[2];
+    EACH_CHANNEL(c, channels) if (q[3 + c] != 1) v[c] = v[c] > knee ? raised(v[c], q[3 + c]) : fma(v[c], slope, intercept);
+}
+
+APART Pixel run_on_pixel(int opcode, const double* q, Position at, Pixel v, int channels) {
+    switch (opcode) {
+        case OP_SELECT: select_channels(q, v); break;
+        case OP_QUANTIZE: EACH_CHANNEL(c, channels) v[c] = floorf(v[c] / (real)q[c]) * (real)q[c]; break;
+        case OP_LINEAR_ABOVE: linear_above(q, v, channels); break;
+        case OP_POWER: power(q, v, channels); break;
+        case OP_EXTREMES: extremes(v, channels, q[0]); break;
+        case OP_TO_HSV: to_hsv(v); break;
+        case OP_FROM_HSV: from_hsv(v, q[0]); break;
+        case OP_LOOKUP: look_up(q, at, v); break;
+        case OP_GAUSSIAN: gaussian(q, at, v, channels); break;
+        case OP_UNIFORM_GAIN: uniform_gain(q, at, v, channels); break;
+        case OP_POISSON: poisson(q, at, v, channels); break;
+        case OP_HOLES:
+        case OP_GRID: fill_holes(q, at, v, channels, opcode == OP_GRID); break;
+    }
+    return v;
+}
+
+INLINE void run_program(const Job& job, const Tile& whole, Values& v) {
+    int channels = job.source_channels;
+    const double *next = parameters(job) + job.program_at, *end = parameters(job) + job.program_end;
+    ROLLED while (next < end) {
+        const Tile tile = whole.afresh();
+        const int opcode = next[0];
+        const double* q = next + 2;
+        next += (int)next[1];
+        switch (opcode) {
+            case OP_LINEAR: EACH_CHANNEL(c, channels) linear(v, c, q[c], q[channels + c]); break;
+            case OP_CLAMP: {
+                const real low = q[0], high = q[1];
+                EACH_CHANNEL(c, channels) EACH_PIXEL(p) v[p][c] = clamped(v[p][c], low, high);
+                break;
+            }
+            case OP_MIX: mix_channels(q, v, channels); break;
+            case OP_BLEND_WITH_MEAN: blend_with_mean(q, v, channels); break;
+            case OP_ROUND: EACH_CHANNEL(c, channels) EACH_PIXEL(p) v[p][c] = rintf(v[p][c]); break;
+            case OP_SHIFT_HUE: EACH_PIXEL(p) shift_hue(v[p], 6 * q[0]); break;
+            case OP_SALT_AND_PEPPER: salt_and_pepper(q, tile, v, channels); break;
+            default: EACH_PIXEL(p) v[p] = run_on_pixel(opcode, q, {tile.z, tile.y(p), tile.x(p)}, v[p], channels);
+        }
+        if (opcode == OP_MIX || opcode == OP_SELECT) channels = q[0];
+        if (opcode == OP_EXTREMES) channels += 2;
+    }
+}
+
+// A whole stage, around its core.
+template <class Core> INLINE void run_stage(const Job& job, const Tile& tile, real* scratch, Core core) {
+    Values v;
+    make_values(job, tile, scratch, v, core);
+    run_program(job, tile, v);
+    store_values(job, tile.afresh(), v);
+}

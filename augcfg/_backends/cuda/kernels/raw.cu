@@ -1,0 +1,31 @@
+// Stages that only move values, so that any type comes through exactly.
+
+// Where a pixel comes from: an address in the source, or if there is one, a fill.
+struct Origin {
+    i64 address;
+    const double* fill;
+};
+
+// `find(origins)` is called only if the tile is not all margin.
+template <class Find> INLINE void move_pixels(const Job& job, const Tile& tile, Find find) {
+    Origin origins[OWNED] = {};
+    i64 at[OWNED];
+    if (tile.makes_any()) find(origins);
+    EACH_PIXEL(p) {
+        at[p] = tile.target(job, p);
+        if (!tile.makes(p)) origins[p].fill = parameters(job) + job.margin_at;
+    }
+    const int channels = job.source_channels;
+    const i64 gap = job.target_c;
+    with_type(job.target_type, [&](auto stored) {
+        typedef decltype(stored) T;
+        ROLLED for (int c = 0; c < channels; c++) {
+            const i64 offset = channel_offset(job, c);
+            T values[OWNED] = {};  // All the loads are under way before the first store.
+            EACH_PIXEL(p) if (tile.writes(p)) {
+                values[p] = origins[p].fill ? encode<T>(origins[p].fill[c]) : load<T>(origins[p].address + offset);
+            }
+            EACH_PIXEL(p) if (tile.writes(p)) *(T*)(at[p] + c * gap) = values[p];
+        }
+    });
+}

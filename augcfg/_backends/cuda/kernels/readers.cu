@@ -1,0 +1,83 @@
+// Readers turn a pixel's address into up to four of its channels. Cores work on such a quad at a time.
+
+#define EACH_OF_QUAD(c) UNROLL for (int c = 0; c < QUAD; c++)
+
+struct Quad { real c[QUAD]; };
+
+INLINE void add_scaled(Quad& total, const Quad& value, real weight) {
+    EACH_OF_QUAD(c) total.c[c] = fma(value.c[c], weight, total.c[c]);
+}
+
+// The channels from `first` on, and how many of them the source has.
+struct Channels {
+    int first, count;
+    INLINE Channels(const Job& job, int from) : first(from), count(least<i64>(job.source_channels - from, QUAD)) {}
+
+    INLINE Quad of(const double* values) const {
+        Quad quad = {};
+        EACH_OF_QUAD(c) if (c < count) quad.c[c] = values[first + c];
+        return quad;
+    }
+};
+
+// Bytes, as most pictures are.
+struct Bytes : Channels {
+    i64 gap;
+    INLINE Bytes(const Job& job, int from) : Channels(job, from), gap(job.source_c) {}
+
+    INLINE Quad operator()(i64 at) const {
+        Quad quad = {};
+        EACH_OF_QUAD(c) if (c < count) quad.c[c] = load<unsigned char>(at + (first + c) * gap);
+        return quad;
+    }
+};
+
+APART Quad read_any(const Job& job, i64 at, int first, int count) {
+    Quad quad = {};
+    with_type(job.source_type, [&](auto stored) {
+        EACH_OF_QUAD(c) if (c < count) quad.c[c] = decode(load<decltype(stored)>(at + channel_offset(job, first + c)));
+    });
+    return quad;
+}
+
+struct AnyType : Channels {
+    const Job& job;
+    INLINE AnyType(const Job& job, int from) : Channels(job, from), job(job) {}
+
+    INLINE Quad operator()(i64 at) const {
+        if (job.source_type != F32 || job.listed_at) return read_any(job, at, first, count);
+        Quad quad = {};
+        EACH_OF_QUAD(c) if (c < count) quad.c[c] = load<float>(at + (first + c) * job.source_c);
+        return quad;
+    }
+};
+
+// Luma and chroma planes. An address is a row and a column; each pixel is converted, clamped and rounded on its own.
+struct Surface : Channels {
+    const Job& job;
+    float matrix[3][4] = {};
+
+    INLINE Surface(const Job& job, int from) : Channels(job, from), job(job) {
+        const double* rows = parameters(job) + job.colour_at;
+        UNROLL for (int i = 0; i < 12; i++) if (i < 4 * count) matrix[i / 4][i % 4] = rows[i];
+    }
+
+    INLINE Quad operator()(i64 at) const {
+        i64 row = at >> ROW_SHIFT, column = at & ((1ll << ROW_SHIFT) - 1);
+        i64 chroma = job.chroma + (row >> 1) * job.chroma_y + (column >> 1) * job.chroma_x;
+        float y = load<unsigned char>(job.luma + row * job.luma_y + column * job.luma_x);
+        float u = load<unsigned char>(chroma), v = load<unsigned char>(chroma + job.chroma_c);
+        Quad quad = {};
+        UNROLL for (int c = 0; c < 3; c++) {
+            const float* m = matrix[c];
+            quad.c[c] = rintf(fminf(fmaxf(fmaf(y, m[0], fmaf(u, m[1], fmaf(v, m[2], m[3]))), 0.f), 255.f));
+        }
+        return quad;
+    }
+};
+
+template <class Use> INLINE void with_reader(const Job& job, int first, Use use) {
+    if (job.colour_at) use(Surface(job, first));
+    else if (!MANY && job.source_type == U8 && !job.listed_at) use(Bytes(job, first));
+    else use(AnyType(job, first));
+}

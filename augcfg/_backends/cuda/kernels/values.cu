@@ -1,0 +1,83 @@
+// The channels of a thread's pixels, on their way through a program.
+
+#if MANY
+// They lie in the block's part of the scratch memory, with neighbouring threads side by side.
+#define EACH_CHANNEL(c, count) ROLLED for (int c = 0; c < (count); c++)
+
+struct Pixel {
+    real* first;
+    i64 pitch;
+
+    INLINE real& operator[](int c) { return first[c * pitch]; }
+    INLINE real any(int c) { return first[c * pitch]; }
+    INLINE Pixel spare() const { return {first + OWNED * THREADS, pitch}; }
+
+    INLINE static Pixel place(real* scratch, int p) {
+        return {scratch + ((i64)blockIdx.x * 2 * OWNED + p) * THREADS + threadIdx.x, (i64)gridDim.x * 2 * OWNED * THREADS};
+    }
+};
+#else
+// They lie in registers, so every index has to be known once the loops are unrolled.
+#define EACH_CHANNEL(c, count) EACH_OF_QUAD(c) if (c < (count))
+
+struct Pixel {
+    real own[QUAD];
+
+    INLINE real& operator[](int c) { return own[c]; }
+    INLINE real any(int c) { return c == 0 ? own[0] : c == 1 ? own[1] : c == 2 ? own[2] : own[3]; }
+    INLINE Pixel spare() const { return {}; }
+    INLINE static Pixel place(real*, int) { return {}; }
+};
+#endif
+
+// `pixel[c]` is for an index that `EACH_CHANNEL` gives, `any(c)` for any other, and `spare()` is room for another pixel.
+typedef Pixel Values[OWNED];
+
+// Fills in the margin, and has `core(reader, quads)` make the rest. All of a block's threads call it, or none.
+template <class Core> INLINE void make_values(const Job& job, const Tile& tile, real* scratch, Values& v, Core core) {
+    EACH_PIXEL(p) v[p] = Pixel::place(scratch, p);
+    ROLLED for (int first = 0; first < (MANY ? job.source_channels : 1); first += QUAD) {
+        Channels channels(job, first);
+        Quad quads[OWNED] = {};
+        if (tile.makes_any()) with_reader(job, first, [&](const auto& read) { core(read, quads); });
+        if (job.margin_at < job.program_at) {
+            Quad margin = channels.of(parameters(job) + job.margin_at);
+            EACH_PIXEL(p) if (!tile.makes(p)) quads[p] = margin;
+        }
+        EACH_OF_QUAD(c) if (!MANY || c < channels.count) EACH_PIXEL(p) v[p][MANY ? first + c : c] = quads[p].c[c];
+    }
+}
+
+// Calls `make(p)` for each pixel that is not margin, in a loop, for a core that is too large to unroll.
+template <class Make> INLINE void one_by_one(const Tile& tile, Quad (&out)[OWNED], Make make) {
+    ROLLED for (int p = 0; p < OWNED; p++) {
+        if (!tile.makes(p)) continue;
+        const Quad made = make(p);
+        EACH_PIXEL(known) if (known == p) out[known] = made;
+    }
+}
+
+// With `only_numbers`, a NaN leaves the target as it is.
+APART void store_any(const Job& job, i64 at, Pixel pixel, bool only_numbers) {
+    with_type(job.target_type, [&](auto stored) {
+        typedef decltype(stored) T;
+        EACH_CHANNEL(c, job.target_channels) {
+            if (!only_numbers || pixel[c] == pixel[c]) *(T*)(at + c * job.target_c) = encode<T>(pixel[c]);
+        }
+    });
+}
+
+INLINE void store_values(const Job& job, const Tile& tile, Values& v) {
+    const int channels = job.target_channels, type = job.target_type;
+    const i64 gap = job.target_c;
+    EACH_PIXEL(p) if (tile.writes(p)) {
+        const i64 at = tile.target(job, p);
+        if (!MANY && type == F32) {
+            EACH_CHANNEL(c, channels) *(float*)(at + c * gap) = v[p][c];
+        } else if (!MANY && type == U8) {
+            EACH_CHANNEL(c, channels) *(unsigned char*)(at + c * gap) = encode<unsigned char>(v[p][c]);
+        } else {
+            store_any(job, at, v[p], false);
+        }
+    }
+}

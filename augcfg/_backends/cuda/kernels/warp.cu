@@ -1,0 +1,92 @@
+// Interpolating warps.
+//
+// A value is its nearest-below tap plus the weighted differences of the others from it, so a flat area stays exactly flat.
+
+// A tap of no weight adds nothing, even if it is NaN.
+INLINE void add_difference(Quad& total, const Quad& value, const Quad& base, real weight) {
+    if (weight != 0) EACH_OF_QUAD(c) total.c[c] = fma(value.c[c] - base.c[c], weight, total.c[c]);
+}
+
+struct Tap {
+    i64 offset;
+    real weight;
+    bool inside;
+};
+
+// The taps around one coordinate, in the order 0, 1, -1, 2.
+struct Taps {
+    i64 first, extent, stride;
+    real fraction;
+    int count, policy;
+
+    INLINE Taps(double at, i64 skipped, i64 extent, i64 stride, int count, int policy)
+        : extent(extent), stride(stride), count(count), policy(policy) {
+        at += count == NEAREST ? NEAREST_BIAS : -0.5;
+        first = (i64)floor(at) - skipped, fraction = at - floor(at);
+    }
+
+    INLINE Tap operator[](int i) const {
+        int step = i < 2 ? i : 3 * i - 7, folded = fold(first + step, extent, policy);
+        real weight = count == CUBIC ? filter_weight(fraction - step, CUBIC) : count == NEAREST ? 1 : i ? fraction : 1 - fraction;
+        return {folded * stride, weight, policy != PAD || folded == first + step};
+    }
+};
+
+// One pixel, with any filter and policy, in any number of dimensions.
+template <class Reader> APART Quad sample_any(const Job& job, int first_channel, Point at) {
+    const Reader read(job, first_channel);
+    const double* link = last_link(job);
+    const int kind = parameters(job)[0], policy = link[LINK_POLICY];
+    const Taps along(at.x, job.skipped_x, job.width, job.source_x, kind, policy);
+    const Taps down(at.y, job.skipped_y, job.height, job.source_y, kind, policy);
+    const Taps through(at.z, job.skipped_z, job.depth, job.source_z, job.ndim == 3 ? kind : NEAREST, policy);
+    const Quad fill = read.of(link + LINK_FILL);
+    Quad base = {}, total = {};
+    ROLLED for (int k = 0; k < through.count; k++) {
+        const Tap layer = through[k];
+        ROLLED for (int j = 0; j < kind; j++) {
+            const Tap row = down[j];
+            ROLLED for (int i = 0; i < kind; i++) {
+                const Tap column = along[i];
+                const bool inside = layer.inside && row.inside && column.inside;
+                const Quad value = inside ? read(job.source + layer.offset + row.offset + column.offset) : fill;
+                if (i + j + k == 0) base = total = value;
+                else add_difference(total, value, base, layer.weight * row.weight * column.weight);
+            }
+        }
+    }
+    return total;
+}
+
+template <class Reader> INLINE Quad sample(const Job& job, const Reader& read, Point at, bool bilinear) {
+    const Taps along(at.x, job.skipped_x, job.width, job.source_x, LINEAR, PAD);
+    const Taps down(at.y, job.skipped_y, job.height, job.source_y, LINEAR, PAD);
+    if (!bilinear || (u64)along.first >= job.width - 1 || (u64)down.first >= job.height - 1) {
+        return sample_any<Reader>(job, read.first, at);
+    }
+    const i64 upper = job.source + down.first * down.stride + along.first * along.stride, lower = upper + down.stride;
+    const Quad a = read(upper), b = read(upper + along.stride), c = read(lower), d = read(lower + along.stride);
+    const real right = along.fraction, below = down.fraction;
+    Quad total = a;
+    add_difference(total, b, a, (1 - below) * right);
+    add_difference(total, c, a, below * (1 - right));
+    add_difference(total, d, a, below * right);
+    return total;
+}
+
+INLINE void work(const Job& job, u32 piece, real* scratch) {
+    const Tile tile(job, piece);
+    const bool bilinear = parameters(job)[0] == LINEAR && job.ndim == 2;
+    run_stage(job, tile, scratch, [&](const auto& read, Quad(&out)[OWNED]) {
+        one_by_one(tile, out, [&](int p) {
+            Quad total = {};
+            real left = 1;  // The share of the pixel that no fill has taken.
+            const Point at = trace(job, tile, p, [&](real share, const double* fill) {
+                add_scaled(total, read.of(fill), left * (1 - share));
+                left *= share;
+            });
+            if (left > 0) add_scaled(total, sample(job, read, at, bilinear), left);
+            return total;
+        });
+    });
+}

@@ -1,0 +1,110 @@
+"""Queues the steps of many jobs: one upload of all their tables, and one launch for each stage and kernel."""
+
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from augcfg._backends.cuda.gpu import Event, Gpu
+from augcfg._backends.cuda.modules import FIELDS, OWNED, QUAD, SIDE, THREADS, Kernel
+from augcfg._backends.cuda.recording import HostCall, Launch
+from augcfg._backends.running import call_on_frames
+from augcfg._core.numbers import Array
+from augcfg._core.threads import map_on_threads
+
+_BOX = FIELDS.index("low_z") + np.arange(6)
+_TILE = np.array([1, SIDE, SIDE])
+_BYTES, _WORDS = np.dtype(np.uint8), np.dtype(np.int64)
+_MOST_BLOCKS = 2**31 - 1
+# Blocks that need scratch memory take one tile after another: enough of them to fill a device, within a budget.
+_MOST_SCRATCH_BLOCKS, _SCRATCH_BUDGET = 512, 2**28
+
+_in_flight: list[tuple[Event, Any]] = []
+_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+
+
+def keep_until_done(gpu: Gpu, borrowed: Any) -> None:
+    """Keeps memory until the stream has done all that it now holds, and lets go of what earlier calls are done with."""
+    event = gpu.mark()
+    with _lock:
+        _in_flight[:] = [entry for entry in _in_flight if not entry[0].done]
+        _in_flight.append((event, borrowed))
+
+
+def queue(gpu: Gpu, chains: Sequence[Sequence[Launch | HostCall]], borrowed: list[Any], threads: int) -> None:
+    """Each chain's steps run in order. The pinned memory that this takes is added to `borrowed`."""
+    rounds: list[list[Any]] = []
+    for abreast in zip_longest(*chains):
+        alike: dict[Kernel | None, list[Any]] = defaultdict(list)
+        for step in filter(None, abreast):
+            alike[step.kernel if isinstance(step, Launch) else None].append(step)
+        rounds += alike.values()
+    launches = [steps for steps in rounds if isinstance(steps[0], Launch)]
+    if not launches:
+        return
+    words, grids = _pack(gpu, launches)
+    borrowed.append(words)
+    _kept, address = gpu.empty(words.shape, _WORDS)
+    gpu.upload(address, words)
+    for steps in rounds:
+        if isinstance(steps[0], Launch):
+            _launch(gpu, steps, address, *grids.pop(0))
+        else:
+            _call_host(gpu, steps, borrowed, threads)
+
+
+def _pack(gpu: Gpu, launches: list[list[Launch]]) -> tuple[Array, list[tuple[int, int, int, int]]]:
+    """The tables and then the directories that `entry.cu` describes, and each launch's arguments."""
+    tables = [step.table for steps in launches for step in steps]
+    lengths = np.repeat([table.shape[1] for table in tables], [len(table) for table in tables])
+    ends = np.cumsum(lengths)
+    directory = int(ends[-1])
+    words = gpu.pinned(8 * (directory + 2 * len(ends))).view(_WORDS)
+    np.concatenate(tables, axis=None, out=words[:directory])
+    starts = ends - lengths
+    boxes = words[starts[:, None] + _BOX]
+    tiles = (-((boxes[:, :3] - boxes[:, 3:]) // _TILE)).prod(1)
+    grids, first = [], 0
+    for steps in launches:
+        counts = [len(step.table) for step in steps]
+        rows = sum(counts)
+        pieces = tiles[first : first + rows]
+        if steps[0].pieces is not None:
+            pieces = np.repeat([step.pieces or 0 for step in steps], counts)
+        upto = np.cumsum(pieces)
+        words[directory : directory + rows] = starts[first : first + rows]
+        words[directory + rows : directory + 2 * rows] = upto - pieces
+        total = int(upto[-1])
+        grids.append((directory, rows, total // rows if pieces.max() * rows == total else 0, total))
+        directory, first = directory + 2 * rows, first + rows
+    return words, grids
+
+
+def _launch(gpu: Gpu, steps: list[Launch], words: int, directory: int, rows: int, each: int, pieces: int) -> None:
+    if not pieces:
+        return
+    kernel, blocks, scratch = steps[0].kernel, min(pieces, _MOST_BLOCKS), (None, 0)
+    if kernel.many:
+        size = max(QUAD, *[step.channels for step in steps]) * 2 * OWNED * THREADS * (8 if kernel.wide else 4)
+        blocks = min(blocks, _MOST_SCRATCH_BLOCKS, max(_SCRATCH_BUDGET // size, 1))
+        scratch = gpu.empty((blocks * size,), _BYTES)
+    gpu.launch(kernel, blocks, (words, directory, rows, each, pieces, scratch[1]))
+
+
+def _call_host(gpu: Gpu, calls: list[HostCall], borrowed: list[Any], threads: int) -> None:
+    def call(step: HostCall) -> None:
+        clip = step.clip
+        if clip.size:
+            pinned = gpu.pinned(clip.size * clip.dtype.itemsize).view(clip.dtype).reshape(clip.shape)
+            borrowed.append(pinned)
+            gpu.download(clip.address, pinned)
+            call_on_frames(step.host, pinned)
+            gpu.upload(clip.address, pinned)
+
+    map_on_threads(call, calls, threads)

@@ -1,0 +1,99 @@
+"""The text of each kernel: what Python defines, as constants and a struct, and then its `.cu` files."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from augcfg._backends import programs, tables
+from augcfg._core import bends, geometry, histograms, instructions, keys
+from augcfg._sources import device
+
+OPTIONS = "--std=c++17", "--fmad=false"
+
+THREADS, SIDE, OWNED = 256, 32, 4
+"""A block's threads make a square tile of this side, so each owns this many pixels."""
+QUAD = 4
+"""The channels that a pixel keeps in registers."""
+LIMBS = 68
+"""The 64-bit words of an exact sum."""
+MOST_UNSHARP_RADIUS = 16
+
+# What follows `tables.HEADER` in a row: the planes of a surface, and where the parameters hold its colour matrix and
+# the offsets of scattered channels. An index of 0 means that there are none.
+SURFACE_FIELDS = "luma", "luma_y", "luma_x", "chroma", "chroma_y", "chroma_x", "chroma_c"
+FIELDS = (*(tables.HEADER.names or ()), *SURFACE_FIELDS, "colour_at", "listed_at")
+
+_MOVING = "basics", "formats", "tiles", "raw"
+_COMPUTING = "basics", "formats", "tiles", "readers", "values", "noise", "colours", "program"
+PARTS = {
+    "copy": (*_COMPUTING, "sums"),
+    "resize": (*_COMPUTING, "separable"),
+    "warp": (*_COMPUTING, "tracing"),
+    "convolve": (*_COMPUTING, "separable", "windows"),
+    "unsharp": (*_COMPUTING, "separable", "windows"),
+    "median": _COMPUTING,
+    "blank": _COMPUTING,
+    "move": _MOVING,
+    "pick": (*_MOVING, "tracing"),
+    "total": ("basics", "sums"),
+    "tabulate": ("basics",),
+}
+"""For each kernel, the files that come before its own."""
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    name: str
+    wide: bool
+    """Whether it computes in `double`."""
+    many: bool
+    """Whether it keeps its channels in scratch memory, which holds any number, instead of in registers."""
+
+    @staticmethod
+    @cache
+    def choose(name: str, wide: bool, many: bool) -> "Kernel":
+        """Rare cases share a variant, so that there are few to compile."""
+        if "program" not in PARTS[name]:
+            return Kernel(name, True, False)
+        wide |= name == "blank"
+        return Kernel(name, wide, many or wide)
+
+    @property
+    def symbol(self) -> str:
+        return f"augcfg_{self.name}"
+
+    def source(self) -> str:
+        variant = (
+            f"#define KERNEL {self.symbol}\n#define MANY {self.many:d}\n#define REAL_BITS {64 if self.wide else 32}\n"
+            f"typedef {'double' if self.wide else 'float'} real;\n"
+        )
+        return "".join([variant, _definitions(), *map(_file, (*PARTS[self.name], self.name, "entry"))])
+
+
+def every_kernel() -> list[Kernel]:
+    choices = (Kernel.choose(name, wide, many) for name in PARTS for wide in (False, True) for many in (False, True))
+    return list(dict.fromkeys(choices))
+
+
+@cache
+def _file(name: str) -> str:
+    return f'#line 1 "{name}.cu"\n' + (Path(__file__).parent / "kernels" / f"{name}.cu").read_text("utf-8")
+
+
+@cache
+def _definitions() -> str:
+    constants: dict[str, Any] = {}
+    for module in tables, programs, bends, geometry, histograms, instructions, keys, device:
+        constants |= vars(module)
+    lines = []
+    for name, value in (constants | globals()).items():
+        if name.isupper() and not name.startswith("_"):
+            entries = [(f"{name}_{i}", v) for i, v in enumerate(value)] if type(value) is tuple else [(name, value)]
+            lines += [_constant(*entry) for entry in entries if type(entry[1]) in (int, float)]
+    return "\n".join([*lines, f"struct Job {{ long long {', '.join(FIELDS)}; }};\n"])
+
+
+def _constant(name: str, value: float) -> str:
+    kind = "double" if type(value) is float else "int" if value < 2**29 else "unsigned"
+    return f"[[maybe_unused]] constexpr {kind} {name} = {value!r};"

@@ -1,0 +1,48 @@
+"""Which devices and streams a call's inputs are on."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from augcfg._sources.device_arrays import DeviceArray, is_cupy, is_torch, on_device
+from augcfg._sources.dlpack import LEGACY_STREAM
+from augcfg._sources.nv12 import NV12
+
+_ON_HOST = frozenset((np.ndarray, str, bytes, int, float, type(None)))
+
+
+class Place(NamedTuple):
+    device: int | None
+    """Its number; `None` if the input does not say, and `HOST` for a Torch tensor in host memory."""
+    stream: int | str | None
+    """Where the data is ready: a handle, the current stream of `"torch"` or `"cupy"`, or with `None` anywhere."""
+
+
+HOST = -1
+
+
+def places_of(values: Any) -> set[Place]:
+    """Of every device array and Torch tensor in a sequence of targets, through lists and `NV12`s."""
+    found: set[Place] = set()
+    kinds = set(map(type, values))
+    for kind in kinds - _ON_HOST:
+        alike: Any = values if len(kinds) == 1 else [value for value in values if type(value) is kind]
+        if is_cupy(kind):
+            found.update(Place(device, "cupy") for device in {array.data.device_id for array in alike})
+        elif is_torch(kind):
+            found.update(Place(device, "torch") for device in {t.get_device() if t.is_cuda else HOST for t in alike})
+        elif issubclass(kind, list | tuple):
+            found.update(*map(places_of, alike))
+        elif kind is NV12:
+            found |= places_of([plane for planes in alike for plane in (planes.y, planes.uv)])
+        elif kind is DeviceArray:
+            found |= places_of([array.owner for array in alike])
+        else:
+            found.update(_place(value) for value in alike if on_device(value))
+    return found
+
+
+def _place(value: Any) -> Place:
+    device = value.__dlpack_device__()[1] if hasattr(value, "__dlpack_device__") else None
+    interface = getattr(value, "__cuda_array_interface__", None)
+    return Place(device, LEGACY_STREAM if interface is None else interface.get("stream"))
