@@ -62,7 +62,7 @@ def test_lists_of_frames_and_their_masks_are_not_copied(gpu, moved):
 def test_instance_masks_stay_in_step_with_their_boxes(gpu, second):
     image, masks = noise(40, 40, 3), noise(7, 40, 40) > 99
     boxes = np.array([[10, 10, 30, 30], second, *[[5, 5, 25, 25]] * 5])
-    steps = {"op": "crop", "crop": [20, 20]}, TURN, {"op": "salt_and_pepper", "prob": 0.1, "mask_fill": 0}
+    steps = {"op": "crop", "crop": [20, 20]}, TURN, {"op": "pixel_dropout", "prob": 0.1, "mask_fill": 0}
     expected = plan(*steps)(image=image, masks=masks, boxes=boxes, index=0)["masks"]
     for given in OnDevice(masks), list(map(OnDevice, masks)), masks:
         out = plan(*steps, backend="auto")(image=OnDevice(image), masks=given, boxes=boxes, index=0)
@@ -78,6 +78,8 @@ def test_a_step_that_looks_at_a_mask_downloads_it(gpu, name):
     out = plan(step, backend="auto")(image=OnDevice(image), **{name: OnDevice(mask)}, index=0)
     np.testing.assert_array_equal(out["image"].host, plan(step)(image=image, **{name: mask}, index=0)["image"])
     assert out[name].host.any()
+    batch = {"image": [OnDevice(image)] * 8, name: [OnDevice(mask)] * 8}
+    assert all(each.host.any() for each in plan(step, backend="auto").batch(**batch, threads=4, stack=False)[name])
 
 
 def test_torch_in_gives_torch_out_even_from_the_host(gpu):

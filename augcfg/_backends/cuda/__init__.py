@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -41,7 +40,7 @@ class CudaBackend(Backend):
         # The caller may free an input at once, and only its own stream would wait for that.
         foreign = [stream for stream in streams if stream is None or self._gpu.follow(stream)]
         self._foreign = [list(each) if isinstance(each, list) else each for each in inputs] if foreign else []
-        self._recorders: list[Recorder] | None = None
+        self._held: list[Recorder] | None = None
         self._threads = 1
 
     def in_place(self, source: Source) -> Pixels | None:
@@ -55,35 +54,46 @@ class CudaBackend(Backend):
 
     @contextmanager
     def together(self) -> Iterator[None]:
-        if self._recorders is not None:
-            yield
+        with self._recording() as self._held:
+            try:
+                yield
+            finally:
+                self._held = None
+
+    @contextmanager
+    def _recording(self) -> Iterator[list[Recorder]]:
+        """Queues the steps of the recorders that are added to this list, unless they are held back for others."""
+        if self._held is not None:
+            yield self._held
             return
-        recorders = self._recorders = []
-        borrowed = [self._foreign]
+        recorders: list[Recorder] = []
+        borrowed: list[Any] = [self._foreign]
         try:
-            yield
+            yield recorders
             queue(self._gpu, [recorder.steps for recorder in recorders], borrowed, self._threads)
         except MemoryError as error:
-            for recorder in recorders:  # The traceback would keep them.
-                recorder.arrays.clear()
             raise BackendError(f"out of memory on the GPU ({error}); try a smaller batch or output") from None
         finally:
-            self._recorders = None
             keep_until_done(self._gpu, (borrowed, [recorder.borrowed for recorder in recorders]))
+            for recorder in recorders:  # A traceback would keep them.
+                recorder.arrays.clear()
 
     def run(self, job: Job) -> Any:
-        with self.together():
-            out = self._recorder().empty(job.shape, job.result.dtype)
+        with self._recording() as recorders:
+            recorders.append(recorder := Recorder(self._gpu))
+            out = recorder.empty(job.shape, job.result.dtype)
             if out.size:
-                self._recorder().execute(self._decoded([job])[0], out.address)
+                recorder.execute(decoding.with_decoded(recorder, [job])[0], out.address)
         return out.owner
 
     def run_batch(self, jobs: Sequence[Job], count: int, stack: bool, threads: int) -> Any:
         self._threads = threads
-        with self.together():
-            outputs, addresses = self._recorder().outputs(jobs, count, stack)
+        with self._recording() as recorders:
+            own = [Recorder(self._gpu) for _ in jobs]
+            recorders += own
+            outputs, addresses = own[0].outputs(jobs, count, stack)
             if not stack or outputs.size:
-                work = [(self._recorder(), job) for job in self._decoded(jobs)]
+                work = list(zip(own, decoding.with_decoded(own[0], jobs), strict=True))
                 reads = any(isinstance(job.input, Read) for _, job in work)
                 map_on_threads(lambda item: item[0].execute_members(addresses, item[1]), work, threads if reads else 1)
         return outputs.owner if stack else [output.owner for output in outputs]
@@ -106,20 +116,8 @@ class CudaBackend(Backend):
         if not isinstance(source, Decoded):
             return upload
         reason = decoding.why_on_cpu(self._gpu, source)
-        if reason is None and decoding.decode(self._gpu, [job])[0] is not None:
-            return "decoded on the GPU by nvImageCodec"
+        with self._recording() as recorders:  # Only trying it shows whether the decoder takes it.
+            recorders.append(recorder := Recorder(self._gpu))
+            if decoding.with_decoded(recorder, [job])[0] is not job:
+                return "decoded on the GPU by nvImageCodec"
         return f"{upload}, after decoding on the CPU, as {reason or 'nvImageCodec declines this file or region'}"
-
-    def _recorder(self) -> Recorder:
-        recorder = Recorder(self._gpu)
-        assert self._recorders is not None
-        self._recorders.append(recorder)
-        return recorder
-
-    def _decoded(self, jobs: Sequence[Job]) -> list[Job]:
-        """The jobs, with their input in place if the GPU decodes it."""
-        decoded = decoding.decode(self._gpu, jobs)
-        self._recorder().borrowed += decoded
-        return [
-            job if pixels is None else replace(job, input=pixels) for job, pixels in zip(jobs, decoded, strict=True)
-        ]

@@ -1,10 +1,12 @@
 """Which files the GPU decodes. It takes only those whose pixels it gives as the CPU's decoders do."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from augcfg._backends.base import Job
 from augcfg._backends.cuda.gpu import Gpu
+from augcfg._backends.cuda.recording import Recorder
 from augcfg._backends.running import broken_promise
 from augcfg._core.pixels import Pixels
 from augcfg._sources.base import Read, Source
@@ -24,19 +26,20 @@ def why_on_cpu(gpu: Gpu, source: Source) -> str | None:
     return gpu.why_no_decoder()
 
 
-def decode(gpu: Gpu, jobs: Sequence[Job]) -> list[Pixels | None]:
-    """The input of each job whose file the GPU takes. Its owner is not the stream's memory."""
+def with_decoded(recorder: Recorder, jobs: Sequence[Job]) -> list[Job]:
+    """The jobs, with their input in place where the GPU decodes it."""
+    gpu, results = recorder.gpu, list(jobs)
     wanted: dict[int, tuple[Any, Read]] = {
         i: (job.source, job.input)
         for i, job in enumerate(jobs)
         if isinstance(job.input, Read) and why_on_cpu(gpu, job.source) is None
     }
-    results: list[Pixels | None] = [None] * len(jobs)
     if wanted:
         images = gpu.decode([(source.plain_file(read), read.box) for source, read in wanted.values()])
+        recorder.borrowed += images
         for (i, (source, read)), image in zip(wanted.items(), images, strict=True):
             if image is not None and on_device(image):
-                results[i] = _pixels(gpu, image, source, read)
+                results[i] = replace(jobs[i], input=_pixels(gpu, image, source, read))
     return results
 
 
