@@ -8,6 +8,7 @@ from augcfg._core.values import Uniform
 from augcfg._plan.nodes import build_nodes
 from augcfg.ops._registry import operators
 from tests.cuda.host_gpu import Unwrapped, install
+from tests.cuda.real_gpu import download_results
 from tests.support import DTYPES, assert_agree, noise, plan
 
 BUILT_IN = {op: model for op, model in operators().items() if "." not in op}
@@ -19,9 +20,12 @@ CASES = [
 pytestmark = pytest.mark.parametrize("step", CASES)
 
 
-@pytest.fixture(params=["numpy", "cupy"])
+@pytest.fixture(params=["numpy", "cupy", pytest.param("device", marks=pytest.mark.gpu)])
 def backend(request, monkeypatch):
-    """`cupy` runs its kernels on the host."""
+    """`cupy` runs its kernels on the host, and `device` on a real GPU."""
+    if request.param == "device":
+        download_results(monkeypatch)
+        return "cupy"
     if request.param == "cupy":
         install(monkeypatch, Unwrapped())
     return request.param

@@ -132,6 +132,9 @@ class OnDevice:
         self.host = array
         self.__cuda_array_interface__ = array.__array_interface__ | {"stream": stream, "version": 3}
 
+    def get(self):
+        return self.host.copy()
+
 
 class LikeCupy(OnDevice):
     """With the attributes that are read of a CuPy array."""
@@ -142,9 +145,6 @@ class LikeCupy(OnDevice):
         super().__init__(array, stream=1)
         self.shape, self.strides, self.dtype = array.shape, array.strides, array.dtype
         self.data = SimpleNamespace(ptr=array.ctypes.data, device_id=device)
-
-    def get(self):
-        return self.host.copy()
 
 
 @cache

@@ -1,0 +1,21 @@
+#!/bin/sh
+# Everything that needs a real GPU: the tests, compute-sanitizer and the benchmarks.
+#
+#     pip install -e '.[cuda13,test]' torch torchvision 'nvidia-nvimgcodec-cu13[nvjpeg,nvjpeg2k]'
+#     tools/check_gpu.sh [PHOTOS]
+set -eu
+cd "$(dirname "$0")/.."
+export AUGCFG_REQUIRE_GPU=1
+
+python -m pytest -q -m gpu
+
+# Without pools each array is an allocation of its own, so a read past its end is seen.
+for tool in memcheck racecheck synccheck; do
+    AUGCFG_NO_POOL=1 compute-sanitizer --tool "$tool" --error-exitcode 1 --kernel-name kns=augcfg_ \
+        python -m pytest -q -m gpu tests/cuda/test_kernels.py
+done
+
+status=0
+python -m benchmarks.gpu host || status=1
+python -m benchmarks.gpu device "$@" || status=1
+exit "$status"
