@@ -13,7 +13,7 @@ from augcfg._sources.base import Kind, Read, SourceOptions
 from augcfg._sources.encoded import Encoded
 from augcfg._sources.jpeg_markers import APP0, DHT, END, JpegHeader, Segment
 from augcfg._sources.jpeg_still import LEAST_SCALED, JpegStill
-from augcfg._sources.jpeg_window import Window, cut_window, find_window
+from augcfg._sources.jpeg_window import Window, cut_window, find_window, pixels_under
 from augcfg._sources.stills import Declined, crop
 
 _COLOR_SPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
@@ -33,6 +33,15 @@ class JpegSource(JpegStill):
         if others and (luma not in _LUMA_SAMPLINGS or others != [(1, 1), (1, 1), luma][: len(others)]):
             raise Declined(f"does not take the sampling factors {[luma, *others]}")
 
+    def describe(self, request: Read) -> str:
+        units = find_window(self.header, request)
+        if not isinstance(units, str):
+            height, width = pixels_under(self.header, units).size
+            return f"{self.decoder}: only a window of {height}×{width} pixels is decoded"
+        if request.box.size == self.reduced_size(request.reduction):
+            return self.decoder
+        return f"{self.decoder}: rows 0:{self._height_needed(request)} are decoded at full width, as {units}"
+
     def _height_needed(self, request: Read) -> int:
         if not self.header.single_scan:
             return self.header.height
@@ -41,13 +50,13 @@ class JpegSource(JpegStill):
         return min(self.header.height, max(rows, LEAST_SCALED))
 
     def _decoded_size(self, request: Read) -> tuple[int, ...]:
-        if not self.header.single_scan:
-            return self.size  # Every coefficient is held until the last scan, whatever the reduction.
-        return -(-self._height_needed(request) // request.reduction), self.reduced_size(request.reduction)[1]
+        # Of several scans, every coefficient is held until the last, whatever the reduction.
+        # Of one, `_decode_stream` checks the size again once it is known how much around the box is decoded.
+        return request.box.size if self.header.single_scan else self.size
 
     def _decode(self, request: Read) -> Array:
         data, units = self._complete_data(), find_window(self.header, request)
-        window = units and cut_window(data, self.header, units)
+        window = None if isinstance(units, str) else cut_window(data, self.header, units)
         pixels = self._decode_window(data, window, request) if window else self._decode_top(data, request)
         return colors.cmyk_to_rgb(pixels, 255) if pixels.shape[-1] == 4 else pixels
 
@@ -83,7 +92,9 @@ class JpegSource(JpegStill):
     def _decode_stream(self, stream: bytes, height: int, width: int, reduction: int) -> Array:
         """Strictly, but for data left after the last row. `height` and `width` are those in the stream's header."""
         channels = len(self.header.components)
-        pixels = np.empty((-(-height // reduction), -(-width // reduction), channels), np.uint8)
+        size = -(-height // reduction), -(-width // reduction)
+        self.options.check_decoded_size(size, self.label)
+        pixels = np.empty((*size, channels), np.uint8)
         try:
             simplejpeg.decode_jpeg(
                 stream, _COLOR_SPACES[channels], min_height=len(pixels), min_width=pixels.shape[1], buffer=pixels

@@ -7,7 +7,7 @@ import numpy as np
 from augcfg._core.geometry import Box
 from augcfg._core.pixels import address_of
 from augcfg._sources.base import Read
-from augcfg._sources.jpeg_markers import DHT, END, JpegHeader
+from augcfg._sources.jpeg_markers import DHT, END, PROGRESSIVE, JpegHeader
 
 _WORTHWHILE_SHARE = 0.75
 """Of the units down to the window's last row. For a larger window, cutting costs about what it saves."""
@@ -24,10 +24,14 @@ class Window:
     """Huffman tables, the scan's header and data, and the end marker."""
 
 
-def find_window(header: JpegHeader, request: Read) -> Box | None:
-    """The units that hold the request and the chroma around it, if cutting them out is possible and pays."""
-    if not header.single_scan or header.restart_interval:
-        return None
+def find_window(header: JpegHeader, request: Read) -> Box | str:
+    """The units that hold the request and the chroma around it, or why they are not to be cut out."""
+    if not header.single_scan:
+        return "the file is progressive" if header.frame.marker == PROGRESSIVE else "the file is not one Huffman scan"
+    if header.restart_interval:
+        return "the file has restart markers"
+    if DHT not in [segment.marker for segment in header.tables]:
+        return "the file has no Huffman tables of its own"
     low, high = [], []
     axes = zip(request.box.low, request.box.high, header.unit_size, (header.height, header.width), strict=True)
     for first, end, unit, extent in axes:
@@ -36,7 +40,13 @@ def find_window(header: JpegHeader, request: Read) -> Box | None:
         high.append(-(-min(max(end, low[-1] * unit + _LEAST_EXTENT), extent) // unit))
     units = Box(tuple(low), tuple(high))
     across = -(-header.width // header.unit_size[1])
-    return units if units.size[0] * units.size[1] <= _WORTHWHILE_SHARE * across * high[0] else None
+    pays = units.size[0] * units.size[1] <= _WORTHWHILE_SHARE * across * high[0]
+    return units if pays else "the region is most of them"
+
+
+def pixels_under(header: JpegHeader, units: Box) -> Box:
+    size, unit = (header.height, header.width), header.unit_size
+    return Box(*[tuple(map(min, (edge[0] * unit[0], edge[1] * unit[1]), size)) for edge in (units.low, units.high)])
 
 
 def cut_window(data: bytes, header: JpegHeader, units: Box) -> Window | None:
@@ -67,8 +77,7 @@ def cut_window(data: bytes, header: JpegHeader, units: Box) -> Window | None:
     definitions = b"".join([bytes([name]) + table for name, table in tables.items()])
     coded = out[: request[3]].tobytes().replace(b"\xff", b"\xff\0")
     parts = b"\xff\xc4", (len(definitions) + 2).to_bytes(2), definitions, scan[:-3], b"\0\x3f\0", coded, END
-    low, high = (tuple(map(min, (edge[0] * unit[0], edge[1] * unit[1]), size)) for edge in (units.low, units.high))
-    return Window(Box(low, high), b"".join(parts))
+    return Window(pixels_under(header, units), b"".join(parts))
 
 
 def _huffman_tables(data: bytes, header: JpegHeader) -> dict[int, bytes]:

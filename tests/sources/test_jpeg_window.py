@@ -60,3 +60,25 @@ def test_damaged_data_gives_a_picture_or_an_input_error():
         except augcfg.InputError:
             refused += 1
     assert 0 < refused < 400
+
+
+@pytest.mark.parametrize(
+    ("options", "crop", "said"),
+    [
+        ({}, [20, 20], "simplejpeg: only a window of 32×48 pixels is decoded;"),
+        ({}, [217, 333], "simplejpeg; region"),
+        ({}, [200, 320], "rows 0:211 are decoded at full width, as the region is most of them"),
+        ({"restart_marker_rows": 1}, [20, 20], "rows 0:121 are decoded at full width, as the file has restart markers"),
+        ({"progressive": True}, [20, 20], "rows 0:217 are decoded at full width, as the file is progressive"),
+    ],
+)
+def test_explain_says_how_much_is_decoded(options, crop, said):
+    assert said in plan({"op": "crop", "crop": crop}).explain(image=encoded(**options))
+
+
+def test_the_size_limit_counts_only_what_is_decoded():
+    step, data = {"op": "crop", "crop": [20, 20]}, encoded()
+    limited = plan(step, input={"max_pixels": 32 * 48})
+    np.testing.assert_array_equal(limited(image=data)["image"], plan()(image=data)["image"][99:119, 157:177])
+    with pytest.raises(augcfg.InputError, match="121 × 333 pixels decoded"):
+        limited(image=encoded(restart_marker_rows=1))
