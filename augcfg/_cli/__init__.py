@@ -11,6 +11,7 @@ from augcfg._cli.catalogue import ops, presets, schema
 from augcfg._cli.doctor import doctor
 from augcfg._cli.explain import explain
 from augcfg._cli.extensions import import_operators
+from augcfg._cli.importing import import_
 from augcfg._cli.options import describe_failure
 from augcfg._cli.preview import preview
 from augcfg._cli.run import run
@@ -37,7 +38,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, preview, validate, explain, schema, ops, presets, doctor],
+    commands=[run, preview, validate, explain, schema, ops, presets, doctor, import_],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="augcfg %(version)s")

@@ -13,7 +13,7 @@ from pydantic.fields import FieldInfo
 from augcfg._config import json_schema, load, preset_names
 from augcfg._core.values import Domain
 from augcfg._plan.nodes import domain_of
-from augcfg.ops._base import Operator
+from augcfg.ops._base import Model, Operator
 from augcfg.ops._forms import written
 from augcfg.ops._hints import hint
 from augcfg.ops._registry import operators
@@ -52,20 +52,28 @@ def _print_table(rows: Sequence[tuple[str, str]]) -> None:
 
 def _manual(op: str, model: type[Operator]) -> Iterator[str]:
     yield f"{op}\n\n{inspect.getdoc(model)}\n"
-    own = {name: field for name, field in model.model_fields.items() if name not in Operator.model_fields}
-    for name, field in own.items():
-        default = "required" if field.is_required() else _default(field)
-        yield f"  {name}: {'; '.join(filter(None, (_accepted(field), default)))}"
-        yield textwrap.fill(field.description or "", 120, initial_indent=" " * 6, subsequent_indent=" " * 6)
+    for name, accepted, default, meaning in arguments_of(model):
+        stated = default if default in ("required", "optional") else f"default {default}"
+        yield f"  {name}: {'; '.join(filter(None, (accepted, stated)))}"
+        yield textwrap.fill(meaning, 120, initial_indent=" " * 6, subsequent_indent=" " * 6)
     yield f"\nEvery step also takes {', '.join(name for name in Operator.model_fields if name != 'op')}."
     if model.examples:
         yield "\nExamples:"
-        yield from (f"  - {_flow({'op': op} | example)}" for example in model.examples)
+        yield from (f"  - {flow({'op': op} | example)}" for example in model.examples)
+
+
+def arguments_of(model: type[Model]) -> Iterator[tuple[str, str, str, str]]:
+    """The name, accepted values, default and meaning of each argument but those that every step has."""
+    for name, field in model.model_fields.items():
+        if name not in Operator.model_fields:
+            yield name, _accepted(field), _default(field), field.description or ""
 
 
 def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
     default = field.get_default(call_default_factory=True)
-    return "optional" if default is None else f"default {_flow(written(default))}"
+    return "optional" if default is None else flow(written(default))
 
 
 def _accepted(field: FieldInfo) -> str:
@@ -78,7 +86,7 @@ def _choices(annotation: Any) -> list[str]:
     if annotation is bool:
         return ["true", "false"]
     if get_origin(annotation) is Literal:
-        return list(map(_flow, get_args(annotation)))
+        return list(map(flow, get_args(annotation)))
     return [choice for part in get_args(annotation) for choice in _choices(part)]
 
 
@@ -91,7 +99,7 @@ def _numbers(domain: Domain) -> str:
     return ", ".join([shape, *bounds, *["may be per-frame"] * domain.per_frame])
 
 
-def _flow(value: Any) -> str:
+def flow(value: Any) -> str:
     """A value as one line of YAML."""
     plain = json.loads(json.dumps([value]))
     return yaml.safe_dump(plain, default_flow_style=True, sort_keys=False, width=10**6).strip()[1:-1]

@@ -26,7 +26,7 @@ class BoxSafeCrop(Operator):
     aspect ratio and at least `1 − erosion_rate` of its height. One window holds over a clip.
     """
 
-    examples = ({"erosion_rate": 0.3, "size": [24, 32]}, {"erosion_rate": {"uniform": [0, 0.5]}})
+    examples = ({"erosion_rate": 0.3, "size": [64, 96]}, {"erosion_rate": {"uniform": [0, 0.5]}})
 
     op: Literal["box_safe_crop"] = "box_safe_crop"
     erosion_rate: Annotated[Value, Numeric(ge=0, le=1, per_frame=False)] = 0.0

@@ -95,7 +95,11 @@ class RandomResizedCrop(Operator):
     Windows follow torchvision's distribution: ten tries, then the largest centred window within `ratio`.
     """
 
-    examples = ({"size": [24, 24]}, {"size": [70, 60], "scale": [0.3, 0.6], "interpolation": "cubic"})
+    examples = (
+        {"size": [64, 64]},
+        {"size": [24, 24]},
+        {"size": [70, 60], "scale": [0.3, 0.6], "interpolation": "cubic"},
+    )
 
     op: Literal["random_resized_crop"] = "random_resized_crop"
     size: Annotated[Value, Numeric(rank=1, lengths=(2,), integer=True, ge=1, per_frame=False)]

@@ -10,7 +10,7 @@ from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
 from augcfg._core.errors import InputError
 from augcfg._core.geometry import Interpolation
-from augcfg._core.numbers import Nums, floor, maximum, minimum, require, round_away
+from augcfg._core.numbers import Nums, floor, maximum, minimum, require, rint, round_away
 from augcfg._core.values import LARGEST_INTEGER, Value
 from augcfg.ops._arguments import Numeric, Size
 from augcfg.ops._base import Lowering, Operator
@@ -42,14 +42,16 @@ def spatial_size(draw: Draws, canvas: Canvas, name: str, default: Nums | None = 
 class Resize(Operator):
     """Scales to a size, with Pillow's and torchvision's antialiased filters.
 
-    `shorter` truncates the other extents, as torchvision does; `longer` and `scale` round them.
+    `shorter` truncates the other extents, as torchvision does; `longer` and `scale` round them, halves up.
     """
 
     examples = (
+        {"shorter": 60},
         {"shorter": 16},
         {"size": [61, 90], "interpolation": "cubic"},
         {"scale": {"uniform": [0.4, 1.6]}},
         {"longer": 30, "antialias": False},
+        {"shorter": {"choice": [21, 33]}, "rounding": "half_even"},
         {"size": [20, 75], "interpolation": "nearest"},
     )
 
@@ -62,6 +64,8 @@ class Resize(Operator):
     """The new length of the longest side; the aspect ratio is kept."""
     scale: Annotated[Value, Numeric(gt=0, per_frame=False)] | None = None
     """A factor for every side."""
+    rounding: Literal["half_even", "truncate"] | None = None
+    """Another way to make the scaled extents whole. Albumentations has `half_even`, or for a scale `truncate`."""
     interpolation: Interpolation = "linear"
     """The resampling filter."""
     antialias: bool = True
@@ -79,13 +83,18 @@ class Resize(Operator):
     def _size(self, draw: Draws, canvas: Canvas) -> Nums:
         if self.size is not None:
             return spatial_size(draw, canvas, "size")
-        if self.shorter is not None:
-            length, shortest = draw.value("shorter"), reduce(minimum, canvas.size)
-            return tuple([extent * length // shortest for extent in canvas.size])
         longest = reduce(maximum, canvas.size)
-        factor = draw.value("scale") if self.longer is None else draw.value("longer") / longest
+        if self.scale is not None:
+            factor = draw.value("scale")
+        else:
+            length = draw.value("longer" if self.shorter is None else "shorter")
+            side = longest if self.shorter is None else reduce(minimum, canvas.size)
+            if self.rounding == "truncate" or (self.rounding is None and self.shorter is not None):
+                return tuple([maximum(extent * length // side, 1) for extent in canvas.size])
+            factor = length / side
         require(factor * longest <= LARGEST_INTEGER, "scale {:g} makes a size over input.max_pixels", factor)
-        return tuple([maximum(round_away(extent * factor), 1) for extent in canvas.size])
+        whole = round_away if self.rounding is None else rint if self.rounding == "half_even" else floor
+        return tuple([maximum(whole(extent * factor), 1) for extent in canvas.size])
 
 
 class Pad(WindowOperator):

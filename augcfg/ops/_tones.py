@@ -169,7 +169,7 @@ class Posterize(NeedsFullScale):
     Floats are rounded down to `2 ** bits` levels, as in torchvision; Albumentations takes them through 8 bits first.
     """
 
-    examples = ({"bits": 3}, {"bits": {"uniform": [1, 8], "per": "frame"}}, {"bits": [2, 4, 6]})
+    examples = ({"bits": 2}, {"bits": {"uniform": [1, 8], "per": "frame"}}, {"bits": [2, 4, 6]})
 
     op: Literal["posterize"] = "posterize"
     bits: Annotated[Value, Numeric(rank=1, integer=True, ge=0, le=_MOST_BITS, shared_draw=True)] = 4

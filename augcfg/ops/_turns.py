@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import replace
+from functools import reduce
+from operator import add, mul
 from typing import Annotated, Literal
 
 from augcfg._core import matrices
@@ -9,8 +11,8 @@ from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
 from augcfg._core.errors import InputError
 from augcfg._core.geometry import Border, Move, Warp
-from augcfg._core.numbers import always, cos_sin, ever, require, tan
-from augcfg._core.values import Value
+from augcfg._core.numbers import Num, Nums, always, ceil, cos_sin, ever, maximum, most_over_frames, require, tan
+from augcfg._core.values import LARGEST_INTEGER, Value
 from augcfg.ops._arguments import Number, Numeric
 from augcfg.ops._base import Lowering, Operator
 from augcfg.ops._borders import WarpOperator
@@ -79,7 +81,7 @@ class Transpose(Operator):
 
 
 class Affine(WarpOperator):
-    """Scales, shears and rotates about the centre, in that order, then translates. The size is kept.
+    """Scales, shears and rotates about the centre, in that order, then translates. By default the size is kept.
 
     A volume is rotated and sheared about its depth axis.
     """
@@ -89,6 +91,8 @@ class Affine(WarpOperator):
         {"angle": {"uniform": [-30, 30], "per": "frame"}, "shear": [10, 0], "out_of_bounds_policy": "reflect_101"},
         {"translate": {"uniform": [-0.2, 0.2]}, "scale": [1.3, 0.7], "interpolation": "cubic", "fill_values": 1},
         {"angle": {"ramp": [10, 80]}, "interpolation": "nearest", "out_of_bounds_policy": "wrap"},
+        {"angle": {"uniform": [10, 40], "per": "frame"}, "shear": [10, 5], "shear_last": True, "fit": "canvas"},
+        {"angle": {"uniform": [10, 40]}, "offset": {"uniform": [-4, 4]}, "fit": "picture"},
     )
 
     op: Literal["affine"] = "affine"
@@ -100,6 +104,13 @@ class Affine(WarpOperator):
     """Degrees, `[x, y]`: first `x += tan(shear[0]) × y`, then `y += tan(shear[1]) × x`."""
     translate: Annotated[Value, Numeric(rank=1, lengths=(2, 3))] = 0.0
     """`[x, y(, z)]`, in fractions of the size. Positive is right and down."""
+    offset: Annotated[Value, Numeric(rank=1, lengths=(2, 3))] | None = None
+    """`[x, y(, z)]` in pixels, added to `translate`."""
+    shear_last: bool = False
+    """Whether both shears come at once and after the rotation, as in Albumentations 2."""
+    fit: Literal["none", "canvas", "picture"] = "none"
+    """Keeps the whole input in view, before any translation: `canvas` sizes the output to hold it, and `picture`
+    scales it on each axis to the input's size."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         ndim, centre = len(canvas.size), canvas.centre
@@ -107,10 +118,33 @@ class Affine(WarpOperator):
         x_shear, y_shear = (tan(degrees * (math.pi / 180)) for degrees in draw.vector("shear", 2))
         x_scale, y_scale, *z_scale = draw.vector("scale", ndim)
         # Each part is undone in turn, as the matrix maps the output to the input.
-        y_row = s - y_shear * c, c + y_shear * s
-        x_row = c - x_shear * y_row[0], -s - x_shear * y_row[1]
+        if self.shear_last:
+            area = 1 - x_shear * y_shear
+            require(abs(area) > 1e-6, "the shear flattens the picture to a line; use smaller angles")
+            x_row = (c + s * y_shear) / area, (-s - c * x_shear) / area
+            y_row = (s - c * y_shear) / area, (c - s * x_shear) / area
+        else:
+            y_row = s - y_shear * c, c + y_shear * s
+            x_row = c - x_shear * y_row[0], -s - x_shear * y_row[1]
         linear = [[entry / x_scale for entry in x_row], [entry / y_scale for entry in y_row]]
         if z_scale:
             linear = [*([*row, 0.0] for row in linear), [0.0, 0.0, 1 / z_scale[0]]]
-        moved = [middle * (1 + 2 * share) for middle, share in zip(centre, draw.vector("translate", ndim), strict=True)]
-        yield self.warp(draw, canvas, matrices.about(linear, moved, centre), canvas.size)
+        size, middle = canvas.size, centre
+        if self.fit != "none":
+            linear, size = self._fitted(linear, size)
+            middle = tuple([extent / 2 for extent in reversed(size)])
+        moved = [at * (1 + 2 * share) for at, share in zip(middle, draw.vector("translate", ndim), strict=True)]
+        if self.offset is not None:
+            moved = [at + pixels for at, pixels in zip(moved, draw.vector("offset", ndim), strict=True)]
+        yield self.warp(draw, canvas, matrices.about(linear, moved, centre), size)
+
+    def _fitted(self, linear: list[list[Num]], size: Nums) -> tuple[list[list[Num]], Nums]:
+        extents = size[::-1]
+        forward = matrices.invert(tuple([(*row, 0.0) for row in linear]))
+        spans = [reduce(add, map(mul, map(abs, row), extents)) for row in forward]
+        if self.fit == "picture":
+            gains = [span / maximum(extent, 1) for span, extent in zip(spans, extents, strict=True)]
+            return [list(map(mul, row, gains)) for row in linear], size
+        for span in spans:
+            require(span <= LARGEST_INTEGER, "the canvas would be {:g} pixels across, over input.max_pixels", span)
+        return linear, tuple([most_over_frames(ceil(span - 0.01)) for span in reversed(spans)])

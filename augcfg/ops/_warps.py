@@ -37,7 +37,7 @@ class WarpAffine(WarpOperator):
     """
 
     examples = (
-        {"matrix": [[0.9, 0.2, -1.5], [-0.1, 1.1, 2.0]], "size": [32, 48]},
+        {"matrix": [[0.9, 0.2, -1.5], [-0.1, 1.1, 2.0]], "size": [80, 120]},
         {
             "transforms": [
                 {"op": "rotation", "angle": {"uniform": [-20, 20], "per": "frame"}, "center": [25, 20]},

@@ -1,0 +1,160 @@
+"""Converters of the transforms that change colours, tones or the type."""
+
+from typing import Any
+
+from augcfg._importer.saved import Arguments, Saved, Span, from_low, is_number, symmetric
+from augcfg._importer.values import Converter, apart, in_255ths, uniform
+
+_GREYS = {
+    "weighted_average": "luma",
+    "average": "mean",
+    "max": "max",
+    "desaturation": "midrange",
+    "from_lab": "lightness",
+}
+_SEPIA = [[0.393, 0.769, 0.189], [0.349, 0.686, 0.168], [0.272, 0.534, 0.131]]
+
+
+def _limit(saved: Saved, name: str, reach: float) -> Span:
+    return saved.span(name, symmetric(reach), symmetric)
+
+
+def _brightness_contrast(saved: Saved) -> Arguments:
+    by_max = saved.flag("brightness_by_max", True)
+    if not by_max and saved.before(1, 4):
+        saved.note("the shift is a share of the mean; this release also multiplied it by the contrast")
+    return {
+        "op": "brightness_contrast",
+        "brightness_shift": uniform(_limit(saved, "brightness_limit", 0.2)),
+        "contrast_factor": uniform(_limit(saved, "contrast_limit", 0.2), offset=1),
+        "brightness_by": "full_scale" if by_max else "mean",
+        "keep_in_range": saved.flag("ensure_safe_range", False),
+    }
+
+
+def _color_jitter(saved: Saved) -> Arguments:
+    factors = {
+        f"{name}_factor": uniform(saved.span(name, (0.8, 1.2), lambda reach: (max(1 - reach, 0), 1 + reach)))
+        for name in ("brightness", "contrast", "saturation")
+    }
+    hue = uniform(_limit(saved, "hue", 0.5), 360)
+    if sum(factor != 1 for factor in factors.values()) + (hue != 0) > 1:
+        saved.note("the adjustments run in a fixed order, not a shuffled one")
+    return {"op": "color_jitter"} | factors | {"hue_degrees": hue}
+
+
+def _hue_saturation_value(saved: Saved) -> Arguments:
+    saved.note("HSV is not rounded to 8 bits on the way, so values differ by a few levels")
+    return {
+        "op": "hsv_shift",
+        "hue_degrees": uniform(_limit(saved, "hue_shift_limit", 20), 2),
+        "saturation_shift": in_255ths(_limit(saved, "sat_shift_limit", 30)),
+        "value_shift": in_255ths(_limit(saved, "val_shift_limit", 20)),
+    }
+
+
+def _rgb_shift(saved: Saved) -> Arguments:
+    saved.skip("approximation noise_params noise_type spatial_mode")
+    spans = [_limit(saved, f"{channel}_shift_limit", 20) for channel in "rgb"]
+    if saved.before(1, 4, 22):
+        return {"op": "channel_shift", "shift": apart(list(map(uniform, spans))), "units": "value"}
+    shifts = [in_255ths(span) if max(map(abs, span)) > 1 else uniform(span) for span in spans]
+    return {"op": "channel_shift", "shift": apart(shifts)}
+
+
+def _gamma(saved: Saved) -> Arguments:
+    saved.skip("eps")
+    return {"op": "gamma", "gamma": uniform(saved.span("gamma_limit", (80, 120), from_low(1)), 0.01)}
+
+
+def _clahe(saved: Saved) -> Arguments:
+    saved.note("Lab is not rounded to 8 bits on the way, so colours differ by a few levels")
+    limit = uniform(saved.span("clip_limit", (1, 4), from_low(1)))
+    return {"op": "clahe", "clip_limit": limit, "tiles": list(saved.pair("tile_grid_size", (8, 8))[::-1])}
+
+
+def _equalize(saved: Saved) -> Arguments:
+    saved.only("mask")
+    saved.only("mask_params", [])
+    method = saved.option("mode", "cv", {"cv": "opencv", "pil": "pillow"})
+    if method == "pillow":
+        saved.note("this is Pillow's own curve; Albumentations' runs one histogram bin ahead, so it is a bit brighter")
+    return {"op": "equalize", "method": method, "per_channel": saved.flag("by_channels", True)}
+
+
+def _auto_contrast(saved: Saved) -> Arguments:
+    cutoff, ignore = saved.number("cutoff", 0), saved.checked("ignore", None, is_number, "a number")
+    if cutoff or ignore is not None:
+        saved.note("a cutoff's lower end may lie a level lower, and `ignore` never skips a whole channel")
+    method = saved.option("method", "cdf", {"cdf": "cdf", "pil": "linear"})
+    return {"op": "auto_contrast", "cutoff": cutoff / 100, "method": method, "ignore": ignore}
+
+
+def _solarize(saved: Saved) -> Arguments:
+    if saved.has("threshold"):
+        return {"op": "solarize", "threshold": uniform(saved.span("threshold", (128, 128))), "units": "value"}
+    return {"op": "solarize", "threshold": uniform(saved.span("threshold_range", (0.5, 0.5)))}
+
+
+def _posterize(saved: Saved) -> Arguments:
+    given = saved.raw("num_bits")
+    if isinstance(given, list) and given and all(map(_is_pair, given)):
+        return {"op": "posterize", "bits": list(map(uniform, given))}
+    return {"op": "posterize", "bits": uniform(saved.span("num_bits", (4, 4)))}
+
+
+def _is_pair(value: Any) -> bool:
+    return isinstance(value, list) and len(value) == 2 and all(map(is_number, value))
+
+
+def _to_gray(saved: Saved) -> Arguments:
+    channels, method = saved.number("num_output_channels", 3), saved.option("method", "weighted_average", _GREYS)
+    return {"op": "grayscale", "method": method, "channels": None if channels == 3 else channels}
+
+
+def _to_rgb(saved: Saved) -> Arguments:
+    saved.only("num_output_channels", 3)
+    return {"op": "convert_color", "to": "rgb"}
+
+
+def _to_sepia(saved: Saved) -> Arguments:
+    saved.note("this is for 8-bit RGB; for other images, change dtype to theirs")
+    return {"op": "coord_transform", "M": _SEPIA, "dtype": "uint8"}
+
+
+def _normalize(saved: Saved) -> Arguments:
+    """In the image's own units, as `max_pixel_value` holds whatever the type is."""
+    saved.only("normalization", "standard")
+    top = saved.number("max_pixel_value", 255)
+    given = {"mean": saved.numbers("mean", [0.485, 0.456, 0.406]), "std": saved.numbers("std", [0.229, 0.224, 0.225])}
+    scaled = {name: [v * top for v in each] if isinstance(each, list) else each * top for name, each in given.items()}
+    return {"op": "normalize"} | scaled | {"units": "value"}
+
+
+CONVERTERS: dict[str, Converter] = {
+    "AutoContrast": _auto_contrast,
+    "CLAHE": _clahe,
+    "ChannelShuffle": lambda saved: {"op": "channel_shuffle"},
+    "ColorJitter": _color_jitter,
+    "Equalize": _equalize,
+    "HueSaturationValue": _hue_saturation_value,
+    "InvertImg": lambda saved: {"op": "invert"},
+    "Normalize": _normalize,
+    "Posterize": _posterize,
+    "RGBShift": _rgb_shift,
+    "RandomBrightness": lambda saved: {
+        "op": "brightness_contrast",
+        "brightness_shift": uniform(_limit(saved, "limit", 0.2)),
+    },
+    "RandomBrightnessContrast": _brightness_contrast,
+    "RandomContrast": lambda saved: {
+        "op": "brightness_contrast",
+        "contrast_factor": uniform(_limit(saved, "limit", 0.2), offset=1),
+    },
+    "RandomGamma": _gamma,
+    "Solarize": _solarize,
+    "ToFloat": lambda saved: {"op": "to_float", "max_value": saved.checked("max_value", None, is_number, "a number")},
+    "ToGray": _to_gray,
+    "ToRGB": _to_rgb,
+    "ToSepia": _to_sepia,
+}

@@ -1,0 +1,224 @@
+"""Walks the saved pipeline, and converts the transforms that hold others."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from augcfg._config.tree import Node
+from augcfg._importer import colors, filters, noise, warps, windows
+from augcfg._importer.saved import LATEST, Pipeline, Saved, is_number
+from augcfg._importer.steps import Step, in_turn, step_of, tidy
+from augcfg._importer.targets import read_targets
+from augcfg._importer.values import Converter
+from augcfg.ops._faults import MOST_FAULTS, faults_of
+from augcfg.ops._hints import shown
+from augcfg.ops._registry import operators
+
+CONVERTERS: dict[str, Converter] = {"NoOp": lambda saved: []}
+for _family in windows, warps, colors, filters, noise:
+    CONVERTERS |= _family.CONVERTERS
+
+_CERTAIN = re.compile(
+    "Compose|SomeOf|Order|Crop|Size|^Pad|Rotate90|D4|Symmetry|^Resize|Normalize|^To(Float|RGB|Tensor)"
+)
+"""The transforms whose `p` is 1 unless it is given."""
+_MOST_REPEATED = 1000
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+
+
+class Setting(NamedTuple):
+    """Where a transform stands."""
+
+    forced: bool = False
+    """Whether its holder runs it whatever its `p` is."""
+    last: bool = False
+    """Whether it comes at the end of every run."""
+
+
+def root_steps(root: Node, pipeline: Pipeline) -> tuple[Step, ...]:
+    file = Saved("the file", root, pipeline)
+    version = re.match(r"(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?", str(file.raw("__version__", "")))
+    if version is None and file.has("__version__"):
+        file.refuse("__version__", "must be the release that saved the file, such as '2.0.8'")
+    pipeline.version = tuple(map(int, version.groups("0"))) if version else LATEST
+    file.skip("transform")
+    file.finish()
+    step = _convert(file.entries["transform"], pipeline, Setting(last=True))
+    return () if step is None or (step.steps == () and not step.notes) else in_turn("", [step]).steps or ()
+
+
+def _convert(node: Node, pipeline: Pipeline, setting: Setting) -> Step | None:
+    """`None` for a transform that makes no step."""
+    full_name = node.get("__class_fullname__")
+    if not isinstance(full_name, str):
+        pipeline.problems.append(node.place.problem("a transform must be a mapping with a `__class_fullname__`"))
+        return None
+    title = full_name.rpartition(".")[2] if full_name.startswith("albumentations.") else full_name
+    if title not in CONVERTERS and title not in _GROUPS and title != "ToTensorV2":
+        message = f"{shown(title)} has no counterpart in augcfg; take it out of the pipeline, or run it separately"
+        pipeline.problems.append(node.place.problem(message))
+        _children(Saved(shown(title), node, pipeline))  # For their problems.
+        return None
+    saved = Saved(title, node, pipeline)
+    saved.skip("__class_fullname__")
+    p = saved.checked("p", 1.0 if _CERTAIN.search(title) else 0.5, _is_chance, "a number from 0 to 1")
+    always = saved.flag("always_apply", False)
+    step = None
+    if title in _GROUPS:
+        step = _GROUPS[title](saved, p, setting)
+    elif title == "ToTensorV2":
+        _to_tensor(saved, setting.last and (always or p == 1))
+    else:
+        step = replace(_transform(saved), p=1.0 if always or setting.forced else p, always=always)
+    saved.finish()
+    return step and replace(step, notes=tuple(dict.fromkeys(saved.notes)))
+
+
+def _is_chance(value: float) -> bool:
+    return is_number(value) and 0 <= value <= 1
+
+
+def _name(saved: Saved) -> str:
+    return _WORD_START.sub("_", saved.title.replace("BBox", "Bbox")).lower()
+
+
+def _transform(saved: Saved) -> Step:
+    known = len(saved.pipeline.problems)
+    given = CONVERTERS[saved.title](saved)
+    parts = given if isinstance(given, list) else [given]
+    step = step_of(parts[0] if len(parts) == 1 else {"op": "sequence", "steps": parts}, _name(saved))
+    if len(saved.pipeline.problems) == known < MOST_FAULTS:
+        for part in step.walk():
+            _validate(saved, part)
+    return step
+
+
+def _validate(saved: Saved, step: Step) -> None:
+    try:
+        if step.steps is None:
+            operators()[step.op].model_validate(step.arguments)
+    except ValidationError as error:
+        for fault in faults_of(error):
+            argument = "".join(f", {key}" for key in fault.location[:1])
+            saved.refuse("", f"as augcfg's {step.op}{argument}: {fault.message}")
+
+
+def _to_tensor(saved: Saved, at_the_end: bool) -> None:
+    if not at_the_end:
+        saved.refuse("", "becomes `output.layout`, so it must be the last transform, and always run")
+    notes = ["ToTensorV2: arrays give arrays, which `torch.from_numpy` wraps without a copy; tensors give tensors"]
+    if saved.flag("transpose_mask", False):
+        notes.append("transpose_mask: a mask with channels keeps them last")
+    saved.pipeline.keys["output"], saved.pipeline.notes["output"] = {"layout": "CHW"}, notes
+
+
+def _nodes(saved: Saved) -> list[Node]:
+    nodes = saved.entries["transforms"].value if saved.has("transforms") else []
+    if isinstance(nodes, list):
+        return nodes
+    saved.refuse("transforms", "must be a list")
+    return []
+
+
+def _children(saved: Saved, setting: Callable[[int], Setting] = lambda position: Setting()) -> list[Step]:
+    if saved.title in _GROUPS and not saved.has("transforms"):
+        saved.refuse("transforms", "is required")
+    steps = (_convert(node, saved.pipeline, setting(position)) for position, node in enumerate(_nodes(saved)))
+    return [step for step in steps if step is not None]
+
+
+def _sequence(saved: Saved, p: float, setting: Setting, forces_first: bool = False) -> Step:
+    last = len(_nodes(saved)) - 1
+    steps = _children(saved, lambda i: Setting(forces_first and i == 0, setting.last and i == last))
+    return in_turn(_name(saved), steps, 1.0 if setting.forced else p)
+
+
+def _sequential(saved: Saved, p: float, setting: Setting) -> Step:
+    if not saved.before(1, 4, 4):
+        return _sequence(saved, p, setting)
+    if p != 1 and not setting.forced:
+        saved.note("this release ran a Sequential whatever its p was")
+    return _sequence(saved, 1.0, setting, forces_first=setting.forced)
+
+
+def _compose(saved: Saved, p: float, setting: Setting) -> Step:
+    saved.skip("is_check_shapes strict save_applied_params save_key")
+    saved.only("mask_interpolation", 0)
+    if saved.has("seed"):
+        saved.pipeline.keys.setdefault("seed", tidy(saved.number("seed")))
+    read_targets(saved)
+    step = _sequence(saved, p, setting)
+    anyway = [each for each in step.walk() if each.always]
+    if step.p == 1 or not anyway or not saved.before(1, 4, 9) or _too_many(saved, 2, [step]):
+        return step
+    # A Compose that was passed over still ran the transforms with `always_apply`.
+    branches = replace(step, p=1.0), in_turn("always_apply", anyway)
+    return Step(step.name, "one_of", {"weights": tidy([step.p, 1 - step.p])}, branches)
+
+
+def _weights(saved: Saved) -> list[float]:
+    """Each transform's `p`, as a share of their sum."""
+    given = [0.5 if node.get("p") is None else node.get("p") for node in _nodes(saved)]
+    chances = [p if _is_chance(p) else 1 for p in given]
+    if chances and not any(chances):
+        saved.refuse("", "every transform in it has p 0, so none can be chosen")
+    total = sum(chances) or 1
+    return [float(f"{p / total:.6g}") for p in chances]
+
+
+def _one(name: str, steps: list[Step], weights: list[float], p: float = 1.0) -> Step:
+    return Step(name, "one_of", {"weights": tidy(weights)} if len(set(weights)) > 1 else {}, tuple(steps), p)
+
+
+def _one_of(saved: Saved, p: float, setting: Setting) -> Step:
+    steps = _children(saved, lambda position: Setting(forced=True))
+    return _one(_name(saved), steps, _weights(saved), 1.0 if setting.forced else p)
+
+
+def _one_or_other(saved: Saved, p: float, setting: Setting) -> Step:
+    steps = _children(saved, lambda position: Setting(forced=True))
+    if len(_nodes(saved)) != 2:
+        saved.refuse("", "needs two transforms")
+    return _one(_name(saved), steps, [p, 1 - p])
+
+
+def _some_of(saved: Saved, p: float, setting: Setting) -> Step:
+    """Until 2.0.6 each transform's `p` was its weight, as in `OneOf`. Since then it is the chance that it runs."""
+    weighted = saved.before(2, 0, 6)
+    steps = _children(saved, lambda position: Setting(forced=weighted))
+    weights, p = _weights(saved) if weighted else [], 1.0 if weighted and setting.forced else p
+    count = saved.checked("n", 1, lambda n: type(n) is int and 0 <= n <= _MOST_REPEATED, "a count up to 1000")
+    shuffle = saved.title == "RandomOrder" or saved.before(1, 4, 17)
+    repeats = saved.flag("replace", saved.before(1, 4, 17))
+    if count == 1:
+        return _one(_name(saved), steps, weights, p)
+    if repeats and not _too_many(saved, count, steps):
+        if not shuffle:
+            saved.note("replace: the chosen steps run in the order drawn, not the order listed")
+        return in_turn(_name(saved), [_one("pick", steps, weights)] * count, p)
+    if len(set(weights)) > 1 and count < len(steps):
+        saved.note(f"each step is equally likely, where this release weighted them by p: {shown(weights)}")
+    arguments = {"n": min(count, len(steps))} | ({"shuffle": True} if shuffle else {})
+    return Step(_name(saved), "some_of", arguments, tuple(steps), p)
+
+
+def _too_many(saved: Saved, copies: int, steps: list[Step]) -> bool:
+    """Copies of copies would grow without bound."""
+    saved.pipeline.repeated += copies * (1 + sum(1 for step in steps for _ in step.walk()))
+    if saved.pipeline.repeated > _MOST_REPEATED:
+        saved.refuse("", f"needs its steps written out {copies} times, and the limit is {_MOST_REPEATED} such steps")
+    return saved.pipeline.repeated > _MOST_REPEATED
+
+
+_GROUPS: dict[str, Callable[[Saved, float, Setting], Step]] = {
+    "Compose": _compose,
+    "OneOf": _one_of,
+    "OneOrOther": _one_or_other,
+    "RandomOrder": _some_of,
+    "ReplayCompose": _compose,
+    "Sequential": _sequential,
+    "SomeOf": _some_of,
+}

@@ -1,0 +1,57 @@
+"""Converts a Compose's box and keypoint parameters and its additional targets."""
+
+from augcfg._importer.saved import Arguments, Saved
+from augcfg._importer.steps import tidy
+from augcfg.ops._hints import shown
+
+_FORMATS = {"pascal_voc": "pascal_voc", "coco": "coco", "yolo": "yolo", "albumentations": "xyxy_normalized"}
+_KINDS = {"image": "image", "mask": "mask", "bboxes": "boxes", "keypoints": "keypoints"}
+
+
+def read_targets(saved: Saved) -> None:
+    """Adds to the config's `targets`. A Compose inside another may repeat them, but not differ."""
+    own_notes, saved.notes = saved.notes, saved.pipeline.notes.setdefault("targets", [])
+    for name, key, convert in ("boxes", "bbox_params", _boxes), ("keypoints", "keypoint_params", _keypoints):
+        if saved.has(key):
+            with saved.inner(key) as parameters:
+                _declare(saved, name, tidy(convert(parameters)))
+    given: Arguments = saved.checked(
+        "additional_targets", {}, lambda value: isinstance(value, dict), "a mapping of name to kind"
+    )
+    for name, kind in given.items():
+        if not isinstance(kind, str) or kind not in _KINDS:
+            saved.refuse("", f"the additional target {shown(name)} is {shown(kind)}, not one of {', '.join(_KINDS)}")
+        elif not name.isprintable() or len(name) > 100:
+            saved.refuse("", f"the additional target {shown(name)} needs a name of up to 100 printable characters")
+        elif name != _KINDS[kind]:
+            like = saved.pipeline.keys.get("targets", {}).get(_KINDS[kind], {})
+            _declare(saved, name, {"kind": _KINDS[kind]} | like)
+    saved.notes = own_notes
+
+
+def _declare(saved: Saved, name: str, options: Arguments) -> None:
+    if saved.pipeline.keys.setdefault("targets", {}).setdefault(name, options) != options:
+        saved.refuse("", f"sets up {shown(name)} differently from another Compose, but a config has one `targets`")
+
+
+def _boxes(saved: Saved) -> Arguments:
+    saved.skip("check_each_transform clip filter_invalid_bboxes")
+    saved.only("min_width", 0)
+    saved.only("min_height", 0)
+    saved.only("max_accept_ratio")
+    labels = f"{shown(saved.raw('label_fields'))} as labels=" if saved.raw("label_fields") else "any labels as labels="
+    saved.note(f"pass bboxes as boxes=, in four columns, and {labels}, with one entry for each box")
+    limits = {name: limit for name in ("min_area", "min_visibility") if (limit := saved.number(name, 0))}
+    if limits:
+        saved.note("a box's area and visibility are judged once, after the last step")
+    return {"format": saved.option("format", "pascal_voc", _FORMATS)} | limits
+
+
+def _keypoints(saved: Saved) -> Arguments:
+    saved.skip("angle_in_degrees check_each_transform")
+    saved.option("format", "xy", {"xy": None, "xyz": None})
+    if saved.flag("remove_invisible", True):
+        saved.note('remove_invisible: keypoints are never removed; out["keypoints_visible"] says which are in view')
+    if saved.raw("label_fields"):
+        saved.note(f"keypoints keep their order, so the labels {shown(saved.raw('label_fields'))} need not be passed")
+    return {"coordinates": "index"}

@@ -1,0 +1,165 @@
+"""Converters of the affine and the bent warps."""
+
+import math
+from collections.abc import Callable
+from itertools import product
+
+from augcfg._importer.saved import Arguments, Saved, Span, from_low, same, symmetric
+from augcfg._importer.values import Converter, apart, uniform, warping
+
+_ASSUMED_SIDE = 512
+
+
+def _on_axes(saved: Saved, name: str, neutral: float, single: Callable[[float], Span] = same) -> list[Span]:
+    """The ranges of `x` and of `y`."""
+    if not isinstance(saved.raw(name), dict):
+        return [saved.span(name, same(neutral), single)] * 2
+    with saved.inner(name) as axes:
+        return [axes.span(axis, same(neutral), single) for axis in "xy"]
+
+
+def _turning(saved: Saved, border_names: str = "border_mode") -> Arguments:
+    if saved.option("rotate_method", "largest_box", {"largest_box": False, "ellipse": True}):
+        saved.note("rotate_method: a turned box is enclosed whole, which is looser than enclosing its ellipse")
+    return warping(saved, border_names)
+
+
+def _shifts(saved: Saved, spans: list[Span]) -> Arguments:
+    if any(map(any, spans)) and not saved.before(1, 4, 22):
+        saved.note("the shift is not cut to whole pixels")
+    return {"translate": apart(list(map(uniform, spans)))}
+
+
+def _scale(spans: list[Span] | tuple[Span, ...], keep_ratio: bool) -> Arguments:
+    x, y = uniform(spans[0]), uniform(spans[-1])
+    return {"scale": x if keep_ratio or (x == y and not isinstance(x, dict)) else [x, y]}
+
+
+def _rotate(saved: Saved) -> Arguments:
+    saved.only("crop_border", False)
+    return {"op": "affine", "angle": uniform(saved.span("limit", (-90, 90), symmetric))} | _turning(saved)
+
+
+def _safe_rotate(saved: Saved) -> Arguments:
+    saved.skip("balanced_scale fit_output keep_ratio rotate scale shear translate_percent translate_px")
+    saved.note("the turned image is fitted exactly, which may differ by a pixel")
+    return _rotate(saved) | {"fit": "picture"}
+
+
+def _shift_scale_rotate(saved: Saved) -> Arguments:
+    both = saved.span("shift_limit", (-0.0625, 0.0625), symmetric)
+    shifts = [saved.span(f"shift_limit_{axis}", both, symmetric) for axis in "xy"]
+    low, high = saved.span("scale_limit", (-0.1, 0.1), symmetric)
+    angle = uniform(saved.span("rotate_limit", (-45, 45), symmetric))
+    scale = _scale([(1 + low, 1 + high)], keep_ratio=saved.before(1, 4, 4))
+    return {"op": "affine", "angle": angle} | scale | _shifts(saved, shifts) | _turning(saved)
+
+
+def _affine(saved: Saved) -> Arguments:
+    keep_ratio, scales = saved.flag("keep_ratio", False), _on_axes(saved, "scale", 1)
+    rest = _shear(saved) | _shifts(saved, _on_axes(saved, "translate_percent", 0))
+    if any(map(any, pixels := _on_axes(saved, "translate_px", 0))):
+        if any(low < high for low, high in pixels):
+            saved.note("translate_px is drawn between whole pixels too")
+        rest |= {"translate": None, "offset": apart(list(map(uniform, pixels)))}
+    if saved.flag("fit_output", False):
+        saved.note("fit_output: the canvas may differ in size by a pixel or two")
+        rest |= {"translate": None, "offset": None, "fit": "canvas"}
+    rest |= _turning(saved, "border_mode mode")
+    head = {"op": "affine", "angle": uniform(saved.span("rotate", (0, 0)))}
+    if not saved.flag("balanced_scale", False):
+        return head | _scale(scales, keep_ratio) | rest
+    halves = map(_either_side_of_one, scales[: 1 if keep_ratio else 2])
+    steps = [head | _scale(spans, keep_ratio) | rest for spans in product(*halves)]
+    return {"op": "one_of", "steps": steps} if len(steps) > 1 else steps[0]
+
+
+def _either_side_of_one(span: Span) -> list[Span]:
+    return [(low, high) for low, high in ((span[0], 1), (1, span[1])) if low < high] or [(1, 1)]
+
+
+def _shear(saved: Saved) -> Arguments:
+    x, y = _on_axes(saved, "shear", 0)
+    if not any(x + y):
+        return {}
+    if saved.before(1, 4, 19):
+        saved.note("shear is approximate, as this release took its formula from whichever scikit-image was installed")
+        return {"shear": apart([uniform(x), uniform((-y[1], -y[0]))])}
+    return {"shear": apart([uniform((-high, -low)) for low, high in (x, y)]), "shear_last": True}
+
+
+def _perspective(saved: Saved) -> Arguments:
+    saved.note("the corners lie half a pixel further out")
+    mode = "stretch" if saved.before(1, 4, 19) else "stretch_and_crop"
+    return {
+        "op": "perspective",
+        "scale": uniform(saved.span("scale", (0.05, 0.1), from_low(0))),
+        "mode": "fit" if saved.flag("fit_output", False) else mode,
+        "keep_size": saved.flag("keep_size", True),
+    } | warping(saved, "border_mode pad_mode")
+
+
+def _bending(saved: Saved) -> Arguments:
+    saved.skip("keypoint_remapping_method")  # Both of its values estimate what is computed exactly here.
+    return warping(saved)
+
+
+def _elastic(saved: Saved) -> list[Arguments]:
+    saved.note("the field has the same strength and smoothness, but is a spline and is no stronger near the edges")
+    alpha, sigma, edges = saved.number("alpha", 1), saved.number("sigma", 50), _bending(saved)
+    usual = "uniform" if saved.before(1, 4, 21) else "gaussian"
+    noise = saved.option("noise_distribution", usual, {"gaussian": "gaussian", "uniform": "uniform"})
+    if noise == "gaussian" and saved.before(2, 0, 3):
+        # The normal noise was not yet divided by its largest value, and one release doubled it.
+        noise, alpha = "uniform", round(alpha * math.sqrt(3) * (2 if saved.before(1, 4, 22) else 1), 3)
+    if saved.flag("approximate", False) and sigma >= 0.5:
+        saved.note("approximate: a Gaussian of equal strength stands for the 17-pixel window, whose field was rougher")
+        weights = [math.exp(-0.5 * (x / sigma) ** 2) for x in range(-8, 9)]
+        sigma = round(sum(weights) ** 2 / sum(w * w for w in weights) / (2 * math.sqrt(math.pi)), 2)
+    field = {"alpha": alpha, "sigma": sigma, "noise": noise, "same_on_all_axes": saved.flag("same_dxdy", False)}
+    return [*(step | edges for step in _moved_corners(saved)), {"op": "elastic"} | field | edges]
+
+
+def _moved_corners(saved: Saved) -> list[Arguments]:
+    """The affine warp that came first until 1.4.10: three points, two thirds of the shorter side apart, each moved."""
+    reach = abs(saved.number("alpha_affine", 0))
+    if not reach:
+        return []
+    saved.note(f"alpha_affine is approximated for a shorter side of {_ASSUMED_SIDE}; smaller images were skewed more")
+    skew = round(min(reach * math.sqrt(2) / (_ASSUMED_SIDE * 2 / 3), 0.9), 3)
+    shear, offset = round(math.degrees(math.atan(skew)), 1), round(reach / math.sqrt(2), 1)
+    moves = {"shear": uniform(symmetric(shear)), "offset": uniform(symmetric(offset))}
+    return [{"op": "affine"} | _scale([(1 - skew, 1 + skew)], keep_ratio=False) | moves]
+
+
+def _grid_distortion(saved: Saved) -> Arguments:
+    saved.note("the cells are equal, not rounded down to whole pixels, so the warp differs by a pixel or so")
+    return {
+        "op": "grid_distortion",
+        "cells": saved.number("num_steps", 5),
+        "distortion": uniform(saved.span("distort_limit", (-0.3, 0.3), symmetric)),
+        "normalized": saved.flag("normalized", not saved.before(1, 4)),
+    } | _bending(saved)
+
+
+def _optical_distortion(saved: Saved) -> Arguments:
+    saved.note("the lens is centred exactly, which differs by half a pixel")
+    if max(map(abs, saved.span("shift_limit", (0, 0), symmetric))) > 0.5:  # It was rounded to whole pixels.
+        saved.refuse("shift_limit", "is in pixels; set it to 0, and give the imported step a `center` in fractions")
+    return {
+        "op": "lens_distortion",
+        "strength": uniform(saved.span("distort_limit", (-0.05, 0.05), symmetric)),
+        "model": saved.option("mode", "camera", {"camera": "camera", "fisheye": "fisheye"}),
+    } | _bending(saved)
+
+
+CONVERTERS: dict[str, Converter] = {
+    "Affine": _affine,
+    "ElasticTransform": _elastic,
+    "GridDistortion": _grid_distortion,
+    "OpticalDistortion": _optical_distortion,
+    "Perspective": _perspective,
+    "Rotate": _rotate,
+    "SafeRotate": _safe_rotate,
+    "ShiftScaleRotate": _shift_scale_rotate,
+}

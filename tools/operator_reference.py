@@ -1,0 +1,117 @@
+"""Writes docs/operators.md and its pictures from the operator models: `python -m tools.operator_reference`."""
+
+import inspect
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+import augcfg
+from augcfg import ops
+from augcfg._cli.catalogue import arguments_of, flow
+from augcfg._cli.preview.chart import make_chart
+from augcfg.ops._base import Model, Operator
+from augcfg.ops._registry import operators
+from augcfg.ops._transforms import Transform
+
+PAGE = Path(__file__).parent.parent / "docs" / "operators.md"
+PICTURES = PAGE.parent / "figures" / "operators"
+FAMILIES = {
+    "Crops and sizes": "_crops _aware_crops _slice _sizes",
+    "Flips and warps": "_turns _warps _perspective _distortions",
+    "Colour and tone": "_color _tones _hues _channels _histograms _coordinates",
+    "Noise and dropout": "_noise _grain _dropout",
+    "Filters": "_separable _blurs _edges _artifacts",
+    "Time": "_time",
+    "Groups and policies": "_groups _policies",
+}
+"""The modules of `augcfg.ops` in each."""
+_HEIGHT, _GAP, _DRAWS, _FRAMES = 96, 6, 8, 4
+_DULL_INPUT = "auto_contrast", "equalize", "clahe"
+_INTRODUCTION = """\
+# Operators
+
+<!-- Generated from the models by `python -m tools.operator_reference`. -->
+
+Every step also takes `p`, `name`, `enabled`, `before` and `after`, and a numeric argument may be a draw; see
+[the config](config.md). `augcfg ops NAME` prints an operator's entry with more examples. Each picture shows a
+128×96 test chart, and to its right the strongest of a few draws of the example. Floats are stretched to be seen.
+"""
+
+
+def by_family() -> dict[str, dict[str, type[Operator]]]:
+    family_of = {f"augcfg.ops.{module}": name for name, modules in FAMILIES.items() for module in modules.split()}
+    families: dict[str, dict[str, type[Operator]]] = {name: {} for name in FAMILIES}
+    for op, model in operators().items():
+        if "." not in op:  # Others were registered by a user.
+            families[family_of[model.__module__]][op] = model
+    return families
+
+
+def page() -> str:
+    families = by_family()
+    lines = [_INTRODUCTION, "| family | operators |", "|---|---|"]
+    lines += [f"| {name} | {', '.join(f'[`{op}`](#{op})' for op in family)} |" for name, family in families.items()]
+    for name, family in families.items():
+        lines.append(f"\n## {name}")
+        for op, model in family.items():
+            lines += *_entry(op, model), f"\n```yaml\nsteps:\n  - {flow(_example(op))}\n```\n"
+            lines.append(f"![The chart before and after {op}](figures/operators/{op}.webp)")
+    lines.append("\n## Transforms\n\nThe entries of a `transforms` list and of `augcfg.matrix`, in 2-D or 3-D.")
+    for model in (getattr(ops, name) for name in ops.__all__):
+        if issubclass(model, Transform):
+            lines += _entry(f"{model.model_fields['op'].default} (transform)", model)
+    return "\n".join(lines) + "\n"
+
+
+def _entry(title: str, model: type[Model]) -> Iterator[str]:
+    yield f"\n### {title}\n\n{inspect.getdoc(model)}"
+    if arguments := list(arguments_of(model)):
+        yield "\n| argument | takes | default | meaning |\n|---|---|---|---|"
+    for name, accepted, default, meaning in arguments:
+        cells = f"`{name}`", accepted, default if default in ("required", "optional") else f"`{default}`", meaning
+        yield f"| {' | '.join(' '.join(cell.replace('|', '/').split()) for cell in cells)} |"
+
+
+def _example(op: str) -> dict[str, Any]:
+    return {"op": op} | operators()[op].examples[0]
+
+
+def picture(op: str) -> Image.Image:
+    plan = augcfg.compile({"seed": 0, "steps": [_example(op)]}, backend="reference")
+    if operators()[op].needs_frames or op == "reverse_frames":
+        clip = np.stack([make_chart(_HEIGHT, frame / (2 * _FRAMES)).image for frame in range(_FRAMES)])
+        return _side_by_side(np.hstack(clip), np.hstack(plan(video=clip, index=0)["video"]))
+    chart = make_chart(_HEIGHT)
+    image = chart.image // 2 + 50 if op in _DULL_INPUT else chart.image
+    draws = [plan(image=image, mask=chart.mask, boxes=chart.boxes, index=index)["image"] for index in range(_DRAWS)]
+    return _side_by_side(image, max(map(_displayable, draws), key=lambda after: _change(image, after)))
+
+
+def _displayable(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind == "f":
+        values = np.rint(255 * (values - values.min()) / (np.ptp(values) or 1))
+    return (values * np.ones(3)).astype(np.uint8)
+
+
+def _change(before: np.ndarray, after: np.ndarray) -> float:
+    if before.shape != after.shape:
+        return abs(after.size - before.size)
+    return np.abs(after.astype(float) - before).mean()
+
+
+def _side_by_side(before: np.ndarray, after: np.ndarray) -> Image.Image:
+    left = before.shape[1] + 2 * _GAP
+    sheet = Image.new("RGBA", (left + after.shape[1], max(len(before), len(after))))
+    sheet.paste(Image.fromarray(before))
+    sheet.paste(Image.fromarray(after), (left, 0))
+    return sheet
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
+    PICTURES.mkdir(parents=True, exist_ok=True)
+    for name in operators():
+        picture(name).save(PICTURES / f"{name}.webp", quality=92)
