@@ -73,7 +73,7 @@ _STILL_FORMATS = (
     Format("WebP", rb"RIFF....WEBP", (_imagecodecs("WebP"), _pillow("PillowFile"))),
     Format("PNM", rb"P[2356][\s#]", (Decoder("NumPy", "pnm", "PnmSource", "numpy"),)),
     Format("PBM and PFM", rb"P[14f][\s#]", (_pillow("PillowFile"),)),
-    Format("BMP", rb"BM.{13}\0\0\0", (_pillow("PillowFile"),)),
+    Format("BMP", rb"BM.{13}\0\0\0", (_pillow("PillowBmp"),)),
     Format("GIF", rb"GIF8[79]a", (_pillow("PillowFile"),)),
     Format("AVIF", rb"....ftypavi[fs]", (_pillow("PillowFile"),)),
     Format("QOI", rb"qoif", (_pillow("PillowFile"),)),

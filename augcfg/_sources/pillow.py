@@ -1,10 +1,11 @@
 """Pillow images, and the files that Pillow decodes."""
 
 import io
+from collections.abc import Callable
 from typing import IO
 
 import numpy as np
-from PIL import Image, ImageFile, ImageMode
+from PIL import Image, ImageFile, ImageMode, ImagePalette
 
 from augcfg._core.errors import InputError
 from augcfg._core.geometry import Box
@@ -23,6 +24,7 @@ _WITH_ALPHA = {"1": "LA", "L": "LA", "P": "RGBA", "RGB": "RGBA"}
 _CONVERSIONS = {"1": "L", "La": "LA", "PA": "RGBA", "RGBa": "RGBA"} | dict.fromkeys(
     ("P", "RGBX", "CMYK", "YCbCr", "HSV", "LAB"), "RGB"
 )
+_BITS_OF_GREYS = {"1": 1, "L": 8}
 _BITS_PER_SAMPLE, _PHOTOMETRIC, _EXTRA_SAMPLES, _SAMPLE_FORMAT = 258, 262, 338, 339
 
 
@@ -66,15 +68,34 @@ class PillowFile(_Converted):
         super().__init__(kind, options, file.label)
         self.file = file
         with file.open() as stream:
-            image = _open(stream)
+            image = self._open(stream)
             self._declare_image(image, self._inspect(image))
+
+    def _open(self, stream: IO[bytes]) -> ImageFile.ImageFile:
+        return _open(stream)
 
     def _inspect(self, image: ImageFile.ImageFile) -> int:
         """The orientation that is left to undo."""
         return exif.orientation(image.info.get("exif", b""))
 
     def _decode(self, request: Read) -> Array:
-        return _pixels(_open_to_decode(self.file, self.file.whole()), request.box, self._mode)
+        return _pixels(_open_to_decode(self.file, self.file.whole(), self._open), request.box, self._mode)
+
+
+class PillowBmp(PillowFile):
+    """Pillow drops a palette of plain greys and then takes the indices for 1 or 8 bits each, whatever they have."""
+
+    def _open(self, stream: IO[bytes]) -> ImageFile.ImageFile:
+        image = _open(stream)
+        is_os2 = self.file.head[14] == 12
+        bits = self.file.head[24 if is_os2 else 28]
+        if bits != _BITS_OF_GREYS.get(image.mode, bits):
+            greys = b"\0\xff" if image.mode == "1" else bytes(range(256))
+            decoder, extents, offset, arguments = image.tile[0]
+            raw_mode = "P" if bits == 8 else f"P;{bits}"
+            image.tile = [ImageFile._Tile(decoder, extents, offset, (raw_mode, *tuple(arguments or ())[1:]))]
+            image._mode, image.palette = "P", ImagePalette.raw("RGB", bytes([v for v in greys for _ in "RGB"]))
+        return image
 
 
 class PillowTiff(PillowFile):
@@ -157,9 +178,11 @@ class _StrictStream(io.BytesIO):
         return data
 
 
-def _open_to_decode(file: Encoded, data: bytes) -> ImageFile.ImageFile:
+def _open_to_decode(
+    file: Encoded, data: bytes, opener: Callable[[IO[bytes]], ImageFile.ImageFile] = _open
+) -> ImageFile.ImageFile:
     stream = _StrictStream(data)
-    image = _open(stream)
+    image = opener(stream)
     # Programs often set this for the whole process, and Pillow then paints what is missing black.
     if ImageFile.LOAD_TRUNCATED_IMAGES:
         stream.on_end = file.cut_off()

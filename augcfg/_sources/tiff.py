@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import struct
 from typing import BinaryIO
 
 import numpy as np
@@ -16,6 +17,8 @@ from augcfg._sources.exif import ORIENTATION_TAG
 from augcfg._sources.stills import INT16, UINT8, Declined, Still
 
 _PLAIN = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED)
+_SAMPLE_TAGS = (258, 259, 262, 266, 274, 277, 284, 317, 320, 338, 339, 347, 530)
+"""The tags that say how samples are coded or what they mean."""
 
 
 class TiffSource(Still):
@@ -26,6 +29,7 @@ class TiffSource(Still):
         self.file = file
         with file.open() as stream, tifffile.TiffFile(stream) as tiff:
             self.page = page = tiff.pages.first
+            self._check_tags(tiff.tiff)
             self._check_supported()
             self._decode_segment, self._byte_order = page.decode, tiff.byteorder
             self._palette = _palette(page) if page.photometric == PHOTOMETRIC.PALETTE and not self.is_mask else None
@@ -40,6 +44,16 @@ class TiffSource(Still):
         dtype, top = self._pixel_type()
         in_color = self._is_cmyk or self._palette is not None
         self._declare((height, width), 3 if in_color else channels, dtype, orientation=orientation, top=top)
+
+    def _check_tags(self, form: tifffile.TiffFormat) -> None:
+        """tifffile skips a tag whose values lie past the file's end, and decodes by its default."""
+        (count,) = struct.unpack(form.tagnoformat, self.file.at(self.page.offset, form.tagnosize))
+        if count == len(self.page.tags):
+            return
+        entries = self.file.at(self.page.offset + form.tagnosize, count * form.tagsize)
+        for (code,) in struct.iter_unpack(f"{form.byteorder}H{form.tagsize - 2}x", entries):
+            if code in _SAMPLE_TAGS and code not in self.page.tags:
+                raise self.file.error(f"is cut off or corrupt: its {tifffile.TIFF.TAGS[code]} tag cannot be read")
 
     def _check_supported(self) -> None:
         page = self.page

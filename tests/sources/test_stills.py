@@ -184,6 +184,28 @@ def test_a_mask_gives_its_stored_labels(format, mode):
     assert read(source).view(np.uint8).max() == np.asarray(image).max()
 
 
+@pytest.mark.parametrize(("bits", "greys"), [(8, [0, 255]), (4, [0, 255]), (4, range(16))])
+def test_a_bmp_whose_palette_is_plain_greys(bits, greys):
+    labels = np.random.default_rng(0).integers(0, len(greys), (5, 8), np.uint8)
+    rows = labels if bits == 8 else labels[:, ::2] << 4 | labels[:, 1::2]
+    palette = b"".join(bytes([grey] * 3 + [0]) for grey in greys)
+    header = struct.pack("<2s8xIIiiHH16xI4x", b"BM", 54 + len(palette), 40, 8, -5, 1, bits, len(greys))
+    data = header + palette + rows.tobytes()
+    np.testing.assert_array_equal(decoded(data, "mask")[..., 0], labels)
+    np.testing.assert_array_equal(decoded(data), np.uint8(greys)[labels][..., None].repeat(3, -1))
+
+
+def test_a_tiff_whose_sample_format_is_cut_off_is_not_read_as_unsigned():
+    pixels = np.full((4, 4, 3), -5, np.int16)
+    data = bytearray(tiff(pixels, photometric="rgb"))
+    with tifffile.TiffFile(io.BytesIO(data)) as file:
+        struct.pack_into("<I", data, file.pages.first.tags["SampleFormat"].offset + 8, len(data))
+    data += struct.pack("<3H", 2, 2, 2)
+    np.testing.assert_array_equal(decoded(data), pixels)
+    with pytest.raises(InputError, match="cut off or corrupt: its SampleFormat tag"):
+        decoded(data[:-1])
+
+
 def test_masks_of_other_kinds():
     labels = picture(channels=1, bits=16)
     np.testing.assert_array_equal(decoded(encode(labels, "PNG"), "mask"), labels)
