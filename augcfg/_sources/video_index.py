@@ -24,6 +24,7 @@ _ORIENTATIONS = {
     (0, -1, -1, 0): 7,
     (0, -1, 1, 0): 8,
 }
+_GIF_EXTENSION, _GIF_PICTURE = b"!", b","
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 
 
@@ -63,7 +64,7 @@ def read_index(file: Encoded) -> VideoIndex:
     """Decodes the first frame, and reads the packets of the others without decoding them."""
     _check_complete(file)
     with open_video(file) as (container, stream):
-        first, keys = None, []
+        first, keys, end = None, [], 0
         times: list[int | None] = []
         for packet in container.demux(stream):
             if packet.is_corrupt:
@@ -76,6 +77,9 @@ def read_index(file: Encoded) -> VideoIndex:
                 first = next(iter(packet.decode()), None)
             if packet.size and not packet.is_discard:
                 times.append(packet.pts)
+                end = (packet.pos or 0) + packet.size
+        if container.format.name == "yuv4mpegpipe" and end < file.size:
+            raise file.error(f"is cut off after {len(times)} frames")
         if first is None:
             raise file.error("is cut off or corrupt: it has no frame that can be decoded")
         guessed = container.format.name == "avi" and stream.codec_context.has_b_frames
@@ -114,5 +118,22 @@ def _check_complete(file: Encoded) -> None:
         unknown = 2 ** (7 * width) - 1
         length = int.from_bytes(file.at(at, width)) & unknown
         promised = 0 if length == unknown else at + width + length
+    elif demuxer == "gif":
+        _walk_gif(file)
     if promised > file.size:
         raise file.cut_off()
+
+
+def _walk_gif(file: Encoded) -> None:
+    """Raises if the file ends inside a block. Some writers leave out the trailer, so it may end between two."""
+    at = _after_palette(file, 13, flags_at=10)
+    while at < file.size and (kind := file.at(at, 1)) in (_GIF_EXTENSION, _GIF_PICTURE):
+        at = at + 2 if kind == _GIF_EXTENSION else _after_palette(file, at + 10, flags_at=at + 9) + 1
+        while length := file.at(at, 1)[0]:
+            at += 1 + length
+        at += 1
+
+
+def _after_palette(file: Encoded, start: int, flags_at: int) -> int:
+    flags = file.at(flags_at, 1)[0]
+    return start + (6 << (flags & 7) if flags & 0x80 else 0)

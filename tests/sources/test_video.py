@@ -131,6 +131,17 @@ def test_a_cut_off_file_is_an_error_that_names_it(tmp_path, container):
             decoded(path, "video")
 
 
+@pytest.mark.parametrize(
+    ("container", "codec", "pixels"), [("gif", "gif", "rgb8"), ("yuv4mpegpipe", "rawvideo", "yuv420p")]
+)
+def test_a_stream_cut_inside_a_frame_is_not_a_shorter_video(container, codec, pixels):
+    data = video(container, codec, {}, pixels)
+    assert opened(data, "video").frames == COUNT
+    for kept in len(data) // 3 + 100, len(data) - 50:
+        with pytest.raises(InputError, match="is cut off"):
+            opened(data[:kept], "video")
+
+
 def test_playlists_are_not_followed(tmp_path):
     (tmp_path / "clip.ts").write_bytes(video("mpegts"))
     lists = {
