@@ -75,7 +75,8 @@ def _affine(saved: Saved) -> Arguments:
 
 
 def _either_side_of_one(span: Span) -> list[Span]:
-    return [(low, high) for low, high in ((span[0], 1), (1, span[1])) if low < high] or [(1, 1)]
+    halves: list[Span] = [(span[0], 1), (1, span[1])]
+    return [(low, high) for low, high in halves if low < high] or [same(1)]
 
 
 def _shear(saved: Saved) -> Arguments:
@@ -112,8 +113,9 @@ def _elastic(saved: Saved) -> list[Arguments]:
     if noise == "gaussian" and saved.before(2, 0, 3):
         # The normal noise was not yet divided by its largest value, and one release doubled it.
         noise, alpha = "uniform", round(alpha * math.sqrt(3) * (2 if saved.before(1, 4, 22) else 1), 3)
-    if saved.flag("approximate", False) and sigma >= 0.5:
-        saved.note("approximate: a Gaussian of equal strength stands for the 17-pixel window, whose field was rougher")
+    means_its_opposite = saved.before(2, 0, 6) and not saved.before(1, 4, 17)
+    if saved.flag("approximate", False) != means_its_opposite and sigma >= 0.5:
+        saved.note("a Gaussian of equal strength stands for the 17-pixel window, whose field was rougher")
         weights = [math.exp(-0.5 * (x / sigma) ** 2) for x in range(-8, 9)]
         sigma = round(sum(weights) ** 2 / sum(w * w for w in weights) / (2 * math.sqrt(math.pi)), 2)
     field = {"alpha": alpha, "sigma": sigma, "noise": noise, "same_on_all_axes": saved.flag("same_dxdy", False)}
@@ -133,7 +135,7 @@ def _moved_corners(saved: Saved) -> list[Arguments]:
 
 
 def _grid_distortion(saved: Saved) -> Arguments:
-    saved.note("the cells are equal, not rounded down to whole pixels, so the warp differs by a pixel or so")
+    saved.note("the warp differs by a pixel or so, and when normalized leaves no fill along the right and bottom edges")
     return {
         "op": "grid_distortion",
         "cells": saved.number("num_steps", 5),

@@ -31,7 +31,8 @@ def cases():
     yield A.Affine(shear={"x": 0, "y": (10, 20)}, p=1)
     yield A.Perspective(p=1)
     yield A.ElasticTransform(alpha=60, sigma=5, alpha_affine=0 if A.__version__ < "1.4.11" else None, p=1)
-    yield A.GridDistortion(num_steps=4, p=1)
+    if A.__version__ != "1.4.24":  # It always fills with black, and a band of that is a stated difference.
+        yield A.GridDistortion(num_steps=4, p=1)
     yield A.OpticalDistortion(0.5, p=1)
     yield A.RGBShift(40, 10, 0, p=1)
     yield A.RandomGamma((50, 150), p=1)
