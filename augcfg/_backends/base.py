@@ -35,6 +35,8 @@ class Job:
     stages: list[Stage | HostStage] = field(default_factory=list)
     input: Pixels | Read | None = None
     """What the first stage reads: pixels where they lie, or the part of the source to ask for."""
+    frames: Sequence[int] | None = None
+    """The source's frames that the stages read, if they are a choice of them."""
 
 
 class Backend(ABC):

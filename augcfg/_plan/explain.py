@@ -57,8 +57,8 @@ def _read(job: Job, backend: Backend) -> str:
         )
     if read.reduction > 1:
         parts.append(f"decoded at 1/{read.reduction} size")
-    if read.frames is not None:
-        parts.append(f"{len(read.frames)} of {source.frames} frames")
+    if job.frames is not None:
+        parts.append(f"{len(job.frames)} of {source.frames} frames")
     if job.upright is not None:
         parts.append(f"turned upright from EXIF orientation {source.orientation}")
     return "read: " + "; ".join(parts)

@@ -162,6 +162,7 @@ class Planner:
                 self._check_limit(item.size, job.result.frames, f"the input of {item.step}")
             return self._check_limit(job.result.size, job.result.frames, "the output")
         primitives, frames = (job.primitives, None) if source.frames is None else push_frames(job.primitives)
+        job.frames = frames
         job.stages = stages = Merger(source.size, job.upright, source.channels, source.dtype).merge(primitives, fuse)
         pixels = backend.in_place(source)
         if pixels is None:

@@ -93,3 +93,8 @@ def test_nearest_picks_the_same_side_of_a_boundary_after_padding_and_a_flip(poli
         {"op": "resize", "size": [1, 4], "interpolation": "nearest"},
     )
     assert plan(*steps)(image=np.uint8([[1, 2, 3, 4, 5, 6]]))["image"].tolist() == [[6, 4, 2, int(policy == "edge")]]
+
+
+def test_explain_shows_the_frames_chosen_from_an_array():
+    said = plan({"op": "sample_frames", "count": 3, "stride": 2}).explain(video=noise(10, 4, 4, 3))
+    assert "read: array; in place; 3 of 10 frames" in said
