@@ -104,6 +104,8 @@ class Canvas:
             return
         if dtype.kind != "f":
             # Values are not rescaled, so full scale stays, unless it came from a float type or no longer fits.
-            self.min_value, top = default_range(dtype)
+            low, top = default_range(dtype)
+            stated = self.min_value != default_range(self.dtype)[0]
+            self.min_value = max(self.min_value, low) if stated else low
             self.max_value = top if self.max_value in (None, 1.0) else min(self.max_value or top, top)
         self.dtype = dtype

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from augcfg._core.draws import Node
 from augcfg._core.values import Domain, Form, parts
+from augcfg.ops._strengths import HasStrengths
 
 
 def build_nodes(models: Sequence[Any]) -> list[Node]:
@@ -40,7 +41,7 @@ def _build(models: Sequence[Any], parent: str, scope: str, within: str, seen: Co
         for field, info in type(model).model_fields.items():
             value = getattr(model, field)
             if domain := domain_of([*info.metadata, info.annotation]):
-                node.domains[field] = domain
+                node.domains[field] = model.narrowed(field, domain) if isinstance(model, HasStrengths) else domain
                 if not any(isinstance(part, Form) for part in parts(value)):
                     node.constants[field] = value
             elif isinstance(value, tuple | list) and all(isinstance(item, BaseModel) for item in value):

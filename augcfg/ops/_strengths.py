@@ -1,11 +1,12 @@
 """Arguments that are fractions of full scale, unless the step says `units: value`."""
 
+from dataclasses import replace
 from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
 from augcfg._core.canvas import Canvas
-from augcfg._core.values import stated_numbers
+from augcfg._core.values import Domain, shape_of, stated_numbers
 from augcfg.ops._base import Operator
 
 
@@ -26,6 +27,21 @@ class HasStrengths(Operator):
                     "divide it by the full scale (255 for 8 bits), or add `units: value`"
                 )
         return self
+
+    @model_validator(mode="after")
+    def _one_channel_count(self) -> Self:
+        counts = {name: shape[0] for name in self.strengths if (shape := shape_of(getattr(self, name))) > (1,)}
+        if len(set(counts.values())) > 1:
+            said = " and ".join(f"{name} has {count} values" for name, count in counts.items())
+            raise ValueError(f"{said}, but each needs one, or one for each channel")
+        return self
+
+    def narrowed(self, name: str, domain: Domain) -> Domain:
+        """What an argument accepts in these units, which bounds call-time values and `normal` draws."""
+        if self.units == "value" or name not in self.strengths:
+            return domain
+        low, high = domain.bounds
+        return replace(domain, ge=max(low, -1), le=min(high, 1))
 
     def needs_full_scale(self) -> bool:
         return self.units == "fraction"
