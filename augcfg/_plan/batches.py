@@ -1,7 +1,7 @@
 """Plans a batch: arrays in groups that share the shape of a plan, and anything else one sample at a time."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -67,7 +67,10 @@ class Batch:
         if stack:
             check_stackable(name, jobs)
         result, first = self.backend.run_batch(jobs, len(self.keys), stack, self.threads), given[0]
-        return like(first, result) if stack else [like(first, sample) for sample in result]
+        if stack:
+            return like(first, result)
+        kinds = given if isinstance(given, list | tuple) else [first] * len(result)
+        return list(map(like, kinds, result))
 
     def _finish(self, i: int) -> dict[str, Any]:
         with _in_sample(i):
@@ -171,7 +174,7 @@ def count_samples(columns: Mapping[str, Any]) -> int:
     lengths = {}
     for name, values in columns.items():
         if (
-            isinstance(values, str | bytes | bytearray | Mapping)
+            isinstance(values, str | bytes | bytearray | Mapping | Set)
             or not hasattr(values, "__len__")
             or getattr(values, "ndim", 1) == 0
         ):
@@ -186,6 +189,17 @@ def count_samples(columns: Mapping[str, Any]) -> int:
     return next(iter(lengths.values()))
 
 
+def by_position(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """The columns with sample `i` at `[i]`. A pandas column would look that up as a label, and a view has no `[]`."""
+    return {name: _by_position(values) for name, values in columns.items()}
+
+
+def _by_position(values: Any) -> Any:
+    if hasattr(values, "iloc"):
+        return np.asarray(values)
+    return values if hasattr(values, "__getitem__") else list(values)
+
+
 def check_stackable(name: str, jobs: Sequence[Job]) -> None:
     """Makes the jobs' shapes plain integers, which they can be if all are equal."""
     kinds = set()
@@ -195,4 +209,5 @@ def check_stackable(name: str, jobs: Sequence[Job]) -> None:
         kinds |= {(smallest, job.result.dtype), (job.shape, job.result.dtype)}
     if len(kinds) > 1:
         some = " and ".join(sorted(f"{shape} {dtype}" for shape, dtype in kinds)[:2])
-        raise InputError(f"the results for {name} differ, such as {some}; end with a fixed size, or pass stack=False")
+        remedy = "end with a fixed size" if len({shape for shape, _ in kinds}) > 1 else "set output.dtype"
+        raise InputError(f"the results for {name} differ, such as {some}; {remedy}, or pass stack=False")

@@ -11,7 +11,7 @@ from augcfg._config import Config, load, with_keys
 from augcfg._core.draws import Samples
 from augcfg._core.errors import InputError
 from augcfg._core.threads import available_cores
-from augcfg._plan.batches import Batch, count_samples
+from augcfg._plan.batches import Batch, by_position, count_samples
 from augcfg._plan.explain import explain
 from augcfg._plan.identity import SampleKeys, integer
 from augcfg._plan.inversion import invert
@@ -87,7 +87,7 @@ class Plan:
                 raise InputError("an empty batch has no shape to stack; pass at least one sample, or stack=False")
             return {name: [] for name in (*targets, *["record"] * bool(record))}
         keys = self._keys.several(count, index, epoch, view)
-        return Batch(self._planner, backend, targets, args, keys, record, threads).run(stack)
+        return Batch(self._planner, backend, by_position(targets), by_position(args), keys, record, threads).run(stack)
 
     def replay(self, record: Mapping[str, Any], **targets: Any) -> dict[str, Any]:
         """Repeats the call that gave `out["record"]`, on targets of the same size. The plan's seed plays no part."""
