@@ -111,7 +111,8 @@ def open_file(file: Encoded, kind: Kind, options: SourceOptions) -> Source:
     if found := _still_format(file):
         return _first_decoder(found, file, kind, options)
     if find_demuxer(file):
-        raise file.error("is a video; pass it as video")
+        remedy = "pass a clip's masks as an array or a list of pictures" if kind == "mask" else "pass it as video"
+        raise file.error(f"is a video; {remedy}")
     names = ", ".join(known.name for known in _STILL_FORMATS)
     raise file.error(f"is in no known image format (it begins {file.head[:12]!r}); these work: {names} and .npy")
 

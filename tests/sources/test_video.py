@@ -142,6 +142,11 @@ def test_a_stream_cut_inside_a_frame_is_not_a_shorter_video(container, codec, pi
             opened(data[:kept], "video")
 
 
+def test_a_video_as_a_mask_is_told_what_works():
+    with pytest.raises(InputError, match="is a video; pass a clip's masks as an array or a list of pictures"):
+        opened(video(), "mask")
+
+
 def test_playlists_are_not_followed(tmp_path):
     (tmp_path / "clip.ts").write_bytes(video("mpegts"))
     lists = {
