@@ -23,21 +23,11 @@ from augcfg._plan.merge import Merger
 from augcfg._plan.nodes import build_nodes
 from augcfg._plan.pushdown import push_frames, push_reduction, push_region
 from augcfg._sources import Read, Source, SourceOptions, open_source
+from augcfg._sources.exif import TURNS
 from augcfg._sources.points import open_points
 from augcfg._targets.layers import Layer
-from augcfg._targets.pixels import upright_size
 
 MAIN_TARGETS = "image", "video", "volume", "points"
-# For each EXIF orientation: whether rows and columns swap, and the step along the stored rows and columns.
-_ORIENTATIONS = {
-    2: (False, 1, -1),
-    3: (False, -1, -1),
-    4: (False, -1, 1),
-    5: (True, 1, 1),
-    6: (True, -1, 1),
-    7: (True, -1, -1),
-    8: (True, 1, -1),
-}
 
 
 class Planner:
@@ -69,7 +59,7 @@ class Planner:
         """The source as the first step sees it."""
         low, top = default_range(source.dtype)
         return Canvas(
-            source.size if source.orientation == 1 else upright_size(source),
+            source.size if source.orientation == 1 else source.upright_size,
             source.channels,
             source.frames,
             source.dtype,
@@ -193,7 +183,7 @@ def main_target(targets: Mapping[str, Any]) -> str:
 
 
 def _upright(source: Source) -> Move:
-    swap, *steps = _ORIENTATIONS[source.orientation]
+    swap, *steps = TURNS[source.orientation]
     axes = [
         (extent, (extent - 1) * (step < 0), step, axis)
         for axis, (extent, step) in enumerate(zip(source.size, steps, strict=True))

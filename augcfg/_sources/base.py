@@ -10,6 +10,7 @@ from augcfg._core.errors import InputError
 from augcfg._core.geometry import Box
 from augcfg._core.numbers import Array, DType
 from augcfg._core.pixels import Pixels
+from augcfg._sources.exif import TURNS
 
 Color = Literal["rgb", "bgr", "gray", "unchanged"]
 Kind = Literal["image", "video", "volume", "mask"]
@@ -75,6 +76,10 @@ class Source(ABC):
     axis_names: str = "HWC"
     """The axes as the caller sees them, such as `HW`, `CHW` or `FHWC`."""
     bgr: bool = False
+
+    @property
+    def upright_size(self) -> tuple[int, ...]:
+        return self.size[::-1] if TURNS[self.orientation][0] else self.size
 
     def first_centre(self, reduction: int) -> tuple[float, ...]:
         """On each axis, the continuous coordinate of reduced sample 0. The samples lie `reduction` pixels apart."""

@@ -3,6 +3,17 @@
 import struct
 
 ORIENTATION_TAG = 0x0112
+# For each orientation: whether rows and columns swap, and the step along the stored rows and columns.
+TURNS = {
+    1: (False, 1, 1),
+    2: (False, 1, -1),
+    3: (False, -1, -1),
+    4: (False, -1, 1),
+    5: (True, 1, 1),
+    6: (True, -1, 1),
+    7: (True, -1, -1),
+    8: (True, 1, -1),
+}
 
 
 def orientation(exif: bytes) -> int:

@@ -27,7 +27,6 @@ class Component(NamedTuple):
     across: int
     """Blocks in a minimum coded unit, as is `down`."""
     down: int
-    quantization_table: int
 
 
 @dataclass(slots=True)
@@ -104,9 +103,7 @@ def _read_frame(file: Encoded, frame: Segment) -> tuple[int, int, int, tuple[Com
     if len(payload) < 9 or len(payload) != 6 + 3 * payload[5]:
         raise file.corrupt("its frame header has the wrong length")
     precision, height, width = struct.unpack_from(">BHH", payload)
-    components = tuple(
-        [Component(id, both >> 4, both & 15, table) for id, both, table in struct.iter_unpack("BBB", payload[6:])]
-    )
+    components = tuple([Component(id, both >> 4, both & 15) for id, both in struct.iter_unpack("BBx", payload[6:])])
     if not all(1 <= c.across <= 4 and 1 <= c.down <= 4 for c in components):
         raise file.corrupt("its sampling factors are not between 1 and 4")
     return precision, height, width, components

@@ -12,13 +12,8 @@ from augcfg._core.numbers import Array, Nums
 from augcfg._sources import Read, Source, SourceOptions, open_source
 from augcfg._sources.arrays import check_dtype, is_array, with_axes
 from augcfg._sources.device_arrays import device_array, first_leaf, on_device, stacked
+from augcfg._sources.exif import TURNS
 from augcfg._targets.numeric import as_array, check_frames
-
-_TRANSPOSING = range(5, 9)
-
-
-def upright_size(source: Source) -> Nums:
-    return source.size[::-1] if source.orientation in _TRANSPOSING else source.size
 
 
 def open_layer(value: Any, name: str, kind: str, main: Canvas, options: SourceOptions) -> Source:
@@ -32,9 +27,9 @@ def open_layer(value: Any, name: str, kind: str, main: Canvas, options: SourceOp
         source = _with_axes(_stacked(value, name, kind, options), name, kind, main, options)
     else:
         source = open_source(value, "video" if flat else "volume", options, name)
-    if upright_size(source) != main.size or source.frames != main.frames:
+    if source.upright_size != main.size or source.frames != main.frames:
         raise InputError(
-            f"{name} is {_extent(upright_size(source), source.frames)}, but must match the {main.kind}, which is "
+            f"{name} is {_extent(source.upright_size, source.frames)}, but must match the {main.kind}, which is "
             f"{_extent(main.size, main.frames)}" + _size_hint(source, main)
         )
     return source
@@ -91,11 +86,9 @@ def _stacked(value: Any, name: str, kind: str, options: SourceOptions) -> Any:
 def _whole(source: Source) -> Array:
     """All of a source, upright, with its axes as the file has them."""
     pixels: Any = source.read(Read(Box((0,) * len(source.size), source.size)))
-    if source.orientation in (3, 4, 6, 7):
-        pixels = pixels[:, ::-1]
-    if source.orientation in (2, 3, 7, 8):
-        pixels = pixels[:, :, ::-1]
-    pixels = pixels.swapaxes(1, 2) if source.orientation in _TRANSPOSING else pixels
+    swap, down, across = TURNS[source.orientation]
+    pixels = pixels[:, ::down, ::across]
+    pixels = pixels.swapaxes(1, 2) if swap else pixels
     axes = source.axis_names
     pixels = pixels if "F" in axes else pixels[0]
     return np.moveaxis(pixels, -1, axes.index("C")) if "C" in axes else np.asarray(pixels[..., 0])
@@ -106,6 +99,6 @@ def _extent(size: Nums, frames: int | None) -> str:
 
 
 def _size_hint(source: Source, main: Canvas) -> str:
-    if upright_size(source) == main.size[::-1] != main.size:
+    if source.upright_size == main.size[::-1] != main.size:
         return "; if only one of them has an EXIF orientation, set input.exif_orientation to false"
     return f"; its axes were read as {source.axis_names}" if source.channels > 1 else ""
