@@ -1,0 +1,177 @@
+"""Runs the manual.
+
+A page's blocks run in order in one temporary folder, which starts with the sample files of `furnish`. Its Python blocks
+share a namespace. A block's first line can say more:
+
+    # Needs a GPU.    It runs only where there is one. The comment may go on.
+    # Fragment.       It is not run. The comment may go on.
+    # train.yaml      It is also saved under this name (or `.py`, or `.json`).
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+import pytest
+import yaml
+from markdown_it import MarkdownIt
+from PIL import Image
+
+import augcfg
+from tests.support import noise
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+OPTIONAL = "albumentations", "av", "hydra", "ray", "torch", "torchvision"
+LANGUAGES = {"py": "python", "yml": "yaml", "bash": "sh", "shell": "sh"}
+# Left to start by itself, Ray would listen on the network and probe outside addresses.
+RUNNER = """
+import contextlib, json, sys
+from augcfg._cli.run.ray_cluster import ray_cluster
+with ray_cluster(2) if sys.argv.pop() == "ray" else contextlib.nullcontext():
+    namespace = {"__name__": "__main__"}
+    for page, line, code in json.load(sys.stdin):
+        exec(compile("\\n" * line + code, page, "exec"), namespace)
+"""
+
+
+class Block(NamedTuple):
+    language: str
+    line: int
+    text: str
+
+    @property
+    def runs(self):
+        return not self.text.startswith("# Fragment") and (not self.text.startswith("# Needs a GPU") or has_gpu())
+
+    @property
+    def file(self):
+        found = re.match(r"# ([\w./-]+\.(?:yaml|json|py))\n", self.text)
+        return found and found[1]
+
+
+@cache
+def has_gpu():
+    try:
+        augcfg.compile({"steps": []}, backend="cupy")(image=noise(2, 2, 3))
+    except augcfg.BackendError:
+        return False
+    return True
+
+
+@cache
+def tokens(page):
+    return MarkdownIt("commonmark").enable("table").parse(page.read_text("utf-8"))
+
+
+def blocks(page, *languages):
+    fences = [(token.info.partition(" ")[0], token) for token in tokens(page) if token.type == "fence"]
+    found = [Block(LANGUAGES.get(name, name), token.map[0] + 1, token.content) for name, token in fences]
+    return [block for block in found if block.language in languages]
+
+
+def commands(page):
+    """The lines that start with `augcfg`, but for those with placeholders such as CONFIG."""
+    lines = [line for block in blocks(page, "sh") if block.runs for line in block.text.replace("\\\n", "").splitlines()]
+    own = [line for line in lines if re.match(r"(python -m )?augcfg ", line)]
+    return [line for line in own if not re.search(r" \[?[A-Z]{3,}\b", line.partition(" #")[0])]
+
+
+def configs(page):
+    return [each for each in blocks(page, "yaml") if each.runs and re.search(r"^(steps|extends):", each.text, re.M)]
+
+
+def pages(having):
+    return pytest.mark.parametrize("page", list(filter(having, PAGES)), ids=lambda page: page.name)
+
+
+def furnish(folder, page):
+    for number, name in enumerate(["photo.jpg", "street.jpg", "photos/a.jpg", "photos/b.jpg", "data/images/17.jpg"]):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(noise(240, 320, 3, seed=number)).save(folder / name)
+    texts = {"data/labels/17.txt": "0 0.5 0.5 0.4 0.4\n", "conf/augcfg/train.yaml": "extends: imagenet_train\n"}
+    texts |= {block.file: block.text for block in blocks(page, "python", "yaml", "json") if block.file}
+    for name, text in texts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, "utf-8")
+
+
+def run(command, folder, given=""):
+    environment = {name: value for name, value in os.environ.items() if name != "RAY_ADDRESS"}
+    environment |= {"PYTHONPATH": str(ROOT), "PYTHON": sys.executable, "NO_ALBUMENTATIONS_UPDATE": "1"}
+    done = subprocess.run(command, cwd=folder, env=environment, input=given, capture_output=True, text=True)
+    assert done.returncode == 0, f"{command[-1]}\n{done.stdout[-2000:]}\n{done.stderr[-4000:]}"
+
+
+def optional_imports(code):
+    needed = [name for name in OPTIONAL if re.search(rf"^\s*(import|from) (augcfg\.)?{name}\b", code, re.M)]
+    for name in needed:
+        pytest.importorskip(name)
+    return needed
+
+
+@pages(lambda page: any(block.runs for block in blocks(page, "python")))
+def test_python_blocks_run(page, tmp_path):
+    parts = [(str(page), block.line, block.text) for block in blocks(page, "python") if block.runs]
+    needed = optional_imports("".join(code for *_, code in parts))
+    furnish(tmp_path, page)
+    run([sys.executable, "-c", RUNNER, "ray" if "ray" in needed else ""], tmp_path, json.dumps(parts))
+
+
+@pages(lambda page: blocks(page, "python", "yaml"))
+def test_even_blocks_that_do_not_run_parse(page):
+    for block in blocks(page, "python"):
+        compile("\n" * block.line + block.text, str(page), "exec")
+    for block in blocks(page, "yaml"):
+        assert yaml.compose(block.text) is not None
+
+
+@pages(configs)
+def test_configs_load(page, tmp_path):
+    furnish(tmp_path, page)
+    modules = [Path(block.file).stem for block in blocks(page, "python") if block.file]
+    paths = [tmp_path / (block.file or f"line-{block.line}.yaml") for block in configs(page)]
+    for path, block in zip(paths, configs(page), strict=True):
+        path.write_text(block.text, "utf-8")
+    run([sys.executable, "-m", "augcfg", *(f"--import={name}" for name in modules), "validate", *paths], tmp_path)
+
+
+@pages(commands)
+def test_commands_succeed(page, tmp_path):
+    furnish(tmp_path, page)
+    for line in commands(page):
+        if "--engine ray" in line:
+            pytest.importorskip("ray")
+        run(["sh", "-c", '"$PYTHON" -m ' + line.removeprefix("python -m ")], tmp_path)
+
+
+def anchors(page):
+    parsed = tokens(page)
+    titles = [parsed[i + 1].content for i, token in enumerate(parsed) if token.type == "heading_open"]
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def links(page):
+    for token in tokens(page):
+        for part in [token, *(token.children or ())]:
+            yield from filter(None, [part.attrs.get("href"), part.attrs.get("src")])
+            if part.type.startswith("html"):
+                yield from re.findall(r'(?:href|src)="([^"]+)"', part.content)
+
+
+@pages(lambda page: True)
+def test_relative_links_and_pictures_resolve(page):
+    broken = []
+    for link in map(urlsplit, links(page)):
+        if link.scheme:
+            continue
+        target = (page.parent / unquote(link.path)).resolve() if link.path else page
+        if not target.exists() or (link.fragment and target.suffix == ".md" and link.fragment not in anchors(target)):
+            broken.append(link.geturl())
+    assert not broken
