@@ -14,6 +14,7 @@ from augcfg._core.errors import Error
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 _PRIVATE = {
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_worker_niceness": "0",  # As a local run's workers. Ray's default starves them on a busy machine.
     # Whatever its name says, this holds on Linux too. Without it, Ray swaps 127.0.0.1 for the address that leads to a
     # public name server, and listens there.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
