@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -158,7 +158,8 @@ class Planner:
         if pixels is None:
             reduces = fuse and len(source.reductions) > 1 and backend.reduces(source)
             reduction = push_reduction(stages[0], source) if reduces else 1
-            job.input = Read(push_region(stages, into_source=True), frames, reduction)  # type: ignore[arg-type]
+            job.input = read = cast(Read, push_region(stages, into_source=True))
+            read.frames, read.reduction = frames, reduction
         else:
             if len(stages) > 1:
                 push_region(stages, into_source=False)

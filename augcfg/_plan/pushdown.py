@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import reduce
+from operator import is_not
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from augcfg._core.numbers import (
 from augcfg._core.primitives import Convolve, Lowered, Median, Unsharp
 from augcfg._core.regions import reach, through_policy
 from augcfg._core.stages import HostStage, Stage, Warps
-from augcfg._sources.base import Source
+from augcfg._sources.base import Read, Source
 
 _RADIUS = {"nearest": 0.5, "linear": 1.0, "cubic": 2.0}
 
@@ -62,7 +63,7 @@ def push_reduction(first: Stage | HostStage, source: Source) -> int:
     return reduction
 
 
-def push_region(stages: list[Stage | HostStage], into_source: bool) -> Box | None:
+def push_region(stages: list[Stage | HostStage], into_source: bool) -> Read | None:
     """Narrows each stage to what the next one reads. Returns the source's part, or `None` if that is not asked for."""
     readers: list[Stage] = []
     for stage in reversed(stages):
@@ -70,31 +71,36 @@ def push_region(stages: list[Stage | HostStage], into_source: bool) -> Box | Non
             readers.append(stage)
             continue
         if readers and isinstance(stage, Stage):
-            needed = _narrow(readers)
+            needed = _narrow(readers).box
             stage.place = stage.place.then(Move.window(needed.low, needed.size))
         readers = [stage] if isinstance(stage, Stage) else []
     return _narrow(readers) if into_source else None
 
 
-def _narrow(readers: list[Stage]) -> Box:
+def _narrow(readers: list[Stage]) -> Read:
     """Makes the stages that read one buffer read only a part of it, and returns that part."""
-    covered = []
+    covered, by_frame = [], None
     for stage in readers:
-        part = _core_reads(stage)
-        part = Box(tuple(map(least_over_frames, part.low)), tuple(map(most_over_frames, part.high)))
+        each = _core_reads(stage)
+        part = _over_frames(each)
+        if len(readers) == 1 and any(map(is_not, each.low + each.high, part.low + part.high)):
+            by_frame = stage.view.then(Move.window(each.low, each.size)).covered()
         stage.view, stage.skipped = stage.view.then(Move.window(part.low, part.size)), part.low
         covered.append(stage.view.covered())
-    low = tuple(
-        [least_over_frames(reduce(minimum, edges)) for edges in zip(*[box.low for box in covered], strict=True)]
-    )
-    high = tuple(
-        [most_over_frames(reduce(maximum, edges)) for edges in zip(*[box.high for box in covered], strict=True)]
-    )
+    box = _over_frames(reduce(_union, covered))
     for stage in readers:
         view = stage.view
-        start = tuple([first - low[axis] for first, axis in zip(view.start, view.axes, strict=True)])
+        start = tuple([first - box.low[axis] for first, axis in zip(view.start, view.axes, strict=True)])
         stage.view = Move(view.size, start, view.step, view.axes)
-    return Box(low, high)
+    return Read(box, by_frame=by_frame)
+
+
+def _union(a: Box, b: Box) -> Box:
+    return Box(tuple(map(minimum, a.low, b.low)), tuple(map(maximum, a.high, b.high)))
+
+
+def _over_frames(box: Box) -> Box:
+    return Box(tuple(map(least_over_frames, box.low)), tuple(map(most_over_frames, box.high)))
 
 
 def _core_reads(stage: Stage) -> Box:

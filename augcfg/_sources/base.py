@@ -42,6 +42,8 @@ class Read:
     frames: Sequence[int] | None = None
     """In the order wanted, perhaps with repeats; `None` for all."""
     reduction: int = 1
+    by_frame: Box | None = None
+    """Each frame's own part of the box, where they differ. Nothing else of that frame will be read."""
 
 
 @dataclass(slots=True)

@@ -54,14 +54,14 @@ def tiny_batches(images, stacked):
 def imported(name, images):
     """The config that `augcfg import` makes of an Albumentations transform."""
     import albumentations
-    from augcfg._importer import import_pipeline
 
+    from augcfg._importer import import_file
     from benchmarks.contenders.albumentations_ import transform_named
 
     with tempfile.TemporaryDirectory() as folder:
         saved, config = Path(folder, "saved.json"), Path(folder, "config.yaml")
         albumentations.save(transform_named(name), saved)
-        config.write_text(import_pipeline(saved), encoding="utf-8")
+        config.write_text(import_file(saved), encoding="utf-8")
         loaded = augcfg.load(config)
     return one_by_one(loaded, "image", images)
 

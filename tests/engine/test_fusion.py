@@ -98,3 +98,17 @@ def test_nearest_picks_the_same_side_of_a_boundary_after_padding_and_a_flip(poli
 def test_explain_shows_the_frames_chosen_from_an_array():
     said = plan({"op": "sample_frames", "count": 3, "stride": 2}).explain(video=noise(10, 4, 4, 3))
     assert "read: array; in place; 3 of 10 frames" in said
+
+
+@pytest.mark.parametrize("policy", ["pad", "reflect", "wrap"])
+def test_converting_only_each_frames_part_of_nv12_changes_nothing(policy):
+    clip = augcfg.NV12(noise(5, 61, 83), noise(5, 31, 42, 2))
+    moves = {"translate": {"uniform": [-0.5, 0.5], "per": "frame"}, "out_of_bounds_policy": policy}
+    compiled, rgb = (
+        plan({"op": "rotate90"}, TURN | moves, {"op": "crop", "crop": [17, 21]}),
+        plan()(video=clip)["video"],
+    )
+    for index in range(10):
+        np.testing.assert_array_equal(
+            compiled(video=clip, index=index)["video"], compiled(video=rgb, index=index)["video"]
+        )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from operator import sub
 from typing import Any
 
 import numpy as np
@@ -85,16 +86,20 @@ class CpuBackend(Backend, Runner):
     def fetch(self, source: Source, request: Read, frames: int | None) -> Pixels:
         decoded = source.read(request)
         if isinstance(decoded, Yuv):
-            return self._convert(decoded, frames)
+            return self._convert(decoded, request, frames)
         expected = (frames or 1, *request.box.size, source.channels)
         if decoded.shape != expected or decoded.dtype != source.dtype:
             raise broken_promise(decoded, source, expected)
         return Pixels.of(decoded, frames)
 
-    def _convert(self, yuv: Yuv, frames: int | None) -> Pixels:
+    def _convert(self, yuv: Yuv, request: Read, frames: int | None) -> Pixels:
         target = self.allocate(0, frames, yuv.box.size, len(yuv.rows), _UINT8, np.empty)
-        stage = Stage(Move.whole(yuv.y.shape[1:]), Move.window(yuv.box.low, yuv.box.size), 1, _UINT8)
-        header, _ = tables.describe(stage, Pixels.of(yuv.y[..., None], frames), target, None)
+        part = request.by_frame or request.box
+        top, left = map(sub, part.low, request.box.low)
+        window = Move.window((yuv.box.low[0] + top, yuv.box.low[1] + left), part.size)
+        stage = Stage(Move.whole(yuv.y.shape[1:]), window, 1, _UINT8)
+        written = replace(target, address=target.address + top * target.strides[0] + left * target.strides[1])
+        header, _ = tables.describe(stage, Pixels.of(yuv.y[..., None], frames), written, None)
         parameters: list[Num] = []
         for plane in yuv.u, yuv.v:
             parameters += (frame_addresses(address_of(plane), plane.strides[0], frames), *plane.strides[1:])
