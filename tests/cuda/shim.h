@@ -45,7 +45,9 @@ static Fiber fibers[MOST_THREADS], scheduler;
 static void (*body)();
 
 // Unlike swapcontext, this makes no system call.
-__attribute__((noinline, no_sanitize("address", "undefined"))) static void jump(Fiber& to) { __builtin_longjmp(to.place, 1); }
+__attribute__((noinline, no_sanitize("address", "undefined"))) static void jump(Fiber& to) {
+    __builtin_longjmp(to.place, 1);
+}
 
 __attribute__((noinline, no_sanitize("address", "undefined"))) static void pass(Fiber& from, Fiber& to) {
     if (!__builtin_setjmp(from.place)) jump(to);

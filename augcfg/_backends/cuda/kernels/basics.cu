@@ -1,5 +1,5 @@
 // What every kernel starts with. The text before this is generated: the constants, `real`, `MANY` and `Job`.
-// Multiplications and additions are fused only where `fma` says so, which makes the host's build round as this one does.
+// Multiplications and additions are fused only where `fma` says so, so a build for the host rounds the same way.
 
 typedef long long i64;
 typedef unsigned long long u64;

@@ -52,7 +52,8 @@ struct Bins {
     int count;
     float low, scale;
 
-    INLINE explicit Bins(const double* histogram) : count(histogram[BINS]), low(histogram[LOW]), scale(histogram[SCALE]) {}
+    INLINE explicit Bins(const double* histogram)
+        : count(histogram[BINS]), low(histogram[LOW]), scale(histogram[SCALE]) {}
     INLINE float position(float value) const { return fminf(fmaxf((value - low) * scale, 0.f), count - 1); }
 };
 
@@ -90,6 +91,7 @@ INLINE void look_up(const double* q, Position at, Pixel& v) {
         const float* tables = (const float*)(i64)q[LOOKUP_TABLES] + (i64)c * down * across * bins.count;
         const float position = bins.position(v[c]);
         const Between bin(q[LOOKUP_SMOOTH] ? position : rintf(position), bins.count);
-        v[c] = fma(tiled ? between_tiles(tables, bins.count, across, bin, row, column) : bin.in(tables), 1 / scale, low);
+        v[c] =
+            fma(tiled ? between_tiles(tables, bins.count, across, bin, row, column) : bin.in(tables), 1 / scale, low);
     }
 }

@@ -12,7 +12,9 @@ INLINE real from_bits(Key bits) { return __uint_as_float(bits); }
 
 constexpr Key LAST = ~(Key)0, SIGN = LAST ^ LAST >> 1;
 
-INLINE Key key_of(real value) { return value != value ? LAST : bits_of(value) & SIGN ? ~bits_of(value) : bits_of(value) | SIGN; }
+INLINE Key key_of(real value) {
+    return value != value ? LAST : bits_of(value) & SIGN ? ~bits_of(value) : bits_of(value) | SIGN;
+}
 INLINE real value_of(Key key) { return from_bits(key & SIGN ? key ^ SIGN : ~key); }
 INLINE Key middle(Key a, Key b, Key c) { return most(least(a, b), least(most(a, b), c)); }
 
@@ -29,7 +31,9 @@ template <class Reader> INLINE Quad median_of_nine(const Job& job, const Reader&
         }
     }
     Quad quad;
-    EACH_OF_QUAD(c) quad.c[c] = value_of(middle(lows[c], middle(middles[c][0], middles[c][1], middles[c][2]), highs[c]));
+    EACH_OF_QUAD(c) {
+        quad.c[c] = value_of(middle(lows[c], middle(middles[c][0], middles[c][1], middles[c][2]), highs[c]));
+    }
     return quad;
 }
 
@@ -68,8 +72,11 @@ template <class Reader> APART Quad median_at(const Job& job, int first_channel, 
     return quad;
 }
 
-template <class Reader> INLINE void take_medians(const Job& job, const Tile& tile, const Reader& read, Quad (&out)[OWNED]) {
-    one_by_one(tile, out, [&](int p) { return median_at<Reader>(job, read.first, tile.z, tile.made_y(p), tile.made_x(p)); });
+template <class Reader>
+INLINE void take_medians(const Job& job, const Tile& tile, const Reader& read, Quad (&out)[OWNED]) {
+    one_by_one(tile, out, [&](int p) {
+        return median_at<Reader>(job, read.first, tile.z, tile.made_y(p), tile.made_x(p));
+    });
 }
 
 INLINE void work(const Job& job, u32 piece, real* scratch) {

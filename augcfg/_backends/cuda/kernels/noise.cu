@@ -69,7 +69,9 @@ APART real poisson_count(const double* own, float value, u32 first, u32 second) 
 INLINE void poisson(const double* q, Position at, Pixel& v, int channels) {
     const Noise noise(q);
     const u32 place = noise.place(at);
-    EACH_CHANNEL(c, channels) v[c] = poisson_count(q + NOISE_LENGTH, v[c], noise.hash(place, c, 0), noise.hash(place, c, 1));
+    EACH_CHANNEL(c, channels) {
+        v[c] = poisson_count(q + NOISE_LENGTH, v[c], noise.hash(place, c, 0), noise.hash(place, c, 1));
+    }
 }
 
 // A pixel's index on an axis of a step's input, which later steps may have cropped and turned.

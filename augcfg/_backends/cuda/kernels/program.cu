@@ -42,7 +42,9 @@ INLINE void linear_above(const double* q, Pixel& v, int channels) {
 
 INLINE void power(const double* q, Pixel& v, int channels) {
     const real knee = q[0], slope = q[1], intercept = q[2];
-    EACH_CHANNEL(c, channels) if (q[3 + c] != 1) v[c] = v[c] > knee ? raised(v[c], q[3 + c]) : fma(v[c], slope, intercept);
+    EACH_CHANNEL(c, channels) if (q[3 + c] != 1) {
+        v[c] = v[c] > knee ? raised(v[c], q[3 + c]) : fma(v[c], slope, intercept);
+    }
 }
 
 APART Pixel run_on_pixel(int opcode, const double* q, Position at, Pixel v, int channels) {

@@ -13,12 +13,15 @@ struct Resizing {
     INLINE double stretch(int axis) const { return parameters(job)[1] ? most(parameters(job)[2 + axis], 1.0) : 1; }
 
     INLINE Span span(int axis, int i) const {
-        const i64 index = on_axis(axis, tile.z, tile.top + tile.made_rows.nearest(i), tile.left + tile.made_columns.nearest(i));
+        const i64 index =
+            on_axis(axis, tile.z, tile.top + tile.made_rows.nearest(i), tile.left + tile.made_columns.nearest(i));
         const double extent = on_axis(axis, job.depth, job.height, job.width), support = taps / 2 * stretch(axis);
         const double* q = parameters(job);
-        const double centre = (index + 0.5) * q[2 + axis] + q[5 + axis] - on_axis(axis, job.skipped_z, job.skipped_y, job.skipped_x) - 0.5;
+        const i64 skipped = on_axis(axis, job.skipped_z, job.skipped_y, job.skipped_x);
+        const double centre = (index + 0.5) * q[2 + axis] + q[5 + axis] - skipped - 0.5;
         const double first = clamped(floor(centre - support) + 1, 0.0, extent - 1);
-        Span span = {(int)first, (int)(clamped(ceil(centre + support), first + 1, extent) - first), 0, (real)(first - centre), 1};
+        const double end = clamped(ceil(centre + support), first + 1, extent);
+        Span span = {(int)first, (int)(end - first), 0, (real)(first - centre), 1};
         double total = 0;
         for (int k = 0; k < span.count; k++) total += weight(axis, span, k);
         if (total == 0) return {span.first, 1, 0, 0, 1};
@@ -37,5 +40,7 @@ struct Resizing {
 
 INLINE void work(const Job& job, u32 piece, real* scratch) {
     const Tile tile(job, piece);
-    run_stage(job, tile, scratch, [&](const auto& read, Quad(&out)[OWNED]) { add_filtered(Resizing(job, tile), read, tile, out); });
+    run_stage(job, tile, scratch, [&](const auto& read, Quad(&out)[OWNED]) {
+        add_filtered(Resizing(job, tile), read, tile, out);
+    });
 }

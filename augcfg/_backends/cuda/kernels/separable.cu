@@ -1,6 +1,6 @@
 // A separable filter over a tile. Taps and weights are worked out once for each of its rows and columns. The source's
-// rows are then filtered horizontally into shared memory, a tile's height at a time, and each pixel sums those it needs.
-// So no input is too large, and none is filtered twice within a tile.
+// rows are then filtered horizontally into shared memory, a tile's height at a time, and each pixel sums those
+// that it needs. So no input is too large, and none is filtered twice within a tile.
 //
 // A filter has `span(axis, i)` for the tile's `i`th index on an axis (0 is z), `weight(axis, span, k)` for that span's
 // `k`th tap, and `offset(axis, index)`, whose sum over the axes is an address. Spans never move backwards.
@@ -23,7 +23,9 @@ template <class Filter> INLINE void prepare_taps(const Filter& filter) {
     __syncthreads();
     UNROLL for (int axis = 1; axis < 3; axis++) {
         const Span& span = spans[axis][lane];
-        for (int k = band; k < least(span.count, KEPT_TAPS); k += BANDS) kept_weights[axis - 1][k][lane] = filter.weight(axis, span, k);
+        for (int k = band; k < least(span.count, KEPT_TAPS); k += BANDS) {
+            kept_weights[axis - 1][k][lane] = filter.weight(axis, span, k);
+        }
     }
     __syncthreads();
 }
@@ -60,10 +62,13 @@ INLINE void add_filtered(const Filter& filter, const Reader& read, const Tile& t
             __syncthreads();
             EACH_PIXEL(p) {
                 const int row = tile.row(p), column = tile.column(p), first = spans[1][row].first;
-                ROLLED for (int i = most(first, from), to = least(first + spans[1][row].count, from + SIDE); i < to; i++) {
+                const int to = least(first + spans[1][row].count, from + SIDE);
+                ROLLED for (int i = most(first, from); i < to; i++) {
                     const real weight = tap_weight(filter, 1, row, i - first) * layer_weight;
                     if (weight == 0) continue;
-                    EACH_OF_QUAD(c) if (c < read.count) out[p].c[c] = fma(filtered[c][i - from][column], weight, out[p].c[c]);
+                    EACH_OF_QUAD(c) if (c < read.count) {
+                        out[p].c[c] = fma(filtered[c][i - from][column], weight, out[p].c[c]);
+                    }
                 }
             }
             __syncthreads();

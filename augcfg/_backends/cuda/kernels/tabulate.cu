@@ -20,14 +20,17 @@ INLINE void limit_counts(u32* counts, int from, int to, int bins, i64 limit) {
     for (int i = from; i < to; i++) excess += most<i64>(counts[i] - limit, 0);
     excess = running_sum(excess, before);
     const int remainder = excess % bins, gap = bins / most(remainder, 1);
-    for (int i = from; i < to; i++) counts[i] = least<i64>(counts[i], limit) + excess / bins + (i % gap == 0 && i / gap < remainder);
+    for (int i = from; i < to; i++) {
+        counts[i] = least<i64>(counts[i], limit) + excess / bins + (i % gap == 0 && i / gap < remainder);
+    }
 }
 
 INLINE void work(const Job& job, u32 piece, real*) {
     __shared__ i64 ends[2];  // Every rule is a straight line, in the bin or in the running count, between these.
     const double* histogram = parameters(job) + job.program_end;
     const int bins = histogram[BINS], ignored = histogram[IGNORED], top = bins - 1, rule = histogram[RULE];
-    const int run = (bins + THREADS - 1) / THREADS, from = least<int>(threadIdx.x * run, bins), to = least(from + run, bins);
+    const int run = (bins + THREADS - 1) / THREADS;
+    const int from = least<int>(threadIdx.x * run, bins), to = least(from + run, bins);
     const i64 limit = histogram[LIMIT];
     u32* counts = (u32*)job.target + (i64)piece * bins;
 
@@ -50,8 +53,8 @@ INLINE void work(const Job& job, u32 piece, real*) {
     for (i64 i = from, below = before; i < to; i++) {
         i64 upto = below + counts[i];
         double position = whole <= 0 || i == ignored ? i
-                          : rule == RULE_PILLOW      ? (top * below + whole / 2) / whole
-                                                     : ((rule == RULE_LINEAR ? i : upto) - start) * ((double)top / whole);
+                          : rule == RULE_PILLOW ? (top * below + whole / 2) / whole
+                          : ((rule == RULE_LINEAR ? i : upto) - start) * ((double)top / whole);
         counts[i] = __float_as_uint(clamped<double>(position, 0, top));
         below = upto;
     }

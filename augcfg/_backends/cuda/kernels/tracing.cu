@@ -33,17 +33,22 @@ INLINE Point rippled(const double* q, Point at, bool deep) {
     double sums[3] = {};
     ROLLED for (int k = 0; k < (deep ? 4 : 1); k++) {
         const u32 layer = deep ? z.place + k * (u32)LATTICE_STEPS_2 : 0;
-        const double layer_weight = !deep ? 1 : k == 0 ? z.weights[0] : k == 1 ? z.weights[1] : k == 2 ? z.weights[2] : z.weights[3];
+        const double layer_weight =
+            !deep ? 1 : k == 0 ? z.weights[0] : k == 1 ? z.weights[1] : k == 2 ? z.weights[2] : z.weights[3];
         UNROLL for (int j = 0; j < 4; j++) {
             double row_weight = y.weights[j] * layer_weight;
             UNROLL for (int i = 0; i < 4; i++) {
                 u32 bits = pixel_hash(key, 0, 0, layer + y.place + j * LATTICE_STEPS_1 + x.place + i * LATTICE_STEPS_0);
                 double weight = row_weight * x.weights[i];
-                UNROLL for (int a = 0; a < 3; a++) if (a < 2 || deep) sums[a] = fma(weight, (double)(bits >> a * shift & mask), sums[a]);
+                UNROLL for (int a = 0; a < 3; a++) if (a < 2 || deep) {
+                    sums[a] = fma(weight, (double)(bits >> a * shift & mask), sums[a]);
+                }
             }
         }
     }
-    auto moved = [&](double from, const double* axis, double sum) { return from + axis[2] * (sum * (1 / NODE_MIDDLE) - 1); };
+    auto moved = [&](double from, const double* axis, double sum) {
+        return from + axis[2] * (sum * (1 / NODE_MIDDLE) - 1);
+    };
     return {moved(at.x, along, sums[0]), moved(at.y, down, sums[1]), deep ? moved(at.z, through, sums[2]) : at.z};
 }
 
@@ -71,7 +76,8 @@ APART Point bent(const double* bend, Point at, bool deep) {
 
 // Holds a coordinate to the centres of a window's pixels, and returns how much of its pixel comes from inside.
 INLINE real enter_window(double& at, double extent, bool nearest) {
-    double share = nearest ? at >= -NEAREST_BIAS && at < extent - NEAREST_BIAS : clamped(least(at, extent - at) + 0.5, 0.0, 1.0);
+    double share =
+        nearest ? at >= -NEAREST_BIAS && at < extent - NEAREST_BIAS : clamped(least(at, extent - at) + 0.5, 0.0, 1.0);
     at = least(most(at, 0.5), extent - 0.5);
     return share;
 }
@@ -84,7 +90,9 @@ template <class Leave> INLINE Point trace(const Job& job, const Tile& tile, int 
     Point at = {tile.made_x(p) + 0.5, tile.made_y(p) + 0.5, tile.z + 0.5};
     ROLLED for (int index = 0;; index++) {
         const double *link = link_at(job, index), *size = link + LINK_SIZE;
-        auto along = [&](const double* m) { return fma(at.x, m[0], fma(at.y, m[1], deep ? fma(at.z, m[2], m[3]) : m[3])); };
+        auto along = [&](const double* m) {
+            return fma(at.x, m[0], fma(at.y, m[1], deep ? fma(at.z, m[2], m[3]) : m[3]));
+        };
         at = {along(link), along(link + 4), deep ? along(link + 8) : at.z};
         if (index == (int)bend[BEND_LINK]) at = bent(bend, at, deep);
         if (index == links - 1) return at;

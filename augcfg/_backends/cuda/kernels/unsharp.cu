@@ -43,7 +43,8 @@ INLINE void work(const Job& job, u32 piece, real* scratch) {
                 if (part < 4) strong[(row + radius) * MASK_SIDE + column + radius] = bits;
             }
         }
-        const Windows soften = {0, {ONE_TAP, 0, 1, 0}, {window, radius, MASK_SIDE, MASK_SIDE}, {window, radius, MASK_SIDE, 1}};
+        const Windows soften =
+            {0, {ONE_TAP, 0, 1, 0}, {window, radius, MASK_SIDE, MASK_SIDE}, {window, radius, MASK_SIDE, 1}};
         Quad shares[OWNED] = {};
         add_filtered(soften, Strong{read.count}, tile, shares);
         EACH_PIXEL(p) EACH_OF_QUAD(c) out[p].c[c] = fma(shares[p].c[c], gains[p].c[c], out[p].c[c]);

@@ -13,7 +13,8 @@ struct Pixel {
     INLINE Pixel spare() const { return {first + OWNED * THREADS, pitch}; }
 
     INLINE static Pixel place(real* scratch, int p) {
-        return {scratch + ((i64)blockIdx.x * 2 * OWNED + p) * THREADS + threadIdx.x, (i64)gridDim.x * 2 * OWNED * THREADS};
+        return {scratch + ((i64)blockIdx.x * 2 * OWNED + p) * THREADS + threadIdx.x,
+                (i64)gridDim.x * 2 * OWNED * THREADS};
     }
 };
 #else
@@ -30,7 +31,7 @@ struct Pixel {
 };
 #endif
 
-// `pixel[c]` is for an index that `EACH_CHANNEL` gives, `any(c)` for any other, and `spare()` is room for another pixel.
+// `pixel[c]` is for an index that `EACH_CHANNEL` gives, `any(c)` for any other, and `spare()` is room for a copy.
 typedef Pixel Values[OWNED];
 
 // Fills in the margin, and has `core(reader, quads)` make the rest. All of a block's threads call it, or none.

@@ -1,6 +1,6 @@
 // Interpolating warps.
 //
-// A value is its nearest-below tap plus the weighted differences of the others from it, so a flat area stays exactly flat.
+// A value is its nearest-below tap plus the weighted differences of the others from it, so a flat area stays flat.
 
 // A tap of no weight adds nothing, even if it is NaN.
 INLINE void add_difference(Quad& total, const Quad& value, const Quad& base, real weight) {
@@ -27,7 +27,8 @@ struct Taps {
 
     INLINE Tap operator[](int i) const {
         int step = i < 2 ? i : 3 * i - 7, folded = fold(first + step, extent, policy);
-        real weight = count == CUBIC ? filter_weight(fraction - step, CUBIC) : count == NEAREST ? 1 : i ? fraction : 1 - fraction;
+        real weight =
+            count == CUBIC ? filter_weight(fraction - step, CUBIC) : count == NEAREST ? 1 : i ? fraction : 1 - fraction;
         return {folded * stride, weight, policy != PAD || folded == first + step};
     }
 };

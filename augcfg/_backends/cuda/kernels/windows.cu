@@ -14,7 +14,8 @@ struct Windows {
     Axis z, y, x;
 
     // Over the job's source.
-    INLINE static Windows of(const Job& job, const Tile& tile, const double* deep, const double* down, const double* along) {
+    INLINE static Windows of(const Job& job, const Tile& tile, const double* deep, const double* down,
+            const double* along) {
         return {job.source,
                 {deep, (int)(tile.z - job.skipped_z), (int)job.depth, job.source_z},
                 {down, (int)(tile.top - job.skipped_y), (int)job.height, job.source_y},
@@ -30,7 +31,9 @@ struct Windows {
         return {own.origin + i - radius + low, high - low, low, 0, 1};
     }
 
-    INLINE real weight(int axis, const Span& span, int k) const { return on_axis(axis, z, y, x).window[1 + span.skipped + k]; }
+    INLINE real weight(int axis, const Span& span, int k) const {
+        return on_axis(axis, z, y, x).window[1 + span.skipped + k];
+    }
 
     INLINE i64 offset(int axis, int index) const {
         const Axis own = on_axis(axis, z, y, x);
