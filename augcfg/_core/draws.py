@@ -85,6 +85,11 @@ class Draws:
         """A random number in `[0, 1)`. Each name gives another."""
         return keys.to_unit(self._key(name, (), per_frame))
 
+    def units(self, names: Sequence[str]) -> Num:
+        """Only for samples planned together: the `unit` of each name, as the columns of one array."""
+        streams = np.array([keys.name_key(self.node.path, name) for name in names], np.uint64)
+        return keys.to_unit(keys.branch(self.samples.key ^ streams, 0))
+
     def integer(self, name: str, low: Num, high: Num, per_frame: bool = False) -> Num:
         """A random integer from `low` to `high`, both included."""
         return low + floor(self.unit(name, per_frame) * (high - low + 1))

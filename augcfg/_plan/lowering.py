@@ -7,8 +7,8 @@ import numpy as np
 
 from augcfg._core.draws import Draws, Node
 from augcfg._core.errors import InputError
-from augcfg._core.geometry import TakeFrames
-from augcfg._core.numbers import ever
+from augcfg._core.geometry import Move, TakeFrames
+from augcfg._core.numbers import Array, ever
 from augcfg._core.primitives import Host, Lowered
 from augcfg._core.values import Arg, Frames, parts
 from augcfg._plan.foreign import lower_foreign
@@ -30,8 +30,15 @@ def _lower_step(draw: Draws, lowered: list[Lowered]) -> None:
             raise InputError("this step needs pixels; of the operators, only coord_transform takes points")
         if not canvas.channels:
             raise InputError("an earlier slice left no channels; widen its window on axis C")
-        if node.constants.get("p") != 1 and not ever(draw.unit("runs") < draw.value("p")):
-            return
+        if node.constants.get("p") != 1:
+            runs = draw.unit("runs") < draw.value("p")
+            if node.model.only_mirrors and isinstance(runs, np.ndarray) and runs.any():
+                lowered += [
+                    Lowered(_only_where(runs, move), node.label, canvas.size) for move in node.model.lower(draw, canvas)
+                ]
+                return
+            if not ever(runs):
+                return
         for item in lower_foreign(draw, canvas) if node.foreign else node.model.lower(draw, canvas):
             if isinstance(item, Draws):
                 _lower_step(item, lowered)
@@ -44,6 +51,14 @@ def _lower_step(draw: Draws, lowered: list[Lowered]) -> None:
         if str(error).startswith("step "):
             raise
         raise InputError(f"{node.label}: {error}") from None
+
+
+def _only_where(runs: Array, mirror: Move) -> Move:
+    """A mirror that leaves the other samples of a group as they are."""
+    start = [first if step > 0 else first * runs for first, step in zip(mirror.start, mirror.step, strict=True)]
+    return Move(
+        mirror.size, tuple(start), tuple([1 if step > 0 else 1 - 2 * runs for step in mirror.step]), mirror.axes
+    )
 
 
 def stated_frames(nodes: Sequence[Node], args: Mapping[str, Any]) -> int | None:

@@ -188,7 +188,7 @@ class Layouts(NamedTuple):
 def layouts(values: Sequence[Any], dtype: DType) -> Layouts | None:
     """Those of a batch, if it holds only device arrays of this type. Reading a field at a time is quickest."""
     kind, *others = set(map(type, values))
-    if not others and is_cupy(kind) and {value.dtype for value in values} == {dtype}:
+    if not others and is_cupy(kind) and [v.dtype for v in values].count(dtype) == len(values):
         return Layouts([v.data.ptr for v in values], [v.shape for v in values], [v.strides for v in values])
     if not others and is_torch(kind) and len({(v.dtype, v.is_cuda) for v in values}) == 1:
         addresses = [v.data_ptr() for v in values]

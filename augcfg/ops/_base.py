@@ -82,6 +82,8 @@ class Operator(Model):
     needs_frames: ClassVar[bool] = False
     """Whether it refuses a still, so that its examples need a clip."""
     ends_full_scale: ClassVar[bool] = False
+    only_mirrors: ClassVar[bool] = False
+    """Whether it lowers to a `Move` that keeps the size and the axes, so that `p` need not split a batch's plan."""
     valid_on_arrays: ClassVar[bool] = False
     """Whether a user's own `lower` may be given a whole batch's values at once, as every built-in one is."""
 

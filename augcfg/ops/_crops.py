@@ -1,8 +1,9 @@
 """Windows on the input."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from augcfg._core.canvas import Canvas
@@ -14,7 +15,6 @@ from augcfg._core.numbers import (
     ceil,
     exp,
     floor,
-    largest,
     maximum,
     minimum,
     rint,
@@ -32,7 +32,7 @@ from augcfg.ops._sizes import spatial_size
 _Position = Annotated[Value, Numeric(ge=0, le=1)]
 _Bounds = tuple[Annotated[float, Field(gt=0, le=1e6)], Annotated[float, Field(gt=0, le=1e6)]]
 _CORNER = "z", "y", "x"
-_ATTEMPTS = tuple((f"area {i}", f"ratio {i}") for i in range(10))
+_AREAS, _RATIOS = ([f"{name} {attempt}" for attempt in range(10)] for name in ("area", "ratio"))
 
 
 class Crop(WindowOperator):
@@ -132,17 +132,23 @@ class RandomResizedCrop(Operator):
         yield Resize.between(size, draw.vector("size", 2), self.interpolation, self.antialias)
 
     def _draw_size(self, draw: Draws, height: Num, width: Num) -> tuple[Nums, Num]:
+        """The first attempt that fits, or else the largest window of an allowed ratio."""
+        if draw.samples.several:  # All the attempts at once cost arrays less than a few in turn.
+            h, w, fits = self._attempt(draw.units(_AREAS), draw.units(_RATIOS), height, width)
+            first = np.arange(len(fits))[:, None], fits.argmax(1, keepdims=True)
+            h, w, fits = h[first], w[first], fits[first]
+        else:
+            for area_name, ratio_name in zip(_AREAS, _RATIOS, strict=True):
+                h, w, fits = self._attempt(draw.unit(area_name), draw.unit(ratio_name), height, width)
+                if fits:
+                    return (h, w), True
+        rows = maximum(minimum(height, rint(width / self.ratio[0])), 1)
+        columns = maximum(minimum(width, rint(height * self.ratio[1])), 1)
+        return (where(fits, h, rows), where(fits, w, columns)), fits
+
+    def _attempt(self, for_area: Num, for_ratio: Num, height: Num, width: Num) -> Nums:
         (least, most), (narrowest, widest) = self.scale, self.ratio
-        rows = maximum(minimum(height, rint(width / narrowest)), 1)
-        columns = maximum(minimum(width, rint(height * widest)), 1)
-        found: Any = False
-        for area_name, ratio_name in _ATTEMPTS:
-            area = height * width * (least + draw.unit(area_name) * (most - least))
-            ratio = narrowest * exp(draw.unit(ratio_name) * math.log(widest / narrowest))
-            h, w = rint(sqrt(area / ratio)), rint(sqrt(area * ratio))
-            fits = (h > 0) & (h <= height) & (w > 0) & (w <= width)
-            first = fits > found
-            rows, columns, found = where(first, h, rows), where(first, w, columns), found | fits
-            if not largest(found < 1):
-                break
-        return (rows, columns), found
+        area = height * width * (least + for_area * (most - least))
+        ratio = narrowest * exp(for_ratio * math.log(widest / narrowest))
+        h, w = rint(sqrt(area / ratio)), rint(sqrt(area * ratio))
+        return h, w, (h > 0) & (h <= height) & (w > 0) & (w <= width)

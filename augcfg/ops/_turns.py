@@ -24,6 +24,7 @@ class Flip(Operator):
     """Mirrors one axis."""
 
     examples = ({}, {"axis": "vertical", "p": 0.5})
+    only_mirrors = True
 
     op: Literal["flip"] = "flip"
     axis: Literal["horizontal", "vertical", "depth"] = "horizontal"
