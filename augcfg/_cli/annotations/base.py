@@ -83,7 +83,7 @@ def annotated_targets(item: Input, annotations: Sequence[Annotation], reading: S
     if item.kind != "image":
         raise InputError(f"annotation files describe still images, and this is a {item.kind}; run it without them")
     source = open_source(item.path, "image", reading, "image")
-    height, width = source.size[::-1] if source.orientation > 4 else source.size
+    height, width = source.upright_size
     for annotation in annotations:
         targets |= annotation.targets((height, width))
     return targets
