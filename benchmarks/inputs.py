@@ -32,6 +32,10 @@ class Inputs:
     def photos(self):
         return list(map(_decoded, self.paths))
 
+    def some_photos(self):
+        """Eight, the smallest first, as that one also goes through the slow reference backend."""
+        return sorted(self.photos()[:: len(self.paths) // 8][:8], key=np.size)
+
     def with_masks(self):
         """The labels are bands of blurred brightness."""
         return [(photo, cv2.blur(photo[..., 1], (31, 31)) // 32) for photo in self.photos()]

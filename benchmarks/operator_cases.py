@@ -8,7 +8,7 @@ class Case(NamedTuple):
     step: dict
     dali: Callable
     """Takes DALI's `fn` and `types`, and the input."""
-    inputs: str = "photos"
+    inputs: str = "some_photos"
     target: str = "image"
 
 
@@ -19,7 +19,7 @@ WINDOW = {"rel_start": [0.1, 0.1], "rel_shape": [0.8, 0.8], "axis_names": "WH"}
 OVERHANG = {"rel_start": [-0.2, -0.2], "rel_shape": [1.0, 1.0], "axis_names": "WH"}
 
 
-def same(op, inputs="photos", target="image", **arguments):
+def same(op, inputs="some_photos", target="image", **arguments):
     """An operator whose arguments are spelt alike in both."""
 
     def dali(fn, types, data):

@@ -24,10 +24,10 @@ def tensor(extent):
 
 
 WORKLOADS = {
-    "classify": Workload("encoded", 96, 11, (tensor(224),), 1.5),
-    "segment": Workload("with_masks", 24, 9, (tensor(512), ((512, 512), "uint8")), 3),
-    "clip": Workload("nv12", 32, 15, (tensor(224),), 6),
-    "tile": Workload("mosaic", 3, 3, (((256, 256, 3), "uint8"),), 20),
+    "classify": Workload("encoded", 48, 11, (tensor(224),), 1.5),
+    "segment": Workload("with_masks", 24, 7, (tensor(512), ((512, 512), "uint8")), 3),
+    "clip": Workload("nv12", 16, 15, (tensor(224),), 6),
+    "tile": Workload("mosaic", 2, 3, (((256, 256, 3), "uint8"),), 20),
     "tiny": Workload("thumbnails", 1024, 15, (tensor(28),), 1),
     "tiny batch": Workload("thumbnails", 2048, 15, (tensor(28),), 10),
 }
@@ -82,8 +82,8 @@ def _alone(run, peer, inputs_by_case):
     rows, ratios = [], []
     with Race(run.libraries("augcfg", peer), run.inputs.folder) as race:
         for case in run.chosen(inputs_by_case):
-            run.inputs.publish(case, inputs_by_case[case], 24 if inputs_by_case[case] == "photos" else 8, (None, None))
-            times = race.time(case, 5)
+            run.inputs.publish(case, inputs_by_case[case], 8, (None, None))
+            times = race.time(case, 7)
             ratios.append(times[peer, ""] / times[OURS])
             rows.append((case, ms(times[OURS]), ms(times[peer, ""]), f"{ratios[-1]:.2f}×"))
     summary = f"Geometric mean {statistics.geometric_mean(ratios):.2f}×; lowest {min(ratios):.2f}×."
@@ -95,4 +95,4 @@ def beside_dali(run):
 
 
 def beside_albumentations(run):
-    return _alone(run, "Albumentations", dict.fromkeys(sorted(BESIDE_ALBUMENTATIONS), "photos"))
+    return _alone(run, "Albumentations", dict.fromkeys(sorted(BESIDE_ALBUMENTATIONS), "some_photos"))

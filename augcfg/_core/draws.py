@@ -94,6 +94,10 @@ class Draws:
         """A random integer from `low` to `high`, both included."""
         return low + floor(self.unit(name, per_frame) * (high - low + 1))
 
+    def happens(self, name: str, chance: Num) -> Num:
+        """Whether something with this chance does."""
+        return self.unit(name) < chance
+
     def pick(self, name: str, weights: Sequence[float]) -> Num:
         """A random index, in proportion to its weight."""
         return _weighted(self.unit(name), weights)

@@ -31,7 +31,7 @@ def _lower_step(draw: Draws, lowered: list[Lowered]) -> None:
         if not canvas.channels:
             raise InputError("an earlier slice left no channels; widen its window on axis C")
         if node.constants.get("p") != 1:
-            runs = draw.unit("runs") < draw.value("p")
+            runs = draw.happens("runs", draw.value("p"))
             if node.model.only_mirrors and isinstance(runs, np.ndarray) and runs.any():
                 lowered += [
                     Lowered(_only_where(runs, move), node.label, canvas.size) for move in node.model.lower(draw, canvas)

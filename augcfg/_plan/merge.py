@@ -157,9 +157,14 @@ def _overshoots(stage: Stage) -> bool:
 
 def _as_links(stage: Stage, later: Warp) -> list[Link] | None:
     """The stage as a chain that the later warp could extend, if there is one."""
-    core, matrix = stage.core, stage.place.matrix
+    core = stage.core
     if stage.program or later.interpolation == "cubic":  # Cubic taps would reach past the windows between.
         return None
+    if isinstance(core, Warps) and core.interpolation == "nearest" and core.links[0].border.policy == "edge":
+        return None  # Most likely a mask's resize, which is much quicker alone than as a link.
+    if isinstance(core, Resize) and core.antialias and ever(sum([scale > 1 for scale in core.scale]) > 0):
+        return None
+    matrix = stage.place.matrix
     if later.interpolation == "nearest":
         # A point on a pixel boundary must pick the later step's side of it, even if a flip comes first.
         matrix = matrices.compose(matrix, matrices.translation((2 * NEAREST_BIAS,) * len(matrix)))
@@ -174,8 +179,6 @@ def _as_links(stage: Stage, later: Warp) -> list[Link] | None:
         return None
     if isinstance(core, Warps):
         first, *rest = core.links
-    elif core.antialias and ever(sum([scale > 1 for scale in core.scale]) > 0):
-        return None
     else:
         first, rest = Link(core.matrix, stage.view.size, Border("edge")), []
     return [Link(matrices.compose(first.matrix, matrix), first.size, first.border, first.bend), *rest]

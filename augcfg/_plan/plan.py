@@ -15,6 +15,7 @@ from augcfg._plan.batches import Batch, by_position, count_samples
 from augcfg._plan.explain import explain
 from augcfg._plan.identity import SampleKeys, integer
 from augcfg._plan.inversion import invert
+from augcfg._plan.memo import PlanMemo
 from augcfg._plan.planner import MAIN_TARGETS, Planner, main_target
 from augcfg._plan.records import Replay
 from augcfg._plan.samples import Sample, check_names, present
@@ -31,6 +32,7 @@ class Plan:
         """Use `augcfg.compile`."""
         check_name(backend)
         self._planner, self._backend_name, self._keys = Planner(config), backend, keys
+        self._memo = PlanMemo(self._planner)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Plan, (self._planner.config, self._backend_name, self._keys)
@@ -53,7 +55,7 @@ class Plan:
         planner, backend, args = self._planner, self._backend(targets), checked_args(args)
         if len(targets) == 1 and not record and (image := targets.get("image")) is not None:
             source, samples = planner.open_main("image", image, args), Samples(self._keys.one(index, epoch, view), args)
-            return {"image": like(image, backend.run(planner.image_job(source, "image", samples, backend)))}
+            return {"image": like(image, backend.run(self._memo.image_job(source, samples, backend)))}
         sample = Sample.open(planner, present(targets), args, backend)
         return sample.run(sample.plan(self._keys.one(index, epoch, view), args, record))
 

@@ -1,5 +1,6 @@
 """The push-down passes: compute, and decode, only the frames, region and resolution that the output needs."""
 
+import math
 from dataclasses import replace
 from functools import reduce
 from operator import is_not
@@ -12,6 +13,7 @@ from augcfg._core.numbers import (
     ceil,
     clip,
     floor,
+    largest,
     least_over_frames,
     map_arrays,
     maximum,
@@ -70,11 +72,16 @@ def push_region(stages: list[Stage | HostStage], into_source: bool) -> Read | No
         if isinstance(stage, Stage) and stage.measures:
             readers.append(stage)
             continue
-        if readers and isinstance(stage, Stage):
+        if readers and isinstance(stage, Stage) and (into_source or _outgrows(stage, readers[0])):
             needed = _narrow(readers).box
             stage.place = stage.place.then(Move.window(needed.low, needed.size))
         readers = [stage] if isinstance(stage, Stage) else []
     return _narrow(readers) if into_source else None
+
+
+def _outgrows(stage: Stage, reader: Stage) -> bool:
+    """Whether a stage makes more pixels than its reader. If not, narrowing it seldom saves what it costs."""
+    return bool(largest(math.prod(stage.place.size, start=1.0) > math.prod(reader.place.size, start=1.0)))
 
 
 def _narrow(readers: list[Stage]) -> Read:

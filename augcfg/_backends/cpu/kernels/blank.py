@@ -78,7 +78,7 @@ def _sprinkle(job: Any, values: Pointer, salt: int, size: int) -> None:
 
 @inlined
 def _put(target: int, source: int, size: int) -> None:
-    for known in (1, 3):  # A constant size saves a call.
-        if size == known:
-            return copy_bytes(target, source, known)  # type: ignore[no-any-return]
-    return copy_bytes(target, source, size)  # type: ignore[no-any-return]
+    if size == 3:  # A constant size saves a call.
+        copy_bytes(target, source, 3)
+    else:
+        copy_bytes(target, source, size)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from augcfg._backends.cpu.kernels.formats import read, read_each
-from augcfg._backends.cpu.kernels.linking import compiled, inlined
+from augcfg._backends.cpu.kernels.linking import compiled, inlined, with_short_loops
 from augcfg._backends.cpu.kernels.memory import ahead, store
 from augcfg._backends.cpu.kernels.planes import strided
 from augcfg._backends.cpu.kernels.simd import LANES, Pointer, fma, splat
@@ -68,7 +68,7 @@ def _sum_blocks(
         out = ahead(out, 4 * spacing)
 
 
-@compiled
+@with_short_loops
 def _sum_values(
     rows: Pointer,
     weights: Pointer,

@@ -23,8 +23,9 @@ from augcfg._backends.cpu.kernels.simd import (
 from augcfg._backends.tables import BEND_LINK, LINK_FILL, LINK_SIZE, NEAREST, RIPPLE
 from augcfg._core.geometry import NEAREST_BIAS
 
-_WHOLE = 2.0**52
+WHOLE = 2.0**52
 """Added to a smaller whole number, it leaves that number in the low bits."""
+WHOLE_BITS = 0x433 << 52
 
 
 @inlined
@@ -53,7 +54,7 @@ def coverage(points: Pointer, link: int) -> Pointer:
 @inlined
 def to_addresses(addresses: Vector) -> Vector:
     """From `float64`, which holds them exactly and multiplies faster than `int64` does."""
-    return reinterpret(addresses + _WHOLE, np.int64) & (2**52 - 1)
+    return reinterpret(addresses + WHOLE, np.int64) & (2**52 - 1)
 
 
 @compiled

@@ -32,10 +32,13 @@ def kernel(job: Any, planes: Pointer, count: int, z: int, y: int, x: int) -> Non
 
 @inlined
 def _add_to_sums(sums: Pointer, planes: Pointer, count: int, channels: int) -> None:
-    whole = count - count % LANES
+    whole = count - count % (4 * LANES)
     for c in range(channels):
-        plane = ahead(planes, c * PITCH)
-        total = select(lane_numbers(planes) < count - whole, load(plane, whole), splat(0, planes))
-        for i in range(0, whole, LANES):
-            total += load(plane, i)
+        plane, total = ahead(planes, c * PITCH), splat(0, planes)
+        for i in range(0, whole, 4 * LANES):  # Four at a time, so that each addition does not wait for the last.
+            total += (load(plane, i) + load(plane, i + LANES)) + (
+                load(plane, i + 2 * LANES) + load(plane, i + 3 * LANES)
+            )
+        for i in range(whole, count, LANES):
+            total += select(lane_numbers(planes) < count - i, load(plane, i), 0)
         sums[c] += lane_sum(total)

@@ -44,6 +44,14 @@ def builtin(result: Function) -> Callable[[Function], Function]:
 
 
 class _Fragment(JITCodeLibrary):  # type: ignore[misc]
+    unroll = True
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in () if self.unroll else module.functions:
+            if not function.is_declaration:
+                function.attributes.add("optsize")
+        super().add_ir_module(module)
+
     def _optimize_final_module(self) -> None:
         pass
 
@@ -51,7 +59,7 @@ class _Fragment(JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
-def _declare(function: Function, inline: bool) -> Function:
+def _declare(function: Function, inline: bool, unroll: bool = True) -> Function:
     @cache
     def lower(*given: Any) -> Any:
         flags = compiler.Flags()
@@ -59,6 +67,7 @@ def _declare(function: Function, inline: bool) -> Function:
         flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline
         target = cpu_target.target_context
         library = _Fragment(target.codegen(), function.__qualname__)
+        library.unroll = unroll
         return compiler.compile_extra(cpu_target.typing_context, target, function, given, None, flags, {}, library)
 
     def typer(typing_context: Any, *given: Any) -> Any:
@@ -75,6 +84,8 @@ def _declare(function: Function, inline: bool) -> Function:
 
 compiled: Callable[[Function], Function] = partial(_declare, inline=False)
 """A function of kernel code. It takes no keywords, and cannot raise or make Python objects."""
+with_short_loops: Callable[[Function], Function] = partial(_declare, inline=False, unroll=False)
+"""The same, for one whose inner loops run only a few times, so that unrolling them would cost more than it saves."""
 inlined: Callable[[Function], Function] = partial(_declare, inline=True)
 """The same, merged into each caller, where constant arguments fold away."""
 

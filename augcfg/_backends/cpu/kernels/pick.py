@@ -10,8 +10,8 @@ from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, makes_pixels,
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
 from augcfg._backends.cpu.kernels.memory import address_of, ahead, allocate, copy_bytes, load, pointer, release, store
 from augcfg._backends.cpu.kernels.planes import PITCH, RUN
-from augcfg._backends.cpu.kernels.raw import FILL_PIXELS, copy_run, encode_pixel, fill_margin, units
-from augcfg._backends.cpu.kernels.simd import LANES, Pointer, Vector, floor, fma, select, splat
+from augcfg._backends.cpu.kernels.raw import FILL_PIXELS, copy_run, encode_pixel, fill_margin, units, with_known_size
+from augcfg._backends.cpu.kernels.simd import LANES, Pointer, Vector, floor, fma, minimum, select, splat
 from augcfg._backends.tables import EDGE, LINK_FILL, LINK_POLICY, NO_BEND, PAD
 from augcfg._core.geometry import NEAREST_BIAS
 
@@ -87,11 +87,11 @@ def _pick_scaled(job: Any, points: Pointer, found: Pointer) -> None:
 
 @inlined
 def _step(at: Vector, skipped: int, extent: int, stride: int, policy: int, address: Vector) -> tuple[Vector, Vector]:
-    """The addresses moved along one axis, and whether each point is inside on it."""
+    """The addresses moved along one axis, and how far inside each point is on it; negative if outside."""
     index = floor(at + (NEAREST_BIAS - skipped))
     if policy == PAD:
-        return fma(index, stride, address), (index >= 0) & (index < extent)
-    return fma(fold(index, extent, policy), stride, address), splat(0, index) == 0
+        return fma(index, stride, address), minimum(index, extent - 1 - index)
+    return fma(fold(index, extent, policy), stride, address), splat(0, index)
 
 
 @compiled
@@ -105,22 +105,15 @@ def _find(job: Any, points: Pointer, found: Pointer, count: int, source: int, fi
         at, inside = _step(load(points, PITCH + i), y[0], y[1], y[2], policy, at)
         if deep:
             at, inside_z = _step(load(points, 2 * PITCH + i), job.skipped_z, job.depth, job.source_z, policy, at)
-            inside &= inside_z
-        at = select(inside & inside_x, at, outside)
+            inside = minimum(inside, inside_z)
+        at = select(minimum(inside, inside_x) >= 0, at, outside)
         for link in range(last - 1, -1, -1):
             at = select(load(coverage(points, link), i) > 0, at, fills + link * pixel)
         store(found, i, to_addresses(at))
 
 
+@with_known_size
 @inlined
-def _fetch_each(target: int, step: int, found: Pointer, shift: int, count: int, size: int) -> None:
+def _fetch(target: int, step: int, found: Pointer, shift: int, count: int, size: int) -> None:
     for i in range(count):
         copy_bytes(target + i * step, found[i] + shift, size)
-
-
-@compiled
-def _fetch(target: int, step: int, found: Pointer, shift: int, count: int, size: int) -> None:
-    for known in (1, 2, 3, 4, 8):  # A constant size makes each copy a single move.
-        if size == known:
-            return _fetch_each(target, step, found, shift, count, known)  # type: ignore[no-any-return]
-    return _fetch_each(target, step, found, shift, count, size)  # type: ignore[no-any-return]

@@ -1,5 +1,6 @@
 """Runs a pointwise program on a run of pixels: one short vector loop an instruction."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,9 @@ from augcfg._backends.cpu.kernels.memory import (
 from augcfg._backends.cpu.kernels.planes import PITCH, fill_plane
 from augcfg._backends.cpu.kernels.simd import LANES, Pointer, Vector, fma, splat
 
+_CLAMPING = 1 << programs.OP_LINEAR | 1 << programs.OP_BLEND_WITH_MEAN
+Bounds = tuple[float, float]
+
 
 @compiled
 def run_program(job: Any, planes: Pointer, count: int, z: int, y: int, x: int) -> None:
@@ -33,20 +37,25 @@ def run_program(job: Any, planes: Pointer, count: int, z: int, y: int, x: int) -
     while at < job.program_end:
         opcode, values = int(code[at]), ahead(code, at + 2)
         at += int(code[at + 1])
+        # These loops are bound by their stores, so a clamp that follows one is done inside it.
+        clamps = _CLAMPING >> opcode & 1 != 0 or (opcode == programs.OP_MIX and channels == values[0] == 3)
+        bounds = -math.inf, math.inf
+        if clamps and at < job.program_end and code[at] == programs.OP_CLAMP:
+            bounds, at = (code[at + 2], code[at + 3]), at + 4
         if opcode == programs.OP_LINEAR:
             for c in range(channels):
-                _linear(ahead(planes, c * PITCH), count, values[c], values[channels + c])
+                _linear(ahead(planes, c * PITCH), count, values[c], values[channels + c], bounds)
         elif opcode == programs.OP_CLAMP:
             for c in range(channels):
                 _clamp(ahead(planes, c * PITCH), count, values[0], values[1])
         elif opcode == programs.OP_MIX:
-            _mix(planes, spare, count, channels, values)
+            _mix(planes, spare, count, channels, values, bounds)
             channels = int(values[0])
         elif opcode == programs.OP_SELECT:
             _select(planes, spare, count, values)
             channels = int(values[0])
         elif opcode == programs.OP_BLEND_WITH_MEAN:
-            _blend_with_mean(planes, count, channels, values)
+            _blend_with_mean(planes, count, channels, values, bounds)
         elif opcode == programs.OP_SHIFT_HUE:
             hues.shift_hue(planes, count, values[0])
         elif opcode == programs.OP_SALT_AND_PEPPER:
@@ -68,9 +77,9 @@ def _run_extra(context: Any, builder: Any, signature: Any, *given: Any) -> Any:
 
 
 @inlined
-def _linear(plane: Pointer, count: int, gain: float, bias: float) -> None:
+def _linear(plane: Pointer, count: int, gain: float, bias: float, bounds: Bounds) -> None:
     for i in range(0, count, LANES):
-        store(plane, i, fma(load(plane, i), gain, bias))
+        store(plane, i, clamp(fma(load(plane, i), gain, bias), bounds[0], bounds[1]))
 
 
 @inlined
@@ -95,20 +104,20 @@ def _weigh(weights: tuple[Vector, ...], r: Vector, g: Vector, b: Vector) -> Vect
 
 
 @inlined
-def _mix_in_place(planes: Pointer, count: int, rows: Pointer) -> None:
+def _mix_in_place(planes: Pointer, count: int, rows: Pointer, bounds: Bounds) -> None:
     first, second, third = _weights(rows, planes), _weights(ahead(rows, 4), planes), _weights(ahead(rows, 8), planes)
     for i in range(0, count, LANES):
         r, g, b = load(planes, i), load(planes, PITCH + i), load(planes, 2 * PITCH + i)
-        store(planes, i, _weigh(first, r, g, b))
-        store(planes, PITCH + i, _weigh(second, r, g, b))
-        store(planes, 2 * PITCH + i, _weigh(third, r, g, b))
+        store(planes, i, clamp(_weigh(first, r, g, b), bounds[0], bounds[1]))
+        store(planes, PITCH + i, clamp(_weigh(second, r, g, b), bounds[0], bounds[1]))
+        store(planes, 2 * PITCH + i, clamp(_weigh(third, r, g, b), bounds[0], bounds[1]))
 
 
 @compiled
-def _mix(planes: Pointer, spare: Pointer, count: int, channels: int, values: Pointer) -> None:
+def _mix(planes: Pointer, spare: Pointer, count: int, channels: int, values: Pointer, bounds: Bounds) -> None:
     outputs = int(values[0])
     if channels == outputs == 3:
-        _mix_in_place(planes, count, ahead(values, 1))
+        _mix_in_place(planes, count, ahead(values, 1), bounds)
         return
     for o in range(outputs):
         row, out = ahead(values, 1 + o * (channels + 1)), ahead(spare, o * PITCH)
@@ -138,9 +147,9 @@ def _select(planes: Pointer, spare: Pointer, count: int, values: Pointer) -> Non
 
 
 @compiled
-def _blend_with_mean(planes: Pointer, count: int, channels: int, values: Pointer) -> None:
+def _blend_with_mean(planes: Pointer, count: int, channels: int, values: Pointer, bounds: Bounds) -> None:
     sums, mean = pointer(int(values[0]), np.float64), 0.0
     for c in range(channels):
         mean += sums[c] * values[1 + channels + c]
     for c in range(channels):
-        _linear(ahead(planes, c * PITCH), count, values[1 + c], (1 - values[1 + c]) * mean)
+        _linear(ahead(planes, c * PITCH), count, values[1 + c], (1 - values[1 + c]) * mean, bounds)

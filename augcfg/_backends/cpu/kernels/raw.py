@@ -6,7 +6,7 @@ import numpy as np
 
 from augcfg._backends.cpu.kernels.finishing import made_columns, target_of
 from augcfg._backends.cpu.kernels.formats import write_each
-from augcfg._backends.cpu.kernels.linking import compiled, inlined
+from augcfg._backends.cpu.kernels.linking import Function, compiled, inlined
 from augcfg._backends.cpu.kernels.memory import ahead, bytes_loader, copy_bytes, parameters, pointer, store
 from augcfg._backends.cpu.kernels.simd import Pointer, permutation, splat
 
@@ -34,6 +34,27 @@ def encode_pixel(job: Any, address: int, values: Pointer) -> None:
         write_each(splat(address + c * job.source_item, np.int64), job.source_type, splat(values[c], np.float64))
 
 
+def with_known_size(copy: Function) -> Function:
+    """Specialises a loop for the common values of its last argument, so that each copy in it is a plain move."""
+
+    def dispatch(target: int, step: int, source: Any, offset: int, count: int, size: int) -> None:
+        if size == 1:
+            copy(target, step, source, offset, count, 1)
+        elif size == 2:
+            copy(target, step, source, offset, count, 2)
+        elif size == 3:
+            copy(target, step, source, offset, count, 3)
+        elif size == 4:
+            copy(target, step, source, offset, count, 4)
+        elif size == 8:
+            copy(target, step, source, offset, count, 8)
+        else:
+            copy(target, step, source, offset, count, size)
+
+    return compiled(dispatch)
+
+
+@with_known_size
 @inlined
 def _copy_each(target: int, target_step: int, source: int, source_step: int, count: int, size: int) -> None:
     for i in range(count):
@@ -73,9 +94,6 @@ def copy_run(target: int, target_step: int, source: int, source_step: int, count
                 _mirror_blocks(target, source, count, 1) if size == 1 else _mirror_blocks(target, source, count, size)
             )
         target, source, count = target + done * size, source - done * size, count - done
-    for known in (1, 2, 3, 4, 6, 8, 12):
-        if size == known:
-            return _copy_each(target, target_step, source, source_step, count, known)  # type: ignore[no-any-return]
     return _copy_each(target, target_step, source, source_step, count, size)  # type: ignore[no-any-return]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from augcfg._backends.cpu.kernels.columns import sum_layout, sum_rows, whole_vectors
 from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish, finish_margin, makes_pixels
-from augcfg._backends.cpu.kernels.linking import compiled, inlined
+from augcfg._backends.cpu.kernels.linking import compiled, inlined, with_short_loops
 from augcfg._backends.cpu.kernels.memory import (
     ahead,
     allocate,
@@ -153,7 +153,7 @@ def _sum_down(
     sum_rows(job, rows, weights, taps, column, span, sums, _BLOCK, room)
 
 
-@compiled
+@with_short_loops
 def _sum_across(
     job: Any,
     taps: _Taps,

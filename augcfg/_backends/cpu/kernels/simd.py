@@ -142,7 +142,10 @@ def polynomial(coefficients: Sequence[float]) -> Function:
 
 @builtin(lambda mask, yes, no: _common(yes, no))
 def select(context: Any, builder: Any, signature: Any, mask: Any, *values: Any) -> Any:
-    return builder.select(mask, *_operands(context, builder, signature.args[1:], values))
+    chosen = builder.select(mask, *_operands(context, builder, signature.args[1:], values))
+    # The fence costs nothing, and stops LLVM from making masked stores, which are very slow on AMD processors.
+    real = isinstance(signature.return_type.element, types.Float)
+    return call_llvm(builder, "arithmetic.fence", chosen) if real else chosen
 
 
 def _extreme(symbol: str) -> Function:

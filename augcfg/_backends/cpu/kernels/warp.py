@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 
 from augcfg._backends.cpu.kernels.borders import fold
-from augcfg._backends.cpu.kernels.coordinates import coverage, link_at, link_count, point_bytes, to_addresses, trace
+from augcfg._backends.cpu.kernels.coordinates import (
+    WHOLE,
+    WHOLE_BITS,
+    coverage,
+    link_at,
+    link_count,
+    point_bytes,
+    to_addresses,
+    trace,
+)
 from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish, finish_margin
 from augcfg._backends.cpu.kernels.formats import read_each
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
@@ -34,6 +43,8 @@ from augcfg._backends.cpu.kernels.simd import (
     floor,
     fma,
     lane_bits,
+    minimum,
+    permutation,
     reinterpret,
     select,
     splat,
@@ -93,6 +104,16 @@ def _sample(job: Any, points: Pointer, taps: Pointer, planes: Pointer, count: in
         _sample_bytes(job, points, taps, planes, count, channels)
 
 
+# Gathering the lanes in this order lets their low words be packed without crossing 128-bit halves.
+_crossed, _uncrossed = permutation([0, 1, 4, 5, 2, 3, 6, 7]), permutation([0, 2, 8, 10, 4, 6, 12, 14])
+
+
+@inlined
+def _low_words(pairs: Vector) -> Vector:
+    words = reinterpret(pairs, np.uint32)
+    return _uncrossed(words, words)
+
+
 @inlined
 def _channel(pixels: Vector, c: int, like: Pointer) -> Vector:
     return convert(reinterpret(pixels >> 8 * c & 255, np.int32), like)
@@ -105,17 +126,23 @@ def _sample_bytes(job: Any, points: Pointer, taps: Pointer, planes: Pointer, cou
     spare = (8 + channels - 1) // channels - 2  # Further pixels that the load touches.
     least_x, most_x = (spare, job.width - 2) if mirrored else (0, job.width - 2 - spare)
     shift_x, shift_y, most_y = job.skipped_x + 0.5, job.skipped_y + 0.5, job.height - 2
-    origin = job.source + (step if mirrored else 0)
+    origin, link = job.source + (step if mirrored else 0) + WHOLE, link_at(job, link_count(job) - 1)
     for i in range(0, count, LANES):
         x, y = load(points, i) - shift_x, load(points, PITCH + i) - shift_y
         column, row = floor(x), floor(y)
         if lane_bits((column >= least_x) & (column <= most_x) & (row >= 0) & (row <= most_y)) != ALL_LANES:
-            _sample_any(job, ahead(points, i), taps, ahead(planes, i))
+            near = minimum(minimum(column, most_y - row), minimum(row, job.width - 2 - column)) >= -1
+            if link[LINK_POLICY] == PAD and not lane_bits(near):
+                for k in range(channels):
+                    store(planes, k * PITCH + i, splat(link[LINK_FILL + k], planes))
+            else:
+                _sample_any(job, ahead(points, i), taps, ahead(planes, i))
             continue
-        at = to_addresses(fma(row, pitch, fma(column, step, origin)))
-        upper, lower = gather(at, 0, np.uint64), gather(at, pitch, np.uint64)
-        a, b = convert(upper, np.uint32), convert(upper >> 8 * channels, np.uint32)
-        c, d = convert(lower, np.uint32), convert(lower >> 8 * channels, np.uint32)
+        at = reinterpret(fma(row, pitch, fma(column, step, origin)), np.int64)
+        at = _crossed(at, at)
+        upper, lower = gather(at, -WHOLE_BITS, np.uint64), gather(at, pitch - WHOLE_BITS, np.uint64)
+        a, b = _low_words(upper), _low_words(upper >> 8 * channels)
+        c, d = _low_words(lower), _low_words(lower >> 8 * channels)
         if mirrored:
             a, b, c, d = b, a, d, c
         right, down = convert(x - column, planes), convert(y - row, planes)
