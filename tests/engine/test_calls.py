@@ -1,6 +1,7 @@
 """Calling a plan: randomness, batches, types and layouts."""
 
 import pickle
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -175,3 +176,14 @@ def test_a_small_window_of_an_input_over_the_limit_is_fine():
 def test_an_unknown_backend_is_named():
     with pytest.raises(augcfg.BackendError, match=r"'gpu'.*cupy"):
         plan(backend="gpu")
+
+
+@pytest.mark.parametrize("extra", [[], [{"op": "affine", "angle": {"uniform": [0, 9]}, "p": 0.3}]])
+def test_kept_plans_give_what_fresh_ones_do_and_hold_no_pixels(extra):
+    compiled = plan({"op": "random_crop", "size": [5, 5]}, {"op": "flip", "p": 0.5}, *extra, RANDOM[-1])
+    images = [noise(6 + i % 2, 7, 3, dtype=DTYPES[i % 3], seed=i)[:, :: 1 if i % 5 else -1] for i in range(400)]
+    singles = [compiled(image=image, index=i)["image"] for i, image in enumerate(images)]
+    np.testing.assert_array_equal(singles, compiled.batch(image=images, index=range(400))["image"])
+    first = weakref.ref(images[0].base)
+    del images
+    assert first() is None
