@@ -70,8 +70,16 @@ class Merger:
     def _resize(self, resize: Resize) -> None:
         if resize.interpolation == "nearest":
             self._warp(Warp(resize.size, resize.matrix, "nearest", Border("edge")))
+        elif self._skips_columns(resize):
+            link = Link(resize.matrix, self.stage.place.size, Border("edge"))
+            self._start(Warps([link], "linear"), resize.size)
         else:
             self._start(resize, resize.size)
+
+    def _skips_columns(self, resize: Resize) -> bool:
+        """Whether a warp, which reads only the bytes that it needs, does the same resize sooner."""
+        plain = not resize.antialias and resize.interpolation == "linear" and len(resize.size) == 2
+        return plain and self.stage.dtype.itemsize == 1 and always(resize.scale[-1] >= 2)
 
     def _warp(self, warp: Warp) -> None:
         if isinstance(warp.bend, Undone):

@@ -66,8 +66,8 @@ class CpuBackend(Backend, Runner):
                 return self.call("blank", False, tables.describe(stage, source, target, None), target.address)
             if shortcuts.ends_in_saturation(stage):
                 stage = replace(stage, program=stage.program[:-1])
-            if shortcuts.only_greys(stage, source, planar):
-                return self.call("grey", False, tables.describe(stage, source, target, None), target.address)
+            if name := shortcuts.triples_kernel(stage, source, planar):
+                return self.call(name, False, tables.describe(stage, source, target, None), target.address)
         return super().launch(stage, source, target, measured, planar)
 
     def call(self, name: str, wide: bool, row: tables.Row, targets: Num) -> None:

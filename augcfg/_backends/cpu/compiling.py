@@ -33,7 +33,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-_WITHOUT_EPILOGUE = "blank", "epilogue", "extras", "grey", "jpeg_window", "move", "pick", "tabulate", "yuv"
+_WITHOUT_EPILOGUE = "blank", "epilogue", "extras", "grey", "jpeg_window", "move", "pick", "swizzle", "tabulate", "yuv"
 _extras = {real: ctypes.c_int64() for real in (np.float32, np.float64)}
 
 

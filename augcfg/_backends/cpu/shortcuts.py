@@ -30,18 +30,20 @@ def maps_levels(stage: Stage, source: Pixels, planar: bool) -> bool:
     return costly or (not planar and _keeps_rows(stage.place))
 
 
-def only_greys(stage: Stage, source: Pixels, planar: bool) -> bool:
-    """Whether the stage only writes one mix of three contiguous bytes to all three."""
-    if len(stage.program) != 1 or not isinstance(mix := stage.program[0][0], do.Mix) or planar:
-        return False
-    return (
-        source.channels == len(mix.rows) == 3
-        and mix.rows[0] is mix.rows[1] is mix.rows[2]
+def triples_kernel(stage: Stage, source: Pixels, planar: bool) -> str | None:
+    """The kernel for a stage that only greys, or only picks among, three contiguous bytes."""
+    if len(stage.program) != 1 or planar or not source.channels == stage.channels == 3:
+        return None
+    only = stage.program[0][0]
+    greys = isinstance(only, do.Mix) and only.rows[0] is only.rows[1] is only.rows[2]
+    fits = (
+        (greys or isinstance(only, do.Select))
         and _copies_bytes(stage, source)
         and _keeps_rows(stage.view)
         and _keeps_rows(stage.place)
         and _everywhere((source.strides[-2] == 3) & (source.strides[-1] == 1) & (stage.place.size[-1] >= _LANES))
     )
+    return ("grey" if greys else "swizzle") if fits else None
 
 
 def _copies_bytes(stage: Stage, source: Pixels) -> bool:

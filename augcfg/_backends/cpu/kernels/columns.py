@@ -83,7 +83,9 @@ def _sum_values(
 ) -> None:
     blocks = count - count % (4 * LANES) if step == item else 0
     # A constant type leaves no switch in the loop.
-    if code == U8:
+    if code == U8 and taps == 2:
+        _sum_blocks(rows, weights, 2, offset, blocks, U8, 1, out, spacing)
+    elif code == U8:
         _sum_blocks(rows, weights, taps, offset, blocks, U8, 1, out, spacing)
     elif code == F32:
         _sum_blocks(rows, weights, taps, offset, blocks, F32, 4, out, spacing)

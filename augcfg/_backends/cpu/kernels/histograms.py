@@ -13,12 +13,13 @@ from augcfg._backends.cpu.kernels.simd import (
     Pointer,
     Vector,
     convert,
+    evens,
     floor,
     fma,
     lane_numbers,
     maximum,
     minimum,
-    permutation,
+    odds,
     reinterpret,
     rint,
 )
@@ -35,8 +36,6 @@ from augcfg._backends.programs import (
     TILES_Y,
 )
 from augcfg._backends.tables import COPIES, MOST_COPIED_ENTRIES
-
-_evens, _odds = (permutation(range(first, 2 * LANES, 2)) for first in range(2))
 
 
 @inlined
@@ -87,7 +86,7 @@ def _blend(a: Vector, b: Vector, weight: Vector) -> Vector:
 def _between(offsets: Vector, table: int, weight: Vector) -> Vector:
     """Each load takes an entry and the next."""
     pairs = reinterpret(gather(offsets, table, np.int64), np.float32)
-    return _blend(_evens(pairs, pairs), _odds(pairs, pairs), weight)
+    return _blend(evens(pairs, pairs), odds(pairs, pairs), weight)
 
 
 @compiled

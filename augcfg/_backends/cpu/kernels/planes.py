@@ -12,9 +12,11 @@ from augcfg._backends.cpu.kernels.simd import (
     Pointer,
     Vector,
     convert,
+    evens,
     lane_numbers,
     maximum,
     minimum,
+    odds,
     permutation,
     reinterpret,
     splat,
@@ -31,12 +33,15 @@ _joined = permutation(range(16))
 # Three vectors of interleaved values to and from three of one channel each; the first two come joined.
 _split_0, _split_1, _split_2 = (permutation(range(channel, 24, 3)) for channel in range(3))
 _weave_0, _weave_1, _weave_2 = (permutation([i % 3 * 8 + i // 3 for i in range(v, v + 8)]) for v in (0, 8, 16))
-# The same for bytes, shuffled within 128-bit halves. Lane 32 is a zero from the second vector.
+# Two or four channels are woven by one or two rounds of these.
+_zip_low, _zip_high = (permutation([i % 2 * 8 + i // 2 for i in range(v, v + 8)]) for v in (0, 8))
+# Three channels of bytes, shuffled within 128-bit halves. Lane 32 is a zero from the second vector.
 _load_16, _join_bytes = bytes_loader(16), permutation(range(32))
 _spread_0, _spread_1, _spread_2 = (
     permutation([3 * i + 8 * (i > 3) + channel if byte == 0 else 32 for i in range(8) for byte in range(4)])
     for channel in range(3)
 )
+_unpacked = permutation([3 * i + 8 * (i > 3) + min(byte, 2) for i in range(8) for byte in range(4)])
 _packed = permutation([4 * (i // 3) + i % 3 for i in range(24)])
 
 
@@ -82,6 +87,54 @@ def read_byte_triples(address: int, like: Any) -> tuple[Vector, Vector, Vector]:
     return r, g, convert(reinterpret(_spread_2(raw, zeros), np.int32), like)
 
 
+@inlined
+def read_byte_pixels(address: int) -> Vector:
+    """A pixel of three bytes in the low end of each lane."""
+    raw = _join_bytes(_load_16(address), _load_16(address + 8))
+    return reinterpret(_unpacked(raw, raw), np.int32)
+
+
+@inlined
+def write_byte_pixels(address: int, pixels: Vector) -> None:
+    raw = reinterpret(pixels, np.uint8)
+    store(pointer(address, np.uint8), 0, _packed(raw, raw))
+
+
+@compiled
+def _load_even(planes: Pointer, count: int, address: int, code: int, item: int, channels: int) -> None:
+    for first in range(0, count, LANES):
+        i = min(first, count - LANES)
+        at = address + channels * item * i
+        a, b = read(at, code, planes), read(at + 8 * item, code, planes)
+        a, b = evens(a, b), odds(a, b)
+        if channels == 4:
+            c, d = read(at + 16 * item, code, planes), read(at + 24 * item, code, planes)
+            c, d = evens(c, d), odds(c, d)
+            store(planes, 2 * PITCH + i, odds(a, c))
+            store(planes, 3 * PITCH + i, odds(b, d))
+            a, b = evens(a, c), evens(b, d)
+        store(planes, i, a)
+        store(planes, PITCH + i, b)
+
+
+@compiled
+def _store_even(
+    planes: Pointer, count: int, address: int, code: int, item: int, channels: int, backwards: bool
+) -> None:
+    last = count - LANES
+    for first in range(0, count, LANES):
+        i = min(first, last)
+        for half in range(channels // 2):
+            a, b = _get(planes, i, last, backwards), _get(ahead(planes, PITCH), i, last, backwards)
+            if channels == 4:
+                c = _get(ahead(planes, 2 * PITCH), i, last, backwards)
+                d = _get(ahead(planes, 3 * PITCH), i, last, backwards)
+                a, b = (_zip_high(a, c), _zip_high(b, d)) if half else (_zip_low(a, c), _zip_low(b, d))
+            at = address + (channels * i + 16 * half) * item
+            write(at, code, _zip_low(a, b))
+            write(at + 8 * item, code, _zip_high(a, b))
+
+
 @compiled
 def load_planes(
     planes: Pointer, count: int, address: int, code: int, item: int, channels: int, step: int, gap: int
@@ -106,6 +159,9 @@ def load_planes(
             _put(planes, i, last, backwards, r)
             _put(second, i, last, backwards, g)
             _put(third, i, last, backwards, b)
+        return
+    if last >= 0 and (channels == 2 or channels == 4) and gap == item and step == channels * item:
+        _load_even(planes, count, address, code, item, channels)
         return
     for c in range(channels):
         plane = ahead(planes, c * PITCH)
@@ -146,13 +202,15 @@ def store_planes(
                 _get(third, i, last, backwards),
             )
             if code == U8:
-                pixels = reinterpret(to_byte(r) | to_byte(g) << 8 | to_byte(b) << 16, np.uint8)
-                store(pointer(at, np.uint8), 0, _packed(pixels, pixels))
+                write_byte_pixels(at, to_byte(r) | to_byte(g) << 8 | to_byte(b) << 16)
             else:
                 head, tail = _joined(r, g), _joined(b, b)
                 write(at, code, _weave_0(head, tail))
                 write(at + 8 * item, code, _weave_1(head, tail))
                 write(at + 16 * item, code, _weave_2(head, tail))
+        return
+    if last >= 0 and (channels == 2 or channels == 4) and gap == item and abs(step) == channels * item:
+        _store_even(planes, count, lowest, code, item, channels, backwards)
         return
     for c in range(channels):
         plane = ahead(planes, c * PITCH)

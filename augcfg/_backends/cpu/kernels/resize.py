@@ -28,7 +28,7 @@ from augcfg._backends.cpu.kernels.simd import LANES, Pointer, fma, splat
 from augcfg._backends.tables import LINEAR
 
 _BLOCK = LANES * LANES
-_STRIP = 128
+_STRIP = 256
 """Output columns taken together, so that their sums stay cached."""
 
 
@@ -180,11 +180,15 @@ def _sum_across(
                 ahead(sums, first * LANES + (taps.first[i] - column) * along),
             )
             if channels == 3:
-                r = g = b = splat(0, sums)
-                for k in range(taps.length[i]):
-                    r = fma(load(values, k * along), weights[k], r)
-                    g = fma(load(values, k * along + across), weights[k], g)
-                    b = fma(load(values, k * along + 2 * across), weights[k], b)
+                w = weights[0]
+                r, g, b = load(values, 0) * w, load(values, across) * w, load(values, 2 * across) * w
+                for k in range(1, taps.length[i]):
+                    values, w = ahead(values, along), weights[k]
+                    r, g, b = (
+                        fma(load(values, 0), w, r),
+                        fma(load(values, across), w, g),
+                        fma(load(values, 2 * across), w, b),
+                    )
                 store(block, lane * LANES, r)
                 store(block, _BLOCK + lane * LANES, g)
                 store(block, 2 * _BLOCK + lane * LANES, b)

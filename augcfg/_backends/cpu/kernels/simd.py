@@ -228,3 +228,6 @@ def permutation(lanes: Sequence[int]) -> Function:
     return builtin(lambda a, b: VectorType(a.element, len(lanes)))(
         lambda c, builder, s, a, b: shuffle(builder, a, b, lanes)
     )
+
+
+evens, odds = permutation(range(0, 2 * LANES, 2)), permutation(range(1, 2 * LANES, 2))
