@@ -33,11 +33,18 @@ WORKLOADS = {
 }
 
 
-def is_rival(case, library, variant):
-    """Whether a contender does the same work, called in the same way."""
-    if library in ("augcfg", "floor") or variant == "no antialiasing":
-        return False
-    return case != "tiny batch" or library.startswith("Albumentations")
+def rankings(case, entries):
+    """The contenders that do the same work, called in the same way; and again with those that have a crop added."""
+    rivals = [
+        (library, variant)
+        for library, variant in entries
+        if library not in ("augcfg", "floor")
+        and variant != "no antialiasing"
+        and (case != "tiny batch" or library.startswith("Albumentations"))
+    ]
+    yield case, [entry for entry in rivals if "by hand" not in entry[1]], f"{WORKLOADS[case].required}×"
+    if any("by hand" in variant for _, variant in rivals):
+        yield f"{case}, peer cropped first", rivals, ""
 
 
 def workloads(run):
@@ -48,32 +55,21 @@ def workloads(run):
             run.inputs.publish(case, workload.inputs, workload.samples, *workload.outputs)
             times = race.time(case, workload.rounds)
             ours, floor = times[OURS], next(entry for entry in times if entry[0] == "floor")
-            fastest = min((entry for entry in times if is_rival(case, *entry)), key=times.get)
-            bars[case] = fastest[0], times[fastest] / ours
-            ratio = f"**{times[fastest] / ours:.1f}×**"
-            summary.append(
-                (
-                    case,
-                    ms(ours),
-                    fastest[0],
-                    ms(times[fastest]),
-                    ratio,
-                    f"{workload.required}×",
-                    f"{ms(times[floor])} ({floor[1]})",
-                )
-            )
+            for title, rivals, target in rankings(case, times):
+                fastest = min(rivals, key=times.get)
+                bars[title] = peer, ratio = fastest[0], times[fastest] / ours
+                least = f"{ms(times[floor])} ({floor[1]})"
+                summary.append((title, ms(ours), peer, ms(times[fastest]), f"**{ratio:.1f}×**", target, least))
             for entry in sorted(times.keys() - {OURS, floor}, key=times.get):
                 details.append((case, ", ".join(filter(None, entry)), ms(times[entry]), f"{times[entry] / ours:.1f}×"))
-        versions = ", ".join(
-            f"{name} {version}" for name, version in race.versions().items() if name not in ("augcfg", "floor")
-        )
+        versions = [f"{name} {version}" for name, version in race.versions().items() if name not in ("augcfg", "floor")]
     if run.write:
         write_chart(bars)
     return "\n\n".join(
         [
             table(("workload", "augcfg, ms", "fastest peer", "its ms", "ratio", "target", "floor, ms"), summary),
             table(("workload", "contender", "ms", "over augcfg"), details),
-            f"Versions: {versions}.",
+            f"Versions: {', '.join(versions)}.",
         ]
     )
 

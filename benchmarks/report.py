@@ -28,17 +28,17 @@ def write_chart(bars):
     for row, (workload, (peer, ratio)) in enumerate(bars.items()):
         y = 44 + 30 * row
         parts += (
-            f'<text x="90" y="{y + 15}" text-anchor="end">{escape(workload)}</text>',
-            f'<rect x="100" y="{y}" width="{ratio * unit:.1f}" height="20" fill="#2a6fb0"/>',
-            f'<text x="{106 + ratio * unit:.1f}" y="{y + 15}">{ratio:.1f}× {escape(peer)}</text>',
+            f'<text x="180" y="{y + 15}" text-anchor="end">{escape(workload)}</text>',
+            f'<rect x="190" y="{y}" width="{ratio * unit:.1f}" height="20" fill="#2a6fb0"/>',
+            f'<text x="{196 + ratio * unit:.1f}" y="{y + 15}">{ratio:.1f}× {escape(peer)}</text>',
         )
     height = 54 + 30 * len(bars)
     svg = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="680" height="{height}" style="font: 14px sans-serif">',
-        f'<rect width="680" height="{height}" fill="white"/>',
-        '<text x="100" y="26" font-weight="bold">Speed over the fastest peer, on one thread</text>',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{height}" style="font: 14px sans-serif">',
+        f'<rect width="760" height="{height}" fill="white"/>',
+        '<text x="190" y="26" font-weight="bold">Speed over the fastest peer, on one thread</text>',
         *parts,
-        f'<path d="M{100 + unit:.1f} 38V{height - 12}" stroke="#f0a030" stroke-dasharray="3"/>',
+        f'<path d="M{190 + unit:.1f} 38V{height - 12}" stroke="#f0a030" stroke-dasharray="3"/>',
         "</svg>\n",
     )
     (DOCS / "figures" / "speed.svg").write_text("\n".join(svg), encoding="utf-8")
