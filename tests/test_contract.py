@@ -112,6 +112,7 @@ def test_a_clip_equals_its_frames(step, backend, monkeypatch):
     for i in range(frames):
         still = plan(step | {name: values[i] for name, values in series.items()}, backend=backend)
         expected = still(image=video[i], index=0)["image"]
-        # A canvas that grows to hold every frame has each frame's own in its middle.
+        # A canvas that grows to hold every frame has each frame's own in its middle, on whole pixels if the
+        # example's extents differ by even numbers.
         top, left = ((big - small) // 2 for big, small in zip(out[i].shape[:2], expected.shape[:2], strict=True))
         assert_agree(out[i, top : top + expected.shape[0], left : left + expected.shape[1]], expected)

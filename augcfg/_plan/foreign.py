@@ -34,20 +34,12 @@ def lower_foreign(draw: Draws, canvas: Canvas) -> Lowering:
         # NumPy has no class of its own for an array that was taken for one number.
         if "array" not in str(error) or not (draw.samples.several or canvas.frames):
             raise
-        raise InputError(_used_as_one_number(error, draw.samples.several)) from None
-
-
-def _used_as_one_number(error: Exception, several: bool) -> str:
-    place = traceback.extract_tb(error.__traceback__)[:2][-1]
-    varies, remedy = (
-        ("sample to sample", "remove valid_on_arrays")
-        if several
-        else ("frame to frame", "declare the argument with Numeric(per_frame=False)")
-    )
-    return (
-        f"{place.filename}:{place.lineno} needs one number, but has a value that changes from {varies}; "
-        f"use where, ever, always or elementwise from augcfg.lowering, or {remedy}"
-    )
+        draw.alone()
+        place = traceback.extract_tb(error.__traceback__)[:2][-1]
+        raise InputError(
+            f"{place.filename}:{place.lineno} needs one number, but has a value that changes from frame to frame; use "
+            "where, ever, always or elementwise from augcfg.lowering, or declare it with Numeric(per_frame=False)"
+        ) from None
 
 
 class _Checker:

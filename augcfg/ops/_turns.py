@@ -92,7 +92,7 @@ class Affine(WarpOperator):
         {"angle": {"uniform": [-30, 30], "per": "frame"}, "shear": [10, 0], "out_of_bounds_policy": "reflect_101"},
         {"translate": {"uniform": [-0.2, 0.2]}, "scale": [1.3, 0.7], "interpolation": "cubic", "fill_values": 1},
         {"angle": {"ramp": [10, 80]}, "interpolation": "nearest", "out_of_bounds_policy": "wrap"},
-        {"angle": {"uniform": [10, 40], "per": "frame"}, "shear": [10, 5], "shear_last": True, "fit": "canvas"},
+        {"angle": {"uniform": [20, 35], "per": "frame"}, "shear": [10, 5], "shear_last": True, "fit": "canvas"},
         {"angle": {"uniform": [10, 40]}, "offset": {"uniform": [-4, 4]}, "fit": "picture"},
     )
 

@@ -32,7 +32,7 @@ def yielding(*items, backend="numpy"):
     return plan({"op": "mylab.yields"}, backend=backend)
 
 
-@pytest.mark.parametrize("op", ["mylab.branching", "mylab.vectorised"])
+@pytest.mark.parametrize("op", ["mylab.branching", "mylab.boastful", "mylab.vectorised"])
 def test_a_batch_is_right_with_or_without_a_plain_if(op):
     out = plan({"op": op, "amount": {"arg": "a"}}).batch(image=IMAGES, args={"a": AMOUNTS})
     assert_array_equal(out["image"], EXPECTED)
@@ -54,8 +54,6 @@ def test_a_plain_if_is_right_on_a_clip_with_one_value_and_where_is_with_many():
 def test_a_plain_if_on_many_values_is_explained():
     with pytest.raises(augcfg.InputError, match=r"mylab.branching.*mylab.py:\d+ .*frame to frame.*per_frame=False"):
         plan({"op": "mylab.branching", "amount": {"ramp": [0, 1]}})(video=IMAGES)
-    with pytest.raises(augcfg.InputError, match=r"mylab.py:\d+ .*sample to sample.*remove valid_on_arrays"):
-        plan({"op": "mylab.boastful", "amount": {"uniform": [0, 1]}}).batch(image=IMAGES)
 
 
 def test_it_fuses_with_its_neighbours():
