@@ -61,15 +61,16 @@ def _only_where(runs: Array, mirror: Move) -> Move:
     )
 
 
-def stated_frames(nodes: Sequence[Node], args: Mapping[str, Any]) -> int | None:
-    """The number of frames that the first explicitly per-frame argument has, for inputs with no frames of their own."""
-    for node in walk(nodes):
-        for name in node.domains:
-            for part in parts(getattr(node.model, name)):
-                if isinstance(part, Frames):
-                    return len(part.values)
-                if isinstance(part, Arg) and part.per == "frame" and part.name in args:
-                    given = args[part.name]
-                    if isinstance(given, list | tuple) or np.ndim(given):
-                        return len(given)
+def counted_values(nodes: Sequence[Node]) -> list[Frames | Arg]:
+    """The argument values that say how many frames there are."""
+    values = (part for node in walk(nodes) for name in node.domains for part in parts(getattr(node.model, name)))
+    return [value for value in values if isinstance(value, Frames) or (isinstance(value, Arg) and value.per == "frame")]
+
+
+def stated_frames(counted: Sequence[Frames | Arg], args: Mapping[str, Any]) -> int | None:
+    """The number of frames that the first of them has, for inputs with no frames of their own."""
+    for value in counted:
+        given: Any = value.values if isinstance(value, Frames) else args.get(value.name)
+        if isinstance(given, list | tuple) or np.ndim(given):
+            return len(given)
     return None

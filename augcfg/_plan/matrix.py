@@ -15,7 +15,7 @@ from augcfg._core.errors import ConfigError, InputError
 from augcfg._core.numbers import Array
 from augcfg._core.values import Frames, Ramp, parts
 from augcfg._plan.identity import SampleKeys
-from augcfg._plan.lowering import stated_frames
+from augcfg._plan.lowering import counted_values, stated_frames
 from augcfg._plan.nodes import build_nodes, walk
 from augcfg._plan.plan import checked_args
 from augcfg.ops._transforms import combined
@@ -29,7 +29,7 @@ def matrix(transforms: Sequence[Any], *, args: Mapping[str, Any] | None = None, 
     """
     config, args = _as_config(transforms, seed), checked_args(args)
     step, *entries = walk(build_nodes(config.steps))
-    frames = stated_frames([step], args)
+    frames = stated_frames(counted_values([step]), args)
     canvas = Canvas((1, 1), 2, frames, FLOAT32, 0.0, 1.0, kind="points", axis_names="WC")
     samples = Samples(SampleKeys(config.seed).one(index, 0, 0), args)
     ndim = _dimensions(Draws(entry, samples, canvas) for entry in entries)

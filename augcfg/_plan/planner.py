@@ -18,7 +18,8 @@ from augcfg._core.geometry import Move, TakeFrames
 from augcfg._core.numbers import Nums, require
 from augcfg._core.primitives import Lowered, Pointwise
 from augcfg._core.stages import Stage
-from augcfg._plan.lowering import lower, stated_frames
+from augcfg._core.values import Arg, Frames
+from augcfg._plan.lowering import counted_values, lower, stated_frames
 from augcfg._plan.merge import Merger
 from augcfg._plan.nodes import build_nodes
 from augcfg._plan.pushdown import push_frames, push_reduction, push_region
@@ -50,9 +51,13 @@ class Planner:
         layers = (name for name, options in self.targets.items() if options.kind in ("image", "mask", "heatmap"))
         return frozenset((*MAIN_TARGETS, *layers))
 
+    @cached_property
+    def _counted(self) -> list[Frames | Arg]:
+        return counted_values(self.nodes)
+
     def open_main(self, kind: Any, value: Any, args: Mapping[str, Any]) -> Source:
         if kind == "points":
-            return open_points(value, stated_frames(self.nodes, args))
+            return open_points(value, stated_frames(self._counted, args))
         return open_source(value, kind, self.options, kind)
 
     def canvas(self, source: Source, kind: Any) -> Canvas:
