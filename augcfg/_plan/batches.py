@@ -1,6 +1,7 @@
 """Plans a batch: arrays in groups that share the shape of a plan, and anything else one sample at a time."""
 
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -80,7 +81,10 @@ class Batch:
         count, first = len(self.keys), self._open(0)
         groups = self._groups(first)
         if groups is None:
-            return map_on_threads(lambda i: self._plan_one(i, None if i else first), range(count), self.threads)
+            # Planning holds the GIL, so threads help only where it waits for files' headers.
+            waits = isinstance(self.targets[first.start.kind][0], str | os.PathLike)
+            threads = self.threads if waits else 1
+            return map_on_threads(lambda i: self._plan_one(i, None if i else first), range(count), threads)
         pixels = sum((group.frames or 1) * int(np.mean(math.prod(group.size))) for group in groups.values())
         size = self.backend.group_size(pixels, count, self.threads)
         pending, planned = np.array_split(np.arange(count), -(-count // size))[::-1], []

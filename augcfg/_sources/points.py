@@ -25,7 +25,8 @@ def open_points(value: Any, frames: int | None) -> Source:
         points = points.astype(np.float64)
     if points.ndim == 3:
         return ArraySource(points[:, None], len(points), "FWC")
-    return ArraySource(np.broadcast_to(points, (1 if frames is None else frames, 1, *points.shape)), frames, "WC")
+    repeated = points[None, None] if frames is None else np.broadcast_to(points, (frames, 1, *points.shape))
+    return ArraySource(repeated, frames, "WC")
 
 
 def _on_device(points: DeviceArray, frames: int | None) -> Source:

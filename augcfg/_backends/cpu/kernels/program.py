@@ -119,6 +119,13 @@ def _mix(planes: Pointer, spare: Pointer, count: int, channels: int, values: Poi
     if channels == outputs == 3:
         _mix_in_place(planes, count, ahead(values, 1), bounds)
         return
+    if channels == outputs == 2:
+        a, b, x, c, d, y = values[1], values[2], values[3], values[4], values[5], values[6]
+        for i in range(0, count, LANES):
+            first, second = load(planes, i), load(planes, PITCH + i)
+            store(planes, i, fma(second, b, fma(first, a, x)))
+            store(planes, PITCH + i, fma(second, d, fma(first, c, y)))
+        return
     for o in range(outputs):
         row, out = ahead(values, 1 + o * (channels + 1)), ahead(spare, o * PITCH)
         if channels == 3:
