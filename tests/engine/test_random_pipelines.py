@@ -22,6 +22,7 @@ FIRST = int(os.environ.get("AUGCFG_FUZZ_FIRST", 0))
 EXAMPLES = [{"op": op, **example} for op, model in operators().items() if "." not in op for example in model.examples]
 POLICIES = "pad", "pad", "edge", "reflect", "reflect_101", "wrap"
 ROOM = 1 << 22
+SMALL = {"max_pixels": 2**24}  # Enlarging a thin volume can make more than the comparison has memory for.
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +91,7 @@ def any_step(rng):
 def outcome(steps, target, array, **options):
     """The result, or None for a refusal."""
     try:
-        return plan(*steps, **options)(**{target: array}, index=0)[target]
+        return plan(*steps, input=SMALL, **options)(**{target: array}, index=0)[target]
     except augcfg.Error:
         return None
 
