@@ -61,7 +61,7 @@ compiling.start()
 while "numba" not in sys.modules:
     time.sleep(0.001)
 child = os.fork()
-print(flip(), flush=True)
+os.write(1, f"{flip()}\\n".encode())  # One write, so that the two lines cannot interleave.
 os.waitpid(child, 0) if child else os._exit(0)
 """
     assert start(code, NUMBA_CACHE_DIR=str(tmp_path)).communicate(timeout=120)[0] == FLIPPED * 2
