@@ -12,12 +12,15 @@ from augcfg.ops._steps import arranged, entries_of
 
 def full_scale_faults(holder: Any, given: Any, ended_by: Operator | None = None) -> Iterator[Fault]:
     """For a config or group, and the data that it was validated from."""
+    ends = list(map(_ender, holder.steps))
+    if not (ended_by or any(ends)):
+        return
     stated = given.get("steps") if isinstance(given, Mapping) else given.steps
     entries, _ = arranged(entries_of(() if stated is None else stated))
-    enders = [(step, ender) for step in holder.steps if (ender := _ender(step))]
+    enders = [(step, ender) for step, ender in zip(holder.steps, ends, strict=True) if ender]
     in_turn = not _runs_one(holder)
     shuffled = in_turn and isinstance(holder, SomeOf) and holder.shuffle
-    for entry, step in zip(entries, holder.steps, strict=True):
+    for entry, step, end in zip(entries, holder.steps, ends, strict=True):
         earlier = ended_by or next((ender for other, ender in enders[:2] if shuffled and other is not step), None)
         if step.enabled and earlier and step.needs_full_scale():
             remedy = ", or add `units: value`" if "units" in type(step).model_fields else ""
@@ -27,7 +30,7 @@ def full_scale_faults(holder: Any, given: Any, ended_by: Operator | None = None)
             for fault in full_scale_faults(step, entry.step, earlier):
                 yield fault.under("steps", entry.key, step.op)
         if in_turn:
-            ended_by = ended_by or _ender(step)
+            ended_by = ended_by or end
 
 
 def _ender(step: Operator) -> Operator | None:

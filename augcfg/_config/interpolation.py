@@ -1,9 +1,11 @@
 """Expands `${other.key}`, in OmegaConf's spelling, under the limits. No resolver is ever run."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from augcfg._config.tree import Budget, Node, Place, Problem, index_in, path_of, step_positions, too_large
+from augcfg.ops._faults import MOST_FAULTS
 from augcfg.ops._hints import hint, shown
 
 _OPENING = re.compile(r"(?<!\\)(\\*+)\$\{")
@@ -34,6 +36,18 @@ def expand(root: Node) -> tuple[Any, list[Problem]]:
     return expander.value((root,), 0), list(expander.problems)
 
 
+def check_expansion(trail: _Trail) -> None:
+    """Refuses a part of a larger tree that its interpolations would take past the limits."""
+    _Expander().value(trail, 0)
+
+
+@lru_cache(maxsize=256)
+def _route(dotted: str) -> tuple[int, list[str]]:
+    """How many dots a reference starts with, and its keys."""
+    keys = dotted.strip().lstrip(".")
+    return len(dotted.strip()) - len(keys), path_of(keys)
+
+
 def _size_of(text: str, place: Place) -> int:
     try:
         return len(text.encode())
@@ -45,30 +59,38 @@ class _Expander:
     def __init__(self) -> None:
         self.budget = Budget()
         self.problems: dict[Problem, None] = {}
-        self.following: list[Node] = []
+        self.following: dict[int, None] = {}
+        """The ids of the interpolations being expanded, outermost first."""
         self.names: dict[int, dict[str, int]] = {}
 
     def value(self, trail: _Trail, level: int) -> Any:
         value, place = trail[-1]
-        if isinstance(value, dict | list):
+        if isinstance(value, str):
+            self.budget.spend(place, nodes=1, size=_size_of(value, place))
+            return self._expanded(trail, level) if "${" in value or value == "???" else value
+        if isinstance(value, list):
             self.budget.spend(place, nodes=1, level=level + 1)
-            if isinstance(value, list):
-                return [self.value((*trail, child), level + 1) for child in value]
-            self.budget.spend(place, size=_size_of("".join(value), place))
+            return [self.value((*trail, child), level + 1) for child in value]
+        if isinstance(value, dict):
+            self.budget.spend(place, nodes=1, size=_size_of("".join(value), place), level=level + 1)
             return {key: self.value((*trail, child), level + 1) for key, child in value.items()}
-        self.budget.spend(place, nodes=1, size=_size_of(value, place) if isinstance(value, str) else 0)
-        if not isinstance(value, str) or ("${" not in value and value != "???"):
-            return value
+        self.budget.spend(place, nodes=1)
+        return value
+
+    def _expanded(self, trail: _Trail, level: int) -> Any:
+        text, place = trail[-1]
         hops = len(self.following)
         try:
             return self._text(trail, level)
         except _Broken as error:
             if hops:
                 raise
-            self.problems[place.problem(f"{shown(value)} {error}")] = None
-            return Unresolved(value)
+            if len(self.problems) < MOST_FAULTS:
+                self.problems[place.problem(f"{shown(text)} {error}")] = None
+            return Unresolved(text)
         finally:
-            del self.following[hops:]
+            while len(self.following) > hops:
+                self.following.popitem()
 
     def _text(self, trail: _Trail, level: int) -> Any:
         text = trail[-1].value
@@ -80,11 +102,11 @@ class _Expander:
         return _REFERENCE.sub(lambda match: self._piece(match, trail, level), text)
 
     def _enter(self, node: Node) -> None:
-        if any(node is earlier for earlier in self.following):
+        if id(node) in self.following:
             raise _Broken("is an interpolation that leads round in a circle")
         if len(self.following) == _MOST_HOPS:
             raise too_large(node.place, "has too deep a chain of interpolations")
-        self.following.append(node)
+        self.following[id(node)] = None
 
     def _piece(self, match: re.Match[str], trail: _Trail, level: int) -> str:
         slashes, key = match.groups()
@@ -103,13 +125,13 @@ class _Expander:
         return f"{kept}{value if isinstance(value, str) else shown(value)}"
 
     def _find(self, dotted: str, trail: _Trail) -> _Trail:
-        dotted = dotted.strip()
-        dots = len(dotted) - len(dotted.lstrip("."))
+        dots, keys = _route(dotted)
         if dots >= len(trail):
             raise _Broken("goes above the top of the config")
         trail = trail[:-dots] if dots else trail[:1]
-        for key in path_of(dotted[dots:]):
-            trail = self._through(trail)
+        for key in keys:
+            if isinstance(trail[-1].value, str):
+                trail = self._through(trail)
             trail = (*trail, self._child(trail[-1].value, key))
         return trail
 
@@ -121,7 +143,7 @@ class _Expander:
         self.budget.spend(node.place, nodes=1, size=len(node.value))
         self._enter(node)
         trail = self._through(self._find(whole[1], trail))
-        self.following.pop()
+        self.following.popitem()
         return trail
 
     def _child(self, holder: Any, key: str) -> Any:

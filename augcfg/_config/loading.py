@@ -9,10 +9,11 @@ from pydantic import ValidationError
 
 from augcfg._config.files import locate, read_file
 from augcfg._config.interpolation import expand
-from augcfg._config.merging import merged, overridden
+from augcfg._config.merging import merged
 from augcfg._config.messages import described
 from augcfg._config.model import Config
 from augcfg._config.objects import from_object
+from augcfg._config.overrides import listed, overridden
 from augcfg._config.tree import MOST_LEVELS, Budget, Node, Place, Problem, Unreadable, too_large
 from augcfg._core.errors import ConfigError
 from augcfg.ops._faults import MOST_FAULTS, faults_of
@@ -60,7 +61,7 @@ class _Loader:
     def check(self, config: Any, overrides: Any) -> tuple[Config | None, list[Problem]]:
         loaded = None
         try:
-            overrides = _listed(overrides)
+            overrides = listed(overrides, self.budget)
             if isinstance(config, Config) and not overrides:
                 return config, []
             loaded = self._validate(self._compose(config, overrides))
@@ -81,9 +82,9 @@ class _Loader:
             root = _without_hydra(root)
         elif isinstance(config, Mapping) and isinstance(target := root.get("_target_"), str):
             root = root.without(*_HYDRA_KEYS) if target == "augcfg.compile" else root
-        of_extends = [text for text in overrides if isinstance(text, str) and text.startswith("extends=")]
-        root = self._extend(self._override(root, of_extends), Path() if of_extends else folder)
-        return self._override(root, [text for text in overrides if not any(text is used for used in of_extends)])
+        of_extends = [text for text in overrides if _sets_extends(text)]
+        root = self._extend(overridden(root, of_extends, self.budget, self.problems), Path() if of_extends else folder)
+        return overridden(root, [text for text in overrides if not _sets_extends(text)], self.budget, self.problems)
 
     def _read(self, path: Path, named_at: Place) -> Node:
         root = read_file(path, named_at, self.budget, self.problems)
@@ -110,15 +111,6 @@ class _Loader:
         path = locate(name, folder)
         return merged(self._extend(self._read(path, place), path.parent), own)
 
-    def _override(self, root: Node, overrides: list[Any]) -> Node:
-        for override in overrides:
-            try:
-                root = overridden(root, override, self.budget, self.problems)
-            except Unreadable as stop:
-                self.problems.append(stop.args[0])
-                self.budget.spend(root.place)  # Past a limit there is no going on.
-        return root
-
     def _validate(self, root: Node) -> Config | None:
         data, unresolved = expand(root)
         if not self.partial:
@@ -131,10 +123,8 @@ class _Loader:
             return None
 
 
-def _listed(overrides: Any) -> list[Any]:
-    if isinstance(overrides, Mapping) or not isinstance(overrides, Iterable | None):
-        raise Place().stop(f"overrides must be a list of key=value strings, not {shown(overrides)}")
-    return [overrides] if isinstance(overrides, str) else [] if overrides is None else list(overrides)
+def _sets_extends(override: Any) -> bool:
+    return isinstance(override, str) and override.startswith("extends=")
 
 
 def _without_hydra(root: Node) -> Node:

@@ -1,5 +1,6 @@
 """The model of a whole config."""
 
+from itertools import islice
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -18,7 +19,7 @@ from augcfg._config.targets import TargetOptions, read_targets
 from augcfg._core.dtypes import DTypeName
 from augcfg._core.values import LARGEST
 from augcfg.ops._base import Model
-from augcfg.ops._faults import refusal
+from augcfg.ops._faults import MOST_FAULTS, refusal
 from augcfg.ops._hints import shown
 from augcfg.ops._registry import Steps
 
@@ -100,7 +101,7 @@ class Config(Model):
     @classmethod
     def _full_scale_lasts(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         config = validate(given)
-        if faults := list(full_scale_faults(config, given)):
+        if faults := list(islice(full_scale_faults(config, given), MOST_FAULTS)):
             raise refusal(cls.__name__, faults)
         return config
 

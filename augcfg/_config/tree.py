@@ -39,7 +39,7 @@ class Place(NamedTuple):
 
 
 class Node(NamedTuple):
-    """Never changed, as aliases share it."""
+    """Aliases share it, so it is copied before it is changed."""
 
     value: Any
     """A dict or list of nodes, or anything else as a leaf."""
@@ -71,6 +71,11 @@ class Budget:
         if level > MOST_LEVELS:
             raise too_large(place, "is nested too deep")
 
+    def foresee(self, place: Place, nodes: int) -> None:
+        """Refuses at once if so many more nodes, which are sure to come, would be too many."""
+        if self.nodes + nodes > MOST_NODES:
+            raise too_large(place, "has too many nodes")
+
 
 def too_large(place: Place, how: str) -> Unreadable:
     return place.stop(
@@ -79,10 +84,14 @@ def too_large(place: Place, how: str) -> Unreadable:
     )
 
 
+def step_name(step: Node) -> str | None:
+    name = step.get("name") or getattr(step.value, "name", None)
+    return name if isinstance(name, str) else None
+
+
 def step_positions(steps: list[Node]) -> dict[str, int]:
     """Where each named step of a list is."""
-    names = (step.get("name") or getattr(step.value, "name", None) for step in steps)
-    return {name: position for position, name in enumerate(names) if isinstance(name, str)}
+    return {name: position for position, name in enumerate(map(step_name, steps)) if name is not None}
 
 
 def path_of(dotted: str) -> list[str]:

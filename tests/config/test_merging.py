@@ -97,3 +97,10 @@ def test_a_step_or_target_named_like_a_draw_merges(write):
     path = write("steps: {a: {op: flip}}\ntargets: {mask: {fill: 1}}")
     config = augcfg.load({"extends": path, "steps": {"normal": ops.Flip()}, "targets": {"normal": {"kind": "image"}}})
     assert (names(config), list(config.targets)) == (["a", "normal"], ["mask", "normal"])
+
+
+def test_overrides_see_each_other_but_not_through_an_alias(write):
+    path = write("steps: [&a {op: flip, p: 0.5}, *a, {op: invert, name: old}]")
+    overrides = "steps.0.p=0", "steps.old.name=new", "steps.new.p=0.25", "steps.old={op: flip}", "steps.old.p=0.75"
+    steps = augcfg.load(path, overrides=overrides).steps
+    assert [(step.name, step.p) for step in steps] == [(None, 0), (None, 0.5), ("new", 0.25), ("old", 0.75)]
