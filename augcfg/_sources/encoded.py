@@ -3,7 +3,7 @@
 import io
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import Any, BinaryIO, TypeVar
 
@@ -80,14 +80,14 @@ class Encoded:
         if stream.readinto(buffer) != buffer.nbytes:  # type: ignore[attr-defined]
             raise self.cut_off()
 
-    def remembered(self, survey: Callable[["Encoded"], T]) -> T:
-        """`survey(self)`, kept for recent files, so that each window of a large file does not walk it again."""
+    def remembered(self, survey: Callable[..., T], *arguments: Hashable) -> T:
+        """`survey(self, *arguments)`, kept for recent files, so that each window of one does not walk it again."""
         if self.path is None:
-            return survey(self)
+            return survey(self, *arguments)
         results: dict[object, T] = _surveys(self._version, self.head)
-        if survey not in results:
-            results[survey] = survey(self)
-        return results[survey]
+        if (key := (survey, arguments)) not in results:
+            results[key] = survey(self, *arguments)
+        return results[key]
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.label} {problem}")

@@ -78,7 +78,7 @@ _STILL_FORMATS = (
     Format("AVIF", rb"....ftypavi[fs]", (_pillow("PillowFile"),)),
     Format("QOI", rb"qoif", (_pillow("PillowFile"),)),
 )
-_VIDEO = Format("video", b"", (Decoder("PyAV", "video", "VideoSource", "'augcfg[video]'"),))
+_VIDEO = Format("video", b"", (Decoder("PyAV", "video", "VideoSource", "av"),))
 # FFmpeg is told which demuxer to use. Left to guess, it would also follow playlists to other files and hosts.
 _DEMUXERS = {
     "mov": rb"....(ftyp(?!avi[fs]|hei[cx]|mif1|M4A )|moov|mdat)|\0\0\0.(wide|free|skip)",

@@ -29,7 +29,7 @@ class VideoSource(Decoded):
 
     def __init__(self, file: Encoded, kind: Kind, options: SourceOptions) -> None:
         self.file, self.options = file, options
-        self.index = index = file.remembered(read_index)
+        self.index = index = file.remembered(read_index, options)
         self.size, self.frames, self.bgr = index.size, index.count, options.color == "bgr"
         self.orientation = index.orientation if options.exif_orientation else 1
         stored = av.VideoFormat(index.pixel_format)

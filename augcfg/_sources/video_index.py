@@ -1,5 +1,6 @@
 """What a video file holds: its frames' times, its key frames, and the form of its first frame."""
 
+import errno
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
+from augcfg._sources.base import SourceOptions
 from augcfg._sources.encoded import Encoded
 from augcfg._sources.formats import find_demuxer
 from augcfg._sources.jpeg2000.boxes import boxes
@@ -60,10 +62,21 @@ def open_video(file: Encoded) -> Iterator[tuple[InputContainer, av.VideoStream]]
         yield container, streams[0]
 
 
-def read_index(file: Encoded) -> VideoIndex:
+def read_index(file: Encoded, options: SourceOptions) -> VideoIndex:
     """Decodes the first frame, and reads the packets of the others without decoding them."""
     _check_complete(file)
+    try:
+        return _survey(file, options)
+    except av.FFmpegError as error:
+        if error.errno != errno.EINVAL:
+            raise
+        too_large = "its frames are over FFmpeg's own limit of 2^28 pixels, whatever input.max_pixels is"
+        raise file.error(f"is corrupt, or {too_large}: {error}") from error
+
+
+def _survey(file: Encoded, options: SourceOptions) -> VideoIndex:
     with open_video(file) as (container, stream):
+        options.check_decoded_size((stream.height, stream.width), file.label)
         first, keys, end = None, [], 0
         times: list[int | None] = []
         for packet in container.demux(stream):

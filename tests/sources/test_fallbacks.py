@@ -89,9 +89,9 @@ def test_the_next_decoder_gives_the_same_pixels_or_refuses(modules, affected, re
 
 def test_video_without_pyav_says_how_to_get_it():
     results = without(["av"], {"clip": (b"\0\0\0\x10ftypisom\0\0\0\0", "video", 1)})
-    assert "pip install 'augcfg[video]'" in results["clip"][0]
+    assert "pip install av" in results["clip"][0]
     [missing] = [status for status in results["report"] if not status.works]
-    assert (missing.format, missing.remedy) == ("video", "pip install 'augcfg[video]'")
+    assert (missing.format, missing.remedy) == ("video", "pip install av")
 
 
 def test_a_plain_install_has_every_still_decoder():
