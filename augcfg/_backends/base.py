@@ -1,7 +1,7 @@
 """What the plan hands to a backend."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,6 +15,9 @@ from augcfg._core.pixels import Pixels
 from augcfg._core.primitives import Lowered
 from augcfg._core.stages import HostStage, Stage
 from augcfg._sources.base import Read, Source
+
+Made = tuple[Nums, int | None, str]
+"""The size of an array, its count of frames, and what to call it."""
 
 
 @dataclass(slots=True)
@@ -45,6 +48,10 @@ class Backend(ABC):
     """Whether it runs a job's stages, and not its primitives."""
     host_steps = ""
     """What `explain` adds about a stage that runs on the host."""
+
+    def arrays_made(self, job: Job, max_pixels: int) -> Iterable[Made]:
+        """For a backend that does not fuse: sets what the job reads, and lists the arrays to check by the limit."""
+        return ()
 
     def in_place(self, source: Source) -> Pixels | None:
         """The source's pixels, if this backend's kernels can read them where they lie."""

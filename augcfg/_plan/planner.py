@@ -153,9 +153,9 @@ class Planner:
         """Runs the passes, for a backend that takes stages."""
         source = job.source
         if not backend.fuses:
-            for item in job.primitives:
-                self._check_limit(item.size, job.result.frames, f"the input of {item.step}")
-            return self._check_limit(job.result.size, job.result.frames, "the output")
+            for array in backend.arrays_made(job, self.options.max_pixels):
+                self._check_limit(*array)
+            return
         primitives, frames = (job.primitives, None) if source.frames is None else push_frames(job.primitives)
         job.frames = frames
         job.stages = stages = Merger(source.size, job.upright, source.channels, source.dtype).merge(primitives, fuse)
@@ -174,7 +174,6 @@ class Planner:
         for stage in stages:
             if isinstance(stage, Stage):
                 self._check_limit(stage.place.size, job.result.frames, stage.steps[-1] if stage.steps else "the output")
-        return None
 
     def _check_limit(self, size: Nums, frames: int | None, what: str) -> None:
         pixels, limit = math.prod(size, start=float(frames or 1)), self.options.max_pixels

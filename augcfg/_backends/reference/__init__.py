@@ -1,12 +1,12 @@
-"""Plain NumPy in `float64`, one primitive at a time: the definition of what each step measured."""
+"""Plain NumPy in `float64`, one primitive at a time: the definition of what each step means."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from augcfg._backends.base import Backend, Job
-from augcfg._backends.reference import pointwise, sampling
+from augcfg._backends.base import Backend, Job, Made
+from augcfg._backends.reference import pointwise, sampling, sizes
 from augcfg._core.dtypes import cast
 from augcfg._core.geometry import Box, Move, Resize, TakeFrames, Warp
 from augcfg._core.numbers import Array, at_frame
@@ -18,13 +18,14 @@ class ReferenceBackend(Backend):
     name = "reference"
     fuses = False
 
+    def arrays_made(self, job: Job, max_pixels: int) -> Iterable[Made]:
+        return sizes.arrays_made(job, max_pixels)
+
     def run(self, job: Job) -> Array:
-        frames = _decode(job.source)
-        if job.upright is not None:
-            frames = [sampling.move(frame, job.upright) for frame in frames]
+        frames, done = _first_frames(job)
         measured: list[Array] = []
         with np.errstate(all="ignore"):
-            for item in job.primitives:
+            for item in job.primitives[done:]:
                 primitive = item.primitive
                 if isinstance(primitive, TakeFrames):
                     frames = [frames[i] for i in primitive.index]
@@ -46,8 +47,17 @@ class ReferenceBackend(Backend):
         return np.stack(outputs) if stack else outputs
 
 
-def _decode(source: Source) -> list[Array]:
-    pixels = source.read(Read(Box((0,) * len(source.size), source.size)))
+def _first_frames(job: Job) -> tuple[list[Array], int]:
+    """The upright frames, and how many primitives they have already been through."""
+    if isinstance(job.input, Read):
+        window = sizes.window_of(job)
+        return list(map(window.view, _decode(job.source, job.input))), window.primitives
+    frames = _decode(job.source, Read(Box((0,) * len(job.source.size), job.source.size)))
+    return frames if job.upright is None else [sampling.move(frame, job.upright) for frame in frames], 0
+
+
+def _decode(source: Source, request: Read) -> list[Array]:
+    pixels = source.read(request)
     if not isinstance(pixels, Yuv):
         return list(pixels)
     rows, columns = np.ix_(*map(range, pixels.box.low, pixels.box.high))

@@ -1,0 +1,62 @@
+"""Keeps the reference within `input.max_pixels`. It makes every step's result whole, so each of them counts."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from augcfg._backends.base import Job, Made
+from augcfg._core.geometry import Move, Resize, TakeFrames
+from augcfg._core.numbers import Array
+from augcfg._sources import ArraySource
+from augcfg._sources.base import Read
+
+
+class Window(NamedTuple):
+    """The first crops, flips, turns and choices of frames, as one view of the source."""
+
+    move: Move
+    frames: Sequence[int] | None
+    primitives: int
+    """How many it stands for."""
+
+    def view(self, part: Array) -> Array:
+        """From one frame of the part that the move covers."""
+        turned = part.transpose(*self.move.axes, -1)
+        return turned[tuple(slice(None, None, step) for step in self.move.step)]
+
+
+def window_of(job: Job) -> Window:
+    move = job.upright or Move.whole(job.source.size)
+    frames: Sequence[int] | None = None
+    for count, item in enumerate(job.primitives):
+        match item.primitive:
+            case TakeFrames(index) if index:
+                frames = index if frames is None else [frames[i] for i in index]
+            case Move(size, start, border=None) if all(size) and not any(map(np.ndim, start)):
+                move = move.then(item.primitive)
+            case _:
+                return Window(move, frames, count)
+    return Window(move, frames, len(job.primitives))
+
+
+def arrays_made(job: Job, max_pixels: int) -> Iterator[Made]:
+    """An input within the limit is read whole, so that region decoding has something independent to be tested by."""
+    source, later = job.source, job.primitives
+    frames, is_view = source.frames, False
+    if math.prod(source.size, start=frames or 1) > max_pixels:
+        window = window_of(job)
+        job.input, job.frames = Read(window.move.covered(), window.frames), window.frames
+        later, frames = later[window.primitives :], frames if window.frames is None else len(window.frames)
+        is_view = isinstance(source, ArraySource) and source.pixels.dtype.isnative and window.frames is None
+    for item in later:
+        if not (is_view and isinstance(item.primitive, Move)):
+            yield item.size, frames, f"the input of {item.step}"
+        is_view = False
+        if isinstance(item.primitive, TakeFrames):
+            frames = len(item.primitive.index)
+        elif isinstance(item.primitive, Resize):
+            for done in range(1, len(item.size)):
+                yield (*item.primitive.size[:done], *item.size[done:]), None, f"{item.step}, after {done} of its axes"
+    yield job.result.size, frames, "the output"
