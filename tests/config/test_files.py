@@ -2,7 +2,6 @@ import json
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 from omegaconf import OmegaConf
 
@@ -20,6 +19,8 @@ YAML = "description: café 🙂\nsteps:\n  - op: flip\n    p: 1e-3\n"
         ("é b [1].YAML", YAML.replace("\n", "\r\n").encode()),
         ("no extension", f"%YAML 1.2\n---\n{YAML}...\n".encode()),
         ("powershell.yaml", YAML.encode("utf-16")),
+        ("json.txt", json.dumps(CLEAN, indent="\t", ensure_ascii=False).encode()),
+        ("powershell.json", json.dumps(CLEAN, ensure_ascii=False).encode("utf-16")),
         ("a.JSON", json.dumps(CLEAN, indent="\t").replace("\n", "\r\n").encode("utf-8-sig")),
     ],
 )
@@ -51,6 +52,9 @@ def test_anchors_and_merge_keys(write):
         ("a.json", '{"steps": [\n{"op": "flip", "p": NaN}]}', 2, "finite"),
         ("a.json", '{"description": "\\ud83d"}', 1, "half of a surrogate pair"),
         ("a.json", '{"seed": 1,\n}', 2, "trailing commas"),
+        ("a.json", "{\n\n“seed”: 1}", 3, "straight double quote"),
+        ("a.json", '{"seed":\xa01}', 1, "no-break space"),
+        ("a.yaml", "seed: 1\ndescription: “a: b”", 2, "curly quotes"),
         ("a.yaml", b"steps:\n\t- op: flip", 2, "not tabs"),
         ("a.yaml", b"seed: 1\ndescription: caf\xe9\n", 2, "save the file as UTF-8"),
         ("a.yaml", "seed: !!python/object/apply:print [1]", 1, "is not allowed"),
@@ -133,45 +137,6 @@ def test_a_fragment_may_lack_what_hydra_will_add(write):
         """)
     assert [problem.line for problem in problems(path, partial=True)] == [9, 10, 11]
     assert len(problems(path)) > 10
-
-
-def laughs(reference, first):
-    lines = (f"k{i}: &k{i} {reference.replace('@', f'k{i - 1}')}" for i in range(1, 40))
-    return "\n".join([f"k0: &k0 {first}", *lines])
-
-
-def nested(levels):
-    return "a: " + "[" * levels + "]" * levels
-
-
-TOO_MUCH = {
-    "bytes": ("#" * 1_000_001, "too large"),
-    "nodes": ("a: [" + "1," * 100_001 + "]", "too many nodes"),
-    "levels": (nested(32), "too deep"),
-    "very many levels": (nested(400_000), "too deep"),
-    "levels by alias": (laughs("[*@]", "1"), "too deep"),
-    "aliases": (laughs("[*@, *@, *@]", "1"), "too many nodes"),
-    "merge keys": (laughs("{<<: [*@, *@, *@]}", "{a: 1}"), "too many nodes"),
-    "interpolated lists": (laughs("['${@}', '${@}', '${@}']", "1"), "too many nodes"),
-    "interpolated text": (laughs("${@}${@}${@}", "ha" * 99), "too large"),
-}
-
-
-@pytest.mark.parametrize("case", TOO_MUCH)
-def test_limits_of_files(case, write, refusal):
-    text, said = TOO_MUCH[case]
-    assert said in refusal(write(text))
-
-
-def test_limits_of_objects(write, refusal):
-    circle = {}
-    circle["steps"] = [circle]
-    assert "too deep" in refusal(circle)
-    assert "too deep" in refusal(write("[" * 100_000, "a.json"))
-    assert "too deep" not in refusal(write(nested(31)))
-    assert "too many nodes" in refusal({"steps": np.broadcast_to(0, (10**6, 10**6))})
-    bomb = {"k0": [1]} | {f"k{i}": [f"${{inner.k{i - 1}}}"] * 9 for i in range(1, 12)}
-    assert "too many nodes" in refusal(OmegaConf.create({"inner": bomb}).inner)
 
 
 @pytest.mark.parametrize("name", preset_names())

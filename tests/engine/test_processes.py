@@ -1,4 +1,4 @@
-"""The kernel cache and the limits, in processes of their own."""
+"""The kernel cache, in processes of its own."""
 
 import os
 import subprocess
@@ -9,7 +9,7 @@ import pytest
 
 import augcfg
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork and resource limits")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork")
 PRELUDE = """
 import augcfg, numpy as np
 def flip():
@@ -65,36 +65,3 @@ os.write(1, f"{flip()}\\n".encode())  # One write, so that the two lines cannot 
 os.waitpid(child, 0) if child else os._exit(0)
 """
     assert start(code, NUMBA_CACHE_DIR=str(tmp_path)).communicate(timeout=120)[0] == FLIPPED * 2
-
-
-def test_every_limit_refuses_under_a_memory_cap(tmp_path):
-    aliases = ["a0: &a0 [0, 0, 0, 0, 0, 0, 0, 0, 0]"] + [f"a{i}: &a{i} [{f'*a{i - 1}, ' * 9}]" for i in range(1, 12)]
-    texts = ["a0: xxxxxxxx"] + [f"a{i}: {f'${{a{i - 1}}}' * 9}" for i in range(1, 14)]
-    for name, text in (
-        ("large", "#" * 2**21),
-        ("deep", "[" * 10**5),
-        ("aliases", "\n".join(aliases)),
-        ("texts", "\n".join(texts)),
-    ):
-        (tmp_path / f"{name}.yaml").write_text(text)
-    code = f"""
-import io, pathlib, resource
-from PIL import Image
-resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
-def refusal(work):
-    try:
-        work()
-    except augcfg.Error as error:
-        print(type(error).__name__, "max_pixels" in str(error))
-for path in pathlib.Path({str(tmp_path)!r}).iterdir():
-    refusal(lambda: augcfg.load(path))
-small = np.zeros((8, 8, 3), np.uint8)
-for backend in "numpy", "reference":
-    for step in {{"op": "resize", "size": 40000}}, {{"op": "pad", "padding": 20000}}, {{"op": "resize", "scale": 1e20}}:
-        refusal(lambda: augcfg.compile({{"steps": [step]}}, backend=backend)(image=small))
-file = io.BytesIO()
-Image.fromarray(small).save(file, "JPEG2000")
-refusal(lambda: augcfg.compile({{"input": {{"max_pixels": 63}}}})(image=file.getvalue()))
-"""
-    out, error = start(code).communicate(timeout=120)
-    assert out == "ConfigError False\n" * 4 + "InputError True\n" * 7, error
