@@ -1,8 +1,13 @@
-"""NVRTC, called directly, which needs no driver."""
+"""NVRTC, called directly, which needs no driver. As a script, it prints what each kernel needs of an H100."""
 
 import ctypes
+import re
 from functools import cache
 from importlib import metadata
+
+from augcfg._backends.cuda.modules import OPTIONS, every_kernel
+
+ADDED_BY_CUPY = "-ftz=true", "--device-as-default-execution-space", "-arch=sm_90"
 
 
 @cache
@@ -33,3 +38,16 @@ def compile_to_cubin(source, options):
     cubin, log = b"" if failed else result("CUBIN"), result("ProgramLog").rstrip(b"\0").decode()
     nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
     return cubin, log
+
+
+def label(kernel):
+    return kernel.name + "-wide" * kernel.wide + "-many" * kernel.many
+
+
+if __name__ == "__main__":
+    for kernel in every_kernel():
+        _, log = compile_to_cubin(kernel.source(), [*OPTIONS, *ADDED_BY_CUPY, "--ptxas-options=-v"])
+        registers, spilled = (
+            sum(map(int, re.findall(rf"(\d+) {n}", log))) for n in ("registers", "bytes spill stores")
+        )
+        print(f"{label(kernel):<20}{registers:>4} registers, {spilled} bytes spilled")

@@ -13,15 +13,13 @@ from augcfg._core.stages import Core
 from tests.cuda import nvrtc
 from tests.cuda.host_gpu import require
 
-ADDED_BY_CUPY = "-ftz=true", "--device-as-default-execution-space", "-arch=sm_90"
-
 
 @pytest.mark.nvrtc
-@pytest.mark.parametrize("kernel", every_kernel(), ids=lambda k: k.name + "-wide" * k.wide + "-many" * k.many)
+@pytest.mark.parametrize("kernel", every_kernel(), ids=nvrtc.label)
 def test_nvrtc_compiles_it_without_a_warning(kernel):
     require(nvrtc.library(), "NVRTC: pip install 'augcfg[test-cuda]'")
     assert "#include" not in kernel.source()
-    cubin, log = nvrtc.compile_to_cubin(kernel.source(), [*OPTIONS, *ADDED_BY_CUPY])
+    cubin, log = nvrtc.compile_to_cubin(kernel.source(), [*OPTIONS, *nvrtc.ADDED_BY_CUPY])
     assert log == ""
     assert kernel.symbol.encode() in cubin
 

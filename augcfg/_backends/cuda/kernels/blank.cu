@@ -1,7 +1,7 @@
 // Runs dropout on a mask that is already in the target, and writes only the labels that it replaces.
 
 INLINE void work(const Job& job, u32 piece, real* scratch) {
-    const Tile tile(job, piece);
+    const Tile& tile = tile_of(job, piece);
     Values v;
     EACH_PIXEL(p) {
         v[p] = Pixel::place(scratch, p);

@@ -1,7 +1,7 @@
 // Sums of separable filters.
 
 INLINE void work(const Job& job, u32 piece, real* scratch) {
-    const Tile tile(job, piece);
+    const Tile& tile = tile_of(job, piece);
     run_stage(job, tile, scratch, [&](const auto& read, Quad(&out)[OWNED]) {
         const double* deep = parameters(job) + 4;
         ROLLED for (int terms = parameters(job)[0]; terms > 0; terms--) {

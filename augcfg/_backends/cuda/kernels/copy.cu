@@ -35,14 +35,14 @@ INLINE void add_to_counts(const Job& job, const Tile& tile, Values& v) {
 }
 
 INLINE void work(const Job& job, u32 piece, real* scratch) {
-    const Tile tile(job, piece);
+    const Tile& tile = tile_of(job, piece);
     const int policy = parameters(job)[0];
     Values v;
     make_values(job, tile, scratch, v, [&](const auto& read, Quad(&out)[OWNED]) {
         EACH_PIXEL(p) out[p] = read(source_of(job, tile.z, tile.made_y(p), tile.made_x(p), policy));
     });
     run_program(job, tile, v);
-    if (job.measures == SUMS) add_to_sums(job, tile.afresh(), v);
-    else if (job.measures == COUNTS) add_to_counts(job, tile.afresh(), v);
-    else store_values(job, tile.afresh(), v);
+    if (job.measures == SUMS) add_to_sums(job, tile, v);
+    else if (job.measures == COUNTS) add_to_counts(job, tile, v);
+    else store_values(job, tile, v);
 }

@@ -80,6 +80,6 @@ INLINE void take_medians(const Job& job, const Tile& tile, const Reader& read, Q
 }
 
 INLINE void work(const Job& job, u32 piece, real* scratch) {
-    const Tile tile(job, piece);
+    const Tile& tile = tile_of(job, piece);
     run_stage(job, tile, scratch, [&](const auto& read, Quad(&out)[OWNED]) { take_medians(job, tile, read, out); });
 }

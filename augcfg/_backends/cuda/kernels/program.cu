@@ -66,11 +66,10 @@ APART Pixel run_on_pixel(int opcode, const double* q, Position at, Pixel v, int 
     return v;
 }
 
-INLINE void run_program(const Job& job, const Tile& whole, Values& v) {
+INLINE void run_program(const Job& job, const Tile& tile, Values& v) {
     int channels = job.source_channels;
     const double *next = parameters(job) + job.program_at, *end = parameters(job) + job.program_end;
     ROLLED while (next < end) {
-        const Tile tile = whole.afresh();
         const int opcode = next[0];
         const double* q = next + 2;
         next += (int)next[1];
@@ -98,5 +97,5 @@ template <class Core> INLINE void run_stage(const Job& job, const Tile& tile, re
     Values v;
     make_values(job, tile, scratch, v, core);
     run_program(job, tile, v);
-    store_values(job, tile.afresh(), v);
+    store_values(job, tile, v);
 }

@@ -52,14 +52,19 @@ struct AnyType : Channels {
     }
 };
 
+alignas(16) __shared__ float colour_matrix[3][4];
+
 // Luma and chroma planes. An address is a row and a column; each pixel is converted, clamped and rounded on its own.
 struct Surface : Channels {
     const Job& job;
-    float matrix[3][4] = {};
+    INLINE Surface(const Job& job, int from) : Channels(job, from), job(job) {}
 
-    INLINE Surface(const Job& job, int from) : Channels(job, from), job(job) {
-        const double* rows = parameters(job) + job.colour_at;
-        UNROLL for (int i = 0; i < 12; i++) if (i < 4 * count) matrix[i / 4][i % 4] = rows[i];
+    // All of a block's threads must call it before any of them reads.
+    INLINE const Surface& prepared() const {
+        const int i = threadIdx.x;
+        if (i < 12) colour_matrix[i / 4][i % 4] = i < 4 * count ? parameters(job)[job.colour_at + i] : 0;
+        __syncthreads();
+        return *this;
     }
 
     INLINE Quad operator()(i64 at) const {
@@ -69,7 +74,7 @@ struct Surface : Channels {
         float u = load<unsigned char>(chroma), v = load<unsigned char>(chroma + job.chroma_c);
         Quad quad = {};
         UNROLL for (int c = 0; c < 3; c++) {
-            const float* m = matrix[c];
+            const float* m = colour_matrix[c];
             quad.c[c] = rintf(fminf(fmaxf(fmaf(y, m[0], fmaf(u, m[1], fmaf(v, m[2], m[3]))), 0.f), 255.f));
         }
         return quad;
@@ -77,7 +82,7 @@ struct Surface : Channels {
 };
 
 template <class Use> INLINE void with_reader(const Job& job, int first, Use use) {
-    if (job.colour_at) use(Surface(job, first));
+    if (job.colour_at) use(Surface(job, first).prepared());
     else if (!MANY && job.source_type == U8 && !job.listed_at) use(Bytes(job, first));
     else use(AnyType(job, first));
 }

@@ -39,7 +39,7 @@ struct Resizing {
 };
 
 INLINE void work(const Job& job, u32 piece, real* scratch) {
-    const Tile tile(job, piece);
+    const Tile& tile = tile_of(job, piece);
     run_stage(job, tile, scratch, [&](const auto& read, Quad(&out)[OWNED]) {
         add_filtered(Resizing(job, tile), read, tile, out);
     });

@@ -5,7 +5,7 @@
 // A filter has `span(axis, i)` for the tile's `i`th index on an axis (0 is z), `weight(axis, span, k)` for that span's
 // `k`th tap, and `offset(axis, index)`, whose sum over the axes is an address. Spans never move backwards.
 
-constexpr int KEPT_TAPS = 16;
+constexpr int KEPT_TAPS = WIDE ? 12 : 16;  // A block has 48 KB of shared memory.
 
 struct Span {
     int first, count, skipped;

@@ -15,14 +15,16 @@ INLINE double hinged(const double* axis, int knots, double x) {
 // The four nodes of a ripple's lattice around a coordinate: the first one's place, and their weights.
 struct Nodes {
     u32 place;
-    double weights[4];
+    double fraction;
 
     INLINE Nodes(const double* axis, double x, u32 step) {
         double position = clamped(x * axis[0] + axis[1], -0x1p60, 0x1p60), cell = floor(position);
-        double t = position - cell, s = 1 - t;
-        place = (u32)((i64)cell - 1) * step;
-        weights[0] = s * s * s * (1.0 / 6), weights[1] = fma(t * t, t / 2 - 1, 2.0 / 3);
-        weights[3] = t * t * t * (1.0 / 6), weights[2] = fma(s * s, s / 2 - 1, 2.0 / 3);
+        place = (u32)((i64)cell - 1) * step, fraction = position - cell;
+    }
+
+    INLINE double weight(int i) const {
+        const double t = i % 2 ? fraction : 1 - fraction;
+        return i == 0 || i == 3 ? t * t * t * (1.0 / 6) : fma(t * t, t / 2 - 1, 2.0 / 3);
     }
 };
 
@@ -33,13 +35,13 @@ INLINE Point rippled(const double* q, Point at, bool deep) {
     double sums[3] = {};
     ROLLED for (int k = 0; k < (deep ? 4 : 1); k++) {
         const u32 layer = deep ? z.place + k * (u32)LATTICE_STEPS_2 : 0;
-        const double layer_weight =
-            !deep ? 1 : k == 0 ? z.weights[0] : k == 1 ? z.weights[1] : k == 2 ? z.weights[2] : z.weights[3];
-        UNROLL for (int j = 0; j < 4; j++) {
-            double row_weight = y.weights[j] * layer_weight;
+        const double layer_weight = deep ? z.weight(k) : 1;
+        ROLLED for (int j = 0; j < 4; j++) {
+            const u32 row = layer + y.place + j * (u32)LATTICE_STEPS_1;
+            const double row_weight = y.weight(j) * layer_weight;
             UNROLL for (int i = 0; i < 4; i++) {
-                u32 bits = pixel_hash(key, 0, 0, layer + y.place + j * LATTICE_STEPS_1 + x.place + i * LATTICE_STEPS_0);
-                double weight = row_weight * x.weights[i];
+                u32 bits = pixel_hash(key, 0, 0, row + x.place + i * (u32)LATTICE_STEPS_0);
+                double weight = row_weight * x.weight(i);
                 UNROLL for (int a = 0; a < 3; a++) if (a < 2 || deep) {
                     sums[a] = fma(weight, (double)(bits >> a * shift & mask), sums[a]);
                 }

@@ -18,7 +18,7 @@ struct Strong {
 };
 
 INLINE void work(const Job& job, u32 piece, real* scratch) {
-    const Tile tile(job, piece);
+    const Tile& tile = tile_of(job, piece);
     const double *q = parameters(job), *window = q + UNSHARP_WINDOW;
     const int radius = window[0];
     const real amount = q[0], threshold = q[1], low = q[2], high = q[3];

@@ -49,15 +49,6 @@ template <class Core> INLINE void make_values(const Job& job, const Tile& tile, 
     }
 }
 
-// Calls `make(p)` for each pixel that is not margin, in a loop, for a core that is too large to unroll.
-template <class Make> INLINE void one_by_one(const Tile& tile, Quad (&out)[OWNED], Make make) {
-    ROLLED for (int p = 0; p < OWNED; p++) {
-        if (!tile.makes(p)) continue;
-        const Quad made = make(p);
-        EACH_PIXEL(known) if (known == p) out[known] = made;
-    }
-}
-
 // With `only_numbers`, a NaN leaves the target as it is.
 APART void store_any(const Job& job, i64 at, Pixel pixel, bool only_numbers) {
     with_type(job.target_type, [&](auto stored) {

@@ -59,7 +59,8 @@ template <class Reader> APART Quad sample_any(const Job& job, int first_channel,
     return total;
 }
 
-template <class Reader> INLINE Quad sample(const Job& job, const Reader& read, Point at, bool bilinear) {
+template <class Reader> INLINE Quad sample(const Job& job, const Reader& read, Point at) {
+    const bool bilinear = parameters(job)[0] == LINEAR && job.ndim == 2;
     const Taps along(at.x, job.skipped_x, job.width, job.source_x, LINEAR, PAD);
     const Taps down(at.y, job.skipped_y, job.height, job.source_y, LINEAR, PAD);
     if (!bilinear || (u64)along.first >= job.width - 1 || (u64)down.first >= job.height - 1) {
@@ -76,8 +77,7 @@ template <class Reader> INLINE Quad sample(const Job& job, const Reader& read, P
 }
 
 INLINE void work(const Job& job, u32 piece, real* scratch) {
-    const Tile tile(job, piece);
-    const bool bilinear = parameters(job)[0] == LINEAR && job.ndim == 2;
+    const Tile& tile = tile_of(job, piece);
     run_stage(job, tile, scratch, [&](const auto& read, Quad(&out)[OWNED]) {
         one_by_one(tile, out, [&](int p) {
             Quad total = {};
@@ -86,7 +86,7 @@ INLINE void work(const Job& job, u32 piece, real* scratch) {
                 add_scaled(total, read.of(fill), left * (1 - share));
                 left *= share;
             });
-            if (left > 0) add_scaled(total, sample(job, read, at, bilinear), left);
+            if (left > 0) add_scaled(total, sample(job, read, at), left);
             return total;
         });
     });
