@@ -49,7 +49,7 @@ class Planner:
     def pixel_targets(self) -> frozenset[str]:
         """The names of those that a backend sees."""
         layers = (name for name, options in self.targets.items() if options.kind in ("image", "mask", "heatmap"))
-        return frozenset((*MAIN_TARGETS, *layers))
+        return frozenset((*MAIN_TARGETS, "masks", *layers))
 
     @cached_property
     def _counted(self) -> list[Frames | Arg]:

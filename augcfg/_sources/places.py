@@ -1,10 +1,12 @@
 """Which devices and streams a call's inputs are on."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from augcfg._sources.device_arrays import DeviceArray, is_cupy, is_torch, on_device
+from augcfg._core.errors import InputError
+from augcfg._sources.device_arrays import DeviceArray, device_array, is_cupy, is_torch, on_device
 from augcfg._sources.dlpack import LEGACY_STREAM
 from augcfg._sources.nv12 import NV12
 
@@ -16,6 +18,8 @@ class Place(NamedTuple):
     """Its number; `None` if the input does not say, and `HOST` for a Torch tensor in host memory."""
     stream: int | str | None
     """Where the data is ready: a handle, the current stream of `"torch"` or `"cupy"`, or with `None` anywhere."""
+    address: int = 0
+    """Of an input that does not say its device, so that CUDA can be asked."""
 
 
 HOST = -1
@@ -45,4 +49,9 @@ def places_of(values: Any) -> set[Place]:
 def _place(value: Any) -> Place:
     device = value.__dlpack_device__()[1] if hasattr(value, "__dlpack_device__") else None
     interface = getattr(value, "__cuda_array_interface__", None)
-    return Place(device, LEGACY_STREAM if interface is None else interface.get("stream"))
+    if interface is not None:
+        return Place(device, interface.get("stream"), interface["data"][0] if device is None else 0)
+    # Only an export makes the legacy stream wait for the producer, so one must come before that stream is followed.
+    with suppress(InputError):  # It is reported with its name when its sample is opened.
+        device_array(value, "")
+    return Place(device, LEGACY_STREAM)

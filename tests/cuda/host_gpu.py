@@ -60,6 +60,7 @@ class HostGpu:
 
     def __init__(self):
         self.log, self.room, self.busy, self.decoder = [], None, False, None
+        self.devices = {}  # By address, for memory that is not on device 0.
 
     def open(self, index, for_torch):
         self.log.append(("open", index, for_torch))
@@ -165,6 +166,7 @@ def install(monkeypatch, gpu):
     """Makes the `cupy` backend run on this stand-in."""
     require(shutil.which("g++"), "g++")
     monkeypatch.setattr(driver, "open_gpu", gpu.open)
+    monkeypatch.setattr(driver, "devices_of", lambda addresses: {gpu.devices.get(each, 0) for each in addresses})
     return gpu
 
 

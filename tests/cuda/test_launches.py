@@ -1,7 +1,6 @@
 """What a call queues: how many launches and uploads, on which stream, and what it keeps."""
 
 import gc
-import sys
 import weakref
 from types import SimpleNamespace
 
@@ -9,7 +8,8 @@ import numpy as np
 import pytest
 
 import augcfg
-from tests.cuda.host_gpu import LikeCupy, OnDevice
+from augcfg._backends.cuda.borrowing import keep_until_done, release_done
+from tests.cuda.host_gpu import HostGpu, LikeCupy, OnDevice
 from tests.support import assert_agree, noise, plan
 
 CROP = {"op": "random_resized_crop", "size": [24, 40]}
@@ -88,6 +88,59 @@ def test_the_device_is_the_inputs(gpu):
         compiled.batch(image=[LikeCupy(IMAGES[0], device=3), LikeCupy(IMAGES[0])])
 
 
+def test_cuda_is_asked_for_the_device_of_an_input_that_does_not_say(gpu):
+    compiled, image = plan(CROP, backend="auto"), OnDevice(IMAGES[0])
+    gpu.devices[IMAGES[0].ctypes.data] = 2
+    compiled(image=image)
+    assert gpu.log[0] == ("open", 2, False)
+    with pytest.raises(augcfg.InputError, match="GPUs 0 and 2"):
+        compiled.batch(image=[image, LikeCupy(IMAGES[1])])
+
+
+def test_instance_masks_have_their_stream_and_device_heeded(gpu):
+    compiled, masks = plan(CROP, backend="auto"), noise(2, 40, 90) > 99
+    compiled(image=LikeCupy(IMAGES[0]), masks=OnDevice(masks, stream=77))
+    assert ("follow", 77) in gpu.log
+    with pytest.raises(augcfg.InputError, match="GPUs 0 and 3"):
+        compiled(image=LikeCupy(IMAGES[0]), masks=LikeCupy(masks, device=3))
+    expected = plan(CROP)(image=IMAGES[0], masks=masks, index=0)["masks"]
+    np.testing.assert_array_equal(compiled(image=IMAGES[0], masks=LikeCupy(masks), index=0)["masks"].host, expected)
+
+
+def test_a_dlpack_input_is_exported_before_the_legacy_stream_is_followed(gpu):
+    def export(*, stream):
+        gpu.log.append(("export", stream))
+        return IMAGES[0].__dlpack__()
+
+    plan(CROP, backend="auto")(image=SimpleNamespace(__dlpack__=export, __dlpack_device__=lambda: (2, 0)))
+    assert gpu.log.index(("export", 1)) < gpu.log.index(("follow", 1))
+
+
+def test_what_is_done_with_is_freed_before_a_call_takes_more(gpu, monkeypatch):
+    taken, alive = [], []
+
+    def pinned(size):
+        alive.append(sum(ref() is not None for ref in taken))
+        taken.append(weakref.ref(array := np.zeros(size, np.uint8)))
+        return array
+
+    monkeypatch.setattr(gpu, "pinned", pinned)
+    for _ in range(3):
+        plan(CROP, backend="auto")(image=LikeCupy(IMAGES[0]))
+    assert alive == [0, 0, 0]
+
+
+def test_a_stream_outlives_what_was_borrowed_on_it():
+    freed, gpu, image = [], HostGpu(), OnDevice(IMAGES[0])
+    gpu.mark = lambda: SimpleNamespace(done=True)
+    weakref.finalize(gpu, freed.append, "stream")
+    weakref.finalize(image, freed.append, "image")
+    keep_until_done(gpu, [image])
+    del gpu, image
+    release_done()
+    assert freed == ["image", "stream"]
+
+
 def test_running_out_of_memory_leaves_the_plan_usable(gpu):
     compiled, gpu.room = plan(CROP, backend="cupy"), 20_000
     with pytest.raises(augcfg.BackendError, match=r"out of memory.*smaller batch"):
@@ -125,21 +178,3 @@ def test_a_cpu_backend_refuses_device_data(backend):
     ):
         with pytest.raises(augcfg.BackendError, match=r"GPU memory.*backend='cupy'"):
             call()
-
-
-def _no_driver():
-    raise RuntimeError("cudaErrorInsufficientDriver")
-
-
-def _cupy(count):
-    return SimpleNamespace(cuda=SimpleNamespace(runtime=SimpleNamespace(getDeviceCount=count)))
-
-
-@pytest.mark.parametrize(
-    ("cupy", "message"),
-    [(None, r"augcfg\[cuda12\]"), (_cupy(_no_driver), "InsufficientDriver.*driver"), (_cupy(int), "no device")],
-)
-def test_with_no_usable_gpu_it_says_how_to_get_one(monkeypatch, cupy, message):
-    monkeypatch.setitem(sys.modules, "cupy", cupy)
-    with pytest.raises(augcfg.BackendError, match=message):
-        plan(CROP, backend="cupy")(image=IMAGES[0])

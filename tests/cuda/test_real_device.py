@@ -1,6 +1,7 @@
 """What only a real device shows: streams, allocators, DLPack and nvImageCodec."""
 
 import io
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -58,6 +59,7 @@ def late_copy(torch):
     """The images, which reach their tensor only after a long wait on the current stream."""
     ready = torch.from_numpy(IMAGES).cuda()
     augmented(ready)  # Compiling and first allocations may wait.
+    torch.cuda.synchronize()
     late = torch.zeros_like(ready)
     torch.cuda._sleep(LONG_WAIT)
     return late.copy_(ready)
@@ -72,7 +74,7 @@ def test_it_runs_on_torchs_stream_and_does_not_wait(torch):
 
 def test_it_runs_on_cupys_stream_and_does_not_wait(cupy, torch):
     with cupy.cuda.Stream(non_blocking=True) as stream, torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
-        augmented(cupy.asarray(IMAGES))
+        augmented(cupy.asarray(IMAGES)).get()
         out = augmented(cupy.asarray(late_copy(torch)))
         assert not stream.done
         assert_right(out.get())
@@ -85,6 +87,23 @@ def test_an_array_with_only_dlpack_is_waited_for(cupy, torch):
 
     with torch.cuda.stream(torch.cuda.Stream()), cupy.cuda.Stream(non_blocking=True):
         assert_right(augmented(Exported(late_copy(torch))).get())
+        assert_right(augmented(list(map(Exported, late_copy(torch)))).get())
+
+
+def test_a_stream_chosen_by_use_stays_current(cupy):
+    stream = cupy.cuda.Stream().use()
+    try:
+        assert_right(augmented(IMAGES, "cupy").get())
+        assert cupy.cuda.get_current_stream() is stream
+    finally:
+        cupy.cuda.Stream.null.use()
+
+
+def test_the_per_thread_stream_with_workers(cupy):
+    with cupy.cuda.Stream.ptds:
+        images = noise(8, 1100, 1000, 3)
+        out = plan({"op": "flip"}, backend="cupy").batch(image=images, threads=4)["image"]
+        np.testing.assert_array_equal(out.get(), images[:, :, ::-1])
 
 
 def test_queued_calls_keep_their_own_parameters_and_uploads(torch):
@@ -101,9 +120,10 @@ def test_the_output_is_on_the_inputs_device(cupy):
     last = cupy.cuda.runtime.getDeviceCount() - 1
     with cupy.cuda.Device(last):
         given = cupy.asarray(IMAGES)
-    out = augmented(given)
-    assert out.device.id == last
-    assert_right(out.get())
+    for each in given, SimpleNamespace(__cuda_array_interface__=given.__cuda_array_interface__):
+        out = augmented(each)
+        assert out.device.id == last
+        assert_right(out.get())
 
 
 def test_running_out_of_memory_leaves_the_plan_usable(cupy):

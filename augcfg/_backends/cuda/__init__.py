@@ -8,8 +8,9 @@ import numpy as np
 
 from augcfg._backends.base import Backend, Job
 from augcfg._backends.cuda import decoding, driver
+from augcfg._backends.cuda.borrowing import keep_until_done, release_done
 from augcfg._backends.cuda.gpu import Gpu
-from augcfg._backends.cuda.launching import keep_until_done, queue
+from augcfg._backends.cuda.launching import queue
 from augcfg._backends.cuda.recording import Recorder
 from augcfg._core.errors import BackendError, InputError
 from augcfg._core.numbers import Array, DType, Nums
@@ -17,10 +18,16 @@ from augcfg._core.pixels import Pixels
 from augcfg._core.threads import map_on_threads
 from augcfg._sources.base import Decoded, Read, Source
 from augcfg._sources.device_arrays import device_array
-from augcfg._sources.places import HOST, places_of
+from augcfg._sources.places import HOST, Place, places_of
 
 _LEAST_UPLOAD_PIXELS = 2**20
 """A group of host arrays is worth a thread of its own from this size on."""
+
+
+def _devices(places: set[Place]) -> list[int]:
+    devices = {place.device for place in places if place.device is not None} - {HOST}
+    unplaced = [place.address for place in places if place.address]
+    return sorted(devices | driver.devices_of(unplaced) if unplaced else devices)
 
 
 class CudaBackend(Backend):
@@ -31,7 +38,7 @@ class CudaBackend(Backend):
 
     def __init__(self, inputs: Sequence[Any]) -> None:
         places = places_of(inputs)
-        devices = sorted({place.device for place in places if place.device is not None} - {HOST})
+        devices = _devices(places)
         if len(devices) > 1:
             raise InputError(f"the inputs are on GPUs {devices[0]} and {devices[1]}; put them all on one")
         streams = {place.stream for place in places}
@@ -66,6 +73,7 @@ class CudaBackend(Backend):
         if self._held is not None:
             yield self._held
             return
+        release_done()  # First, so that this call can reuse it.
         recorders: list[Recorder] = []
         borrowed: list[Any] = [self._foreign]
         try:
@@ -74,9 +82,10 @@ class CudaBackend(Backend):
         except MemoryError as error:
             raise BackendError(f"out of memory on the GPU ({error}); try a smaller batch or output") from None
         finally:
-            keep_until_done(self._gpu, (borrowed, [recorder.borrowed for recorder in recorders]))
-            for recorder in recorders:  # A traceback would keep them.
-                recorder.arrays.clear()
+            for recorder in recorders:
+                borrowed.append(recorder.borrowed)
+                recorder.arrays.clear()  # A traceback would keep them.
+            keep_until_done(self._gpu, borrowed)
 
     def run(self, job: Job) -> Any:
         with self._recording() as recorders:

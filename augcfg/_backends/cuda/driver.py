@@ -1,8 +1,9 @@
-"""Every call to CuPy, `torch.cuda` and nvImageCodec: the only code that cannot run without a device."""
+"""Every call to CuPy and `torch.cuda`."""
 
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from types import SimpleNamespace
@@ -10,31 +11,50 @@ from typing import Any
 
 import numpy as np
 
+from augcfg._backends.cuda import codec
 from augcfg._backends.cuda.gpu import Event, Gpu
 from augcfg._backends.cuda.modules import OPTIONS, THREADS, Kernel
-from augcfg._core.errors import BackendError
+from augcfg._core.errors import BackendError, InputError
 from augcfg._core.geometry import Box
 from augcfg._core.numbers import Array, DType
 from augcfg._core.pixels import address_of
 from augcfg._sources.dlpack import LEGACY_STREAM
 
 _INSTALL = "pip install 'augcfg[cuda12]' or 'augcfg[cuda13]', to match the CUDA version that nvidia-smi shows"
-_decoding = threading.Lock()
+_OUT_OF_MEMORY = 2
+"""The status, in both the runtime's and the driver's errors."""
 
 
 def open_gpu(index: int | None, for_torch: bool) -> Gpu:
     """The current stream of a device, by default the current one. They and the memory are Torch's, or else CuPy's."""
+    with _finding_gpu() as cupy:
+        torch = sys.modules["torch"] if for_torch else None
+        if torch is not None and not torch.cuda.is_available():
+            raise RuntimeError("Torch in gives Torch out, and this Torch cannot use CUDA")
+        return CupyGpu(cupy, torch, index)
+
+
+def devices_of(addresses: Sequence[int]) -> set[int]:
+    """Those that hold this memory."""
+    with _finding_gpu() as cupy:
+        found = list(map(cupy.cuda.runtime.pointerGetAttributes, addresses))
+    if any(memory.type == cupy.cuda.runtime.memoryTypeUnregistered for memory in found):
+        raise InputError("an input has __cuda_array_interface__, but CUDA does not know its memory; was it freed?")
+    return {memory.device for memory in found if memory.type == cupy.cuda.runtime.memoryTypeDevice}
+
+
+@contextmanager
+def _finding_gpu() -> Iterator[Any]:
     try:
         cupy = import_module("cupy")
     except ImportError as error:
         raise BackendError(f"the cupy backend needs CuPy, which cannot be imported ({error}); {_INSTALL}") from error
-    torch = sys.modules["torch"] if for_torch else None
     try:
         if not cupy.cuda.runtime.getDeviceCount():
             raise RuntimeError("no device was found")
-        if torch is not None and not torch.cuda.is_available():
-            raise RuntimeError("Torch in gives Torch out, and this Torch cannot use CUDA")
-        return CupyGpu(cupy, torch, index)
+        if not hasattr(cupy.cuda.Stream, "from_external"):
+            raise BackendError(f"the cupy backend needs CuPy 14 or later, not {cupy.__version__}; {_INSTALL}")
+        yield cupy
     except RuntimeError as error:
         raise BackendError(
             f"the cupy backend has no usable GPU ({error}); it needs an NVIDIA device that CUDA_VISIBLE_DEVICES leaves "
@@ -49,54 +69,73 @@ class CupyGpu:
         if index is None:
             index = self._runtime.getDevice() if torch is None else torch.cuda.current_device()
         self._index: int = index
+        self._caller = threading.get_ident()
         if torch is None:
             self._stream = cupy.cuda.get_current_stream(index)
         else:
             self._torch_stream = torch.cuda.current_stream(index)
-            named = SimpleNamespace(__cuda_stream__=lambda: (0, self._torch_stream.cuda_stream))
-            with self._device():
-                self._stream = cupy.cuda.Stream.from_external(named)
+            self._stream = self._wrap(self._torch_stream.cuda_stream or LEGACY_STREAM)
+        if self._stream.ptr == self._runtime.streamPerThread:
+            # That handle names another stream on each worker thread. The legacy stream is ordered with them all.
+            self._stream = self._wrap(LEGACY_STREAM)
 
-    def _device(self) -> Any:
-        return self._cupy.cuda.Device(self._index)
+    def _wrap(self, handle: int) -> Any:
+        return self._cupy.cuda.Stream.from_external(SimpleNamespace(__cuda_stream__=lambda: (0, handle)))
+
+    @contextmanager
+    def _current(self) -> Iterator[None]:
+        """Makes the device and the stream CuPy's current ones for a while, and turns CUDA's errors into ours."""
+        cuda = self._cupy.cuda
+        try:
+            if threading.get_ident() != self._caller:
+                # A worker stays here: going back to device 0 would make a context on it, in every rank of a job.
+                self._runtime.setDevice(self._index)
+            with cuda.Device(self._index):
+                before = cuda.get_current_stream()
+                self._stream.use()  # Leaving a `with stream:` would undo the caller's own `use()`.
+                try:
+                    yield
+                finally:
+                    before.use()
+        except (self._runtime.CUDARuntimeError, cuda.driver.CUDADriverError) as error:
+            if error.status == _OUT_OF_MEMORY:
+                raise MemoryError(str(error)) from None
+            raise BackendError(f"GPU {self._index} reports {error}; this may come from earlier work on it") from error
 
     def empty(self, shape: tuple[int, ...], dtype: DType) -> tuple[Any, int]:
-        if (torch := self._torch) is None:
-            with self._device(), self._stream:
+        with self._current():
+            if (torch := self._torch) is None:
                 array = self._cupy.empty(shape, dtype)
-            return array, array.data.ptr
-        try:
-            with torch.cuda.stream(self._torch_stream):
-                tensor = torch.empty(shape, dtype=getattr(torch, dtype.name), device=self._torch_stream.device)
-        except torch.cuda.OutOfMemoryError as error:
-            raise MemoryError(str(error)) from None
-        return tensor, tensor.data_ptr()
+                return array, array.data.ptr
+            try:
+                with torch.cuda.stream(self._torch_stream):
+                    tensor = torch.empty(shape, dtype=getattr(torch, dtype.name), device=self._torch_stream.device)
+            except torch.cuda.OutOfMemoryError as error:
+                raise MemoryError(str(error)) from None
+            return tensor, tensor.data_ptr()
 
     def pinned(self, size: int) -> Array:
-        try:
-            with self._device():
-                return np.frombuffer(self._cupy.cuda.alloc_pinned_memory(size), np.uint8, size)
-        except self._runtime.CUDARuntimeError as error:
-            raise MemoryError(f"{size} bytes of pinned host memory: {error}") from None
+        with self._current():
+            return np.frombuffer(self._cupy.cuda.alloc_pinned_memory(size), np.uint8, size)
 
     def upload(self, address: int, pinned: Array) -> None:
-        self._copy(address, address_of(pinned), pinned.nbytes, self._runtime.memcpyHostToDevice)
+        with self._current():
+            self._copy(address, address_of(pinned), pinned.nbytes, self._runtime.memcpyHostToDevice)
 
     def download(self, address: int, array: Array) -> None:
-        self._copy(address_of(array), address, array.nbytes, self._runtime.memcpyDeviceToHost)
-        with self._device():
+        with self._current():
+            self._copy(address_of(array), address, array.nbytes, self._runtime.memcpyDeviceToHost)
             self._stream.synchronize()
 
     def _copy(self, target: int, source: int, size: int, kind: int) -> None:
-        with self._device():
-            self._runtime.memcpyAsync(target, source, size, kind, self._stream.ptr)
+        self._runtime.memcpyAsync(target, source, size, kind, self._stream.ptr)
 
     def clear(self, address: int, size: int) -> None:
-        with self._device():
+        with self._current():
             self._runtime.memsetAsync(address, 0, size, self._stream.ptr)
 
     def launch(self, kernel: Kernel, blocks: int, arguments: Sequence[int]) -> None:
-        with self._device(), self._stream:
+        with self._current():
             _function(self._cupy, kernel)((blocks,), (THREADS,), tuple(map(np.int64, arguments)))
 
     def follow(self, stream: int | str) -> bool:
@@ -105,36 +144,24 @@ class CupyGpu:
         handle = self._cupy.cuda.get_current_stream(self._index).ptr if stream == "cupy" else stream
         if (handle or LEGACY_STREAM) == (self._stream.ptr or LEGACY_STREAM):
             return False
-        with self._device():
+        with self._current():
             event = self._cupy.cuda.Event(disable_timing=True)
             self._runtime.eventRecord(event.ptr, handle)
             self._stream.wait_event(event)
         return True
 
     def mark(self) -> Event:
-        with self._device():
+        with self._current():
             event: Event = self._stream.record(self._cupy.cuda.Event(disable_timing=True))
         return event
 
     def why_no_decoder(self) -> str | None:
-        with _decoding, self._device():
-            decoder = _decoder(self._index)
-        return decoder if isinstance(decoder, str) else None
+        with self._current():
+            return codec.why_no_decoder(self._index)
 
     def decode(self, files: Sequence[tuple[bytes, Box]]) -> list[Any]:
-        codec = import_module("nvidia.nvimgcodec")
-        params = codec.DecodeParams(apply_exif_orientation=False, color_spec=codec.ColorSpec.SRGB, allow_any_depth=True)
-        try:
-            # A part does not own the bytes, so the whole streams are kept too.
-            streams = [codec.CodeStream(data) for data, _ in files]
-            parts = [
-                stream.get_sub_code_stream(region=codec.Region(*box.low, *box.high))
-                for stream, (_, box) in zip(streams, files, strict=True)
-            ]
-            with _decoding, self._device():
-                return list(_decoder(self._index).decode(parts, params=params, cuda_stream=self._stream.ptr))
-        except RuntimeError:  # Its parser refuses a file, so each is tried alone.
-            return [None] if len(files) == 1 else [self.decode([file])[0] for file in files]
+        with self._current():
+            return codec.decode(files, self._index, self._stream.ptr)
 
 
 @cache
@@ -142,19 +169,7 @@ def _function(cupy: Any, kernel: Kernel) -> Any:
     """CuPy compiles it for each device that it runs on, and keeps that on disk."""
     try:
         return cupy.RawModule(code=kernel.source(), options=OPTIONS).get_function(kernel.symbol)
-    except (RuntimeError, OSError, ImportError) as error:
+    except (cupy.cuda.compiler.CompileException, RuntimeError, OSError, ImportError) as error:
+        if isinstance(error, cupy.cuda.driver.CUDADriverError) and error.status == _OUT_OF_MEMORY:
+            raise
         raise BackendError(f"CuPy could not compile the {kernel.name} kernel ({error}); {_INSTALL}") from error
-
-
-@cache
-def _decoder(index: int) -> Any:
-    """A decoder that never falls back to the CPU, or why there is none."""
-    try:
-        codec = import_module("nvidia.nvimgcodec")
-    except ImportError:
-        return "nvImageCodec is not installed"
-    kinds = codec.BackendKind.HW_GPU_ONLY, codec.BackendKind.GPU_ONLY, codec.BackendKind.HYBRID_CPU_GPU
-    try:
-        return codec.Decoder(index, backends=[codec.Backend(kind) for kind in kinds], options=":fancy_upsampling=1")
-    except RuntimeError as error:
-        return f"nvImageCodec could not start: {error}"

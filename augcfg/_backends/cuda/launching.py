@@ -1,7 +1,5 @@
 """Queues the steps of many jobs: one upload of all their tables, and one launch for each stage and kernel."""
 
-import os
-import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import zip_longest
@@ -9,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._backends.cuda.gpu import Event, Gpu
+from augcfg._backends.cuda.gpu import Gpu
 from augcfg._backends.cuda.modules import FIELDS, OWNED, QUAD, SIDE, THREADS, Kernel
 from augcfg._backends.cuda.recording import HostCall, Launch
 from augcfg._backends.running import call_on_frames
@@ -22,19 +20,6 @@ _BYTES, _WORDS = np.dtype(np.uint8), np.dtype(np.int64)
 _MOST_BLOCKS = 2**31 - 1
 # Blocks that need scratch memory take one tile after another: enough of them to fill a device, within a budget.
 _MOST_SCRATCH_BLOCKS, _SCRATCH_BUDGET = 512, 2**28
-
-_in_flight: list[tuple[Event, Any]] = []
-_lock = threading.Lock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
-
-
-def keep_until_done(gpu: Gpu, borrowed: Any) -> None:
-    """Keeps memory until the stream has done all that it now holds, and lets go of what earlier calls are done with."""
-    event = gpu.mark()
-    with _lock:
-        _in_flight[:] = [entry for entry in _in_flight if not entry[0].done]
-        _in_flight.append((event, borrowed))
 
 
 def queue(gpu: Gpu, chains: Sequence[Sequence[Launch | HostCall]], borrowed: list[Any], threads: int) -> None:

@@ -1,0 +1,31 @@
+"""Keeps the memory that no stream owns, such as pinned bytes and other streams' arrays, while queued work uses it."""
+
+import os
+import threading
+from typing import Any
+
+from augcfg._backends.cuda.gpu import Event, Gpu
+
+_in_flight: list[tuple[Event, list[Any], Gpu]] = []
+_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+
+
+def keep_until_done(gpu: Gpu, borrowed: list[Any]) -> None:
+    """Keeps the list's contents until the stream has done all that it now holds."""
+    event = gpu.mark()
+    with _lock:
+        _in_flight.append((event, borrowed, gpu))
+
+
+def release_done() -> None:
+    """Lets go of what earlier calls are done with. Their streams go last, as a decoded image is freed on its stream."""
+    with _lock:
+        pending = []
+        for event, borrowed, gpu in _in_flight:
+            if event.done:
+                borrowed.clear()
+            else:
+                pending.append((event, borrowed, gpu))
+        _in_flight[:] = pending
