@@ -12,7 +12,7 @@ from augcfg._cli.doctor import doctor
 from augcfg._cli.explain import explain
 from augcfg._cli.extensions import import_operators
 from augcfg._cli.importing import import_
-from augcfg._cli.options import describe_failure
+from augcfg._cli.messages import describe_failure, inert
 from augcfg._cli.preview import preview
 from augcfg._cli.run import run
 from augcfg._cli.validate import validate
@@ -30,7 +30,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # Click ends quietly on it.
         except (Error, OSError, MemoryError) as error:
-            raise click.ClickException(describe_failure(error)) from None
+            raise click.ClickException(inert(describe_failure(error))) from None
         except KeyboardInterrupt as interrupt:
             click.echo(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", ())]), err=True)
             context.exit(INTERRUPTED)

@@ -9,19 +9,19 @@ _PARTIAL = ".augcfg-partial-"
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Gives none of the files its name until all are written, so a full disk cannot part an image from its labels."""
+    """Writes all the files or none, so that a full disk cannot part an image from its labels."""
     partials = {folder / name: folder / f"{_PARTIAL}{secrets.token_hex(8)}" for name in files}
-    path = folder
+    path, renamed = folder, []
     try:
         for (path, partial), data in zip(partials.items(), files.values(), strict=True):
             path.parent.mkdir(parents=True, exist_ok=True)
             partial.write_bytes(data)
         for path, partial in partials.items():
-            partial.replace(path)
+            renamed.append(partial.replace(path))
     except BaseException as error:
-        for partial in partials.values():
+        for written in *partials.values(), *renamed:
             with suppress(OSError):
-                partial.unlink()
+                written.unlink()
         if isinstance(error, OSError):
             raise OSError(error.errno, error.strerror, str(path)) from None
         raise

@@ -8,7 +8,7 @@ import numpy as np
 
 from augcfg import __version__
 from augcfg._backends import NAMES, get_backend
-from augcfg._cli.options import counted, describe_failure
+from augcfg._cli.messages import counted, describe_failure
 from augcfg._core.errors import BackendError
 from augcfg._core.threads import available_cores
 from augcfg._plan.plan import compile

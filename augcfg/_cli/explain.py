@@ -6,7 +6,11 @@ import click
 
 from augcfg._cli import options
 from augcfg._cli.inputs import find_inputs
-from augcfg._plan.plan import compile
+from augcfg._cli.messages import inert
+from augcfg._config import Config, load
+from augcfg._core.errors import InputError
+from augcfg._plan.plan import Plan, compile
+from augcfg._plan.planner import MAIN_TARGETS
 from augcfg._sources import Kind
 
 
@@ -22,11 +26,23 @@ def explain(
 ) -> None:
     """Shows the plan of one draw: what is decoded, the stages, and what was fused.
 
-    With no INPUT it plans for a 720×1280 RGB array.
+    With no INPUT it plans for a 720×1280 RGB array, or for the test chart of `preview` if the steps need another form.
     """
-    plan = compile(config, overrides=overrides, backend=backend, seed=seed)
+    loaded = load(config, overrides=overrides)
+    plan = compile(loaded, backend=backend, seed=seed)
     if file is None:
-        click.echo(plan.explain())
+        click.echo(inert(_without_input(plan, loaded)))
     else:
         item = find_inputs([file], npy).inputs[0]
-        click.echo(plan.explain(index=item.index, **item.targets))
+        click.echo(inert(plan.explain(index=item.index, **item.targets)))
+
+
+def _without_input(plan: Plan, config: Config) -> str:
+    try:
+        return plan.explain()
+    except InputError:
+        from augcfg._cli.preview.stand_in import chart_targets
+
+        pixels = {name: value for name, value in chart_targets(config).items() if name in MAIN_TARGETS}
+        text = plan.explain(**pixels)
+        return f"The steps do not fit a 720×1280 RGB image, so this is for the test chart.\n{text}"

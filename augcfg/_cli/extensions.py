@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from augcfg._cli.options import describe_failure, note
+from augcfg._cli.messages import describe_failure, note
 
 GROUP = "augcfg.operators"
 

@@ -1,13 +1,22 @@
-"""The arguments that several commands share, and the wording of their reports."""
+"""The arguments that several commands share."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from augcfg._backends import NAMES
-from augcfg._core.errors import Error
 
-PATH = click.Path(path_type=Path, readable=False)
+
+class _Path(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":  # As an unset shell variable gives. It would be taken for the working directory.
+            self.fail("the path is empty; write . for the working directory", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+PATH = _Path(path_type=Path, readable=False)
+EXISTING_PATH = _Path(path_type=Path, exists=True)
 
 config = click.argument("config")
 overrides = click.option(
@@ -24,21 +33,3 @@ npy = click.option(
     type=click.Choice(["image", "video", "volume"]),
     help="What .npy inputs hold. By default an image, or with more than three axes a volume.",
 )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
-def note(text: str) -> None:
-    click.echo(text, err=True)
-
-
-def describe_failure(error: Exception) -> str:
-    if isinstance(error, Error):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "there is not enough memory"
-    if isinstance(error, OSError) and error.strerror:
-        return error.strerror if error.filename is None else f"'{error.filename}': {error.strerror}"
-    return f"{type(error).__name__}: {error}"

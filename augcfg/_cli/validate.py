@@ -1,11 +1,15 @@
 """`augcfg validate`."""
 
 import json
+import os
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import click
 
 from augcfg._cli import options
+from augcfg._cli.messages import counted, note, one_line
+from augcfg._cli.paths import identity
 from augcfg._config import Problem, problems
 
 # GitHub's runner reads these as syntax: in a workflow command's message, and in its properties.
@@ -28,7 +32,7 @@ def validate(configs: tuple[str, ...], overrides: tuple[str, ...], form: str, pa
     """Checks configs, and lists every problem as file:line: message."""
     by_config = {
         config: [
-            replace(problem, file=problem.file or config)
+            replace(problem, file=_direct(problem.file or config))
             for problem in problems(config, overrides=overrides, partial=partial)
         ]
         for config in configs
@@ -39,16 +43,24 @@ def validate(configs: tuple[str, ...], overrides: tuple[str, ...], form: str, pa
         click.echo(json.dumps([asdict(problem) for problem in found], indent=2))
     else:
         for problem in found:
-            click.echo(_annotation(problem) if form == "github" else " ".join(str(problem).splitlines()))
-    checked = options.counted(len(by_config), "config")
+            click.echo(_annotation(problem) if form == "github" else one_line(str(problem)))
+    checked = counted(len(by_config), "config")
     if found:
-        options.note(f"{options.counted(len(found), 'problem')} in {sum(map(bool, by_config.values()))} of {checked}")
+        note(f"{counted(len(found), 'problem')} in {sum(map(bool, by_config.values()))} of {checked}")
         raise SystemExit(1)
     if form == "text":
         click.echo(f"No problems in {checked}")
 
 
-def _annotation(problem: Problem) -> str:
+def _direct(file: str) -> str:
+    """Without the `..` that `extends` leaves, as GitHub shows an annotation only on a file's own path."""
+    direct = os.path.normpath(file)
+    return direct if identity(Path(direct)) == identity(Path(file)) else file
+
+
+def _annotation(problem: Problem) -> bytes:
+    """The runner reads UTF-8, whatever the locale is."""
     line = "" if problem.line is None else f",line={problem.line}"
     file = str(problem.file).translate(_IN_PROPERTY)
-    return f"::error file={file}{line},title=augcfg::{problem.message.translate(_IN_MESSAGE)}"
+    command = f"::error file={file}{line},title=augcfg::{problem.message.translate(_IN_MESSAGE)}"
+    return one_line(command).encode(errors="backslashreplace")

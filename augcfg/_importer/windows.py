@@ -14,7 +14,9 @@ _ANY_TURN = {"op": "rotate90", "k": {"uniform": [0, 3]}}
 def _max_size(side: str, saved: Saved) -> Arguments:
     lengths = saved.numbers("max_size", 1024)
     if saved.has("max_size_hw"):
-        lengths, width = saved.pair("max_size_hw", (1, 1))
+        given = saved.raw("max_size_hw")
+        one_side = isinstance(given, list) and None in given
+        lengths, width = (1, 0) if one_side else saved.pair("max_size_hw", (1, 1))
         if lengths != width:
             saved.refuse("max_size_hw", "has no counterpart in augcfg unless both are equal; use max_size")
     length = choice(lengths) if isinstance(lengths, list) else lengths

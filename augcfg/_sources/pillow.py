@@ -153,6 +153,19 @@ class PillowTiles(WholeTileSource):
         return pixels.astype(np.int32) - 2 ** (component.bits - 1) if component.signed else pixels
 
 
+def palette_of(stream: IO[bytes]) -> list[int] | None:
+    """The red, green and blue of each index, from a palette picture's header."""
+    try:
+        image = _open(stream)
+    except Declined:
+        return None
+    if image.mode != "P" or image.palette is None:
+        return None
+    swatch = Image.new("P", (1, 1))  # The image's own `getpalette` would decode it.
+    swatch.putpalette(image.palette.palette, image.palette.rawmode or image.palette.mode)
+    return swatch.getpalette()
+
+
 def _open(stream: IO[bytes]) -> ImageFile.ImageFile:
     """As `Image.open`, but without its limit on size, whose place `input.max_pixels` takes."""
     Image.init()

@@ -1,6 +1,7 @@
 """A map-style dataset whose items go through a plan."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from augcfg._core.errors import InputError
 from augcfg._plan.columns import Columns
 from augcfg._plan.identity import integer
 from augcfg._plan.plan import Plan
+
+_SAME_FORMATS = {"pascal_voc": "xyxy", "coco": "xywh"}
 
 
 class AugmentedDataset(Dataset[Any]):
@@ -63,7 +66,9 @@ class AugmentedDataset(Dataset[Any]):
         columns = self._views[view]
 
         def run(row: Mapping[str, Any]) -> dict[str, Any]:
-            out = columns.plan(index=index, epoch=epoch, view=view, args=columns.args(row), **columns.targets(row))
+            targets = columns.targets(row)
+            _check_box_formats(columns.plan, targets)
+            out = columns.plan(index=index, epoch=epoch, view=view, args=columns.args(row), **targets)
             return {name: _as_tensor(value) for name, value in out.items()}
 
         if isinstance(item, Mapping):
@@ -81,7 +86,7 @@ class AugmentedDataset(Dataset[Any]):
         for position, entry in enumerate(item[len(self._fields) :], len(self._fields)):
             if isinstance(entry, Mapping):
                 row |= entry
-            elif getattr(entry, "ndim", 0) > 1 or hasattr(entry, "getbands"):
+            elif _looks_placed(entry):
                 raise InputError(
                     f"entry {position} looks like a mask or boxes, which would no longer fit the image; name it, as in "
                     "fields=('image', 'mask'), or pass it through with fields=('image', None)"
@@ -96,6 +101,27 @@ class AugmentedDataset(Dataset[Any]):
                 entry = dict(entry) | {name: out[name] for name in names}
             entries.append(entry)
         return item._make(entries) if hasattr(item, "_make") else tuple(entries)
+
+
+def _looks_placed(entry: Any) -> bool:
+    """Whether it is a picture, an array of rows, or a list of boxes or of COCO's objects."""
+    if isinstance(entry, list | tuple) and entry:
+        first = entry[0]
+        is_box = isinstance(first, list | tuple) and len(first) == 4 and all(isinstance(v, Real) for v in first)
+        return is_box or (isinstance(first, Mapping) and "bbox" in first)
+    return getattr(entry, "ndim", 0) > 1 or hasattr(entry, "getbands")
+
+
+def _check_box_formats(plan: Plan, targets: Mapping[str, Any]) -> None:
+    """torchvision's `BoundingBoxes` state their format, and another one would often be read without complaint."""
+    for name, value in targets.items():
+        if torch.is_tensor(value) and (stated := getattr(getattr(value, "format", None), "name", "").lower()):
+            expected = getattr(plan._planner.targets.get(name), "format", stated)
+            if stated != _SAME_FORMATS.get(expected, expected):
+                raise InputError(
+                    f"{name} are {stated}, but targets.{name}.format is {expected}; make them agree, in the config or "
+                    "with torchvision's convert_bounding_box_format"
+                )
 
 
 def _as_tensor(value: Any) -> Any:

@@ -247,3 +247,36 @@ def test_captions_and_a_class_called_mask_are_not_annotations(cli, run):
     cli.write("in/meta.json", '{"year": 2020}')
     cli.picture("in/with_mask/a.jpg")
     assert "Skipped 2 files" in run([FLIP]).stdout
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("suffix", [".png", ".bmp", ".tif", ".gif"])
+def test_a_palette_is_kept_whatever_pillows_limit_on_size_is(cli, monkeypatch, suffix):
+    cli.picture("a.png")
+    mask, colors = Image.fromarray(np.arange(2400, dtype=np.uint8).reshape(40, 60) % 3), [0, 0, 9, 128, 0, 0, 0, 64, 1]
+    mask.putpalette(colors)
+    mask.save(f"mask{suffix}")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000 if suffix in (".png", ".bmp") else None)
+    cli("run", cli.config(FLIP), "a.png", "--masks", f"mask{suffix}", "-o", "out")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", None)
+    with Image.open(next(Path("out/masks").iterdir())) as written:
+        assert written.getpalette()[:9] == colors
+
+
+def test_labels_are_not_left_without_their_image(cli, run):
+    cli.write("labels/a.txt", "0 0.5 0.5 0.2 0.2")
+    Path("out/images/a.png").mkdir(parents=True)
+    run([FLIP], "--yolo", "labels", status=1)
+    assert list(cli.files()) == ["images/deep/b.jpg", "labels/deep/b.txt"]
+
+
+def test_yolo_keypoints_in_pixels_are_refused(cli, run):
+    cli.write("labels/a.txt", "0 0.5 0.5 0.2 0.2 30 20 2")
+    assert "a.txt:1: a keypoint is at [30.0, 20.0]" in run([FLIP], "--yolo", "labels", "--pose", 1, status=1).stderr
+
+
+def test_mirroring_a_yolo_pose_without_pairs_gets_a_warning(cli, run):
+    cli.write("labels/a.txt", "0 0.5 0.5 0.2 0.2 0.4 0.5 0.6 0.5")
+    options, paired = ("--yolo", "labels", "--pose", 2), {"keypoints": {"flip_pairs": [[0, 1]]}}
+    assert "flip_pairs" in run([FLIP], *options).stderr
+    assert "flip_pairs" not in run([FLIP], *options, targets=paired).stderr + run([LEFT_HALF], *options).stderr

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 import yaml
+from click.testing import CliRunner
 
 import augcfg
+from augcfg._cli import commands
 from augcfg._config import json_schema, preset_names
 from augcfg.ops._registry import operators
 
@@ -42,6 +44,24 @@ def test_github_annotations_keep_a_users_text_as_text(cli):
     properties, message = re.fullmatch(r"::error ([^:]*)::(.*)", line).groups()
     assert properties == "file=a%2Cb%3A100%25.yaml,line=2,title=augcfg"
     assert "50%25" in message
+
+
+def test_a_problem_of_an_extended_file_is_listed_once_under_its_own_path(cli):
+    cli.write("base.yaml", "steps: [{op: flip, p: 2}]")
+    child = cli.write("sub/a.yaml", "extends: ../base.yaml")
+    (line,) = cli("validate", "--format", "github", child, "./base.yaml", status=1).stdout.splitlines()
+    assert line.startswith("::error file=base.yaml,line=1,")
+
+
+def test_annotations_are_utf8_on_any_terminal(cli):
+    arguments = ["validate", "--format", "github", str(cli.write("é.yaml", TWO_MISTAKES))]
+    assert "file=é.yaml".encode() in CliRunner("cp1252").invoke(commands, arguments).stdout_bytes
+
+
+@pytest.mark.parametrize("form", ["text", "github"])
+def test_validate_spells_out_control_characters(cli, form):
+    path = cli.write("a\x1b]0;\x07\u2028.yaml", "steps: [{op: flip, p: 2}]")
+    assert r"a\x1b]0;\x07\u2028.yaml" in cli("validate", "--format", form, path, status=1).stdout
 
 
 def test_partial_allows_what_another_fragment_could_give(cli):
@@ -96,6 +116,15 @@ def test_explain_a_file_with_an_override(cli):
     assert "(12, 14, 3)" in text
 
 
+@pytest.mark.parametrize(
+    ("step", "shown"), [({"op": "sample_frames", "count": 4}, "video: "), ({"op": "flip", "axis": "depth"}, "volume: ")]
+)
+def test_explain_needs_no_input_for_a_config_of_clips_or_volumes(cli, step, shown):
+    text = cli("explain", cli.config(step)).stdout
+    assert "test chart" in text
+    assert shown in text
+
+
 def test_doctor_says_how_to_get_what_is_missing(cli):
     text, _ = cli.start("doctor", prelude="import sys; sys.modules['av'] = sys.modules['cupy'] = None").communicate()
     assert re.search(r"numpy +works", text)
@@ -115,6 +144,8 @@ def test_doctor_says_how_to_get_what_is_missing(cli):
         ("run imagenet_train a.png -o out --set nonsense", 1, "nonsense"),
         ("run imagenet_train gone -o out", 1, "does not exist"),
         ("run imagenet_train a.png -o out --pose 3", 2, "--yolo"),
+        ("run imagenet_train a.png --output=", 2, "the path is empty"),
+        ("run imagenet_train a.png -o out --yolo=", 2, "the path is empty"),
         ("explain imagenet_train gone.jpg", 1, "gone.jpg"),
         ("preview imagenet_train -o sheet.doc", 2, ".png"),
         ("preview imagenet_train a.png -o a.png", 2, "would replace"),

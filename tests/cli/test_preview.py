@@ -3,6 +3,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from augcfg._cli.preview import layout, sheet
 from augcfg._cli.preview.chart import CLASSES, make_chart
@@ -151,3 +152,8 @@ def test_an_empty_result_is_shown_as_such(cli, preview):
     step = {"op": "slice", "axis_names": "W", "start": [9000], "shape": [4], "out_of_bounds_policy": "trim_to_shape"}
     assert preview(cli.config(step), "--copies", 1)[0][1].shape == (1, 1, 3)
     assert Path("sheet.png").exists()
+
+
+def test_a_sheet_too_large_for_its_format_is_refused(cli, monkeypatch):
+    monkeypatch.setattr(sheet, "contact_sheet", lambda *_: Image.new("RGB", (1, 2**14)))
+    assert "write a .png" in cli("preview", "cifar_train", "-o", "sheet.webp", status=2).stderr

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
-from augcfg._cli.run import work
+from augcfg._cli.run import journal, work
 
 RANDOM = {"op": "affine", "angle": {"uniform": [-90, 90]}}
 RUN = "run", "config.json", "in", "-o", "out"
@@ -34,8 +34,8 @@ def test_only_what_is_missing_is_done_again_with_the_seed_that_was_drawn(cli, ma
     first = cli.files()
     Path("out/b.bmp").unlink()
     cli.write("out/.augcfg-partial-left-by-a-crash", "half")
-    with Path("out/.augcfg-journal").open("a") as journal:
-        journal.write('["torn", ["ab')
+    with Path("out/.augcfg-journal").open("a") as file:
+        file.write('["torn", ["ab')
     made.clear()
     assert "Kept 2 outputs" in cli(*RUN).stdout
     assert made == ["b.bmp"]
@@ -88,6 +88,35 @@ def test_a_full_disk_ends_the_run_with_no_partial_file(cli, monkeypatch):
     assert list(cli.files()) == ["images/a.bmp", "masks/a.png"]
     cli(*RUN, "--masks", "masks")
     assert len(cli.files()) == 6
+
+
+def test_a_write_that_really_fails_leaves_no_part_of_its_file(cli):
+    resource = pytest.importorskip("resource")
+    cli.picture("in/b.bmp", np.zeros((400, 600, 3), np.uint8))
+    arguments, limits = (*RUN, "--backend", "reference"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, limits[1]))
+    try:
+        assert "File too large" in cli(*arguments, status=1).stderr
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(cli.files()) == ["a.bmp", "c.bmp"]
+    assert "Kept 2 outputs" in cli(*arguments).stdout
+    assert len(cli.files()) == 3
+
+
+@pytest.mark.parametrize(
+    ("number", "before", "status"),
+    [(signal.SIGTERM, signal.SIG_DFL, 130), (signal.SIGHUP, signal.SIG_DFL, 130), (signal.SIGHUP, signal.SIG_IGN, 0)],
+)
+def test_a_signal_stops_the_run_cleanly_unless_it_was_being_ignored(cli, monkeypatch, number, before, status):
+    monkeypatch.setattr(journal.Journal, "add", lambda *_: signal.raise_signal(number))
+    handler = signal.signal(number, before)
+    try:
+        cli(*RUN, status=status)
+        assert signal.getsignal(number) == before
+    finally:
+        signal.signal(number, handler)
+    assert not [name for name in cli.files() if name.startswith(".")]
 
 
 def test_two_runs_cannot_share_a_folder(cli):

@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from fractions import Fraction
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image, JpegImagePlugin
 
+from augcfg._cli import commands
 from augcfg._cli.run import engines
 
 FLIP = {"op": "flip"}
@@ -208,3 +210,23 @@ def test_a_video_keeps_its_frames_colours_and_rate(cli, name, crop, stored):
         written = np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
     assert np.abs(written.astype(int) - frames[:, :, ::-1][:, : crop[0], : crop[1]]).mean() < 3
     assert cli.files() == cli.files("again")
+
+
+def test_a_link_to_itself_fails_alone(cli):
+    cli.picture("in/a.png")
+    Path("in/loop.png").symlink_to("loop.png")
+    assert "1 input failed" in cli("run", cli.config(FLIP), "in", "-o", "out", status=1).stderr
+    assert list(cli.files()) == ["a.png"]
+
+
+def test_a_failure_is_one_line_whatever_the_files_name(cli):
+    cli.write("in/a\n::error::\x1b]0;b.png", "")
+    last = cli("run", cli.config(FLIP), "in", "-o", "out", status=1).stderr.splitlines()[-1]
+    assert last == r"  image file 'in/a\n::error::\x1b]0;b.png' is empty"
+
+
+def test_a_run_needs_no_standard_error(cli, monkeypatch):
+    cli.picture("a.png")
+    monkeypatch.setattr(sys, "stderr", None)
+    commands(["run", str(cli.config(FLIP)), "a.png", "-o", "out"], standalone_mode=False)
+    assert list(cli.files()) == ["a.png"]

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from PIL import Image
 
 import augcfg
 from augcfg._cli import commands
+from augcfg._cli.run.journal import Journal
 from augcfg._cli.run.ray_cluster import ray_cluster
 from augcfg._cli.run.ray_engine import on_ray
 from augcfg.ray import Augment
@@ -145,3 +147,14 @@ def test_text_is_an_index_and_a_missing_column_is_named():
     assert_array_equal(stage({"path": np.array(["b"]), "image": IMAGES[:1]})["image"][0], out[1])
     with pytest.raises(augcfg.InputError, match=r"'path', but the columns are \['image'\]"):
         stage({"image": IMAGES})
+
+
+def test_an_interrupted_run_lets_its_calls_end_and_cancels_none(cluster, run, monkeypatch):
+    cancelled = []
+    with monkeypatch.context() as patch:
+        patch.setattr(ray, "cancel", lambda call, **_: cancelled.append(call))
+        patch.setitem(on_ray.__globals__, "_SECONDS_TO_FINISH", 300)
+        patch.setattr(Journal, "add", lambda *_: signal.raise_signal(signal.SIGTERM))
+        written, _ = run("ray", "--engine", "ray", status=130)
+    assert not cancelled
+    assert [path.name for path in written if path.name.startswith(".")] == [".augcfg-journal"]

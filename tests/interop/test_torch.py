@@ -185,3 +185,20 @@ def test_the_example_learns(python):
     lines = python(Path(__file__).parents[2] / "examples/pytorch/train.py").stdout.splitlines()
     losses = [float(line.split()[-1]) for line in lines]
     assert losses[-1] < losses[0] / 2
+
+
+@pytest.mark.parametrize("objects", [[[1, 2, 3, 4]], [{"bbox": [1, 2, 3, 4], "category_id": 1}]])
+def test_unnamed_boxes_in_a_list_are_refused_unless_passed_through(objects):
+    with pytest.raises(augcfg.InputError, match="entry 1 looks like a mask or boxes"):
+        AugmentedDataset([(IMAGE, objects)], FLIP)[0]
+    assert AugmentedDataset([(IMAGE, objects)], FLIP, fields=("image", None))[0][1] == objects
+    assert AugmentedDataset([(IMAGE, ["a caption"], [1, 2, 3, 4])], FLIP)[0][1:] == (["a caption"], [1, 2, 3, 4])
+
+
+def test_boxes_that_state_another_format_are_refused():
+    tv_tensors = pytest.importorskip("torchvision.tv_tensors")
+    items = [(IMAGE, {"boxes": tv_tensors.BoundingBoxes([[1, 2, 3, 4]], format="xywh", canvas_size=(16, 16))})]
+    with pytest.raises(augcfg.InputError, match=r"boxes are xywh, but targets\.boxes\.format is xyxy"):
+        AugmentedDataset(items, FLIP)[0]
+    agreeing = augcfg.compile({"targets": {"boxes": {"format": "coco"}}, "steps": [{"op": "flip"}]})
+    assert AugmentedDataset(items, agreeing)[0][1]["boxes"].tolist() == [[12, 2, 3, 4]]

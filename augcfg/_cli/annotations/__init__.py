@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from augcfg._cli.annotations.base import Carrier
-from augcfg._cli.inputs import Input, absolute
-
-_EXISTING = click.Path(exists=True, path_type=Path)
+from augcfg._cli.inputs import Input
+from augcfg._cli.options import EXISTING_PATH
+from augcfg._cli.paths import absolute
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,10 +47,12 @@ class AnnotationOptions:
 def annotation_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the options to a command, which takes them as one `annotations` argument."""
 
-    @click.option("--masks", type=_EXISTING, metavar="DIR", help="A folder of masks, laid out and named as the images.")
-    @click.option("--yolo", type=_EXISTING, metavar="DIR", help="A folder of YOLO text files, laid out likewise.")
+    @click.option(
+        "--masks", type=EXISTING_PATH, metavar="DIR", help="A folder of masks, laid out and named as the images."
+    )
+    @click.option("--yolo", type=EXISTING_PATH, metavar="DIR", help="A folder of YOLO text files, laid out likewise.")
     @click.option("--pose", type=click.IntRange(1, 10**4), metavar="K", help="The number of keypoints in a YOLO row.")
-    @click.option("--coco", type=_EXISTING, metavar="FILE", help="A COCO JSON file of boxes and keypoints.")
+    @click.option("--coco", type=EXISTING_PATH, metavar="FILE", help="A COCO JSON file of boxes and keypoints.")
     @wraps(command)
     def gathered(masks: Path | None, yolo: Path | None, pose: int | None, coco: Path | None, **others: Any) -> None:
         if yolo and coco:

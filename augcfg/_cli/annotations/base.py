@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from augcfg._cli.inputs import Input, absolute, folded
+from augcfg._cli.inputs import Input
+from augcfg._cli.paths import absolute, folded
 from augcfg._cli.results import Result
 from augcfg._config import Config
 from augcfg._config.targets import OPTIONS

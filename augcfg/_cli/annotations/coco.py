@@ -19,7 +19,7 @@ from augcfg._cli.annotations.base import (
 )
 from augcfg._cli.annotations.coco_file import Entry, parse_coco
 from augcfg._cli.inputs import Input
-from augcfg._cli.options import counted, note
+from augcfg._cli.messages import counted, note
 from augcfg._cli.results import Result
 from augcfg._config import Config
 from augcfg._core.errors import InputError

@@ -8,7 +8,8 @@ from typing import Any
 from augcfg._cli.annotations.base import Annotation, Carrier
 from augcfg._cli.annotations.parallel import files_by_input
 from augcfg._cli.encoding import encode_mask
-from augcfg._cli.inputs import MEDIA_SUFFIXES, Input, stem_of
+from augcfg._cli.inputs import MEDIA_SUFFIXES, Input
+from augcfg._cli.paths import stem_of
 from augcfg._cli.results import Result
 from augcfg._core.errors import InputError
 
@@ -22,17 +23,11 @@ class Mask(Annotation):
         return {"mask": self.path}
 
     def files(self, result: Result, stem: str) -> dict[str, bytes]:
-        suffix, data = encode_mask(result.targets["mask"], self.path.suffix, self._palette())
+        from augcfg._sources.pillow import palette_of
+
+        with self.path.open("rb") as stream:
+            suffix, data = encode_mask(result.targets["mask"], self.path.suffix, palette_of(stream))
         return {self.folder + stem + suffix: data}
-
-    def _palette(self) -> list[int] | None:
-        from PIL import Image, UnidentifiedImageError
-
-        try:
-            with Image.open(self.path) as image:
-                return image.getpalette() if image.mode == "P" else None
-        except UnidentifiedImageError:  # Such as a .npy file.
-            return None
 
 
 class MaskFolder(Carrier):

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from augcfg._cli.annotations.base import match_names
-from augcfg._cli.inputs import Input, stem_of, walk
+from augcfg._cli.inputs import Input
+from augcfg._cli.paths import stem_of, walk
 from augcfg._core.errors import InputError
 
 

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from augcfg._cli.annotations.base import StaleError
 from augcfg._cli.inputs import Input
-from augcfg._cli.options import counted
+from augcfg._cli.messages import counted, one_line
 
 _CONVERT = "convert them to YOLO or COCO"
 # For each suffix: what marks a file as annotations, what they are called, and how to carry them.
@@ -36,7 +36,7 @@ def refuse_strays(inputs: Sequence[Input], others: Sequence[Path]) -> None:
         groups["masks", "put them in a parallel folder and name it with --masks"] = masks
     if groups:
         lines = [
-            f"  '{paths[0]}'{f' and {_more(paths)}' * (len(paths) > 1)}: {what}; {advice}"
+            one_line(f"  '{paths[0]}'{f' and {_more(paths)}' * (len(paths) > 1)}: {what}; {advice}")
             for (what, advice), paths in groups.items()
         ]
         ending = "To augment the pictures alone, pass --drop-stale."

@@ -12,13 +12,16 @@ import numpy as np
 from augcfg._cli.annotations.base import Annotation, Carrier, StaleError, with_plain_coordinates
 from augcfg._cli.annotations.parallel import files_by_input
 from augcfg._cli.inputs import Input
-from augcfg._cli.options import counted, note
+from augcfg._cli.messages import counted, note
 from augcfg._cli.results import Result
 from augcfg._config import Config
 from augcfg._core.errors import InputError
+from augcfg._plan.nodes import build_nodes, walk
 from augcfg.ops._hints import shown
 
 _CLASS_NAMES = "classes.txt"
+_FARTHEST_POINT = 10
+"""A joint may lie well outside the image, but not as far as one in pixels does."""
 _ROW = "a row is `class x y width height`"
 
 
@@ -62,7 +65,12 @@ def _parse_row(words: list[str], where: str, keypoints: int | None) -> Row:
     # Boxes may overhang the image, but not as far as boxes in pixels do.
     if min(box[2:]) < 0 or max(map(abs, box)) > 2:
         raise InputError(f"{where}: the box is {box}, but must be fractions of the image's size; {_ROW}")
-    return Row(words[0], box, values[4:], []) if keypoints else Row(words[0], box, [], words[5:])
+    if not keypoints:
+        return Row(words[0], box, [], words[5:])
+    for x, y, *flag in np.reshape(values[4:], (keypoints, -1)).tolist():
+        if flag != [0] and max(abs(x), abs(y)) > _FARTHEST_POINT:
+            raise InputError(f"{where}: a keypoint is at {[x, y]}, but must be in fractions of the image's size")
+    return Row(words[0], box, values[4:], [])
 
 
 def _number(word: str, where: str) -> float:
@@ -129,6 +137,9 @@ class YoloFolder(Carrier):
         return YoloLabels(self._files.get(item.name, [None])[0], self._keypoints, self._names)
 
     def adapt(self, config: Config) -> Config:
+        mirrors = any(node.model.op in ("flip", "transpose") for node in walk(build_nodes(config.steps)))
+        if mirrors and (self._keypoints or 0) > 1 and not getattr(config.targets.get("keypoints"), "flip_pairs", ()):
+            note("Warning: mirroring swaps no left and right keypoints without targets.keypoints.flip_pairs.")
         return with_plain_coordinates(config)
 
     def refuse_stale(self, drop: bool) -> None:

@@ -11,14 +11,16 @@ from augcfg._cli import options
 from augcfg._cli.annotations import AnnotationOptions, annotation_options
 from augcfg._cli.annotations.base import annotated_targets, reading_options
 from augcfg._cli.atomic import write_files
-from augcfg._cli.inputs import find_inputs, identity
+from augcfg._cli.inputs import find_inputs
+from augcfg._cli.paths import identity
 from augcfg._config import Config, load
 from augcfg._sources import Kind
 
 if TYPE_CHECKING:
     from augcfg._cli.preview.sheet import Sample
 
-_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
+# For each suffix: Pillow's format, and its longest side.
+_FORMATS = {".png": ("PNG", 2**31), ".jpg": ("JPEG", 65500), ".jpeg": ("JPEG", 65500), ".webp": ("WEBP", 2**14 - 1)}
 
 
 @click.command()
@@ -58,8 +60,10 @@ def preview(
     sheet = contact_sheet(
         loaded, sample, Path(config).name, copies, secrets.randbits(32) if seed is None else seed, backend
     )
-    stream = io.BytesIO()
-    sheet.save(stream, _FORMATS[output.suffix.lower()], quality=95)
+    stream, (form, longest) = io.BytesIO(), _FORMATS[output.suffix.lower()]
+    if max(sheet.size) > longest:
+        raise click.UsageError(f"the sheet is over {form}'s {longest} pixels a side; write a .png, or fewer --copies")
+    sheet.save(stream, form, quality=95)
     write_files(output.parent, {output.name: stream.getvalue()})
     click.echo(f"Wrote {output}")
 

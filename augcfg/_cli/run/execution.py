@@ -1,13 +1,12 @@
 """Runs prepared work on an engine, with a progress bar, the journal and a report."""
 
-import signal
+import os
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import NoReturn
 
 import click
 from tqdm import tqdm
@@ -16,10 +15,11 @@ from augcfg import __version__
 from augcfg._backends import get_backend
 from augcfg._cli.annotations.base import reading_options
 from augcfg._cli.atomic import write_files
-from augcfg._cli.options import counted, describe_failure, note
+from augcfg._cli.messages import counted, describe_failure, note, one_line
 from augcfg._cli.run.engines import Engine
 from augcfg._cli.run.journal import Journal, claimed
 from augcfg._cli.run.preparation import Work
+from augcfg._cli.run.stopping import stopping_once
 from augcfg._cli.run.work import Outcome, Recipe, fingerprint
 from augcfg._core.errors import Error
 from augcfg._plan.plan import compile
@@ -32,7 +32,7 @@ def execute(work: Work, seed: int | None, backend: str, engine: Engine, workers:
     backend = "numpy" if backend == "auto" else backend
     get_backend(backend)
     settings = fingerprint(__version__, backend, work.config.model_dump(mode="json", exclude={"seed", "description"}))
-    with _stopping_once(), claimed(work.output) as journal:
+    with stopping_once(), claimed(work.output) as journal:
         seed = work.config.seed if seed is None else seed
         seed = journal.seed_for(settings) if seed is None else seed
         plan = compile(work.config, backend=backend, seed=seed)
@@ -55,8 +55,8 @@ def _run_tasks(work: Work, recipe: Recipe, journal: Journal, engine: Engine, wor
             (work.output / name).unlink(missing_ok=True)  # An earlier run's would not match the new images.
     tasks = [replace(task, earlier=journal.receipts.get(task.stem)) for task in work.tasks]
     outcomes = {}
-    # In a log the bar is a line now and then, and not ten a second.
-    bar = tqdm(total=len(tasks), unit="file", dynamic_ncols=True, mininterval=0.1 if sys.stderr.isatty() else 30)
+    interval = 0.1 if os.isatty(2) else 30  # In a log the bar is a line now and then, and not ten a second.
+    bar = tqdm(total=len(tasks), unit="file", dynamic_ncols=True, mininterval=interval, disable=sys.stderr is None)
     with bar, closing(engine(recipe, tasks, workers)) as finished:
         for outcome in finished:
             outcomes[outcome.stem] = outcome
@@ -84,23 +84,5 @@ def _report(work: Work, outcomes: Mapping[str, Outcome], seed: int) -> bool:
     if work.skipped:
         click.echo(f"Skipped {counted(work.skipped, 'file')} that held no image or video.")
     if failures:
-        note("\n  ".join([f"{counted(len(failures), 'input')} failed:", *failures]))
+        note("\n  ".join([f"{counted(len(failures), 'input')} failed:", *map(one_line, failures)]))
     return not failures
-
-
-@contextmanager
-def _stopping_once() -> Iterator[None]:
-    """Ctrl-C or a scheduler's SIGTERM stops the run, and a second one cannot cut short the clearing up."""
-    signals = signal.SIGINT, signal.SIGTERM
-
-    def stop(*_: object) -> NoReturn:
-        for number in signals:
-            signal.signal(number, signal.SIG_IGN)
-        raise KeyboardInterrupt
-
-    handlers = {number: signal.signal(number, stop) for number in signals}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)

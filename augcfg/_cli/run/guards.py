@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from augcfg._cli.encoding import FALLBACK_SUFFIXES
-from augcfg._cli.inputs import identity, walk
+from augcfg._cli.paths import identity, walk
 from augcfg._cli.run.journal import JOURNAL
 from augcfg._cli.run.work import Task
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from augcfg._cli.annotations import AnnotationOptions
 from augcfg._cli.annotations.base import Carrier
 from augcfg._cli.annotations.strays import refuse_strays
-from augcfg._cli.inputs import find_inputs, identity, output_stems
+from augcfg._cli.inputs import find_inputs, output_stems
+from augcfg._cli.paths import identity
 from augcfg._cli.run import guards
 from augcfg._cli.run.work import Task
 from augcfg._config import Config

@@ -26,7 +26,7 @@ _SMALL_STORE = 80 * 2**20  # Only names and receipts pass through it.
 def ray_cluster(workers: int | None, gpus: bool = False) -> Iterator[int]:
     """Gives the number of tasks to run at once: `workers`, or by default one for each of the cluster's cores."""
     if find_spec("ray") is None:
-        raise Error("--engine ray needs Ray: pip install 'augcfg[ray]'")
+        raise Error("--engine ray needs Ray: pip install 'ray[data]'")
     address = os.environ.get("RAY_ADDRESS", "local") or "local"
     with _private(workers, gpus) if address == "local" else _joined(address):
         resources = sys.modules["ray"].cluster_resources()

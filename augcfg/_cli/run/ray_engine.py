@@ -12,6 +12,7 @@ from augcfg._core.errors import Error
 
 _MOST_TASKS_A_CALL = 16
 _RETRIES = 3
+_SECONDS_TO_FINISH = 10
 
 
 def on_ray(recipe: Recipe, tasks: Sequence[Task], workers: int) -> Generator[Outcome, None, None]:
@@ -47,10 +48,18 @@ def on_ray(recipe: Recipe, tasks: Sequence[Task], workers: int) -> Generator[Out
         while pending:
             yield from next_outcomes()
     finally:
-        for call in pending:
-            ray.cancel(call, force=True)
         if pending:
-            ray.wait(list(pending), num_returns=len(pending))
+            _wind_up(list(pending))
+
+
+def _wind_up(calls: list[Any]) -> None:
+    """Cancelling comes last, as Ray aborts this process if a call is cancelled just as it ends."""
+    import ray
+
+    _, late = ray.wait(calls, num_returns=len(calls), timeout=_SECONDS_TO_FINISH)
+    for call in late:
+        ray.cancel(call, force=True)
+    ray.wait(calls, num_returns=len(calls))
 
 
 def _augment_all(recipe: Recipe, tasks: Sequence[Task], folder: Path) -> list[Outcome]:

@@ -13,7 +13,7 @@ from augcfg._cli.annotations.base import Annotation, annotated_targets
 from augcfg._cli.atomic import write_files
 from augcfg._cli.encoding import encode_result
 from augcfg._cli.inputs import Input
-from augcfg._cli.options import describe_failure
+from augcfg._cli.messages import describe_failure
 from augcfg._cli.results import apply
 from augcfg._core.errors import BackendError
 from augcfg._plan.plan import Plan
