@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._cli.messages import counted, one_line
+from augcfg._cli.messages import counted, describe_failure, one_line
 from augcfg._cli.paths import absolute, folded, identity, stem_of, walk
 from augcfg._core.errors import InputError
 from augcfg._core.keys import name_key
@@ -31,8 +31,8 @@ class Input:
 
     @property
     def index(self) -> int:
-        """The sample's `index`, so that its draws do not depend on the other files."""
-        return name_key(self.name) >> 1
+        """The sample's `index`, so that its draws depend neither on the other files nor on the locale."""
+        return name_key(os.fsencode(self.name).decode(errors="surrogateescape")) >> 1
 
     @property
     def targets(self) -> dict[str, Any]:
@@ -49,8 +49,8 @@ class Found:
 
 def find_inputs(given: Sequence[Path], npy: Kind | None = None, excluded: Collection[Path] = ()) -> Found:
     """The files given, and the pictures and videos in the folders given, but not those under the `excluded` folders."""
-    found = Found(failures=[f"'{path}' does not exist" for path in given if not path.exists()])
-    present = list(filter(Path.exists, given))
+    found = Found(failures=list(filter(None, map(_why_unreachable, given))))
+    present = list(filter(identity, given))
     if not present:
         raise InputError("\n".join(map(one_line, found.failures)))
     root = os.path.commonpath([absolute(path if path.is_dir() else path.parent) for path in present])
@@ -93,6 +93,16 @@ def output_stems(inputs: Sequence[Input]) -> list[str]:
             taken.add(folded(stem))
         stems.append(stem)
     return stems
+
+
+def _why_unreachable(path: Path) -> str | None:
+    try:
+        path.stat()
+    except FileNotFoundError:
+        return f"'{path}' does not exist"
+    except OSError as error:
+        return describe_failure(error)
+    return None
 
 
 def _kind_of(path: Path, npy: Kind | None) -> Kind | None:

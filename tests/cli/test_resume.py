@@ -1,6 +1,8 @@
 import errno
 import os
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -8,7 +10,7 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
-from augcfg._cli.run import journal, work
+from augcfg._cli.run import journal, stopping, work
 
 RANDOM = {"op": "affine", "angle": {"uniform": [-90, 90]}}
 RUN = "run", "config.json", "in", "-o", "out"
@@ -117,6 +119,28 @@ def test_a_signal_stops_the_run_cleanly_unless_it_was_being_ignored(cli, monkeyp
     finally:
         signal.signal(number, handler)
     assert not [name for name in cli.files() if name.startswith(".")]
+
+
+def test_workers_start_deaf_to_the_terminal():
+    with stopping.starting_processes():
+        child = subprocess.run(
+            [sys.executable, "-Sc", "from signal import *; raise_signal(SIGHUP); raise_signal(SIGINT)"], check=False
+        )
+    assert child.returncode == 0
+    assert not {signal.SIGINT, signal.SIGHUP} & signal.pthread_sigmask(signal.SIG_BLOCK, [])
+
+
+def test_a_signal_waits_until_a_worker_has_started():
+    started = []
+
+    def start():
+        with stopping.stopping_once(), stopping.starting_processes():
+            signal.raise_signal(signal.SIGTERM)
+            started.append(True)
+
+    with pytest.raises(KeyboardInterrupt):
+        start()
+    assert started
 
 
 def test_two_runs_cannot_share_a_folder(cli):

@@ -11,7 +11,9 @@ import pytest
 from PIL import Image, JpegImagePlugin
 
 from augcfg._cli import commands
+from augcfg._cli.inputs import Input
 from augcfg._cli.run import engines
+from augcfg._core.keys import name_key
 
 FLIP = {"op": "flip"}
 RANDOM = {"op": "affine", "angle": {"uniform": [-90, 90]}}
@@ -219,6 +221,13 @@ def test_a_link_to_itself_fails_alone(cli):
     assert list(cli.files()) == ["a.png"]
 
 
+def test_a_named_input_that_cannot_be_reached_fails_alone(cli):
+    cli.picture("a.png")
+    Path("out").mkdir()
+    assert "too long" in cli("run", cli.config(FLIP), "a.png", "b" * 300, "-o", "out", status=1).stderr
+    assert list(cli.files()) == ["a.png"]
+
+
 def test_a_failure_is_one_line_whatever_the_files_name(cli):
     cli.write("in/a\n::error::\x1b]0;b.png", "")
     last = cli("run", cli.config(FLIP), "in", "-o", "out", status=1).stderr.splitlines()[-1]
@@ -230,3 +239,8 @@ def test_a_run_needs_no_standard_error(cli, monkeypatch):
     monkeypatch.setattr(sys, "stderr", None)
     commands(["run", str(cli.config(FLIP)), "a.png", "-o", "out"], standalone_mode=False)
     assert list(cli.files()) == ["a.png"]
+
+
+def test_draws_do_not_depend_on_how_the_locale_reads_a_name():
+    as_ascii_reads_it = "é.jpg".encode().decode("ascii", "surrogateescape")
+    assert {Input(Path(name), name, "image").index for name in ("é.jpg", as_ascii_reads_it)} == {name_key("é.jpg") >> 1}

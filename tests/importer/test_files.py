@@ -119,3 +119,8 @@ def test_the_affine_part_of_an_old_elastic_transform_is_kept_and_marked(imported
     text = imported(file(transform("ElasticTransform", alpha_affine=50), version="1.3.1"))
     assert "# alpha_affine is approximated" in text
     assert text.index("op: affine") < text.index("op: elastic")
+
+
+def test_a_size_for_one_side_is_said_to_have_no_counterpart(imported):
+    with pytest.raises(augcfg.ConfigError, match=r"max_size_hw is \[64, None\], which has no counterpart"):
+        imported(file(transform("LongestMaxSize", max_size_hw=[64, None])))

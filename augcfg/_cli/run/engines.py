@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from typing import TypeAlias
 
+from augcfg._cli.run.stopping import starting_processes
 from augcfg._cli.run.work import Outcome, Recipe, Task, augment
 from augcfg._core.errors import Error
 
@@ -33,17 +34,12 @@ def on_threads(recipe: Recipe, tasks: Sequence[Task], workers: int) -> Generator
 def on_processes(recipe: Recipe, tasks: Sequence[Task], workers: int) -> Generator[Outcome, None, None]:
     from concurrent.futures import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (recipe,))
+    with starting_processes():  # This starts the process that tracks the pool's locks.
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (recipe,))
 
     def submit(task: Task) -> Future[Outcome]:
-        if not hasattr(signal, "pthread_sigmask"):
+        with starting_processes():
             return pool.submit(_augment_in_worker, task)
-        # A worker that starts now inherits the mask, so Ctrl-C cannot make it print a traceback as it imports.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        try:
-            return pool.submit(_augment_in_worker, task)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     return _in_bounded_memory(pool, submit, tasks, workers)
 

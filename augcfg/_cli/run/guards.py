@@ -1,5 +1,6 @@
 """Keeps a run from writing over what it reads."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -18,7 +19,7 @@ def check_output_folder(output: Path, read: Iterable[Path]) -> None:
     if not output.is_dir():
         raise click.UsageError(f"the output '{output}' is a file, but must be a folder")
     above = set(map(identity, output.resolve().parents))
-    for folder in filter(Path.is_dir, read):
+    for folder in filter(os.path.isdir, read):
         if identity(folder) == identity(output):
             raise click.UsageError(f"the output folder '{output}' is also read from; choose another")
         if identity(folder) in above and not holds_outputs(output):
