@@ -129,7 +129,7 @@ def test_doctor_says_how_to_get_what_is_missing(cli):
     text, _ = cli.start("doctor", prelude="import sys; sys.modules['av'] = sys.modules['cupy'] = None").communicate()
     assert re.search(r"numpy +works", text)
     assert re.search(r"cupy +not available: \w", text)
-    assert re.search(r"PyAV +not available.*pip install 'augcfg\[video\]'", text)
+    assert re.search(r"PyAV +not available.*pip install av", text)
 
 
 @pytest.mark.parametrize(
