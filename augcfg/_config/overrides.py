@@ -98,16 +98,16 @@ class _Setter:
                 raise value.place.stop(f"{shown(key)} is not a position in a list of {len(items)}, counted from 0")
             _require_new_step(key, rest, value, names)
             position, old = len(items), Node(None, value.place)
-            name: str | None = key
         else:
             old = items[position]
-            name = step_name(old) if role == "steps" else None
-        new = named(self.set(old, rest, value, role_of(key, role)), name)
+        name = key if position == len(items) else step_name(old)
+        is_known_by_it = name is not None and names.get(name, len(items)) == position
+        new = named(self.set(old, rest, value, role_of(key, role)), name if is_known_by_it else None)
         items[position : position + 1] = [new]
-        if role == "steps" and step_name(new) != name:
+        if step_name(new) != name:
             del self.positions[id(items)]
-        elif name is not None:
-            names.setdefault(name, position)
+        elif name is not None and is_known_by_it:
+            names[name] = position
         return Node(items, node.place)
 
     def _own(self, container: _Container) -> _Container:

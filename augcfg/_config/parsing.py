@@ -43,6 +43,8 @@ def parse_yaml(text: str, place: Place, budget: Budget, problems: list[Problem])
 
 
 def parse_json(text: str, place: Place, budget: Budget, problems: list[Problem]) -> Node:
+    if not text.strip():
+        return Node(None, place)
     try:
         json.loads(text, parse_int=str)
     except json.JSONDecodeError as error:

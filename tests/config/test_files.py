@@ -60,6 +60,7 @@ def test_anchors_and_merge_keys(write):
         ("a.yaml", "seed: !!python/object/apply:print [1]", 1, "is not allowed"),
         ("a.yaml", "seed: 1\n---\nseed: 2", 3, "second YAML document"),
         ("a.yaml", "steps: &a [*a]", 1, "alias *a"),
+        ("a.json", "\r\n", 1, "is empty"),
         ("a.yaml", "# nothing", 1, "is empty"),
         ("a.yaml", "seed: 1\nfuse:\xa0true\nsteps: []", 3, "no-break space"),
         ("a.yaml", "- op: flip", 1, "is a list"),
