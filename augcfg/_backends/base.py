@@ -1,7 +1,7 @@
 """What the plan hands to a backend."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
@@ -40,12 +40,15 @@ class Job:
     """What the first stage reads: pixels where they lie, or the part of the source to ask for."""
     frames: Sequence[int] | None = None
     """The source's frames that the stages read, if they are a choice of them."""
+    play: "Callable[[Job, Num], None] | None" = None
+    """If a tape planned the job, it has no primitives or stages, and this runs it into an output's address."""
 
 
 class Backend(ABC):
     name: str
     fuses = True
     """Whether it runs a job's stages, and not its primitives."""
+    plays_tapes = False
     host_steps = ""
     """What `explain` adds about a stage that runs on the host."""
 

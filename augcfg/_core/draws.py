@@ -13,6 +13,8 @@ from augcfg._core.canvas import Canvas
 from augcfg._core.errors import InputError
 from augcfg._core.numbers import Array, Num, Nums, Split, clip, elementwise, exp, floor, log, minimum, round_away
 from augcfg._core.scene import Scene
+from augcfg._core.tapes import Untraceable
+from augcfg._core.traced import is_traced
 from augcfg._core.values import Arg, Choice, Domain, Frames, LogUniform, Normal, Ramp, Uniform, shape_of
 
 _normal_quantile = elementwise(NormalDist().inv_cdf)
@@ -128,6 +130,8 @@ class Draws:
         """Has a batch planned one sample at a time, for lowering that cannot be written on arrays."""
         if self.samples.several:
             raise Split
+        if is_traced(self.samples.key):
+            raise Untraceable(f"{self.node.label} needs Python")
 
     def _key(self, name: str, element: tuple[int, ...], per_frame: bool) -> Num:
         frames = self.canvas.frames if per_frame else None
@@ -239,9 +243,9 @@ def _draw(form: Uniform | LogUniform | Normal | Choice, unit: Num, domain: Domai
         return minimum(form.low + unit * (form.high - form.low), form.high)
     if isinstance(form, Choice):
         index = floor(unit * len(form.options)) if form.weights is None else _weighted(unit, form.weights)
-        return (
-            unpack(np.array(form.options)[index], index.ndim) if isinstance(index, np.ndarray) else form.options[index]
-        )
+        if isinstance(index, np.ndarray):
+            return unpack(np.array(form.options)[index], index.ndim)
+        return form.options[index]
     if isinstance(form, LogUniform):
         value = clip(exp(log(form.low) + unit * (log(form.high) - log(form.low))), form.low, form.high)
     else:

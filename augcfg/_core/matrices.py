@@ -5,7 +5,7 @@ from functools import cache
 from operator import mul
 from typing import TypeAlias
 
-from augcfg._core.numbers import Num, Nums, cos_sin, require, sqrt
+from augcfg._core.numbers import Num, Nums, cos_sin, require, sqrt, total
 
 Matrix: TypeAlias = tuple[Nums, ...]
 
@@ -48,19 +48,22 @@ def in_rows(entries: Nums, columns: int) -> Matrix:
 
 
 def apply(matrix: Matrix, point: Sequence[Num]) -> Nums:
-    return tuple([sum(map(mul, row, point), row[-1]) for row in matrix])
+    return tuple([total(map(mul, row, point), row[-1]) for row in matrix])
 
 
 def about(linear: Sequence[Sequence[Num]], source: Sequence[Num], target: Sequence[Num]) -> Matrix:
     """The matrix with this linear part that takes the point `source` to `target`."""
-    return tuple([(*row, to - sum(map(mul, row, source))) for row, to in zip(linear, target, strict=True)])
+    return tuple([(*row, to - total(map(mul, row, source))) for row, to in zip(linear, target, strict=True)])
 
 
 def compose(outer: Matrix, inner: Matrix) -> Matrix:
     """The matrix that applies `inner` to a point first, then `outer`."""
     *columns, offset = zip(*inner, strict=True)
     return tuple(
-        [(*[sum(map(mul, row, column)) for column in columns], sum(map(mul, row, offset), row[-1])) for row in outer]
+        [
+            (*[total(map(mul, row, column)) for column in columns], total(map(mul, row, offset), row[-1]))
+            for row in outer
+        ]
     )
 
 
@@ -73,13 +76,13 @@ def _adjugate(matrix: Matrix) -> Matrix:
 
 
 def determinant(matrix: Matrix) -> Num:
-    return sum(map(mul, matrix[0], [row[0] for row in _adjugate(matrix)]))
+    return total(map(mul, matrix[0], [row[0] for row in _adjugate(matrix)]))
 
 
 def invert(matrix: Matrix) -> Matrix:
     scale, volume = determinant(matrix), 1.0
     for row in matrix:
-        volume = volume * sum(map(abs, row[:-1]))
+        volume = volume * total(map(abs, row[:-1]))
     require(abs(scale) > 1e-12 * volume, "the matrix {} is singular, so it cannot be inverted", matrix)
     linear = [[entry / scale for entry in row] for row in _adjugate(matrix)]
     return about(linear, [row[-1] for row in matrix], (0.0,) * len(matrix))

@@ -3,13 +3,14 @@
 A `Num` is a Python scalar, or an array that broadcasts to `(samples, frames)`: `(F,)` if it changes from frame to
 frame, `(B, 1)` from sample to sample, `(B, F)` if both. Lowering is written once on `Num`s, so it costs scalar time on
 one image and array time on a batch. Where it has to branch, `ever`, `always` and `settled` give one answer for all the
-samples planned together, or raise `Split` to have them planned apart.
+samples planned together, or raise `Split` to have them planned apart. While a tape is recorded, a scalar is `Traced`.
 """
 
 import dataclasses
 import math
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, reduce
+from operator import add
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from numpy import ndarray
 from numpy.typing import NDArray
 
 from augcfg._core.errors import InputError
+from augcfg._core.traced import Traced
 
 Num: TypeAlias = Any
 Nums: TypeAlias = tuple[Num, ...]
@@ -36,7 +38,7 @@ class Split(Exception):
 def settled(value: Num) -> Any:
     """A per-sample value as one Python scalar, for a choice that shapes the plan."""
     if not isinstance(value, ndarray):
-        return value
+        return value.settle() if type(value) is Traced else value
     first = value.flat[0]
     if (value != first).any():
         raise Split(value.reshape(-1))
@@ -95,19 +97,23 @@ def at_frame(item: T, frame: int) -> T:
 def where(condition: Num, yes: Num, no: Num) -> Num:
     if isinstance(condition, ndarray):
         return np.where(condition, yes, no)
+    if type(condition) is Traced:
+        return condition.select(yes, no)
     return yes if condition else no
 
 
 def minimum(a: Num, b: Num) -> Num:
     if isinstance(a, ndarray) or isinstance(b, ndarray):
         return np.minimum(a, b)
-    return a if a < b else b
+    less = a < b
+    return a if less is True else b if less is False else where(less, a, b)
 
 
 def maximum(a: Num, b: Num) -> Num:
     if isinstance(a, ndarray) or isinstance(b, ndarray):
         return np.maximum(a, b)
-    return a if a > b else b
+    more = a > b
+    return a if more is True else b if more is False else where(more, a, b)
 
 
 def clip(value: Num, low: Num, high: Num) -> Num:
@@ -135,7 +141,14 @@ def round_away(value: Num) -> Num:
 
 
 def sqrt(value: Num) -> Num:
-    return np.sqrt(value) if isinstance(value, ndarray) else math.sqrt(value)
+    if isinstance(value, ndarray):
+        return np.sqrt(value)
+    return value.through(math.sqrt) if type(value) is Traced else math.sqrt(value)
+
+
+def total(values: Iterable[Num], start: Num = 0) -> Num:
+    """A sum in order. From Python 3.12, `sum` rounds floats more finely than it does arrays."""
+    return reduce(add, values, start)
 
 
 def elementwise(function: Callable[[float], float]) -> Callable[[Num], Num]:
@@ -144,7 +157,7 @@ def elementwise(function: Callable[[float], float]) -> Callable[[Num], Num]:
     def apply(value: Num) -> Num:
         if isinstance(value, ndarray):
             return np.fromiter(map(function, value.ravel().tolist()), np.float64, value.size).reshape(value.shape)
-        return function(value)
+        return value.through(function) if type(value) is Traced else function(value)
 
     return apply
 
@@ -163,13 +176,13 @@ def cos_sin(degrees: Num) -> tuple[Num, Num]:
     return where(quarter, rint(c), c), where(quarter, rint(s), s)
 
 
-def _over_frames(reduce: Callable[..., Array]) -> Callable[[Num], Num]:
+def _over_frames(combine: Callable[..., Array]) -> Callable[[Num], Num]:
     def apply(value: Num) -> Num:
         if not isinstance(value, ndarray):
             return value
         if not value.size:  # A clip with no frames left.
             return 0
-        return reduce(value, -1, keepdims=True) if value.ndim == 2 else reduce(value).item()
+        return combine(value, -1, keepdims=True) if value.ndim == 2 else combine(value).item()
 
     return apply
 
@@ -186,4 +199,6 @@ def largest(value: Num) -> Any:
 
 def to_float32(value: Num) -> Num:
     """The nearest `float32`, held as a `float64`."""
-    return value.astype(np.float32).astype(np.float64) if isinstance(value, ndarray) else float(np.float32(value))
+    if isinstance(value, ndarray):
+        return value.astype(np.float32).astype(np.float64)
+    return value.to_float32() if type(value) is Traced else float(np.float32(value))

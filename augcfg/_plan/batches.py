@@ -122,6 +122,9 @@ class Batch:
     def _plan_group(self, members: Array, groups: Mapping[str, Group], first: Sample) -> dict[str, Job]:
         args = {name: [values[i] for i in members.tolist()] for name, values in self.args.items()}
         sources = {name: group.take(members) for name, group in groups.items()}
+        taped = self.backend.plays_tapes and not args and len(groups) == len(self.targets)
+        if taped and (jobs := self.planner.tapes.plan(sources, self.keys[members, None], self.backend)):
+            return _for_members(jobs, members)
         # A step that looks at the scene has the samples planned apart, so this one stands only for there being one.
         scene = Sample(self.planner, self.backend, {}, first.start) if len(self.targets) > 1 else None
         jobs = self.planner.plan(sources, Samples(self.keys[members, None], args, scene), self.backend)

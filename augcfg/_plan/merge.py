@@ -12,7 +12,7 @@ from augcfg._core.dtypes import limits
 from augcfg._core.geometry import NEAREST_BIAS, Border, Move, Resize, Warp
 from augcfg._core.instructions import Clamp, channels_after
 from augcfg._core.matrices import Matrix
-from augcfg._core.numbers import DType, Num, Nums, always, ever
+from augcfg._core.numbers import DType, Num, Nums, always, ever, total
 from augcfg._core.primitives import Convolve, Host, Lowered, Measure, Median, Pointwise, Unsharp
 from augcfg._core.regions import reach
 from augcfg._core.stages import Core, HostStage, Link, Stage, Warps
@@ -210,8 +210,8 @@ def _stretch_bounds(matrix: Matrix) -> list[tuple[Num, Num]]:
     columns = list(zip(*matrix, strict=True))[:-1]
     bounds = []
     for column in columns:
-        spread = sum([abs(sum(map(mul, column, other))) for other in columns if other is not column])
-        length = sum(map(mul, column, column))
+        spread = total([abs(total(map(mul, column, other))) for other in columns if other is not column])
+        length = total(map(mul, column, column))
         bounds.append((length - spread, length + spread))
     return bounds
 

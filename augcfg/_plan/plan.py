@@ -15,10 +15,10 @@ from augcfg._plan.batches import Batch, by_position, count_samples
 from augcfg._plan.explain import explain
 from augcfg._plan.identity import SampleKeys, integer
 from augcfg._plan.inversion import invert
-from augcfg._plan.memo import PlanMemo
 from augcfg._plan.planner import MAIN_TARGETS, Planner, main_target
 from augcfg._plan.records import Replay
 from augcfg._plan.samples import Sample, check_names, present
+from augcfg._sources import open_source
 from augcfg._sources.device_arrays import indexable
 from augcfg._targets.tensors import like
 
@@ -32,7 +32,6 @@ class Plan:
         """Use `augcfg.compile`."""
         check_name(backend)
         self._planner, self._backend_name, self._keys = Planner(config), backend, keys
-        self._memo = PlanMemo(self._planner)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Plan, (self._planner.config, self._backend_name, self._keys)
@@ -54,8 +53,10 @@ class Plan:
         """
         planner, backend, args = self._planner, self._backend(targets), checked_args(args)
         if len(targets) == 1 and not record and (image := targets.get("image")) is not None:
-            source, samples = planner.open_main("image", image, args), Samples(self._keys.one(index, epoch, view), args)
-            return {"image": like(image, backend.run(self._memo.image_job(source, samples, backend)))}
+            source, key = open_source(image, "image", planner.options, "image"), self._keys.one(index, epoch, view)
+            job = backend.plays_tapes and not args and planner.tapes.job({"image": source}, "image", key, backend)
+            job = job or planner.image_job(source, "image", Samples(key, args), backend)
+            return {"image": like(image, backend.run(job))}
         sample = Sample.open(planner, present(targets), args, backend)
         return sample.run(sample.plan(self._keys.one(index, epoch, view), args, record))
 
@@ -121,7 +122,7 @@ class Plan:
         self, targets: Mapping[str, Any], index: int, epoch: int, view: int, args: Mapping[str, Any]
     ) -> tuple[Sample, dict[str, Job]]:
         sample = Sample.open(self._planner, targets, args, self._backend(targets))
-        return sample, sample.plan(self._keys.one(index, epoch, view), args)
+        return sample, sample.plan_stages(self._keys.one(index, epoch, view), args)
 
     def _backend(self, targets: Mapping[str, Any]) -> Backend:
         name = self._backend_name

@@ -75,11 +75,16 @@ class Sample:
 
     def plan(self, key: int, args: Mapping[str, Any], record: bool = False) -> dict[str, Job]:
         if not record:
-            return self.planner.plan(self.sources, Samples(key, args, self), self.backend)
+            taped = self.backend.plays_tapes and not args and len(self.given) == len(self.sources)
+            return (taped and self.planner.tapes.plan(self.sources, key, self.backend)) or self.plan_stages(key, args)
         recording = Recording(key, args, self)
         jobs = self.planner.plan(self.sources, recording, self.backend, RecordingDraws)
         self.record = recording.written(self.planner.nodes, self.start, self.primitives)
         return jobs
+
+    def plan_stages(self, key: int, args: Mapping[str, Any]) -> dict[str, Job]:
+        """Jobs whose primitives and stages can be looked at, as those from a tape cannot."""
+        return self.planner.plan(self.sources, Samples(key, args, self), self.backend)
 
     def replay(self, replay: Replay) -> dict[str, Job]:
         replay.check_input(self.start)

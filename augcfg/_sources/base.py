@@ -78,6 +78,8 @@ class Source(ABC):
     axis_names: str = "HWC"
     """The axes as the caller sees them, such as `HW`, `CHW` or `FHWC`."""
     bgr: bool = False
+    has_own_grid: bool = False
+    """Whether it overrides `first_centre` and `reduced_size`."""
 
     @property
     def upright_size(self) -> tuple[int, ...]:

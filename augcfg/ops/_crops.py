@@ -138,9 +138,11 @@ class RandomResizedCrop(Operator):
             first = np.arange(len(fits))[:, None], fits.argmax(1, keepdims=True)
             h, w, fits = h[first], w[first], fits[first]
         else:
+            h, w, fits = 0, 0, False
             for area_name, ratio_name in zip(_AREAS, _RATIOS, strict=True):
-                h, w, fits = self._attempt(draw.unit(area_name), draw.unit(ratio_name), height, width)
-                if fits:
+                attempt = self._attempt(draw.unit(area_name), draw.unit(ratio_name), height, width)
+                h, w, fits = where(fits, h, attempt[0]), where(fits, w, attempt[1]), fits | attempt[2]
+                if fits is True:  # A tape makes all ten attempts, and so serves every sample.
                     return (h, w), True
         rows = maximum(minimum(height, rint(width / self.ratio[0])), 1)
         columns = maximum(minimum(width, rint(height * self.ratio[1])), 1)

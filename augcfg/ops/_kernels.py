@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from augcfg._core.draws import Draws
-from augcfg._core.numbers import Num, Nums, cos_sin
+from augcfg._core.numbers import Num, Nums, cos_sin, settled
 
 Terms: TypeAlias = tuple[tuple[Nums, ...], ...]
 
@@ -21,7 +21,7 @@ _SMALL_GAUSSIANS = (256,), (64, 128), (16, 64, 96), (8, 28, 56, 72), (4, 13, 30,
 def for_each_frame(draw: Draws, kernel: Callable[..., Terms], *values: Num) -> Terms:
     """The 2-D kernel of these values. Frames whose kernels are smaller than others' get zero weights."""
     if not any(isinstance(value, np.ndarray) for value in values):
-        return kernel(*values)
+        return kernel(*map(settled, values))
     draw.alone()
     frames = [kernel(*each) for each in zip(*[array.tolist() for array in np.broadcast_arrays(*values)], strict=True)]
     length = max((len(window) for terms in frames for term in terms for window in term), default=1)

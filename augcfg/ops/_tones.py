@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
 from augcfg._core.instructions import BlendWithMean, Clamp, Instruction, Linear, LinearAbove, Power, Quantize, Round
-from augcfg._core.numbers import Num, Nums, ceil, clip, maximum, minimum
+from augcfg._core.numbers import Num, Nums, ceil, clip, maximum, minimum, total
 from augcfg._core.primitives import Measure, Pointwise
 from augcfg._core.values import Value
 from augcfg.ops._arguments import Numeric, Vector
@@ -75,7 +75,7 @@ class BrightnessContrast(HasStrengths):
 def _plus_mean(gain: Nums, bias: Nums, share: Nums, channels: int) -> tuple[Instruction, ...]:
     """`v × gain + bias + share × mean`, as a blend that adds that share, after a gain that makes up for the blend."""
     # This weight keeps every factor far from 0.
-    weight = 1 + 2 * sum(map(abs, share))
+    weight = 1 + 2 * total(map(abs, share))
     factor = tuple([1 - s / weight for s in share])
     before = (tuple([value / f for value, f in zip(values, factor, strict=True)]) for values in (gain, bias))
     return Linear(*before), BlendWithMean(factor, (weight / channels,) * channels)

@@ -10,7 +10,7 @@ from augcfg._core import matrices
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
 from augcfg._core.matrices import Matrix
-from augcfg._core.numbers import Num, Nums, ceil, mean_over_frames, most_over_frames, to_float32, where
+from augcfg._core.numbers import Num, Nums, ceil, mean_over_frames, most_over_frames, to_float32, total, where
 from augcfg._core.values import Value
 from augcfg.ops._arguments import Number, Numeric, Size
 from augcfg.ops._base import Lowering
@@ -139,6 +139,6 @@ def _holding(angle: Num, axis: Nums | None, extents: Nums) -> Nums:
         heaviest, parity = weights[own], extents[own] % 2
         for weight, extent in zip(weights, extents, strict=True):
             heaviest, parity = where(weight > heaviest, weight, heaviest), where(weight > heaviest, extent % 2, parity)
-        least = most_over_frames(ceil(sum(map(mul, weights, extents)) - 0.01))
+        least = most_over_frames(ceil(total(map(mul, weights, extents)) - 0.01))
         size.append(least + (least + (mean_over_frames(parity) > 0.5)) % 2)
     return tuple(size)

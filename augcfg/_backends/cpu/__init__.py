@@ -29,7 +29,7 @@ _LEAST_GROUP_PIXELS, _MOST_GROUP_PIXELS = 2**19, 2**21
 
 
 class CpuBackend(Backend, Runner):
-    name = "numpy"
+    name, plays_tapes = "numpy", True
     empty, zeros = staticmethod(np.empty), staticmethod(np.zeros)
     address_of, pixels_of = staticmethod(address_of), staticmethod(Pixels.of)
     run_host = staticmethod(call_on_frames)
@@ -53,6 +53,12 @@ class CpuBackend(Backend, Runner):
             map_on_threads(partial(self.execute_members, addresses), jobs, threads)
         return outputs
 
+    def execute(self, job: Job, address: Num) -> None:
+        if job.play is None:
+            super().execute(job, address)
+        else:
+            job.play(job, address)
+
     def launch(self, stage: Stage, source: Pixels, target: Pixels, measured: Pixels | None, planar: bool) -> None:
         if isinstance(stage.core, (Convolve, Median)) and (name := shortcuts.byte_filter(stage.core, source, target)):
             row = tables.describe(stage, source, target, measured and measured.address)
@@ -71,7 +77,7 @@ class CpuBackend(Backend, Runner):
         return super().launch(stage, source, target, measured, planar)
 
     def call(self, name: str, wide: bool, row: tables.Row, targets: Num) -> None:
-        if name != "blank" and _has_extras(*row):
+        if has_extras(name, row):
             link_extras(wide)
         if name == "median":
             done: int = all(run_median(one, wide) for one in tables.pack_many(row, np.shape(targets)))
@@ -108,8 +114,10 @@ class CpuBackend(Backend, Runner):
         return target
 
 
-def _has_extras(header: list[Num], parameters: list[Num]) -> bool:
+def has_extras(name: str, row: tables.Row) -> bool:
+    """Whether the kernel will interpret one of the less common instructions."""
+    header, parameters = row
     at, end = header[_PROGRAM_AT], header[_PROGRAM_END]
     while at < end and parameters[at] < programs.FIRST_EXTRA:
         at += parameters[at + 1]
-    return bool(at < end)
+    return bool(at < end) and name != "blank"

@@ -23,7 +23,7 @@ _SOURCES = (
     "_backends/cpu/kernels/*.py",
     "_backends/tables.py",
     "_backends/programs.py",
-    *[f"_core/{name}.py" for name in ("keys", "geometry", "bends", "histograms", "instructions")],
+    *[f"_core/{name}.py" for name in ("keys", "geometry", "bends", "histograms", "instructions", "tapes")],
 )
 
 _lock = threading.RLock()
@@ -33,7 +33,19 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-_WITHOUT_EPILOGUE = "blank", "epilogue", "extras", "grey", "jpeg_window", "move", "pick", "swizzle", "tabulate", "yuv"
+_WITHOUT_EPILOGUE = (
+    "blank",
+    "epilogue",
+    "extras",
+    "grey",
+    "jpeg_window",
+    "move",
+    "pick",
+    "swizzle",
+    "tabulate",
+    "tape",
+    "yuv",
+)
 _extras = {real: ctypes.c_int64() for real in (np.float32, np.float64)}
 
 

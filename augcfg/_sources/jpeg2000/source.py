@@ -18,6 +18,8 @@ _PIXELS_A_BLOCK = 1024
 
 
 class Jpeg2000Source(Still):
+    has_own_grid = True
+
     def __init__(self, file: Encoded, kind: Kind, options: SourceOptions) -> None:
         super().__init__(kind, options, file.label)
         self.file = file

@@ -68,6 +68,12 @@ def allocate(context: Any, builder: Any, signature: Any, size: Any) -> Any:
     return builder.ptrtoint(call_symbol(builder, "calloc", cgutils.voidptr_t, size, _WORD(1)), _WORD)
 
 
+@builtin(lambda size: types.int64)
+def reserve(context: Any, builder: Any, signature: Any, size: Any) -> Any:
+    """The same, for bytes that are written before they are read."""
+    return builder.ptrtoint(call_symbol(builder, "malloc", cgutils.voidptr_t, size), _WORD)
+
+
 @builtin(lambda address: types.void)
 def release(context: Any, builder: Any, signature: Any, address: Any) -> Any:
     call_symbol(builder, "free", ir.VoidType(), builder.inttoptr(address, cgutils.voidptr_t))

@@ -1,0 +1,41 @@
+"""The CPU backend with a tape in place of memory: it writes down the allocations and kernel calls that it would make."""
+
+import math
+from typing import Any
+
+from augcfg._backends import tables
+from augcfg._backends.cpu import CpuBackend, has_extras
+from augcfg._core import tapes
+from augcfg._core.numbers import DType, Num, Nums
+from augcfg._core.pixels import Pixels
+from augcfg._core.tapes import Tape, Untraceable
+from augcfg._core.traced import Traced, is_traced, register
+
+_MEASURES = 2
+"""The buffer for sums and tables. Images take turns in the other two."""
+
+
+class Recorder(CpuBackend):
+    def __init__(self, tape: Tape) -> None:
+        self.tape, self._images = tape, 0
+        self.calls: dict[int, tuple[str, bool, bool]] = {}
+        """For each `CALL`, its kernel's name, whether that is wide, and whether it needs the extra instructions."""
+
+    def allocate(self, samples: Num, frames: int | None, size: Nums, channels: int, dtype: DType, make: Any) -> Pixels:
+        tape, zeroed = self.tape, make is self.zeros
+        self._images += not zeroed
+        length = register(tape, math.prod(size, start=channels * dtype.itemsize))
+        at = tape.emit(tapes.ALLOCATE, length, zeroed, _MEASURES if zeroed else self._images % 2)
+        return Pixels.dense(Traced(tape, at, 0), None, size, channels, dtype, False, None)
+
+    def call(self, name: str, wide: bool, row: tables.Row, targets: Num) -> None:
+        if name == "median":
+            raise Untraceable("this median may run in OpenCV")
+        tape, (header, parameters) = self.tape, row
+        words = [
+            (tapes.INTEGER, register(tape, value), 0, 0) if is_traced(value) else (tapes.CONSTANT, 0, 0, int(value))
+            for value in header
+        ]
+        words += [(tapes.COPY, register(tape, value), 0, 0) for value in parameters]
+        first, *_ = [tape.emit(*word) for word in words]
+        self.calls[tape.emit(tapes.CALL, first)] = name, wide, has_extras(name, row)

@@ -1,0 +1,184 @@
+"""Scalars that write down what is done with them. Planning a sample on these records a tape.
+
+Each also holds its value for that sample. Wherever Python needs the value itself, as in an `if`, the tape gets an
+`EXPECT`, so it serves only the samples that would have gone the same way.
+"""
+
+import ctypes
+import math
+import operator
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NoReturn
+
+import numpy as np
+
+from augcfg._core import tapes
+from augcfg._core.tapes import Tape, Untraceable
+
+Method = Callable[..., Any]
+_FUNCTIONS: dict[Method, int] = {
+    math.sqrt: tapes.SQRT,
+    math.exp: tapes.EXP,
+    math.log: tapes.LOG,
+    math.cos: tapes.COS,
+    math.sin: tapes.SIN,
+    math.tan: tapes.TAN,
+}
+_C_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)
+
+
+def _binary(opcode: int, function: Method) -> tuple[Method, Method]:
+    """An operator, and its reflected form."""
+
+    def apply(tape: Tape, a: Any, b: Any) -> "Traced":
+        at, value = tape.once(opcode, register(tape, a), register(tape, b)), function(value_of(a), value_of(b))
+        if isinstance(value, int) and opcode in (tapes.MULTIPLY, tapes.FLOOR_DIVIDE, tapes.MODULO):
+            at = tape.once(tapes.ADD, at, register(tape, 0))  # Integers have no negative zero.
+        return Traced(tape, at, value)
+
+    return lambda self, other: apply(self.tape, self, other), lambda self, other: apply(self.tape, other, self)
+
+
+def _unary(opcode: int, function: Method) -> Method:
+    return lambda self: Traced(self.tape, self.tape.once(opcode, self.at), function(self.value))
+
+
+class _Symbol:
+    __slots__ = ("at", "tape", "value")
+    __array_ufunc__ = None
+
+    def __init__(self, tape: Tape, at: int, value: Any) -> None:
+        self.tape, self.at, self.value = tape, at, value
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        raise Untraceable("a step makes an array of its drawn values")
+
+    def __float__(self) -> NoReturn:
+        raise Untraceable("a step does its own mathematics")
+
+    def __format__(self, form: str) -> str:
+        return format(self.value, form)
+
+
+class Traced(_Symbol):
+    """An `int`, a `float` or a `bool`."""
+
+    __slots__ = ()
+    __add__, __radd__ = _binary(tapes.ADD, operator.add)
+    __sub__, __rsub__ = _binary(tapes.SUBTRACT, operator.sub)
+    __mul__, __rmul__ = _binary(tapes.MULTIPLY, operator.mul)
+    __truediv__, __rtruediv__ = _binary(tapes.DIVIDE, operator.truediv)
+    __floordiv__, __rfloordiv__ = _binary(tapes.FLOOR_DIVIDE, operator.floordiv)
+    __mod__, __rmod__ = _binary(tapes.MODULO, operator.mod)
+    __pow__, __rpow__ = _binary(tapes.POWER, operator.pow)
+    __lt__, __gt__ = _binary(tapes.LESS, operator.lt)
+    __le__, __ge__ = _binary(tapes.AT_MOST, operator.le)
+    __eq__ = _binary(tapes.EQUAL, operator.eq)[0]
+    __abs__ = _unary(tapes.ABSOLUTE, abs)
+    __floor__ = _unary(tapes.FLOOR, math.floor)
+    __ceil__ = _unary(tapes.CEIL, math.ceil)
+    __round__ = _unary(tapes.RINT, round)
+    to_float32 = _unary(tapes.TO_FLOAT32, lambda value: float(np.float32(value)))
+
+    def __neg__(self) -> Any:
+        return self * -1
+
+    def __ne__(self, other: object) -> Any:
+        return operator.eq(self, other) == 0
+
+    def __and__(self, other: Any) -> Any:
+        return self.select(_truth(self, other), False)
+
+    def __or__(self, other: Any) -> Any:
+        return self.select(True, _truth(self, other))
+
+    __rand__, __ror__ = __and__, __or__
+
+    def __bool__(self) -> bool:
+        return bool((self if isinstance(self.value, bool) else self != 0).settle())
+
+    def __index__(self) -> int:
+        return int(self.settle())
+
+    def settle(self) -> int:
+        """The value, which the tape then holds to."""
+        if not isinstance(self.value, int):
+            raise Untraceable("the shape of the plan depends on a continuous value")
+        self.tape.once(tapes.EXPECT, self.at, int(self.value))
+        return self.value
+
+    def select(self, yes: Any, no: Any) -> "Traced":
+        tape = self.tape
+        at = tape.once(tapes.SELECT, self.at, register(tape, yes), register(tape, no))
+        return Traced(tape, at, value_of(yes if self.value else no))
+
+    def through(self, function: Callable[[float], float]) -> "Traced":
+        opcode = _FUNCTIONS.get(function, tapes.APPLY)
+        address = ctypes.cast(_in_c(function), ctypes.c_void_p).value if opcode == tapes.APPLY else 0
+        return Traced(self.tape, self.tape.once(opcode, self.at, 0, address or 0), function(self.value))
+
+
+def _with_constant(opcode: int, function: Method) -> Method:
+    def apply(self: "TracedKey", constant: Any) -> Any:
+        if isinstance(constant, float):
+            return function(Traced(self.tape, register(self.tape, self), self.value), constant)
+        if not isinstance(constant, int):
+            raise Untraceable("a step mixes a key with a drawn value")
+        at = self.tape.once(opcode, self.at, 0, _signed(constant))
+        return TracedKey(self.tape, at, function(self.value, constant) % 2**64)
+
+    return apply
+
+
+class TracedKey(_Symbol):
+    """A 64-bit key. Its arithmetic wraps, as that of a batch's `uint64` keys does."""
+
+    __slots__ = ()
+    __add__ = _with_constant(tapes.KEY_ADD, operator.add)
+    __mul__ = _with_constant(tapes.KEY_MULTIPLY, operator.mul)
+    __rshift__ = _with_constant(tapes.KEY_SHIFT, operator.rshift)
+    _masked = _with_constant(tapes.KEY_AND, operator.and_)
+
+    def __and__(self, mask: int) -> Any:
+        return self if mask == 2**64 - 1 else self._masked(mask)
+
+    def __xor__(self, other: "TracedKey | int") -> "TracedKey":
+        tape = self.tape
+        at = other.at if isinstance(other, TracedKey) else tape.once(tapes.CONSTANT, c=_signed(other))
+        return TracedKey(tape, tape.once(tapes.KEY_XOR, self.at, at), self.value ^ value_of(other))
+
+
+def register(tape: Tape, number: Any) -> int:
+    """Where the tape holds a number, traced or not."""
+    if isinstance(number, _Symbol):
+        return number.at if isinstance(number, Traced) else tape.once(tapes.FROM_KEY, number.at)
+    if not isinstance(number, int | float | np.number | np.bool_):
+        raise Untraceable("a step mixes drawn values with arrays")
+    return tape.once(tapes.CONSTANT, c=tapes.bits_of(float(number)))
+
+
+def value_of(number: Any) -> Any:
+    if isinstance(number, _Symbol):
+        return number.value
+    return number.item() if isinstance(number, np.generic) else number
+
+
+def is_traced(number: Any) -> bool:
+    return isinstance(number, _Symbol)
+
+
+def _truth(first: Traced, second: Any) -> Any:
+    if not (isinstance(first.value, bool) and isinstance(value_of(second), bool)):
+        raise Untraceable("a step works on the bits of a drawn value")
+    return second
+
+
+def _signed(bits: int) -> int:
+    return (bits + 2**63) % 2**64 - 2**63
+
+
+@cache
+def _in_c(function: Callable[[float], float]) -> Any:
+    """The cache keeps it alive."""
+    return _C_FUNCTION(function)

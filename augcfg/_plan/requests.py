@@ -1,0 +1,77 @@
+"""What a tape is told of a sample, and what it tells back: the words of a request, and the kind of its source."""
+
+from array import array
+from collections.abc import Sequence
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from augcfg._core.geometry import Box
+from augcfg._core.numbers import Array, Num, Nums
+from augcfg._core.pixels import Pixels
+from augcfg._core.tapes import FIRST_FREE_WORD, KEY, KEY_OFFSET
+from augcfg._sources.base import Read, Source
+
+Request: TypeAlias = "array[int]"
+
+# The tape writes the output's shape, and the `Read` of a source that is not in place.
+SHAPE, LOW, HIGH, REDUCTION, ADDRESS, STRIDES = (FIRST_FREE_WORD + word for word in (0, 4, 7, 10, 11, 12))
+# It reads the source's address and strides. The source's size and the main target's follow those.
+_UNWRITTEN = (0,) * (ADDRESS - KEY - 1)
+
+
+def for_one(first_tape: int, key: int, source: Source, pixels: Pixels | None, main: Source) -> Request:
+    if pixels is None:  # What most decoders give, until one has run.
+        item = source.dtype.itemsize
+        place: Nums = (0,) * len(source.size) + (item * source.channels, item)
+    else:
+        place = pixels.address, *pixels.strides
+    return array("q", (first_tape, 0, key - KEY_OFFSET, *_UNWRITTEN, *place, *source.size, *main.size))
+
+
+def for_many(first_tape: int, keys: Array, source: Source, pixels: Pixels, main: Source) -> Array:
+    """A row for each sample of a group."""
+    given = pixels.address, *pixels.strides, *source.size, *main.size
+    requests = np.zeros((len(keys), ADDRESS + len(given)), np.int64)
+    requests[:, : KEY - 1], requests[:, KEY : KEY + 1] = first_tape, (keys ^ np.uint64(KEY_OFFSET)).view(np.int64)
+    for word, value in enumerate(given, ADDRESS):
+        requests[:, word : word + 1] = value
+    return requests
+
+
+def wanted_read(request: Request, ndim: int) -> Read:
+    box = Box(tuple(request[LOW : LOW + ndim]), tuple(request[HIGH : HIGH + ndim]))
+    return Read(box, reduction=request[REDUCTION])
+
+
+def set_pixels(request: Request, pixels: Pixels) -> None:
+    request[ADDRESS : STRIDES + len(pixels.strides)] = array("q", (pixels.address, *pixels.strides))
+
+
+def kind_of(source: Source) -> tuple[Any, ...]:
+    """All that planning reads of a still, but for its size."""
+    return (
+        source.channels,
+        source.dtype,
+        source.max_value,
+        source.orientation,
+        source.reductions,
+        source.axis_names,
+        source.bgr,
+    )
+
+
+class StandIn(Source):
+    """Any source of a kind, for recording a tape."""
+
+    def __init__(self, kind: Sequence[Any], size: Sequence[Num], pixels: Pixels | None = None) -> None:
+        self.channels, self.dtype, self.max_value, self.orientation, self.reductions, self.axis_names, self.bgr = kind
+        self.size, self._pixels = tuple(size), pixels
+
+    def in_place(self) -> Pixels | None:
+        return self._pixels
+
+    def read(self, request: Read) -> NoReturn:
+        raise NotImplementedError("a stand-in has no pixels")
+
+    describe = read
