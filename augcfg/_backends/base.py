@@ -10,7 +10,7 @@ import numpy as np
 
 from augcfg._core.canvas import Canvas
 from augcfg._core.geometry import Move
-from augcfg._core.numbers import Array, DType, Nums
+from augcfg._core.numbers import Array, DType, Num, Nums
 from augcfg._core.pixels import Pixels
 from augcfg._core.primitives import Lowered
 from augcfg._core.stages import HostStage, Stage

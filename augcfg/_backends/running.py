@@ -112,10 +112,13 @@ class Runner(ABC):
             tables.describe(stage, source, target, None),
             tables.TYPE_CODES[source.dtype] >= tables.FIRST_WIDE_TYPE,
         )
-        self.call(KERNELS[type(stage.core)], wide, row, target.address)
+        self.call(self.measuring_kernel(stage, source), wide, row, target.address)
         if stage.histogram is not None:
             self.call("tabulate", False, row, target.address)
         return target
+
+    def measuring_kernel(self, stage: Stage, source: Pixels) -> str:
+        return KERNELS[type(stage.core)]
 
     def launch(self, stage: Stage, source: Pixels, target: Pixels, measured: Pixels | None, planar: bool) -> None:
         name, core = KERNELS[type(stage.core)], stage.core

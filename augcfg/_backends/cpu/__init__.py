@@ -59,6 +59,9 @@ class CpuBackend(Backend, Runner):
         else:
             job.play(job, address)
 
+    def measuring_kernel(self, stage: Stage, source: Pixels) -> str:
+        return "byte_sums" if shortcuts.sums_bytes(stage, source) else super().measuring_kernel(stage, source)
+
     def launch(self, stage: Stage, source: Pixels, target: Pixels, measured: Pixels | None, planar: bool) -> None:
         if isinstance(stage.core, (Convolve, Median)) and (name := shortcuts.byte_filter(stage.core, source, target)):
             row = tables.describe(stage, source, target, measured and measured.address)
@@ -72,8 +75,8 @@ class CpuBackend(Backend, Runner):
                 return self.call("blank", False, tables.describe(stage, source, target, None), target.address)
             if shortcuts.ends_in_saturation(stage):
                 stage = replace(stage, program=stage.program[:-1])
-            if name := shortcuts.triples_kernel(stage, source, planar):
-                return self.call(name, False, tables.describe(stage, source, target, None), target.address)
+            if shortcuts.maps_triples(stage, source, planar):
+                return self.call("triples", False, tables.describe(stage, source, target, None), target.address)
         return super().launch(stage, source, target, measured, planar)
 
     def call(self, name: str, wide: bool, row: tables.Row, targets: Num) -> None:

@@ -33,19 +33,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-_WITHOUT_EPILOGUE = (
-    "blank",
-    "epilogue",
-    "extras",
-    "grey",
-    "jpeg_window",
-    "move",
-    "pick",
-    "swizzle",
-    "tabulate",
-    "tape",
-    "yuv",
-)
+_WITH_EPILOGUE = "byte_mean", "byte_median", "convolve", "copy", "levels", "median", "resize", "unsharp", "warp"
 _extras = {real: ctypes.c_int64() for real in (np.float32, np.float64)}
 
 
@@ -70,7 +58,7 @@ def _load(name: str, real: Any) -> Any:
 
     if name == "epilogue":
         add_symbol(f"augcfg_extras_{real.__name__}", ctypes.addressof(_extras[real]))
-    if name not in _WITHOUT_EPILOGUE:
+    if name in _WITH_EPILOGUE:
         add_symbol(f"augcfg_epilogue_{real.__name__}", _load("epilogue", real).address)
     return _compile(name, real)
 

@@ -1,4 +1,4 @@
-"""The CPU backend with a tape in place of memory: it writes down the allocations and kernel calls that it would make."""
+"""The CPU backend, writing on a tape the allocations and kernel calls that it would make."""
 
 import math
 from typing import Any

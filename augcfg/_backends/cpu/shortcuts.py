@@ -30,20 +30,32 @@ def maps_levels(stage: Stage, source: Pixels, planar: bool) -> bool:
     return costly or (not planar and _keeps_rows(stage.place))
 
 
-def triples_kernel(stage: Stage, source: Pixels, planar: bool) -> str | None:
-    """The kernel for a stage that only greys, or only picks among, three contiguous bytes."""
+def maps_triples(stage: Stage, source: Pixels, planar: bool) -> bool:
+    """Whether the stage only greys, or only picks among, three contiguous bytes."""
     if len(stage.program) != 1 or planar or not source.channels == stage.channels == 3:
-        return None
+        return False
     only = stage.program[0][0]
     greys = isinstance(only, do.Mix) and only.rows[0] is only.rows[1] is only.rows[2]
-    fits = (
+    return (
         (greys or isinstance(only, do.Select))
         and _copies_bytes(stage, source)
         and _keeps_rows(stage.view)
         and _keeps_rows(stage.place)
         and _everywhere((source.strides[-2] == 3) & (source.strides[-1] == 1) & (stage.place.size[-1] >= _LANES))
     )
-    return ("grey" if greys else "swizzle") if fits else None
+
+
+def sums_bytes(stage: Stage, source: Pixels) -> bool:
+    """Whether a measuring stage sums up to four channels of bytes, as they are or after one gain and a clamp from 0."""
+    if stage.histogram is not None or source.dtype != np.uint8 or source.channels > 4:
+        return False
+    match [instruction for instruction, _ in stage.program]:
+        case []:
+            return True
+        case [do.Linear(gain, bias), do.Clamp(0, high)]:
+            plain = all(value is gain[0] for value in gain) and all(_everywhere(value == 0) for value in bias)
+            return plain and high > 0 and _everywhere(gain[0] >= 0)
+    return False
 
 
 def _copies_bytes(stage: Stage, source: Pixels) -> bool:

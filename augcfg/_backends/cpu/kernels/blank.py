@@ -9,13 +9,12 @@ import numpy as np
 
 from augcfg._backends import programs
 from augcfg._backends.cpu.kernels.finishing import target_of
-from augcfg._backends.cpu.kernels.functions import pixel_hash
 from augcfg._backends.cpu.kernels.holes import Edges, hole_at, hole_count
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
-from augcfg._backends.cpu.kernels.memory import ahead, allocate, copy_bytes, parameters, release
-from augcfg._backends.cpu.kernels.noise import places
+from augcfg._backends.cpu.kernels.memory import ahead, allocate, copy_bytes, parameters, pointer, release
+from augcfg._backends.cpu.kernels.noise import HIT_RUN, find_hits
 from augcfg._backends.cpu.kernels.raw import FILL_PIXELS, copy_run, encode_pixel
-from augcfg._backends.cpu.kernels.simd import LANES, Pointer, lane_bits, lowest_bit, reinterpret
+from augcfg._backends.cpu.kernels.simd import Pointer, lowest_bit
 from augcfg._backends.programs import FILL_VALUES, NOISE_LENGTH
 
 
@@ -24,7 +23,7 @@ def kernel(job: Any, real: Any) -> bool:
     """The target's channels lie together, or there is only one."""
     channels, code, at = job.target_channels, parameters(job), job.program_at
     size = channels * job.target_item
-    scratch = allocate(FILL_PIXELS * size)
+    scratch = allocate(FILL_PIXELS * size + 4 * HIT_RUN)
     if not scratch:
         return False
     while at < job.program_end:
@@ -33,7 +32,7 @@ def kernel(job: Any, real: Any) -> bool:
         if opcode == programs.OP_SALT_AND_PEPPER:
             encode_pixel(job, scratch, ahead(values, NOISE_LENGTH + 2))
             encode_pixel(job, scratch + size, ahead(values, NOISE_LENGTH + 2 + channels))
-            _sprinkle(job, values, scratch, size)
+            _sprinkle(job, values, pointer(scratch + FILL_PIXELS * size, np.int32), scratch, size)
             continue
         encode_pixel(job, scratch, ahead(values, FILL_VALUES))
         copy_run(scratch + size, size, scratch, 0, FILL_PIXELS - 1, size)
@@ -55,25 +54,15 @@ def _fill_box(job: Any, box: Edges, copies: int, size: int) -> None:
 
 
 @compiled
-def _sprinkle(job: Any, values: Pointer, salt: int, size: int) -> None:
-    """Pepper follows the salt. Hits are gathered 56 pixels at a time, so that few branches depend on them."""
-    key_low, key_high = int(values[0]), int(values[1])
-    salt_below, hit_below = int(values[NOISE_LENGTH]), int(values[NOISE_LENGTH + 1])
+def _sprinkle(job: Any, values: Pointer, hashes: Pointer, salt: int, size: int) -> None:
+    """Pepper follows the salt."""
     for z in range(job.low_z, job.high_z):
         for y in range(job.low_y, job.high_y):
-            place, step = places(values, z, y, job.low_x)
-            for x in range(job.low_x, job.high_x, 7 * LANES):
-                hits = salted = 0
-                for lane in range(0, 7 * LANES, LANES):
-                    bits = reinterpret(pixel_hash(key_low, key_high, 0, place) >> 1, np.int32)
-                    hits |= lane_bits(bits <= hit_below - 1) << lane
-                    salted |= lane_bits(bits <= salt_below - 1) << lane
-                    place += step
-                hits &= (1 << min(job.high_x - x, 7 * LANES)) - 1
+            for x in range(job.low_x, job.high_x, HIT_RUN):
+                hits = find_hits(values, hashes, job.high_x - x, z, y, x)
                 while hits:
-                    lane = lowest_bit(hits)
-                    _put(target_of(job, z, y, x + lane), salt + size * (1 - (salted >> lane & 1)), size)
-                    hits &= hits - 1
+                    i, hits = lowest_bit(hits), hits & hits - 1
+                    _put(target_of(job, z, y, x + i), salt + size * (hashes[i] >= values[NOISE_LENGTH]), size)
 
 
 @inlined

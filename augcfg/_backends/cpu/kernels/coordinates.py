@@ -9,10 +9,12 @@ from augcfg._backends.cpu.kernels.linking import compiled, inlined
 from augcfg._backends.cpu.kernels.memory import ahead, load, parameters, store
 from augcfg._backends.cpu.kernels.planes import PITCH
 from augcfg._backends.cpu.kernels.simd import (
+    ALL_LANES,
     LANES,
     Pointer,
     Vector,
     fma,
+    lane_bits,
     lane_numbers,
     maximum,
     minimum,
@@ -25,7 +27,6 @@ from augcfg._core.geometry import NEAREST_BIAS
 
 WHOLE = 2.0**52
 """Added to a smaller whole number, it leaves that number in the low bits."""
-WHOLE_BITS = 0x433 << 52
 
 
 @inlined
@@ -49,6 +50,15 @@ def point_bytes(job: Any) -> int:
 def coverage(points: Pointer, link: int) -> Pointer:
     """For each pixel, how much of it comes from inside that link's input; the rest is the link's fill."""
     return ahead(points, (3 + link) * PITCH)
+
+
+@inlined
+def blend(planes: Pointer, channels: int, share: Vector, fill: Pointer) -> None:
+    """Keeps a share of each of a vector of pixels, and makes up the rest with the fill."""
+    if lane_bits(share == 1) != ALL_LANES:
+        for c in range(channels):
+            blended = fma(share, load(planes, c * PITCH), (1 - share) * fill[c])
+            store(planes, c * PITCH, select(share > 0, blended, fill[c]))
 
 
 @inlined

@@ -5,8 +5,19 @@ import math
 import numpy as np
 
 from augcfg._backends.cpu.kernels.linking import inlined
-from augcfg._backends.cpu.kernels.memory import item_size
-from augcfg._backends.cpu.kernels.simd import Vector, absolute, convert, fma, maximum, minimum, polynomial, reinterpret
+from augcfg._backends.cpu.kernels.memory import ahead, item_size
+from augcfg._backends.cpu.kernels.simd import (
+    Pointer,
+    Vector,
+    absolute,
+    convert,
+    fma,
+    maximum,
+    minimum,
+    polynomial,
+    reinterpret,
+    splat,
+)
 from augcfg._core.keys import PIXEL_MULTIPLIERS, STREAM_STEPS
 
 _SQRT_HALF_BITS = 0x3F3504F3
@@ -26,6 +37,17 @@ _sine_series, _sine_series_64 = (
 def clamp(values: Vector, low: float, high: float) -> Vector:
     """NaN stays NaN."""
     return minimum(high, maximum(low, values))
+
+
+@inlined
+def four_weights(row: Pointer, like: Pointer) -> tuple[Vector, ...]:
+    return splat(row[0], like), splat(row[1], like), splat(row[2], like), splat(row[3], like)
+
+
+@inlined
+def three_rows(rows: Pointer, like: Pointer) -> tuple[tuple[Vector, ...], ...]:
+    """A 3×4 matrix, with each entry in every lane."""
+    return four_weights(rows, like), four_weights(ahead(rows, 4), like), four_weights(ahead(rows, 8), like)
 
 
 @inlined

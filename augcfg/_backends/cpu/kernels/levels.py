@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numba.core.registry import cpu_target
 
 from augcfg._backends.cpu.kernels.copy import source_row
 from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish, target_of
@@ -21,13 +20,11 @@ from augcfg._backends.cpu.kernels.memory import (
     store,
 )
 from augcfg._backends.cpu.kernels.planes import PITCH, plane_bytes
-from augcfg._backends.cpu.kernels.simd import LANES, Pointer, lane_numbers, permutation, select
+from augcfg._backends.cpu.kernels.simd import HAS_AVX2, LANES, Pointer, lane_numbers, permutation, select
 from augcfg._backends.tables import EDGE, HEADER
 
 _LEVELS, _BLOCK = 256, 32
 _HEADER_BYTES = HEADER.itemsize
-# LLVM has no portable shuffle by a vector of indices.
-_SHUFFLES = "+avx2" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 _load_16, _load_block, _doubled = bytes_loader(16), bytes_loader(_BLOCK), permutation(range(_BLOCK))
 
 
@@ -50,7 +47,7 @@ def kernel(job: Any, real: Any) -> bool:
             target = target_of(job, z, y, job.low_x)
             if bitwise:
                 _mask_bits(target, source, width * channels, tables[0] ^ tables[_LEVELS - 1], tables[0])
-            elif alike and _SHUFFLES:
+            elif alike and HAS_AVX2:
                 _shuffle_blocks(target, source, width * channels, parts)
             elif dense and channels == 3:
                 _map_triples(pointer(target, np.uint8), pointer(source, np.uint8), width, tables)
@@ -108,8 +105,8 @@ def _split(table: int, parts: int) -> None:
 
 @builtin(lambda part, indices: indices)
 def _shuffle(context: Any, builder: Any, signature: Any, part: Any, indices: Any) -> Any:
-    """The entry that each index's low four bits name, or 0 where it is negative. Only called with `_SHUFFLES`."""
-    return call_symbol(builder, "llvm.x86.avx2.pshuf.b", part.type, part, indices) if _SHUFFLES else indices
+    """The entry that each index's low four bits name, or 0 where it is negative. LLVM has no portable form."""
+    return call_symbol(builder, "llvm.x86.avx2.pshuf.b", part.type, part, indices) if HAS_AVX2 else indices
 
 
 @compiled

@@ -112,6 +112,16 @@ def gather(context: Any, builder: Any, signature: Any, addresses: Any, offset: A
     return gather_from(builder, addresses, offset, context.get_value_type(signature.return_type).element)
 
 
+@builtin(lambda base, offsets, like: VectorType(element_of(like)))
+def gather_at(context: Any, builder: Any, signature: Any, base: Any, offsets: Any, like: Any) -> Any:
+    """The value at `base` plus each of eight offsets in memory. Loading an offset is cheaper than extracting a lane."""
+    vector = context.get_value_type(signature.return_type)(ir.Undefined)
+    for lane in map(ir.IntType(32), range(LANES)):
+        address = builder.add(base, builder.sext(builder.load(builder.gep(offsets, [lane])), _WORD))
+        vector = builder.insert_element(vector, load_from(builder, address, vector.type.element), lane)
+    return vector
+
+
 @builtin(lambda source, target, pitch: types.void)
 def transpose(context: Any, builder: Any, signature: Any, source: Any, target: Any, pitch: Any) -> Any:
     """Writes lane `i` of eight adjacent vectors as one vector at `target + i * pitch`. It may work in place."""

@@ -17,6 +17,8 @@ from augcfg._backends.cpu.kernels.simd import (
     fma,
     lane_bits,
     lane_numbers,
+    lowest_bit,
+    reinterpret,
     select,
     splat,
     sqrt,
@@ -25,6 +27,8 @@ from augcfg._backends.programs import NOISE_LENGTH
 from augcfg._core.instructions import POISSON_EXACT
 
 _LOG2_E = 1 / math.log(2)
+HIT_RUN = 64
+_FEW_HITS = 2**31 // 20
 _MOST_COUNT = 4 * POISSON_EXACT
 
 
@@ -43,6 +47,9 @@ def salt_and_pepper(
     key_low, key_high, hashes = int(values[0]), int(values[1]), pointer(address_of(spare), np.int32)
     own = ahead(values, NOISE_LENGTH)
     last_salt, last_hit = int(own[0]) - 1, int(own[1]) - 1
+    if last_hit < _FEW_HITS and not values[2]:
+        _sprinkle(planes, hashes, count, channels, values, z, y, x)
+        return
     for c in range(channels):
         if c == 0 or values[2]:
             place, step = places(values, z, y, x)
@@ -53,6 +60,33 @@ def salt_and_pepper(
         for i in range(0, count, LANES):
             bits = load(hashes, i)
             store(plane, i, select(bits > last_hit, load(plane, i), select(bits > last_salt, pepper, salt)))
+
+
+@inlined
+def find_hits(noise: Pointer, hashes: Pointer, count: int, z: int, y: int, x: int) -> int:
+    """A bit for each of up to `HIT_RUN` pixels that salt or pepper hits, so that few branches depend on them."""
+    key_low, key_high, last_hit = int(noise[0]), int(noise[1]), int(noise[NOISE_LENGTH + 1]) - 1
+    (place, step), hits = places(noise, z, y, x), 0
+    for i in range(0, HIT_RUN, LANES):
+        bits = reinterpret(pixel_hash(key_low, key_high, 0, place) >> 1, np.int32)
+        store(hashes, i, bits)
+        hits, place = hits | lane_bits(bits <= last_hit) << i, place + step
+    return hits & (1 << count) - 1 if count < HIT_RUN else hits
+
+
+@inlined
+def _sprinkle(
+    planes: Pointer, hashes: Pointer, count: int, channels: int, values: Pointer, z: int, y: int, x: int
+) -> None:
+    """Writes only the pixels that are hit."""
+    own = ahead(values, NOISE_LENGTH)
+    for first in range(0, count, HIT_RUN):
+        hits = find_hits(values, hashes, count - first, z, y, x + first)
+        while hits:
+            i, hits = lowest_bit(hits), hits & hits - 1
+            colour = ahead(own, 2 + channels * (hashes[i] >= own[0]))
+            for c in range(channels):
+                planes[c * PITCH + first + i] = colour[c]
 
 
 @compiled

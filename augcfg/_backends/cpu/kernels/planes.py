@@ -3,14 +3,18 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
 
 from augcfg._backends.cpu.kernels.formats import read, read_each, write, write_each
-from augcfg._backends.cpu.kernels.linking import compiled, inlined
+from augcfg._backends.cpu.kernels.linking import builtin, call_symbol, compiled, inlined
 from augcfg._backends.cpu.kernels.memory import ahead, bytes_loader, item_size, load, pointer, store
 from augcfg._backends.cpu.kernels.simd import (
+    HAS_AVX2,
     LANES,
     Pointer,
     Vector,
+    VectorType,
     convert,
     evens,
     lane_numbers,
@@ -43,6 +47,7 @@ _spread_0, _spread_1, _spread_2 = (
 )
 _unpacked = permutation([3 * i + 8 * (i > 3) + min(byte, 2) for i in range(8) for byte in range(4)])
 _packed = permutation([4 * (i // 3) + i % 3 for i in range(24)])
+_interleaved = permutation([16 * (i // 12) + 4 * (i % 3) + i // 3 % 4 for i in range(24)])
 
 
 @inlined
@@ -184,6 +189,31 @@ def to_byte(values: Vector) -> Vector:
     return reinterpret(convert(saturated, np.float32) + 2.0**23, np.int32)
 
 
+@builtin(lambda r, g, b: VectorType(types.uint8, 32))
+def _saturate(context: Any, builder: Any, signature: Any, *planes: Any) -> Any:
+    """Rounds and packs with x86's own instructions: in each half, four bytes of each plane. NaN becomes 0."""
+    words, halves, packed = (ir.VectorType(ir.IntType(bits), 256 // bits) for bits in (32, 16, 8))
+    if not HAS_AVX2:
+        return packed(ir.Undefined)
+    r, g, b = (call_symbol(builder, "llvm.x86.avx.cvt.ps2dq.256", words, plane) for plane in planes)
+    pairs = (call_symbol(builder, "llvm.x86.avx2.packssdw", halves, *pair) for pair in ((r, g), (b, b)))
+    return call_symbol(builder, "llvm.x86.avx2.packuswb", packed, *pairs)
+
+
+@inlined
+def _at_most_255(values: Vector) -> Vector:
+    return convert(minimum(255, values), np.float32)
+
+
+@inlined
+def write_byte_triples(address: int, r: Vector, g: Vector, b: Vector) -> None:
+    if HAS_AVX2 and item_size(r) == 4:
+        raw = _saturate(_at_most_255(r), _at_most_255(g), _at_most_255(b))
+        store(pointer(address, np.uint8), 0, _interleaved(raw, raw))
+    else:
+        write_byte_pixels(address, to_byte(r) | to_byte(g) << 8 | to_byte(b) << 16)
+
+
 @compiled
 def store_planes(
     planes: Pointer, count: int, address: int, code: int, item: int, channels: int, step: int, gap: int
@@ -202,7 +232,7 @@ def store_planes(
                 _get(third, i, last, backwards),
             )
             if code == U8:
-                write_byte_pixels(at, to_byte(r) | to_byte(g) << 8 | to_byte(b) << 16)
+                write_byte_triples(at, r, g, b)
             else:
                 head, tail = _joined(r, g), _joined(b, b)
                 write(at, code, _weave_0(head, tail))

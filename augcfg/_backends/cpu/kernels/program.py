@@ -10,7 +10,7 @@ from numba.core import cgutils
 
 from augcfg._backends import programs
 from augcfg._backends.cpu.kernels import hues, noise
-from augcfg._backends.cpu.kernels.functions import clamp
+from augcfg._backends.cpu.kernels.functions import clamp, four_weights, three_rows
 from augcfg._backends.cpu.kernels.linking import builtin, compiled, inlined
 from augcfg._backends.cpu.kernels.memory import (
     address_of,
@@ -23,7 +23,7 @@ from augcfg._backends.cpu.kernels.memory import (
     store,
 )
 from augcfg._backends.cpu.kernels.planes import PITCH, fill_plane
-from augcfg._backends.cpu.kernels.simd import LANES, Pointer, Vector, fma, splat
+from augcfg._backends.cpu.kernels.simd import LANES, Pointer, Vector, fma
 
 _CLAMPING = 1 << programs.OP_LINEAR | 1 << programs.OP_BLEND_WITH_MEAN
 Bounds = tuple[float, float]
@@ -94,18 +94,13 @@ def _take_back(planes: Pointer, spare: Pointer, channels: int) -> None:
 
 
 @inlined
-def _weights(row: Pointer, like: Pointer) -> tuple[Vector, ...]:
-    return splat(row[0], like), splat(row[1], like), splat(row[2], like), splat(row[3], like)
-
-
-@inlined
 def _weigh(weights: tuple[Vector, ...], r: Vector, g: Vector, b: Vector) -> Vector:
     return fma(b, weights[2], fma(g, weights[1], fma(r, weights[0], weights[3])))
 
 
 @inlined
 def _mix_in_place(planes: Pointer, count: int, rows: Pointer, bounds: Bounds) -> None:
-    first, second, third = _weights(rows, planes), _weights(ahead(rows, 4), planes), _weights(ahead(rows, 8), planes)
+    first, second, third = three_rows(rows, planes)
     for i in range(0, count, LANES):
         r, g, b = load(planes, i), load(planes, PITCH + i), load(planes, 2 * PITCH + i)
         store(planes, i, clamp(_weigh(first, r, g, b), bounds[0], bounds[1]))
@@ -129,7 +124,7 @@ def _mix(planes: Pointer, spare: Pointer, count: int, channels: int, values: Poi
     for o in range(outputs):
         row, out = ahead(values, 1 + o * (channels + 1)), ahead(spare, o * PITCH)
         if channels == 3:
-            weights = _weights(row, planes)
+            weights = four_weights(row, planes)
             for i in range(0, count, LANES):
                 store(out, i, _weigh(weights, load(planes, i), load(planes, PITCH + i), load(planes, 2 * PITCH + i)))
         else:

@@ -10,11 +10,13 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
+from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from augcfg._backends.cpu.kernels.linking import Function, builtin, call_symbol
 
 LANES = 8
+HAS_AVX2 = "+avx2" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 Vector: TypeAlias = Any
 Pointer: TypeAlias = Any
@@ -231,3 +233,30 @@ def permutation(lanes: Sequence[int]) -> Function:
 
 
 evens, odds = permutation(range(0, 2 * LANES, 2)), permutation(range(1, 2 * LANES, 2))
+
+_CROSSED = 0, 1, 4, 5, 2, 3, 6, 7
+
+
+@builtin(lambda a: a)
+def crossed(context: Any, builder: Any, signature: Any, a: Any) -> Any:
+    """With lanes 2 and 3 in the place of 4 and 5, which is its own inverse."""
+    return shuffle(builder, a, a, _CROSSED)
+
+
+@builtin(lambda a: VectorType(types.int32))
+def low_words(context: Any, builder: Any, signature: Any, a: Any) -> Any:
+    """The low half of each 64 bits. They come `crossed`, as that keeps them within their 128 bits, which is cheap."""
+    words = builder.bitcast(a, ir.VectorType(ir.IntType(32), 2 * LANES))
+    return shuffle(builder, words, words, [2 * lane for lane in _CROSSED])
+
+
+@builtin(lambda a, b: a)
+def pair_sums(context: Any, builder: Any, signature: Any, *words: Any) -> Any:
+    """For each 32-bit lane, the products of the two vectors' signed halves, added."""
+    halves, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
+    if HAS_AVX2:  # LLVM does not always see it in the portable form.
+        return call_symbol(
+            builder, "llvm.x86.avx2.pmadd.wd", words[0].type, *[builder.bitcast(w, halves) for w in words]
+        )
+    products = builder.mul(*(builder.sext(builder.bitcast(each, halves), wide) for each in words))
+    return builder.add(*(shuffle(builder, products, products, range(first, 2 * LANES, 2)) for first in (0, 1)))

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from augcfg._backends.cpu.kernels import bilinear
 from augcfg._backends.cpu.kernels.borders import fold
 from augcfg._backends.cpu.kernels.coordinates import (
-    WHOLE,
-    WHOLE_BITS,
+    blend,
     coverage,
     link_at,
     link_count,
@@ -25,7 +25,6 @@ from augcfg._backends.cpu.kernels.memory import (
     address_of,
     ahead,
     allocate,
-    gather,
     load,
     parameters,
     pointer,
@@ -34,7 +33,6 @@ from augcfg._backends.cpu.kernels.memory import (
 )
 from augcfg._backends.cpu.kernels.planes import PITCH, RUN, plane_bytes
 from augcfg._backends.cpu.kernels.simd import (
-    ALL_LANES,
     LANES,
     Pointer,
     Vector,
@@ -43,18 +41,15 @@ from augcfg._backends.cpu.kernels.simd import (
     floor,
     fma,
     lane_bits,
-    minimum,
-    permutation,
-    reinterpret,
     select,
     splat,
 )
-from augcfg._backends.tables import CUBIC, LINEAR, LINK_FILL, LINK_POLICY, NEAREST, PAD, U8
+from augcfg._backends.tables import CUBIC, LINK_FILL, LINK_POLICY, NEAREST, PAD
 from augcfg._core.geometry import NEAREST_BIAS
 
 # For each axis and tap: a vector of byte offsets, one of weights, and one that is 1 inside the input.
 _WEIGHTS, _INSIDE, _TAP = LANES, 2 * LANES, 3 * LANES
-_TAP_BYTES = 3 * CUBIC * _TAP * 8
+_TAP_BYTES = max(3 * CUBIC * _TAP * 8, bilinear.BILINEAR_BYTES)
 
 
 @compiled
@@ -70,88 +65,19 @@ def kernel(job: Any, real: Any) -> bool:
             for x in range(job.valid_low_x, job.valid_high_x, RUN):
                 count = min(RUN, job.valid_high_x - x)
                 trace(job, points, count, z, y, x)
-                _sample(job, points, taps, planes, count)
+                if bilinear.takes(job):
+                    bilinear.sample(job, points, address_of(taps), planes, count)
+                else:
+                    for i in range(0, count, LANES):
+                        _sample_any(job, ahead(points, i), taps, ahead(planes, i))
                 for link in range(link_count(job) - 2, -1, -1):
-                    _blend(
-                        planes, count, job.source_channels, coverage(points, link), ahead(link_at(job, link), LINK_FILL)
-                    )
+                    shares, fill = coverage(points, link), ahead(link_at(job, link), LINK_FILL)
+                    for i in range(0, count, LANES):
+                        blend(ahead(planes, i), job.source_channels, convert(load(shares, i), planes), fill)
                 finish(job, planes, count, z, y, x)
     finish_margin(job, planes)
     release(scratch)
     return True
-
-
-@inlined
-def _blend(planes: Pointer, count: int, channels: int, covered: Pointer, fill: Pointer) -> None:
-    for i in range(0, count, LANES):
-        share = convert(load(covered, i), planes)
-        if lane_bits(share == 1) != ALL_LANES:
-            for c in range(channels):
-                blended = fma(share, load(planes, c * PITCH + i), (1 - share) * fill[c])
-                store(planes, c * PITCH + i, select(share > 0, blended, fill[c]))
-
-
-@compiled
-def _sample(job: Any, points: Pointer, taps: Pointer, planes: Pointer, count: int) -> None:
-    channels = job.source_channels
-    packed = abs(job.source_x) == channels and (job.source_c == 1 or channels == 1)
-    if not (parameters(job)[0] == LINEAR and job.ndim == 2 and job.source_type == U8 and channels <= 4 and packed):
-        for i in range(0, count, LANES):
-            _sample_any(job, ahead(points, i), taps, ahead(planes, i))
-    elif channels == 3:
-        _sample_bytes(job, points, taps, planes, count, 3)  # A constant count unrolls the channels.
-    else:
-        _sample_bytes(job, points, taps, planes, count, channels)
-
-
-# Gathering the lanes in this order lets their low words be packed without crossing 128-bit halves.
-_crossed, _uncrossed = permutation([0, 1, 4, 5, 2, 3, 6, 7]), permutation([0, 2, 8, 10, 4, 6, 12, 14])
-
-
-@inlined
-def _low_words(pairs: Vector) -> Vector:
-    words = reinterpret(pairs, np.uint32)
-    return _uncrossed(words, words)
-
-
-@inlined
-def _channel(pixels: Vector, c: int, like: Pointer) -> Vector:
-    return convert(reinterpret(pixels >> 8 * c & 255, np.int32), like)
-
-
-@inlined
-def _sample_bytes(job: Any, points: Pointer, taps: Pointer, planes: Pointer, count: int, channels: int) -> None:
-    """Bilinear on packed bytes: away from the edges, one 64-bit load holds both of a row's taps."""
-    mirrored, step, pitch = job.source_x < 0, job.source_x, job.source_y
-    spare = (8 + channels - 1) // channels - 2  # Further pixels that the load touches.
-    least_x, most_x = (spare, job.width - 2) if mirrored else (0, job.width - 2 - spare)
-    shift_x, shift_y, most_y = job.skipped_x + 0.5, job.skipped_y + 0.5, job.height - 2
-    origin, link = job.source + (step if mirrored else 0) + WHOLE, link_at(job, link_count(job) - 1)
-    for i in range(0, count, LANES):
-        x, y = load(points, i) - shift_x, load(points, PITCH + i) - shift_y
-        column, row = floor(x), floor(y)
-        if lane_bits((column >= least_x) & (column <= most_x) & (row >= 0) & (row <= most_y)) != ALL_LANES:
-            near = minimum(minimum(column, most_y - row), minimum(row, job.width - 2 - column)) >= -1
-            if link[LINK_POLICY] == PAD and not lane_bits(near):
-                for k in range(channels):
-                    store(planes, k * PITCH + i, splat(link[LINK_FILL + k], planes))
-            else:
-                _sample_any(job, ahead(points, i), taps, ahead(planes, i))
-            continue
-        at = reinterpret(fma(row, pitch, fma(column, step, origin)), np.int64)
-        at = _crossed(at, at)
-        upper, lower = gather(at, -WHOLE_BITS, np.uint64), gather(at, pitch - WHOLE_BITS, np.uint64)
-        a, b = _low_words(upper), _low_words(upper >> 8 * channels)
-        c, d = _low_words(lower), _low_words(lower >> 8 * channels)
-        if mirrored:
-            a, b, c, d = b, a, d, c
-        right, down = convert(x - column, planes), convert(y - row, planes)
-        weight_b, weight_c, weight_d = (1 - down) * right, down * (1 - right), down * right
-        for k in range(channels):
-            base = _channel(a, k, planes)
-            value = fma(_channel(b, k, planes) - base, weight_b, base)
-            value = fma(_channel(c, k, planes) - base, weight_c, value)
-            store(planes, k * PITCH + i, fma(_channel(d, k, planes) - base, weight_d, value))
 
 
 @inlined

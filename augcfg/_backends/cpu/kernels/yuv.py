@@ -8,9 +8,10 @@ from typing import Any
 
 from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, target_of
 from augcfg._backends.cpu.kernels.formats import read
+from augcfg._backends.cpu.kernels.functions import three_rows
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
 from augcfg._backends.cpu.kernels.memory import ahead, allocate, item_size, load, parameters, pointer, release, store
-from augcfg._backends.cpu.kernels.planes import PITCH, RUN, load_planes, store_planes
+from augcfg._backends.cpu.kernels.planes import PITCH, RUN, load_planes, store_planes, write_byte_triples
 from augcfg._backends.cpu.kernels.simd import LANES, Pointer, fma, permutation
 from augcfg._backends.tables import U8
 
@@ -32,7 +33,11 @@ def kernel(job: Any, real: Any) -> bool:
             count = min(RUN, job.high_x - x)
             _load_chroma(values, pair, x // 2, (x + count + 1) // 2 - x // 2, chroma)
             u, v = ahead(chroma, x % 2), ahead(chroma, PITCH + x % 2)
-            for y in range(max(2 * pair, job.low_y), min(2 * pair + 2, job.high_y)):
+            first, end = max(2 * pair, job.low_y), min(2 * pair + 2, job.high_y)
+            if channels == 3 and job.source_x == 1 and count >= LANES:
+                _convert_rows(job, first, end - 1, x, count, u, v)
+                continue
+            for y in range(first, end):
                 load_planes(luma, count, job.source + y * job.source_y + x * job.source_x, U8, 1, 1, job.source_x, 1)
                 for c in range(channels):
                     row, plane = ahead(values, 7 + 4 * c), ahead(planes, c * PITCH)
@@ -42,6 +47,24 @@ def kernel(job: Any, real: Any) -> bool:
                 store_planes(planes, count, target_of(job, 0, y, x), U8, 1, channels, job.target_x, job.target_c)
     release(scratch)
     return True
+
+
+@inlined
+def _convert_rows(job: Any, top: int, bottom: int, x: int, count: int, u: Pointer, v: Pointer) -> None:
+    """The usual case, in registers: two rows share their chroma. They may be the same row."""
+    red, green, blue = three_rows(ahead(parameters(job), 7), u)
+    rows = (
+        (job.source + top * job.source_y + x, target_of(job, 0, top, x)),
+        (job.source + bottom * job.source_y + x, target_of(job, 0, bottom, x)),
+    )
+    for first in range(0, count, LANES):
+        i = min(first, count - LANES)
+        of_u, of_v = load(u, i), load(v, i)
+        r, g = fma(of_u, red[1], fma(of_v, red[2], red[3])), fma(of_u, green[1], fma(of_v, green[2], green[3]))
+        b = fma(of_u, blue[1], fma(of_v, blue[2], blue[3]))
+        for source, target in rows:
+            luma = read(source + i, U8, u)
+            write_byte_triples(target + 3 * i, fma(luma, red[0], r), fma(luma, green[0], g), fma(luma, blue[0], b))
 
 
 @inlined
