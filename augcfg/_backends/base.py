@@ -49,6 +49,8 @@ class Backend(ABC):
     fuses = True
     """Whether it runs a job's stages, and not its primitives."""
     plays_tapes = False
+    streams = False
+    """Whether a batch's jobs go to its `execute` one by one, in place of `run_batch`."""
     host_steps = ""
     """What `explain` adds about a stage that runs on the host."""
 
@@ -86,6 +88,7 @@ class Backend(ABC):
     def run(self, job: Job) -> Any:
         """One sample's output."""
 
-    @abstractmethod
     def run_batch(self, jobs: Sequence[Job], count: int, stack: bool, threads: int) -> Any:
         """All the samples' outputs: one array if `stack`, for which their shapes are equal, or else a list."""
+        outputs = [self.run(job) for job in jobs]
+        return np.stack(outputs) if stack else outputs

@@ -1,10 +1,11 @@
 """The worker threads that batches share."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -24,6 +25,32 @@ if hasattr(os, "register_at_fork"):
 
 
 def map_on_threads(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
+    """The caller is one of the threads. It raises the earliest item's error, and only once none is still at work."""
     if threads == 1 or len(items) < 2:
         return list(map(function, items))
-    return list(_pool(threads).map(function, items))
+    results: list[Any] = [None] * len(items)
+    waiting, errors = deque(range(len(items))), {}
+
+    def work() -> None:
+        while waiting:
+            try:
+                i = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                results[i] = function(items[i])
+            except Exception as error:
+                errors[i] = error
+                waiting.clear()
+
+    helpers = [_pool(threads - 1).submit(work) for _ in range(min(threads, len(items)) - 1)]
+    try:
+        work()
+    finally:
+        waiting.clear()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    if errors:
+        raise errors[min(errors)]
+    return results

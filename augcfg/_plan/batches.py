@@ -2,9 +2,11 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,9 @@ import numpy as np
 from augcfg._backends.base import Backend, Job
 from augcfg._core.draws import Samples
 from augcfg._core.errors import InputError
-from augcfg._core.numbers import Array, Split, largest, map_arrays
+from augcfg._core.numbers import Array, Split, map_arrays
 from augcfg._core.threads import map_on_threads
+from augcfg._plan.outputs import Outputs, check_present, check_stackable
 from augcfg._plan.planner import Planner
 from augcfg._plan.samples import Sample, is_layer, present
 from augcfg._sources.device import DeviceSource, SurfaceSource
@@ -23,6 +26,7 @@ from augcfg._targets.layers import seen_by_masks
 from augcfg._targets.tensors import host_column, like
 
 Group = ArrayGroup | SurfaceSource
+Planned = list[dict[str, Job]]
 
 SMALLEST_GROUP = 6
 """Fewer samples are planned quicker as scalars than as arrays."""
@@ -38,60 +42,71 @@ class Batch:
     record: bool
     threads: int
     samples: dict[int, Sample] = field(default_factory=dict)
-    """Those planned so far. The members of a group are here only if they have more than pixels."""
+    """Those that are planned, and have more than pixels still to give."""
 
     def run(self, stack: bool) -> dict[str, Any]:
-        planned = self._plan()
-        with self.backend.together():
-            return self._results(planned, stack)
+        first = self._open(0)
+        groups = self._groups(first)
+        parts, plan = self._parts(groups), partial(self._plan_part, groups, first)
+        names = [name for name in self.targets if name == first.start.kind or is_layer(self.planner, name)]
+        has_more = self.record or len(names) < len(self.targets)
+        if self.backend.streams:
+            pixels, rest = self._stream(parts, plan, names, stack, has_more)
+        else:
+            # Planning holds the GIL, so threads help only where it waits for files' headers.
+            waits = isinstance(self.targets[first.start.kind][0], str | os.PathLike)
+            planned = list(chain.from_iterable(map_on_threads(plan, parts, self.threads if waits else 1)))
+            planned.sort(key=lambda jobs: np.min(jobs[first.start.kind].members))
+            with self.backend.together():
+                pixels = {name: self._run_together(name, [jobs.get(name) for jobs in planned], stack) for name in names}
+                threads = self.threads if "masks" in self.targets else 1
+                rest = map_on_threads(self._finish, range(len(self.keys) * has_more), threads)
+        results = {name: _like_each(self.targets[name], result) for name, result in pixels.items()}
+        every_name = dict.fromkeys(chain(self.targets, *rest))
+        return {name: results[name] if name in results else [each.get(name) for each in rest] for name in every_name}
 
-    def _results(self, planned: list[dict[str, Job]], stack: bool) -> dict[str, Any]:
-        results = {}
-        for name in self.targets:
-            if name in planned[0] or is_layer(self.planner, name):
-                results[name] = self._pixels(name, [jobs.get(name) for jobs in planned], stack)
-        if self.record or len(results) < len(self.targets):
-            threads = self.threads if "masks" in self.targets else 1  # The rest would only contend for the GIL.
-            rest = map_on_threads(self._finish, range(len(self.keys)), threads)
-            names = dict.fromkeys(name for of_sample in (self.targets, *rest) for name in of_sample)
-            return {name: results[name] if name in results else [each.get(name) for each in rest] for name in names}
-        return results
+    def _stream(
+        self, parts: Sequence[Array], plan: Callable[[Array], Planned], names: list[str], stack: bool, has_more: bool
+    ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        """Each thread takes a part from start to end, so that one plans while the others' kernels run."""
+        outputs = {name: Outputs(name, len(self.keys), stack) for name in names}
 
-    def _pixels(self, name: str, jobs: list[Any], stack: bool) -> Any:
-        given = self.targets[name]
+        def run_part(members: Array) -> list[dict[str, Any]]:
+            for jobs in plan(members):
+                for name, output in outputs.items():
+                    output.fill(jobs.get(name), next(iter(jobs.values())).members, self.backend)
+            return list(map(self._finish, members.tolist())) if has_more else []
+
+        rest = list(chain.from_iterable(map_on_threads(run_part, parts, self.threads)))
+        return {name: output.result for name, output in outputs.items()}, rest
+
+    def _run_together(self, name: str, jobs: list[Any], stack: bool) -> Any:
         if not all(jobs):
-            if stack:
-                raise InputError(
-                    f"sample {jobs.index(None)}: {name} is None, which cannot be stacked; pass stack=False"
-                )
-            return [job and like(given[i], self.backend.run(job)) for i, job in enumerate(jobs)]
+            check_present(name, jobs.index(None), stack)
+            return [job and self.backend.run(job) for job in jobs]
         if stack:
             check_stackable(name, jobs)
-        result, first = self.backend.run_batch(jobs, len(self.keys), stack, self.threads), given[0]
-        if stack:
-            return like(first, result)
-        kinds = given if isinstance(given, list | tuple) else [first] * len(result)
-        return list(map(like, kinds, result))
+        return self.backend.run_batch(jobs, len(self.keys), stack, self.threads)
 
     def _finish(self, i: int) -> dict[str, Any]:
         with _in_sample(i):
-            return self.samples[i].finish()
+            return self.samples.pop(i).finish() if i in self.samples else {}
 
-    def _plan(self) -> list[dict[str, Job]]:
-        count, first = len(self.keys), self._open(0)
-        groups = self._groups(first)
-        if groups is None:
-            # Planning holds the GIL, so threads help only where it waits for files' headers.
-            waits = isinstance(self.targets[first.start.kind][0], str | os.PathLike)
-            threads = self.threads if waits else 1
-            return map_on_threads(lambda i: self._plan_one(i, None if i else first), range(count), threads)
-        pixels = sum((group.frames or 1) * int(np.mean(math.prod(group.size))) for group in groups.values())
-        size = self.backend.group_size(pixels, count, self.threads)
-        pending, planned = np.array_split(np.arange(count), -(-count // size))[::-1], []
+    def _parts(self, groups: Mapping[str, Group] | None) -> Sequence[Array]:
+        """Runs of samples, each of which one thread plans."""
+        count, size = len(self.keys), 1
+        if groups is not None:
+            pixels = sum((group.frames or 1) * int(np.mean(math.prod(group.size))) for group in groups.values())
+            size = self.backend.group_size(pixels, count, self.threads)
+        size = -(-count // -(-count // size)) if size >= SMALLEST_GROUP else 1
+        return [np.arange(start, min(start + size, count)) for start in range(0, count, size)]
+
+    def _plan_part(self, groups: Mapping[str, Group] | None, first: Sample, part: Array) -> Planned:
+        pending, planned = [part], []
         while pending:
             members = pending.pop()
-            if len(members) < SMALLEST_GROUP:
-                planned += [self._plan_one(i, None) for i in members.tolist()]
+            if groups is None or len(members) < SMALLEST_GROUP:
+                planned += [self._plan_one(i, None if i or groups else first) for i in members.tolist()]
                 continue
             try:
                 planned.append(self._plan_group(members, groups, first))
@@ -100,7 +115,7 @@ class Batch:
                     pending += [members[stop.groups == value] for value in np.unique(stop.groups)]
                 else:
                     pending += list(members[::-1, None])
-        return sorted(planned, key=lambda jobs: np.min(next(iter(jobs.values())).members))
+        return planned
 
     def _groups(self, first: Sample) -> dict[str, Group] | None:
         """Every pixel target as a group. Samples that do not match are left to be refused one at a time."""
@@ -143,13 +158,21 @@ class Batch:
             self.samples[i] = sample.read_annotations()
 
     def _plan_one(self, i: int, sample: Sample | None) -> dict[str, Job]:
-        self.samples[i] = sample = sample or self._open(i)
+        sample = sample or self._open(i)
+        if self.record or len(sample.sources) < len(self.targets):
+            self.samples[i] = sample
         with _in_sample(i):
             return _for_members(sample.plan(int(self.keys[i]), _entry(self.args, i), self.record), i)
 
     def _open(self, i: int) -> Sample:
         with _in_sample(i):
             return Sample.open(self.planner, present(_entry(self.targets, i)), _entry(self.args, i), self.backend)
+
+
+def _like_each(given: Sequence[Any], result: Any) -> Any:
+    if not isinstance(result, list):
+        return like(given[0], result)
+    return list(map(like, given if isinstance(given, list | tuple) else [given[0]] * len(result), result))
 
 
 @contextmanager
@@ -205,16 +228,3 @@ def _by_position(values: Any) -> Any:
     if hasattr(values, "iloc"):
         return np.asarray(values)
     return values if hasattr(values, "__getitem__") else list(values)
-
-
-def check_stackable(name: str, jobs: Sequence[Job]) -> None:
-    """Makes the jobs' shapes plain integers, which they can be if all are equal."""
-    kinds = set()
-    for job in jobs:
-        smallest = tuple([-largest(-extent) for extent in job.shape])
-        job.shape = tuple(map(largest, job.shape))
-        kinds |= {(smallest, job.result.dtype), (job.shape, job.result.dtype)}
-    if len(kinds) > 1:
-        some = " and ".join(sorted(f"{shape} {dtype}" for shape, dtype in kinds)[:2])
-        remedy = "end with a fixed size" if len({shape for shape, _ in kinds}) > 1 else "set output.dtype"
-        raise InputError(f"the results for {name} differ, such as {some}; {remedy}, or pass stack=False")

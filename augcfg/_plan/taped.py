@@ -48,7 +48,7 @@ class Tapes:
         jobs = {name: self.job(sources, name, key, backend) for name in sources}
         return jobs if all(jobs.values()) else None  # type: ignore[return-value]
 
-    def job(self, sources: Mapping[str, Source], name: str, key: Num, backend: CpuBackend) -> Job | None:
+    def job(self, sources: Mapping[str, Source], name: str, key: Num, backend: Any) -> Job | None:
         source, main_name = sources[name], next(iter(sources))
         if source.frames is not None or source.has_own_grid or main_name == "points":
             return None

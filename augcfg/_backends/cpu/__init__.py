@@ -25,11 +25,11 @@ from augcfg._sources.base import Read, Source, Yuv
 _UINT8 = np.dtype(np.uint8)
 _PROGRAM_AT, _PROGRAM_END = (list(tables.HEADER.fields or ()).index(name) for name in ("program_at", "program_end"))
 # A group's source pixels: enough to outweigh planning it, and few enough that its intermediate images stay cached.
-_LEAST_GROUP_PIXELS, _MOST_GROUP_PIXELS = 2**19, 2**21
+_LEAST_GROUP_PIXELS, _MOST_GROUP_PIXELS = 2**17, 2**21
 
 
 class CpuBackend(Backend, Runner):
-    name, plays_tapes = "numpy", True
+    name, plays_tapes, streams = "numpy", True, True
     empty, zeros = staticmethod(np.empty), staticmethod(np.zeros)
     address_of, pixels_of = staticmethod(address_of), staticmethod(Pixels.of)
     run_host = staticmethod(call_on_frames)
@@ -46,12 +46,6 @@ class CpuBackend(Backend, Runner):
         if out.size:
             self.execute(job, address_of(out))
         return out
-
-    def run_batch(self, jobs: Sequence[Job], count: int, stack: bool, threads: int) -> Any:
-        outputs, addresses = self.outputs(jobs, count, stack)
-        if not stack or outputs.size:
-            map_on_threads(partial(self.execute_members, addresses), jobs, threads)
-        return outputs
 
     def execute(self, job: Job, address: Num) -> None:
         if job.play is None:

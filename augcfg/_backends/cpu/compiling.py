@@ -37,19 +37,21 @@ _WITH_EPILOGUE = "byte_mean", "byte_median", "convolve", "copy", "levels", "medi
 _extras = {real: ctypes.c_int64() for real in (np.float32, np.float64)}
 
 
+def kernel_address(name: str, wide: bool) -> int:
+    with _lock:
+        return _load(name, np.float64 if wide else np.float32).address  # type: ignore[no-any-return]
+
+
 @cache
 def get_kernel(name: str, wide: bool) -> Kernel:
     """The kernel of that module, computing in `float64` if `wide` and otherwise in `float32`."""
-    with _lock:
-        return _PROTOTYPE(_load(name, np.float64 if wide else np.float32).address)
+    return _PROTOTYPE(kernel_address(name, wide))
 
 
 @cache
 def link_extras(wide: bool) -> None:
     """Lets the kernels of that precision run the less common instructions."""
-    real = np.float64 if wide else np.float32
-    with _lock:
-        _extras[real].value = _load("extras", real).address
+    _extras[np.float64 if wide else np.float32].value = kernel_address("extras", wide)
 
 
 @cache

@@ -1,12 +1,11 @@
 """Keeps recorded tapes as a tree, and plays requests on it."""
 
-import ctypes
 from array import array
 from collections.abc import Mapping
 
 import numpy as np
 
-from augcfg._backends.cpu.compiling import get_kernel, link_extras
+from augcfg._backends.cpu.compiling import get_kernel, kernel_address, link_extras
 from augcfg._core import tapes
 from augcfg._core.numbers import Array
 from augcfg._core.pixels import address_of
@@ -36,7 +35,7 @@ class TapeTree:
         for i, (name, wide, has_extras) in calls.items():
             if has_extras:
                 link_extras(wide)
-            code[i, 3] = ctypes.cast(get_kernel(name, wide), ctypes.c_void_p).value  # type: ignore[arg-type]
+            code[i, 3] = kernel_address(name, wide)
         self._tapes[address_of(code)] = code
         return address_of(code), address_of(code[-1])
 
