@@ -33,6 +33,8 @@ class Job:
     """Of one sample's output array."""
     planar: bool
     """Whether the output has its channels before its spatial axes."""
+    play: Callable[[Num], None] | None = None
+    """If a tape planned the job, it has no primitives or stages, and this runs it into an output's address."""
     members: int | Array = 0
     """The places of the samples in their batch."""
     stages: list[Stage | HostStage] = field(default_factory=list)
@@ -40,8 +42,6 @@ class Job:
     """What the first stage reads: pixels where they lie, or the part of the source to ask for."""
     frames: Sequence[int] | None = None
     """The source's frames that the stages read, if they are a choice of them."""
-    play: "Callable[[Job, Num], None] | None" = None
-    """If a tape planned the job, it has no primitives or stages, and this runs it into an output's address."""
 
 
 class Backend(ABC):

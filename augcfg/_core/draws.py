@@ -11,7 +11,7 @@ import numpy as np
 from augcfg._core import keys
 from augcfg._core.canvas import Canvas
 from augcfg._core.errors import InputError
-from augcfg._core.numbers import Array, Num, Nums, Split, clip, elementwise, exp, floor, log, minimum, round_away
+from augcfg._core.numbers import Array, Num, Nums, Split, clip, elementwise, ever, exp, floor, log, minimum, round_away
 from augcfg._core.scene import Scene
 from augcfg._core.tapes import Untraceable
 from augcfg._core.traced import is_traced
@@ -78,7 +78,11 @@ class Draws:
             return value
         if len(value) == 1:
             return value * length
-        raise InputError(f"{name} has {len(value)} values, but needs one, or one for each {one_for} ({length})")
+        planar = one_for == "channel" and ever(self.canvas.size[0] == len(value))
+        raise InputError(
+            f"{name} has {len(value)} values, but needs one, or one for each {one_for} ({length})"
+            + "; if the array has its channels first, set input.layout to CHW" * planar
+        )
 
     def per_channel(self, name: str) -> Nums:
         return self.vector(name, self.canvas.channels, "channel")

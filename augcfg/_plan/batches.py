@@ -17,8 +17,8 @@ from augcfg._core.errors import InputError
 from augcfg._core.numbers import Array, Split, map_arrays
 from augcfg._core.threads import map_on_threads
 from augcfg._plan.outputs import Outputs, check_present, check_stackable
-from augcfg._plan.planner import Planner
 from augcfg._plan.samples import Sample, is_layer, present
+from augcfg._plan.taped import TapedPlanner
 from augcfg._sources.device import DeviceSource, SurfaceSource
 from augcfg._sources.device_groups import device_group
 from augcfg._sources.groups import ArrayGroup
@@ -34,7 +34,7 @@ SMALLEST_GROUP = 6
 
 @dataclass(slots=True)
 class Batch:
-    planner: Planner
+    planner: TapedPlanner
     backend: Backend
     targets: Mapping[str, Sequence[Any]]
     args: Mapping[str, Sequence[Any]]
@@ -90,7 +90,7 @@ class Batch:
 
     def _finish(self, i: int) -> dict[str, Any]:
         with _in_sample(i):
-            return self.samples.pop(i).finish() if i in self.samples else {}
+            return self.samples.pop(i).finish()
 
     def _parts(self, groups: Mapping[str, Group] | None) -> Sequence[Array]:
         """Runs of samples, each of which one thread plans."""
@@ -137,8 +137,8 @@ class Batch:
     def _plan_group(self, members: Array, groups: Mapping[str, Group], first: Sample) -> dict[str, Job]:
         args = {name: [values[i] for i in members.tolist()] for name, values in self.args.items()}
         sources = {name: group.take(members) for name, group in groups.items()}
-        taped = self.backend.plays_tapes and not args and len(groups) == len(self.targets)
-        if taped and (jobs := self.planner.tapes.plan(sources, self.keys[members, None], self.backend)):
+        only_pixels = not args and len(groups) == len(self.targets)
+        if only_pixels and (jobs := self.planner.taped(sources, self.keys[members, None], self.backend)):
             return _for_members(jobs, members)
         # A step that looks at the scene has the samples planned apart, so this one stands only for there being one.
         scene = Sample(self.planner, self.backend, {}, first.start) if len(self.targets) > 1 else None

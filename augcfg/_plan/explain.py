@@ -13,7 +13,9 @@ from augcfg._plan.nodes import walk
 from augcfg._sources import Read
 
 
-def explain(jobs: Mapping[str, Job], followed: Mapping[str, Any], nodes: Sequence[Node], backend: Backend) -> str:
+def explain(
+    jobs: Mapping[str, Job], followed: Mapping[str, Any], nodes: Sequence[Node], backend: Backend, planning: str
+) -> str:
     lines = [f"backend: {backend.name}"]
     for name, job in jobs.items():
         source = job.source
@@ -33,6 +35,8 @@ def explain(jobs: Mapping[str, Job], followed: Mapping[str, Any], nodes: Sequenc
     ]
     if idle:
         lines.append(f"not run in this draw: {', '.join(idle)}")
+    if planning:
+        lines.append(f"planning: {planning}")
     return "\n".join(lines)
 
 

@@ -18,11 +18,12 @@ from augcfg._plan.planner import Planner
 from augcfg._plan.pushdown import push_frames
 from augcfg._plan.records import Replay, ReplayDraws
 from augcfg._plan.samples import Sample, check_names
+from augcfg._plan.taped import TapedPlanner
 from augcfg._targets.layers import geometry_of
 from augcfg._targets.routes import Route
 
 
-def invert(planner: Planner, replay: Replay, targets: Mapping[str, Any], backend: Backend) -> dict[str, Any]:
+def invert(planner: TapedPlanner, replay: Replay, targets: Mapping[str, Any], backend: Backend) -> dict[str, Any]:
     start = replay.start
     _check_targets(planner, targets, start.kind)
     end = replace(start)

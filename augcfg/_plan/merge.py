@@ -157,10 +157,10 @@ _ADD: dict[type, Callable[[Merger, Any], None]] = {
 
 
 def _overshoots(stage: Stage) -> bool:
-    """Whether the core can leave the range of an integer type."""
+    """Whether the core can leave the range of an integer type. A resize's weights do by their rounding."""
     core = stage.core
-    sharpens = isinstance(core, Convolve) or (isinstance(core, (Resize, Warps)) and core.interpolation == "cubic")
-    return sharpens and stage.dtype.kind != "f"
+    can = isinstance(core, (Convolve, Resize)) or (isinstance(core, Warps) and core.interpolation == "cubic")
+    return can and stage.dtype.kind != "f"
 
 
 def _as_links(stage: Stage, later: Warp) -> list[Link] | None:

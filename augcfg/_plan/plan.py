@@ -15,9 +15,10 @@ from augcfg._plan.batches import Batch, by_position, count_samples
 from augcfg._plan.explain import explain
 from augcfg._plan.identity import SampleKeys, integer
 from augcfg._plan.inversion import invert
-from augcfg._plan.planner import MAIN_TARGETS, Planner, main_target
+from augcfg._plan.planner import MAIN_TARGETS, main_target
 from augcfg._plan.records import Replay
 from augcfg._plan.samples import Sample, check_names, present
+from augcfg._plan.taped import TapedPlanner
 from augcfg._sources import open_source
 from augcfg._sources.device_arrays import indexable
 from augcfg._targets.tensors import like
@@ -31,7 +32,7 @@ class Plan:
     def __init__(self, config: Config, backend: str, keys: SampleKeys) -> None:
         """Use `augcfg.compile`."""
         check_name(backend)
-        self._planner, self._backend_name, self._keys = Planner(config), backend, keys
+        self._planner, self._backend_name, self._keys = TapedPlanner(config), backend, keys
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Plan, (self._planner.config, self._backend_name, self._keys)
@@ -54,8 +55,8 @@ class Plan:
         planner, backend, args = self._planner, self._backend(targets), checked_args(args)
         if len(targets) == 1 and not record and (image := targets.get("image")) is not None:
             source, key = open_source(image, "image", planner.options, "image"), self._keys.one(index, epoch, view)
-            job = backend.plays_tapes and not args and planner.tapes.job({"image": source}, "image", key, backend)
-            job = job or planner.image_job(source, "image", Samples(key, args), backend)
+            jobs = None if args else planner.taped({"image": source}, key, backend)
+            job = jobs["image"] if jobs else planner.image_job(source, "image", Samples(key, args), backend)
             return {"image": like(image, backend.run(job))}
         sample = Sample.open(planner, present(targets), args, backend)
         return sample.run(sample.plan(self._keys.one(index, epoch, view), args, record))
@@ -116,7 +117,8 @@ class Plan:
         sample, jobs = self._plan_sample(targets, index, epoch, view, checked_args(args))
         followed, instances = sample.follow()
         jobs |= {"masks": instances} if instances else {}
-        return explain(jobs, followed, self._planner.nodes, sample.backend)
+        planning = sample.planning(self._keys.one(index, epoch, view), checked_args(args))
+        return explain(jobs, followed, self._planner.nodes, sample.backend, planning)
 
     def _plan_sample(
         self, targets: Mapping[str, Any], index: int, epoch: int, view: int, args: Mapping[str, Any]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -28,9 +28,6 @@ from augcfg._sources.exif import TURNS
 from augcfg._sources.points import open_points
 from augcfg._targets.layers import Layer
 
-if TYPE_CHECKING:
-    from augcfg._plan.taped import Tapes
-
 MAIN_TARGETS = "image", "video", "volume", "points"
 
 
@@ -53,12 +50,6 @@ class Planner:
         """The names of those that a backend sees."""
         layers = (name for name, options in self.targets.items() if options.kind in ("image", "mask", "heatmap"))
         return frozenset((*MAIN_TARGETS, "masks", *layers))
-
-    @cached_property
-    def tapes(self) -> "Tapes":
-        from augcfg._plan.taped import Tapes
-
-        return Tapes(self)
 
     @cached_property
     def _counted(self) -> list[Frames | Arg]:

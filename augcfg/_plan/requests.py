@@ -29,14 +29,18 @@ def for_one(first_tape: int, key: int, source: Source, pixels: Pixels | None, ma
     return array("q", (first_tape, 0, key - KEY_OFFSET, *_UNWRITTEN, *place, *source.size, *main.size))
 
 
-def for_many(first_tape: int, keys: Array, source: Source, pixels: Pixels, main: Source) -> Array:
+def for_many(keys: Array, source: Source, pixels: Pixels, main: Source) -> Array:
     """A row for each sample of a group."""
     given = pixels.address, *pixels.strides, *source.size, *main.size
     requests = np.zeros((len(keys), ADDRESS + len(given)), np.int64)
-    requests[:, : KEY - 1], requests[:, KEY : KEY + 1] = first_tape, (keys ^ np.uint64(KEY_OFFSET)).view(np.int64)
+    requests[:, KEY : KEY + 1] = (keys ^ np.uint64(KEY_OFFSET)).view(np.int64)
     for word, value in enumerate(given, ADDRESS):
         requests[:, word : word + 1] = value
     return requests
+
+
+def key_of(request: Sequence[int]) -> int:
+    return request[KEY] + KEY_OFFSET
 
 
 def wanted_read(request: Request, ndim: int) -> Read:

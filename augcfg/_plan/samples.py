@@ -17,6 +17,7 @@ from augcfg._core.primitives import Lowered
 from augcfg._plan.planner import MAIN_TARGETS, Planner, main_target
 from augcfg._plan.pushdown import push_frames
 from augcfg._plan.records import Recording, RecordingDraws, Replay, ReplayDraws
+from augcfg._plan.taped import PATIENCE, TapedPlanner
 from augcfg._sources import Source, SourceOptions
 from augcfg._sources.device import DeviceSource
 from augcfg._sources.device_arrays import on_device
@@ -32,7 +33,7 @@ from augcfg.ops._hints import hint
 class Sample:
     """It is also the `Scene` that operators look at."""
 
-    planner: Planner
+    planner: TapedPlanner
     backend: Backend
     given: Mapping[str, Any]
     start: Canvas
@@ -47,7 +48,7 @@ class Sample:
     record: dict[str, Any] | None = None
 
     @staticmethod
-    def open(planner: Planner, given: Mapping[str, Any], args: Mapping[str, Any], backend: Backend) -> "Sample":
+    def open(planner: TapedPlanner, given: Mapping[str, Any], args: Mapping[str, Any], backend: Backend) -> "Sample":
         """Reads the headers of the pixel targets, and checks all the targets against the main one."""
         kind = main_target(given)
         check_names(planner, given, kind)
@@ -75,8 +76,8 @@ class Sample:
 
     def plan(self, key: int, args: Mapping[str, Any], record: bool = False) -> dict[str, Job]:
         if not record:
-            taped = self.backend.plays_tapes and not args and len(self.given) == len(self.sources)
-            return (taped and self.planner.tapes.plan(self.sources, key, self.backend)) or self.plan_stages(key, args)
+            only_pixels = not args and len(self.given) == len(self.sources)
+            return (only_pixels and self.planner.taped(self.sources, key, self.backend)) or self.plan_stages(key, args)
         recording = Recording(key, args, self)
         jobs = self.planner.plan(self.sources, recording, self.backend, RecordingDraws)
         self.record = recording.written(self.planner.nodes, self.start, self.primitives)
@@ -85,6 +86,15 @@ class Sample:
     def plan_stages(self, key: int, args: Mapping[str, Any]) -> dict[str, Job]:
         """Jobs whose primitives and stages can be looked at, as those from a tape cannot."""
         return self.planner.plan(self.sources, Samples(key, args, self), self.backend)
+
+    def planning(self, key: int, args: Mapping[str, Any]) -> str:
+        """For `explain`: whether tapes will plan such samples."""
+        if not self.backend.plays_tapes:
+            return ""
+        if args or len(self.given) > len(self.sources):
+            return "in Python, as the call has " + ("args" if args else "annotations")
+        obstacle = self.planner.obstacle(self.sources, key, self.backend)
+        return f"in Python, as {obstacle}" if obstacle else f"compiled, once {PATIENCE} samples have gone this way"
 
     def replay(self, replay: Replay) -> dict[str, Job]:
         replay.check_input(self.start)

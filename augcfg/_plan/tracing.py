@@ -3,10 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from augcfg._backends.base import Job
-from augcfg._backends.cpu.recording import Recorder
 from augcfg._config.targets import ImageOptions
 from augcfg._core import tapes
 from augcfg._core.canvas import Canvas
@@ -22,6 +21,10 @@ from augcfg._plan.planner import Planner
 from augcfg._plan.requests import StandIn
 from augcfg._sources import Read
 
+if TYPE_CHECKING:
+    from augcfg._backends.cpu import CpuBackend
+    from augcfg._backends.cpu.recording import Recorder
+
 
 class Case(NamedTuple):
     """What the samples that share a tree of tapes have in common."""
@@ -36,8 +39,7 @@ class Case(NamedTuple):
 
 @dataclass(slots=True)
 class Recorded:
-    tape: Tape
-    calls: dict[int, tuple[str, bool, bool]]
+    recorder: "Recorder"
     result: Canvas | None = None
     """`None` if the tape stops short."""
     ndim: int = 0
@@ -59,22 +61,20 @@ class _Unseen:
     mask = boxes
 
 
-def record(planner: Planner, case: Case, request: Sequence[int]) -> Recorded:
-    tape = Tape()
-    recorder = Recorder(tape)
-    recorded = Recorded(tape, recorder.calls)
+def record(planner: Planner, case: Case, request: Sequence[int], backend: "CpuBackend") -> Recorded:
+    recorded = Recorded(backend.recorder())
     try:
-        job = _trace(planner, case, request, recorder)
+        job = _trace(planner, case, request, recorded.recorder)
         recorded.result, recorded.ndim = replace(job.result, size=()), len(job.shape)
     except Exception as error:  # Python then plans this sample, and reports any fault.
         recorded.reason = str(error)
-    tape.emit(tapes.STOP)
+    recorded.recorder.tape.emit(tapes.STOP)
     return recorded
 
 
-def _trace(planner: Planner, case: Case, request: Sequence[int], recorder: Recorder) -> Job:
+def _trace(planner: Planner, case: Case, request: Sequence[int], recorder: "Recorder") -> Job:
     tape, ndim = recorder.tape, (len(request) - requests.STRIDES - 1) // 3
-    key = TracedKey(tape, tape.emit(tapes.INPUT_KEY, c=tapes.KEY), request[tapes.KEY] + tapes.KEY_OFFSET)
+    key = TracedKey(tape, tape.emit(tapes.INPUT_KEY, c=tapes.KEY), requests.key_of(request))
     target, address, *given = (
         Traced(tape, tape.emit(tapes.INPUT, c=word), request[word])
         for word in (tapes.TARGET, *range(requests.ADDRESS, len(request)))

@@ -1,8 +1,7 @@
 """The tuned CPU backend."""
 
-from collections.abc import Sequence
+from array import array
 from dataclasses import replace
-from functools import partial
 from operator import sub
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from augcfg._backends import programs, tables
 from augcfg._backends.base import Backend, Job
 from augcfg._backends.cpu import shortcuts
-from augcfg._backends.cpu.compiling import get_kernel, link_extras
+from augcfg._backends.cpu.compiling import get_kernel, imported, link_extras
 from augcfg._backends.cpu.opencv import run_median
 from augcfg._backends.running import Runner, broken_promise, call_on_frames
 from augcfg._core.geometry import Move
@@ -19,9 +18,9 @@ from augcfg._core.numbers import Array, Num
 from augcfg._core.pixels import Pixels, address_of, frame_addresses
 from augcfg._core.primitives import Convolve, Median
 from augcfg._core.stages import Stage
-from augcfg._core.threads import map_on_threads
 from augcfg._sources.base import Read, Source, Yuv
 
+_NO_MEMORY = "a kernel could not allocate its working memory"
 _UINT8 = np.dtype(np.uint8)
 _PROGRAM_AT, _PROGRAM_END = (list(tables.HEADER.fields or ()).index(name) for name in ("program_at", "program_end"))
 # A group's source pixels: enough to outweigh planning it, and few enough that its intermediate images stay cached.
@@ -51,7 +50,18 @@ class CpuBackend(Backend, Runner):
         if job.play is None:
             super().execute(job, address)
         else:
-            job.play(job, address)
+            job.play(address)
+
+    def recorder(self) -> Any:
+        return imported("augcfg._backends.cpu.recording").Recorder()
+
+    def play(self, request: "array[int]") -> None:
+        if not get_kernel("tape", False)(request.buffer_info()[0], 1, 0):
+            raise MemoryError(_NO_MEMORY)
+
+    def play_all(self, requests: Array) -> None:
+        if not get_kernel("tape", False)(address_of(requests), len(requests), requests.strides[0]):
+            raise MemoryError(_NO_MEMORY)
 
     def measuring_kernel(self, stage: Stage, source: Pixels) -> str:
         return "byte_sums" if shortcuts.sums_bytes(stage, source) else super().measuring_kernel(stage, source)
@@ -84,7 +94,7 @@ class CpuBackend(Backend, Runner):
         else:
             done = get_kernel(name, wide)(tables.pack_one(row), 1, 0)
         if not done:
-            raise MemoryError(f"the {name} kernel could not allocate its working memory")
+            raise MemoryError(_NO_MEMORY)
 
     def fetch(self, source: Source, request: Read, frames: int | None) -> Pixels:
         decoded = source.read(request)

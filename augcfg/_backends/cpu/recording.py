@@ -3,10 +3,13 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from augcfg._backends import tables
 from augcfg._backends.cpu import CpuBackend, has_extras
+from augcfg._backends.cpu.compiling import kernel_address, link_extras
 from augcfg._core import tapes
-from augcfg._core.numbers import DType, Num, Nums
+from augcfg._core.numbers import Array, DType, Num, Nums
 from augcfg._core.pixels import Pixels
 from augcfg._core.tapes import Tape, Untraceable
 from augcfg._core.traced import Traced, is_traced, register
@@ -16,10 +19,19 @@ _MEASURES = 2
 
 
 class Recorder(CpuBackend):
-    def __init__(self, tape: Tape) -> None:
-        self.tape, self._images = tape, 0
-        self.calls: dict[int, tuple[str, bool, bool]] = {}
+    def __init__(self) -> None:
+        self.tape, self._images = Tape(), 0
+        self._calls: dict[int, tuple[str, bool, bool]] = {}
         """For each `CALL`, its kernel's name, whether that is wide, and whether it needs the extra instructions."""
+
+    def linked(self) -> Array:
+        """The tape, with its kernels loaded and their addresses filled in."""
+        code = np.array(self.tape.code, np.int64)
+        for i, (name, wide, needs_extras) in self._calls.items():
+            if needs_extras:
+                link_extras(wide)
+            code[i, 3] = kernel_address(name, wide)
+        return code
 
     def allocate(self, samples: Num, frames: int | None, size: Nums, channels: int, dtype: DType, make: Any) -> Pixels:
         tape, zeroed = self.tape, make is self.zeros
@@ -38,4 +50,4 @@ class Recorder(CpuBackend):
         ]
         words += [(tapes.COPY, register(tape, value), 0, 0) for value in parameters]
         first, *_ = [tape.emit(*word) for word in words]
-        self.calls[tape.emit(tapes.CALL, first)] = name, wide, has_extras(name, row)
+        self._calls[tape.emit(tapes.CALL, first)] = name, wide, has_extras(name, row)

@@ -1,15 +1,10 @@
-"""Keeps recorded tapes as a tree, and plays requests on it."""
-
-from array import array
-from collections.abc import Mapping
+"""Recorded tapes, in memory where a kernel can play them."""
 
 import numpy as np
 
-from augcfg._backends.cpu.compiling import get_kernel, kernel_address, link_extras
 from augcfg._core import tapes
 from augcfg._core.numbers import Array
 from augcfg._core.pixels import address_of
-from augcfg._core.tapes import Tape
 
 _INSTRUCTION_BYTES = 8 * tapes.INSTRUCTION_WORDS
 
@@ -29,13 +24,8 @@ class TapeTree:
         code, i = self._find(stop)
         return bool(code[i, 0] == tapes.EXPECT and not code[i, 3])
 
-    def add(self, tape: Tape, calls: Mapping[int, tuple[str, bool, bool]]) -> tuple[int, int]:
+    def add(self, code: Array) -> tuple[int, int]:
         """Keeps a tape, which nothing yet leads to. Returns the addresses of its first and last instructions."""
-        code = np.array(tape.code, np.int64)
-        for i, (name, wide, has_extras) in calls.items():
-            if has_extras:
-                link_extras(wide)
-            code[i, 3] = kernel_address(name, wide)
         self._tapes[address_of(code)] = code
         return address_of(code), address_of(code[-1])
 
@@ -55,13 +45,3 @@ class TapeTree:
     def _find(self, address: int) -> tuple[Array, int]:
         start = max(start for start in self._tapes if start <= address)
         return self._tapes[start], (address - start) // _INSTRUCTION_BYTES
-
-
-def play(request: "array[int]") -> None:
-    if not get_kernel("tape", False)(request.buffer_info()[0], 1, 0):
-        raise MemoryError("a kernel could not allocate its working memory")
-
-
-def play_all(requests: Array) -> None:
-    if not get_kernel("tape", False)(address_of(requests), len(requests), requests.strides[0]):
-        raise MemoryError("a kernel could not allocate its working memory")
