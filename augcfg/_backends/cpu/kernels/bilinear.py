@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._backends.cpu.kernels.coordinates import blend, link_at, link_count
+from augcfg._backends.cpu.kernels.coordinates import blend, bytes_ahead, link_at, link_count
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
-from augcfg._backends.cpu.kernels.memory import ahead, gather, gather_at, load, parameters, pointer, store
+from augcfg._backends.cpu.kernels.memory import ahead, gather, gather_at, load, parameters, pointer, prefetch, store
 from augcfg._backends.cpu.kernels.planes import PITCH
 from augcfg._backends.cpu.kernels.simd import (
     ALL_LANES,
@@ -165,11 +165,12 @@ def _taps_of(pixels: Vector, c: int, channels: int) -> Vector:
 def _read_packed(job: Any, words: Pointer, reals: Pointer, planes: Pointer, vectors: int, channels: int) -> None:
     """One 64-bit load holds both of a row's taps."""
     mirrored, pitch = job.source_x < 0, job.source_y
-    origin = job.source + min(job.source_x, 0)
+    origin, later = job.source + min(job.source_x, 0), job.source + bytes_ahead(job)
     for n in range(vectors):
         i = words[_QUICK + n]
         offsets = ahead(words, _OFFSETS + i)
         upper, lower = gather_at(origin, offsets, np.uint64), gather_at(origin + pitch, offsets, np.uint64)
+        prefetch(later + offsets[0])
         across, down = load(words, _ACROSS + i), load(reals, _DOWN + i)
         if mirrored:
             across = (_ONE << 16 | _ONE) - across

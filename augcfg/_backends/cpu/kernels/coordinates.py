@@ -25,6 +25,7 @@ from augcfg._backends.cpu.kernels.simd import (
 from augcfg._backends.tables import BEND_LINK, LINK_FILL, LINK_SIZE, NEAREST, RIPPLE
 from augcfg._core.geometry import NEAREST_BIAS
 
+_ROWS_AHEAD = 5.0
 WHOLE = 2.0**52
 """Added to a smaller whole number, it leaves that number in the low bits."""
 
@@ -50,6 +51,16 @@ def point_bytes(job: Any) -> int:
 def coverage(points: Pointer, link: int) -> Pointer:
     """For each pixel, how much of it comes from inside that link's input; the rest is the link's fill."""
     return ahead(points, (3 + link) * PITCH)
+
+
+@inlined
+def bytes_ahead(job: Any) -> int:
+    """About how far on in the source a pixel reads than the one some rows above it, for prefetching."""
+    x, y = 0.0, _ROWS_AHEAD
+    for index in range(link_count(job)):
+        link = link_at(job, index)
+        x, y = link[0] * x + link[1] * y, link[4] * x + link[5] * y
+    return int(x) * job.source_x + int(y) * job.source_y  # type: ignore[no-any-return]
 
 
 @inlined

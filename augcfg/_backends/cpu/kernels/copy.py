@@ -3,9 +3,9 @@
 from typing import Any
 
 from augcfg._backends.cpu.kernels.borders import fold_run
-from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish, finish_margin
+from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish, finish_margin, prefetch_target
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
-from augcfg._backends.cpu.kernels.memory import ahead, allocate, parameters, pointer, release
+from augcfg._backends.cpu.kernels.memory import ahead, allocate, parameters, pointer, prefetch_run, release
 from augcfg._backends.cpu.kernels.planes import RUN, load_planes, plane_bytes
 from augcfg._backends.cpu.kernels.simd import Pointer
 
@@ -39,6 +39,10 @@ def kernel(job: Any, real: Any) -> bool:
             for x in range(job.valid_low_x, job.valid_high_x, RUN):
                 count = min(RUN, job.valid_high_x - x)
                 load_run(job, planes, count, z, y, x, policy)
+                prefetch_target(job, count, z, y, x)
+                next_run = job.source + (y + 1 - job.skipped_y) * job.source_y + (x - job.skipped_x) * job.source_x
+                next_run += (z - job.skipped_z) * job.source_z
+                prefetch_run(next_run, job.source_x, job.source_c, job.source_channels, count)
                 finish(job, planes, count, z, y, x)
     finish_margin(job, planes)
     release(scratch)

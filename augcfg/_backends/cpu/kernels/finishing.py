@@ -5,7 +5,7 @@ from typing import Any
 from numba import types
 
 from augcfg._backends.cpu.kernels.linking import builtin, call_symbol, compiled, inlined
-from augcfg._backends.cpu.kernels.memory import ahead, parameters
+from augcfg._backends.cpu.kernels.memory import ahead, parameters, prefetch_run
 from augcfg._backends.cpu.kernels.planes import PITCH, RUN, fill_plane
 from augcfg._backends.cpu.kernels.simd import Pointer
 
@@ -22,6 +22,12 @@ SLACK = 64
 @inlined
 def target_of(job: Any, z: int, y: int, x: int) -> int:
     return job.target + z * job.target_z + y * job.target_y + x * job.target_x  # type: ignore[no-any-return]
+
+
+@inlined
+def prefetch_target(job: Any, count: int, z: int, y: int, x: int) -> None:
+    if not job.measures:
+        prefetch_run(target_of(job, z, y, x), job.target_x, job.target_c, job.target_channels, count)
 
 
 @inlined

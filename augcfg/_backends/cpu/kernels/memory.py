@@ -6,12 +6,12 @@ from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
 
-from augcfg._backends.cpu.kernels.linking import Function, builtin, call_symbol
+from augcfg._backends.cpu.kernels.linking import Function, builtin, call_symbol, with_short_loops
 from augcfg._backends.cpu.kernels.simd import LANES, VectorType, element_of, shuffle
 from augcfg._backends.tables import HEADER
 
 _WORD = ir.IntType(64)
-_HEADER_BYTES = HEADER.itemsize
+_HEADER_BYTES, _LINE = HEADER.itemsize, 64
 
 
 def load_from(builder: Any, address: Any, kind: Any) -> Any:
@@ -84,6 +84,24 @@ def release(context: Any, builder: Any, signature: Any, address: Any) -> Any:
 def copy_bytes(context: Any, builder: Any, signature: Any, target: Any, source: Any, size: Any) -> Any:
     cgutils.raw_memcpy(builder, *(builder.inttoptr(end, cgutils.voidptr_t) for end in (target, source)), size, 1)
     return context.get_dummy_value()
+
+
+@builtin(lambda address: types.void)
+def prefetch(context: Any, builder: Any, signature: Any, address: Any) -> Any:
+    """Asks for a cache line that will soon be needed. Any address is safe."""
+    options = map(ir.IntType(32), (0, 3, 1))
+    call_symbol(builder, "llvm.prefetch.p0", ir.VoidType(), builder.inttoptr(address, cgutils.voidptr_t), *options)
+    return context.get_dummy_value()
+
+
+@with_short_loops
+def prefetch_run(address: int, step: int, gap: int, channels: int, count: int) -> None:
+    """Of pixels that lie `step` bytes apart. Rows are too short for the processor to do this in time by itself."""
+    if abs(step) <= _LINE:
+        lowest, length = address + min(step, 0) * (count - 1), abs(step) * count
+        for c in range(channels if abs(gap) > abs(step) else 1):
+            for at in range(lowest + c * gap, lowest + c * gap + length, _LINE):
+                prefetch(at)
 
 
 @builtin(lambda values, index: VectorType(values.dtype))

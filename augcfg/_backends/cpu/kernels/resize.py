@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from augcfg._backends.cpu.kernels.columns import sum_layout, sum_rows, whole_vectors
-from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish, finish_margin, makes_pixels
+from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish, finish_margin, makes_pixels, prefetch_target
 from augcfg._backends.cpu.kernels.linking import compiled, inlined, with_short_loops
 from augcfg._backends.cpu.kernels.memory import (
     ahead,
@@ -19,6 +19,7 @@ from augcfg._backends.cpu.kernels.memory import (
     load,
     parameters,
     pointer,
+    prefetch_run,
     release,
     store,
     transpose,
@@ -122,6 +123,8 @@ def kernel(job: Any, real: Any) -> bool:
                         _sum_down(
                             job, deep, down, z, y + row, column, span, ahead(sums, row * LANES), room, base + rows_at
                         )
+                        prefetch_target(job, count, z, y + row, job.valid_low_x + x)
+                        _prefetch_rows(job, deep, down, z, y + row + LANES, column, span)
                     _sum_across(job, across, x, count, column, span, sums, room, block, planes, row_pitch)
                     for row in range(rows):
                         finish(job, ahead(planes, row * row_pitch), count, z, y + row, job.valid_low_x + x)
@@ -137,6 +140,18 @@ def _span(taps: _Taps, x: int, count: int) -> tuple[int, int]:
     for i in range(x, x + count):
         low, high = min(low, taps.first[i]), max(high, taps.first[i] + taps.length[i])
     return low, high - low
+
+
+@inlined
+def _prefetch_rows(job: Any, deep: _Taps, down: _Taps, z: int, y: int, column: int, span: int) -> None:
+    """Those that an output row reads and the one before it does not."""
+    if y < job.valid_high_y:
+        y, start = (
+            y - job.valid_low_y,
+            job.source + deep.first[z - job.valid_low_z] * job.source_z + column * job.source_x,
+        )
+        for row in range(max(down.first[y - 1] + down.length[y - 1], down.first[y]), down.first[y] + down.length[y]):
+            prefetch_run(start + row * job.source_y, job.source_x, job.source_c, job.source_channels, span)
 
 
 @inlined

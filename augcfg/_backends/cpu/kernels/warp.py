@@ -18,7 +18,7 @@ from augcfg._backends.cpu.kernels.coordinates import (
     to_addresses,
     trace,
 )
-from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish, finish_margin
+from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish, finish_margin, prefetch_target
 from augcfg._backends.cpu.kernels.formats import read_each
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
 from augcfg._backends.cpu.kernels.memory import (
@@ -64,6 +64,7 @@ def kernel(job: Any, real: Any) -> bool:
         for y in range(job.valid_low_y, job.valid_high_y):
             for x in range(job.valid_low_x, job.valid_high_x, RUN):
                 count = min(RUN, job.valid_high_x - x)
+                prefetch_target(job, count, z, y, x)
                 trace(job, points, count, z, y, x)
                 if bilinear.takes(job):
                     bilinear.sample(job, points, address_of(taps), planes, count)

@@ -6,11 +6,21 @@ four values for each.
 
 from typing import Any
 
-from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, target_of
+from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, prefetch_target, target_of
 from augcfg._backends.cpu.kernels.formats import read
 from augcfg._backends.cpu.kernels.functions import three_rows
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
-from augcfg._backends.cpu.kernels.memory import ahead, allocate, item_size, load, parameters, pointer, release, store
+from augcfg._backends.cpu.kernels.memory import (
+    ahead,
+    allocate,
+    item_size,
+    load,
+    parameters,
+    pointer,
+    prefetch_run,
+    release,
+    store,
+)
 from augcfg._backends.cpu.kernels.planes import PITCH, RUN, load_planes, store_planes, write_byte_triples
 from augcfg._backends.cpu.kernels.simd import LANES, Pointer, fma, permutation
 from augcfg._backends.tables import U8
@@ -33,6 +43,7 @@ def kernel(job: Any, real: Any) -> bool:
             count = min(RUN, job.high_x - x)
             _load_chroma(values, pair, x // 2, (x + count + 1) // 2 - x // 2, chroma)
             u, v = ahead(chroma, x % 2), ahead(chroma, PITCH + x % 2)
+            _prefetch_pair(job, pair + 2, x, count)
             first, end = max(2 * pair, job.low_y), min(2 * pair + 2, job.high_y)
             if channels == 3 and job.source_x == 1 and count >= LANES:
                 _convert_rows(job, first, end - 1, x, count, u, v)
@@ -47,6 +58,15 @@ def kernel(job: Any, real: Any) -> bool:
                 store_planes(planes, count, target_of(job, 0, y, x), U8, 1, channels, job.target_x, job.target_c)
     release(scratch)
     return True
+
+
+@inlined
+def _prefetch_pair(job: Any, pair: int, x: int, count: int) -> None:
+    values = parameters(job)
+    prefetch_run(int(values[0]) + pair * int(values[1]) + x // 2 * int(values[2]), int(values[2]), 0, 1, count // 2)
+    for y in range(2 * pair, 2 * pair + 2):
+        prefetch_run(job.source + y * job.source_y + x * job.source_x, job.source_x, 0, 1, count)
+        prefetch_target(job, count, 0, y, x)
 
 
 @inlined
