@@ -15,6 +15,7 @@ from augcfg._backends.cpu.kernels.memory import (
     load,
     parameters,
     pointer,
+    prefetch,
     release,
     store,
 )
@@ -66,6 +67,8 @@ def _add_channels(job: Any, first: int, together: int, limit: int, tallies: Poin
             for at in range(row, end, _BLOCK):
                 if end - at < _BLOCK:  # Every row's last block is as short, so the rest of this stays 0.
                     copy_bytes(last_block, at, end - at)
+                prefetch(at + 2 * job.source_y)
+                prefetch(at + 2 * job.source_y + _BLOCK // 2)
                 _add_block(tallies, last_block if end - at < _BLOCK else at, limit)
                 blocks = (blocks + 1) * (blocks + 1 < _MOST_BLOCKS)
                 if not blocks:

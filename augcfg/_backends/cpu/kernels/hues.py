@@ -1,5 +1,7 @@
 """The instructions that compare a pixel's channels."""
 
+import numpy as np
+
 from augcfg._backends.cpu.kernels.functions import clamp
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
 from augcfg._backends.cpu.kernels.memory import load, store
@@ -8,51 +10,53 @@ from augcfg._backends.cpu.kernels.simd import LANES, Pointer, Vector, absolute, 
 
 
 @inlined
-def _load_hue(planes: Pointer, i: int) -> tuple[Vector, Vector, Vector]:
-    """The hue in sixths of a turn, from -1 to 5, the largest channel, and its lead over the smallest."""
+def _load_hue(planes: Pointer, i: int, shift: float) -> tuple[Vector, Vector, Vector]:
+    """The hue, and the least and largest channels. A hue here is in sixths of a turn, times the lead of the largest.
+
+    That needs no division. It lies from -1 to 5, before the shift.
+    """
     r, g, b = load(planes, i), load(planes, PITCH + i), load(planes, 2 * PITCH + i)
-    top = maximum(r, maximum(g, b))
-    chroma = top - minimum(r, minimum(g, b))
-    lead = select(r == top, g - b, select(g == top, fma(chroma, 2, b - r), fma(chroma, 4, r - g)))
-    return lead / maximum(chroma, 1e-30), top, chroma
+    least, top = minimum(r, minimum(g, b)), maximum(r, maximum(g, b))
+    chroma = top - least
+    others = select(g == top, fma(chroma, shift + 2, b - r), fma(chroma, shift + 4, r - g))
+    return select(r == top, fma(chroma, shift, g - b), others), least, top
 
 
 @inlined
-def _from_hue(sixths: Vector, top: Vector, chroma: Vector) -> Vector:
-    """A channel's value, given how far round the circle the hue is from that channel's own, from -3 to 9."""
-    distance = minimum(absolute(sixths), absolute(sixths - 6))
-    return top - chroma * clamp(distance - 1, 0, 1)
-
-
-@inlined
-def _store_hue(planes: Pointer, i: int, hue: Vector, top: Vector, chroma: Vector) -> None:
-    sixths = fma(floor(hue * (1 / 6)), -6, hue)
-    store(planes, i, _from_hue(sixths, top, chroma))
-    store(planes, PITCH + i, _from_hue(sixths - 2, top, chroma))
-    store(planes, 2 * PITCH + i, _from_hue(sixths + 2, top, chroma))
+def _store_hue(planes: Pointer, i: int, hue: Vector, least: Vector, top: Vector) -> None:
+    """The hue lies from 0 to 6."""
+    chroma = top - least
+    store(planes, i, clamp(absolute(fma(chroma, -3, hue)) + (least - chroma), least, top))
+    store(planes, PITCH + i, clamp(top + chroma - absolute(fma(chroma, -2, hue)), least, top))
+    store(planes, 2 * PITCH + i, clamp(top + chroma - absolute(fma(chroma, -4, hue)), least, top))
 
 
 @compiled
 def shift_hue(planes: Pointer, count: int, turns: float) -> None:
+    """No value leaves the range of its pixel's channels."""
+    shift = 6 * (turns - np.floor(turns - 1 / 6))
     for i in range(0, count, LANES):
-        sixths, top, chroma = _load_hue(planes, i)
-        _store_hue(planes, i, sixths + 6 * turns, top, chroma)
+        hue, least, top = _load_hue(planes, i, shift)
+        wrapped = fma(top - least, -6, hue)
+        _store_hue(planes, i, select(wrapped < 0, hue, wrapped), least, top)
 
 
 @compiled
 def to_hsv(planes: Pointer, count: int) -> None:
     for i in range(0, count, LANES):
-        sixths, top, chroma = _load_hue(planes, i)
+        hue, least, top = _load_hue(planes, i, 0.0)
+        sixths = hue / maximum(top - least, 1e-30)
         store(planes, i, select(sixths < 0, sixths + 6, sixths) * (1 / 6))
-        store(planes, PITCH + i, select(top > 0, chroma / top, 0))
+        store(planes, PITCH + i, select(top > 0, (top - least) / top, 0))
         store(planes, 2 * PITCH + i, top)
 
 
 @compiled
 def from_hsv(planes: Pointer, count: int, most: float) -> None:
     for i in range(0, count, LANES):
-        top = clamp(load(planes, 2 * PITCH + i), 0, most)
-        _store_hue(planes, i, load(planes, i) * 6, top, clamp(load(planes, PITCH + i), 0, 1) * top)
+        turns, top = load(planes, i), clamp(load(planes, 2 * PITCH + i), 0, most)
+        chroma = clamp(load(planes, PITCH + i), 0, 1) * top
+        _store_hue(planes, i, (turns - floor(turns)) * 6 * chroma, top - chroma, top)
 
 
 @compiled

@@ -5,10 +5,29 @@ from typing import Any
 import numpy as np
 
 from augcfg._backends.cpu.kernels.borders import fold
-from augcfg._backends.cpu.kernels.coordinates import coverage, link_at, link_count, point_bytes, to_addresses, trace
-from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, makes_pixels, target_of
+from augcfg._backends.cpu.kernels.coordinates import (
+    bytes_ahead,
+    coverage,
+    link_at,
+    link_count,
+    point_bytes,
+    to_addresses,
+    trace,
+)
+from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, makes_pixels, prefetch_target, target_of
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
-from augcfg._backends.cpu.kernels.memory import address_of, ahead, allocate, copy_bytes, load, pointer, release, store
+from augcfg._backends.cpu.kernels.memory import (
+    address_of,
+    ahead,
+    allocate,
+    copy_bytes,
+    load,
+    pointer,
+    prefetch,
+    prefetch_run,
+    release,
+    store,
+)
 from augcfg._backends.cpu.kernels.planes import PITCH, RUN
 from augcfg._backends.cpu.kernels.raw import FILL_PIXELS, copy_run, encode_pixel, fill_margin, units, with_known_size
 from augcfg._backends.cpu.kernels.simd import LANES, Pointer, Vector, floor, fma, minimum, select, splat
@@ -39,16 +58,19 @@ def kernel(job: Any, real: Any) -> bool:
 
 @inlined
 def _pick_any(job: Any, points: Pointer, found: Pointer, fills: int) -> None:
-    parts, size = units(job)
+    (parts, size), later = units(job), bytes_ahead(job)
     for z in range(job.valid_low_z, job.valid_high_z):
         for y in range(job.valid_low_y, job.valid_high_y):
             for x in range(job.valid_low_x, job.valid_high_x, RUN):
                 count = min(RUN, job.valid_high_x - x)
+                prefetch_target(job, count, z, y, x)
                 trace(job, points, count, z, y, x)
                 for part in range(parts):
                     _find(
                         job, points, found, count, job.source + part * job.source_c, fills + part * size, parts * size
                     )
+                    for i in range(0, count, LANES):
+                        prefetch(found[i] + later)
                     _fetch(target_of(job, z, y, x) + part * job.target_c, job.target_x, found, 0, count, size)
 
 
@@ -74,8 +96,11 @@ def _pick_scaled(job: Any, points: Pointer, found: Pointer) -> None:
         trace(job, points, min(RUN, width - x), 0, job.valid_low_y, job.valid_low_x + x)
         _find(job, points, ahead(found, x), min(RUN, width - x), job.source, 0, 0)
     first, previous = _scaled_row(job, job.valid_low_y), -1
+    spacing = (found[width - 1] - found[0]) // width + 1
     for y in range(job.valid_low_y, job.valid_high_y):
         row = _scaled_row(job, y)
+        prefetch_target(job, width, 0, y + 1, job.valid_low_x)
+        prefetch_run(found[0] + (_scaled_row(job, y + 2) - first) * job.source_y, spacing, 0, 1, width)
         for part in range(parts):
             at = target_of(job, 0, y, job.valid_low_x) + part * job.target_c
             if row == previous:

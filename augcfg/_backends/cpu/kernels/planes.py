@@ -23,6 +23,7 @@ from augcfg._backends.cpu.kernels.simd import (
     odds,
     permutation,
     reinterpret,
+    reverse,
     splat,
 )
 from augcfg._backends.tables import U8
@@ -32,7 +33,6 @@ RUN = 256
 PITCH = RUN + 16
 """From one plane to the next. The spare values let loops run on to a whole vector."""
 
-_reversed = permutation(range(7, -1, -1))
 _joined = permutation(range(16))
 # Three vectors of interleaved values to and from three of one channel each; the first two come joined.
 _split_0, _split_1, _split_2 = (permutation(range(channel, 24, 3)) for channel in range(3))
@@ -71,15 +71,14 @@ def fill_plane(plane: Pointer, value: float, count: int) -> None:
 @inlined
 def _get(plane: Pointer, i: int, last: int, backwards: bool) -> Vector:
     if backwards:
-        values = load(plane, last - i)
-        return _reversed(values, values)
+        return reverse(load(plane, last - i))
     return load(plane, i)
 
 
 @inlined
 def _put(plane: Pointer, i: int, last: int, backwards: bool, values: Vector) -> None:
     if backwards:
-        store(plane, last - i, _reversed(values, values))
+        store(plane, last - i, reverse(values))
     else:
         store(plane, i, values)
 

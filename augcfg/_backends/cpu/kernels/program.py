@@ -26,22 +26,30 @@ from augcfg._backends.cpu.kernels.planes import PITCH, fill_plane
 from augcfg._backends.cpu.kernels.simd import LANES, Pointer, Vector, fma
 
 _CLAMPING = 1 << programs.OP_LINEAR | 1 << programs.OP_BLEND_WITH_MEAN
+_UNBOUNDED = -math.inf, math.inf
 Bounds = tuple[float, float]
 
 
 @compiled
-def run_program(job: Any, planes: Pointer, count: int, z: int, y: int, x: int) -> None:
-    """`z`, `y` and `x` are the first pixel's coordinates in the core's output."""
+def run_program(job: Any, planes: Pointer, count: int, z: int, y: int, x: int, ends_in_store: bool) -> int:
+    """`z`, `y` and `x` are the first pixel's coordinates in the core's output.
+
+    If `ends_in_store`, a last linear instruction is left for that, and where its values start is returned; else 0.
+    """
     code, at, channels = parameters(job), job.program_at, job.source_channels
-    spare = ahead(planes, job.most_channels * PITCH)
+    spare, bounds = ahead(planes, job.most_channels * PITCH), _UNBOUNDED
     while at < job.program_end:
         opcode, values = int(code[at]), ahead(code, at + 2)
+        if ends_in_store and opcode == programs.OP_LINEAR and at + code[at + 1] == job.program_end:
+            return at + 2  # type: ignore[no-any-return]
         at += int(code[at + 1])
         # These loops are bound by their stores, so a clamp that follows one is done inside it.
         clamps = _CLAMPING >> opcode & 1 != 0 or (opcode == programs.OP_MIX and channels == values[0] == 3)
-        bounds = -math.inf, math.inf
-        if clamps and at < job.program_end and code[at] == programs.OP_CLAMP:
-            bounds, at = (code[at + 2], code[at + 3]), at + 4
+        held, bounds = bounds, _UNBOUNDED
+        if at < job.program_end and code[at] == programs.OP_CLAMP:
+            wanted = code[at + 2], code[at + 3]
+            if clamps or (opcode == programs.OP_SHIFT_HUE and wanted == held):
+                bounds, at = wanted, at + 4
         if opcode == programs.OP_LINEAR:
             for c in range(channels):
                 _linear(ahead(planes, c * PITCH), count, values[c], values[channels + c], bounds)
@@ -64,6 +72,7 @@ def run_program(job: Any, planes: Pointer, count: int, z: int, y: int, x: int) -
             noise.gaussian(planes, spare, count, channels, values, z, y, x)
         else:
             channels = _run_extra(values, planes, spare, count, channels, z, y, x)
+    return 0
 
 
 @builtin(lambda values, planes, spare, count, channels, z, y, x: types.int64)
@@ -78,8 +87,10 @@ def _run_extra(context: Any, builder: Any, signature: Any, *given: Any) -> Any:
 
 @inlined
 def _linear(plane: Pointer, count: int, gain: float, bias: float, bounds: Bounds) -> None:
-    for i in range(0, count, LANES):
-        store(plane, i, clamp(fma(load(plane, i), gain, bias), bounds[0], bounds[1]))
+    for first in range(0, count, 4 * LANES):
+        for i in range(4):
+            at = first + i * LANES
+            store(plane, at, clamp(fma(load(plane, at), gain, bias), bounds[0], bounds[1]))
 
 
 @inlined

@@ -238,6 +238,11 @@ _CROSSED = 0, 1, 4, 5, 2, 3, 6, 7
 
 
 @builtin(lambda a: a)
+def reverse(context: Any, builder: Any, signature: Any, a: Any) -> Any:
+    return shuffle(builder, a, a, range(LANES)[::-1])
+
+
+@builtin(lambda a: a)
 def crossed(context: Any, builder: Any, signature: Any, a: Any) -> Any:
     """With lanes 2 and 3 in the place of 4 and 5, which is its own inverse."""
     return shuffle(builder, a, a, _CROSSED)
