@@ -1,5 +1,6 @@
 """Pixels in host or device memory, as kernels see them."""
 
+from collections.abc import Sequence
 from ctypes import c_size_t
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from augcfg._core.numbers import Array, DType, Num, Nums
+
+_DATA_OFFSET = object.__basicsize__
 
 
 @dataclass(slots=True)
@@ -50,4 +53,10 @@ def frame_addresses(first: Num, stride: Num, frames: int | None) -> Num:
 
 def address_of(array: Array) -> int:
     # In NumPy's C ABI the data pointer is an array's first field. Reading it is several times quicker than `.ctypes`.
-    return c_size_t.from_address(id(array) + object.__basicsize__).value
+    return c_size_t.from_address(id(array) + _DATA_OFFSET).value
+
+
+def addresses_of(arrays: Sequence[Array]) -> Array:
+    """The same for many, with no Python for each."""
+    fields = map(c_size_t.from_address, map(_DATA_OFFSET.__add__, map(id, arrays)))
+    return np.frombuffer(b"".join(fields), np.int64)

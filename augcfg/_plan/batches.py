@@ -14,7 +14,7 @@ import numpy as np
 from augcfg._backends.base import Backend, Job
 from augcfg._core.draws import Samples
 from augcfg._core.errors import InputError
-from augcfg._core.numbers import Array, Split, map_arrays
+from augcfg._core.numbers import Array, Split, largest, map_arrays
 from augcfg._core.threads import map_on_threads
 from augcfg._plan.outputs import Outputs, check_present, check_stackable
 from augcfg._plan.samples import Sample, is_layer, present
@@ -96,7 +96,7 @@ class Batch:
         """Runs of samples, each of which one thread plans."""
         count, size = len(self.keys), 1
         if groups is not None:
-            pixels = sum((group.frames or 1) * int(np.mean(math.prod(group.size))) for group in groups.values())
+            pixels = sum((group.frames or 1) * largest(math.prod(group.size)) for group in groups.values())
             size = self.backend.group_size(pixels, count, self.threads)
         size = -(-count // -(-count // size)) if size >= SMALLEST_GROUP else 1
         return [np.arange(start, min(start + size, count)) for start in range(0, count, size)]

@@ -28,6 +28,8 @@ class SampleKeys:
         return SampleKeys, (self.seed, True)
 
     def one(self, index: Any, epoch: Any, view: Any) -> int:
+        if type(index) is type(epoch) is type(view) is int:
+            return branch(name_key(self.seed, epoch, view), index)  # type: ignore[no-any-return]
         key = self._stream(index is None, epoch, view)
         return branch(key, next(self._calls) if index is None else integer("index", index))  # type: ignore[no-any-return]
 

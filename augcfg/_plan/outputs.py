@@ -9,7 +9,7 @@ import numpy as np
 from augcfg._backends.base import Job
 from augcfg._core.errors import InputError
 from augcfg._core.numbers import largest
-from augcfg._core.pixels import address_of
+from augcfg._core.pixels import address_of, addresses_of
 
 
 class Outputs:
@@ -32,7 +32,7 @@ class Outputs:
             each = np.broadcast(np.reshape(job.members, (-1, 1)), *job.shape)
             for i, *shape in each:
                 self.result[i] = np.empty(tuple(shape), job.result.dtype)
-            addresses = np.array([address_of(self.result[i]) for i in np.ravel(job.members)])
+            addresses = addresses_of([self.result[i] for i in np.ravel(job.members)])
             addresses, is_empty = addresses if np.ndim(job.members) else addresses.item(), job.result.frames == 0
         if not is_empty:
             backend.execute(job, addresses if isinstance(addresses, int) else addresses[:, None])
@@ -44,7 +44,7 @@ class Outputs:
                 check_stackable(self._name, [job])
                 self.result = np.empty((self._count, *job.shape), job.result.dtype)
                 self._first = job
-        if job.result.dtype != self.result.dtype or np.ndim(job.members) or job.shape != self._first.shape:
+        if job is not self._first:
             check_stackable(self._name, [self._first, job])
         return self.result
 

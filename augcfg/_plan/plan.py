@@ -15,6 +15,7 @@ from augcfg._plan.batches import Batch, by_position, count_samples
 from augcfg._plan.explain import explain
 from augcfg._plan.identity import SampleKeys, integer
 from augcfg._plan.inversion import invert
+from augcfg._plan.layouts import KnownLayouts
 from augcfg._plan.planner import MAIN_TARGETS, main_target
 from augcfg._plan.records import Replay
 from augcfg._plan.samples import Sample, check_names, present
@@ -33,6 +34,7 @@ class Plan:
         """Use `augcfg.compile`."""
         check_name(backend)
         self._planner, self._backend_name, self._keys = TapedPlanner(config), backend, keys
+        self._layouts = KnownLayouts()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Plan, (self._planner.config, self._backend_name, self._keys)
@@ -52,14 +54,20 @@ class Plan:
         The draws depend on the seed, `index`, `epoch` and `view` alone; with no `index` the plan counts its calls.
         `args` holds the values of `{arg: name}` arguments. `record` adds `out["record"]`, for `replay` and `invert`.
         """
+        key = self._keys.one(index, epoch, view)
+        if args is None and not record and (results := self._layouts.run(targets, key)):
+            return results
         planner, backend, args = self._planner, self._backend(targets), checked_args(args)
         if len(targets) == 1 and not record and (image := targets.get("image")) is not None:
-            source, key = open_source(image, "image", planner.options, "image"), self._keys.one(index, epoch, view)
-            jobs = None if args else planner.taped({"image": source}, key, backend)
+            source = open_source(image, "image", planner.options, "image")
+            if jobs := None if args else planner.taped({"image": source}, key, backend):
+                self._layouts.remember(targets, jobs)
             job = jobs["image"] if jobs else planner.image_job(source, "image", Samples(key, args), backend)
             return {"image": like(image, backend.run(job))}
         sample = Sample.open(planner, present(targets), args, backend)
-        return sample.run(sample.plan(self._keys.one(index, epoch, view), args, record))
+        jobs = sample.plan(key, args, record)
+        self._layouts.remember(targets, jobs)
+        return sample.run(jobs)
 
     def batch(
         self,

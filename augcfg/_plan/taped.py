@@ -32,7 +32,7 @@ _MOST_CASES, _MOST_INSTRUCTIONS = 64, 2**18
 
 
 @dataclass(slots=True)
-class _Paths:
+class Paths:
     """The ways in which the samples of a case have gone through planning."""
 
     case: Case
@@ -47,7 +47,7 @@ class TapedPlanner(Planner):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         self._recording = threading.Lock()
-        self._cases: dict[tuple[Any, ...], _Paths] = {}
+        self._cases: dict[tuple[Any, ...], Paths] = {}
         # A user's own operator may depend on more than its draws.
         self._foreign = next((node.label for node in walk(self.nodes) if node.foreign), None)
         self._room = 0 if self._foreign else _MOST_INSTRUCTIONS
@@ -87,22 +87,22 @@ class TapedPlanner(Planner):
                 return reason
         return ""
 
-    def _new_case(self, case: Case, player: Any) -> _Paths | None:
+    def _new_case(self, case: Case, player: Any) -> Paths | None:
         has_room = self._room > 0 and len(self._cases) < _MOST_CASES
-        return self._cases.setdefault(case, _Paths(case, player)) if has_room else None
+        return self._cases.setdefault(case, Paths(case, player)) if has_room else None
 
-    def _one_job(self, paths: _Paths, request: Request, sources: Mapping[str, Source]) -> Job | None:
+    def _one_job(self, paths: Paths, request: Request, sources: Mapping[str, Source]) -> Job | None:
         if request[FIRST_TAPE]:
             paths.player.play(request)
         while (end := paths.ends.get(request[STOPPED_AT])) is None:
-            if not self._learn(paths, request, 1):
+            if not self.learn(paths, request, 1):
                 return None
             request[FIRST_TAPE] = paths.tree.first
             paths.player.play(request)
-        shape, run = tuple(request[SHAPE : SHAPE + end[1]]), partial(self._run, paths, request, sources)
+        shape, run = tuple(request[SHAPE : SHAPE + end[1]]), Playback(self, paths, request, sources)
         return Job(sources[paths.case.name], None, [], end[0], shape, False, run)
 
-    def _group_job(self, paths: _Paths, group: Array, source: Source) -> Job | None:
+    def _group_job(self, paths: Paths, group: Array, source: Source) -> Job | None:
         stops, learnt = group[:, STOPPED_AT], True
         while learnt:
             if paths.tree.first:
@@ -110,16 +110,17 @@ class TapedPlanner(Planner):
                 paths.player.play_all(group)
             ends = {stop: paths.ends.get(stop) for stop in set(stops.tolist())}
             missed = [group[stops == stop] for stop, end in ends.items() if end is None]
-            learnt = [rows for rows in missed if self._learn(paths, rows[0].tolist(), len(rows))] != []
+            learnt = [rows for rows in missed if self.learn(paths, rows[0].tolist(), len(rows))] != []
         forms = {stop: end and (end[0].dtype, end[1]) for stop, end in ends.items()}
         if len(kinds := list(dict.fromkeys(forms.values()))) > 1:
             raise Split(np.array([kinds.index(forms[stop]) for stop in stops.tolist()]))
         if (end := ends.popitem()[1]) is None:
             return None
-        shape = tuple([group[:, word : word + 1] for word in range(SHAPE, SHAPE + end[1])])
+        extents = group[:, SHAPE : SHAPE + end[1]]
+        shape = tuple(extents[0].tolist() if (extents == extents[0]).all() else extents.T[..., None])
         return Job(source, None, [], end[0], shape, False, partial(_run_group, paths, group))
 
-    def _learn(self, paths: _Paths, request: Sequence[int], samples: int) -> bool:
+    def learn(self, paths: Paths, request: Sequence[int], samples: int) -> bool:
         """Counts the samples that stopped short where this one did. Says whether a tape now takes them further."""
         stop = request[STOPPED_AT]
         paths.misses[stop] = misses = paths.misses.get(stop, 0) + samples
@@ -138,21 +139,33 @@ class TapedPlanner(Planner):
         finally:
             self._recording.release()
 
-    def _run(self, paths: _Paths, request: Request, sources: Mapping[str, Source], address: int) -> None:
-        request[TARGET], (name, _, in_place, *_), player = address, paths.case, paths.player
-        if in_place:
+
+@dataclass(slots=True)
+class Playback:
+    """Runs one sample's planned request into the output at an address."""
+
+    planner: TapedPlanner
+    paths: Paths
+    request: Request
+    sources: Mapping[str, Source]
+
+    def __call__(self, address: int) -> None:
+        paths, request, name, player = self.paths, self.request, self.paths.case.name, self.paths.player
+        request[TARGET] = address
+        if paths.case.in_place:
             return player.play(request)
-        pixels = player.fetch(sources[name], requests.wanted_read(request, len(sources[name].size)), None)
+        source = self.sources[name]
+        pixels = player.fetch(source, requests.wanted_read(request, len(source.size)), None)
         requests.set_pixels(request, pixels)
         player.play(request)
         if request[STOPPED_AT] not in paths.ends:  # The decoder's strides call for another kernel.
-            self._learn(paths, request, 1)
-            job = self.plan(sources, Samples(requests.key_of(request), {}), player)[name]
+            self.planner.learn(paths, request, 1)
+            job = self.planner.plan(self.sources, Samples(requests.key_of(request), {}), player)[name]
             job.input = pixels
             player.execute(job, address)
         return None
 
 
-def _run_group(paths: _Paths, group: Array, addresses: Array) -> None:
+def _run_group(paths: Paths, group: Array, addresses: Array) -> None:
     group[:, TARGET : TARGET + 1] = addresses
     paths.player.play_all(group)

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 from itertools import chain
+from operator import attrgetter, countOf
 from typing import Any, Self
 
 import numpy as np
 
 from augcfg._core.geometry import Box
 from augcfg._core.numbers import Array, Num
-from augcfg._core.pixels import Pixels, address_of, frame_addresses
+from augcfg._core.pixels import Pixels, address_of, addresses_of, frame_addresses
 from augcfg._sources.arrays import ArraySource, with_axes
 from augcfg._sources.base import Read, Source
 
@@ -37,13 +38,16 @@ class ArrayGroup(Source):
         if type(batch) is np.ndarray and batch.dtype == first.dtype:
             address = address_of(batch) + batch.strides[0] * np.arange(len(batch))[:, None]
             return ArrayGroup(first, batch, address, batch.shape[1:], batch.strides[1:])
-        ndim, dtype = len(first.axis_names), first.dtype
-        if not all(type(array) is np.ndarray and array.ndim == ndim and array.dtype == dtype for array in batch):
+        batch = list(batch)
+        if set(map(type, batch)) != {np.ndarray} or countOf(map(attrgetter("dtype"), batch), first.dtype) < len(batch):
             return None
-        shape, strides = columns([array.shape for array in batch]), columns([array.strides for array in batch])
+        shapes = list(map(attrgetter("shape"), batch))
+        if set(map(len, shapes)) != {len(first.axis_names)}:
+            return None
+        shape, strides = columns(shapes), columns(list(map(attrgetter("strides"), batch)))
         if not differ_only_in_size(first, shape):
             return None
-        return ArrayGroup(first, batch, np.array(list(map(address_of, batch)))[:, None], shape, strides)
+        return ArrayGroup(first, batch, addresses_of(batch)[:, None], shape, strides)
 
     def take(self, members: Array) -> Self:
         def rows(value: Num) -> Num:

@@ -6,12 +6,12 @@ from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
 
-from augcfg._backends.cpu.kernels.linking import Function, builtin, call_symbol, with_short_loops
+from augcfg._backends.cpu.kernels.linking import Function, builtin, call_symbol, inlined, with_short_loops
 from augcfg._backends.cpu.kernels.simd import LANES, VectorType, element_of, shuffle
 from augcfg._backends.tables import HEADER
 
 _WORD = ir.IntType(64)
-_HEADER_BYTES, _LINE = HEADER.itemsize, 64
+_HEADER_BYTES, _LINE, _LEAST_PREFETCHED = HEADER.itemsize, 64, 48
 
 
 def load_from(builder: Any, address: Any, kind: Any) -> Any:
@@ -94,14 +94,20 @@ def prefetch(context: Any, builder: Any, signature: Any, address: Any) -> Any:
     return context.get_dummy_value()
 
 
-@with_short_loops
+@inlined
 def prefetch_run(address: int, step: int, gap: int, channels: int, count: int) -> None:
     """Of pixels that lie `step` bytes apart. Rows are too short for the processor to do this in time by itself."""
-    if abs(step) <= _LINE:
-        lowest, length = address + min(step, 0) * (count - 1), abs(step) * count
-        for c in range(channels if abs(gap) > abs(step) else 1):
-            for at in range(lowest + c * gap, lowest + c * gap + length, _LINE):
-                prefetch(at)
+    if count >= _LEAST_PREFETCHED and abs(step) <= _LINE:
+        _prefetch_planes(
+            address + min(step, 0) * (count - 1), abs(step) * count, gap, channels if abs(gap) > abs(step) else 1
+        )
+
+
+@with_short_loops
+def _prefetch_planes(lowest: int, length: int, gap: int, planes: int) -> None:
+    for c in range(planes):
+        for at in range(lowest + c * gap, lowest + c * gap + length, _LINE):
+            prefetch(at)
 
 
 @builtin(lambda values, index: VectorType(values.dtype))
