@@ -15,6 +15,8 @@ from augcfg._core.numbers import Num, Nums, clip
 OP_LINEAR, OP_MIX, OP_SELECT, OP_CLAMP, OP_BLEND_WITH_MEAN, OP_SHIFT_HUE, OP_SALT_AND_PEPPER, OP_GAUSSIAN = range(8)
 OP_ROUND, OP_QUANTIZE, OP_LINEAR_ABOVE, OP_POWER, OP_EXTREMES, OP_TO_HSV, OP_FROM_HSV = range(8, 15)
 OP_LOOKUP, OP_UNIFORM_GAIN, OP_POISSON, OP_HOLES, OP_GRID = range(15, 20)
+FIRST_PLACED = OP_SALT_AND_PEPPER
+"""No instruction before this opcode depends on where a pixel is."""
 FIRST_EXTRA = OP_ROUND
 """From this opcode on, instructions are the less common ones."""
 

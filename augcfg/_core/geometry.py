@@ -5,6 +5,7 @@ matrices are in `x, y, z` order and continuous coordinates, where a pixel's cent
 """
 
 from dataclasses import dataclass
+from operator import sub
 from typing import Literal, TypeAlias
 
 from augcfg._core import matrices
@@ -137,7 +138,7 @@ class Box:
 
     @property
     def size(self) -> Nums:
-        return tuple([high - low for low, high in zip(self.low, self.high, strict=True)])
+        return tuple(map(sub, self.high, self.low))
 
 
 Resample: TypeAlias = Move | Resize | Warp

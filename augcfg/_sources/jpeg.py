@@ -63,7 +63,7 @@ class JpegSource(JpegStill):
     def _decode_window(self, data: bytes, window: Window, request: Read) -> Array:
         (height, width), box, reduction = window.pixels.size, request.box, request.reduction
         tables = [segment for segment in self.header.tables if segment.marker != DHT]
-        stream = b"".join([*_head(data, self.header, tables, (height, width)), window.scan])
+        stream = b"".join([*_head(data, self.header, tables, (height, width)), *window.scan])
         pixels = self._decode_stream(stream, height, width, reduction)
         top, left = (edge // reduction for edge in window.pixels.low)
         return pixels[box.low[0] - top : box.high[0] - top, box.low[1] - left : box.high[1] - left]

@@ -1,5 +1,6 @@
 """A window of a baseline JPEG as a small JPEG of its own, which decodes to the very same pixels."""
 
+from array import array
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +21,7 @@ _DC_SIZES = range(12)
 class Window:
     pixels: Box
     """Where it lies in the picture."""
-    scan: bytes
+    scan: list[bytes | memoryview]
     """Huffman tables, the scan's header and data, and the end marker."""
 
 
@@ -57,27 +58,26 @@ def cut_window(data: bytes, header: JpegHeader, units: Box) -> Window | None:
     selectors = list(zip(scan[5:-3:2], scan[6:-3:2], strict=True))
     if [id for id, _ in selectors] != [component.id for component in header.components]:
         return None
-    arrays = {name: np.frombuffer(table, np.uint8) for name, table in tables.items()}
-    components: list[int] = []
+    definitions, places = b"", {}
+    for name, table in tables.items():
+        definitions, places[name] = definitions + bytes([name]) + table, len(definitions) + 1
+    components, start = [], address_of(np.frombuffer(definitions, np.uint8))
     for component, (_, chosen) in zip(header.components, selectors, strict=True):
-        dc, ac = arrays.get(chosen >> 4), arrays.get(0x10 | chosen & 15)
+        dc, ac = places.get(chosen >> 4), places.get(0x10 | chosen & 15)
         if dc is None or ac is None:
             return None
-        components += component.across * component.down if len(selectors) > 1 else 1, address_of(dc), address_of(ac)
-    size, unit = (header.height, header.width), header.unit_size
-    given = np.frombuffer(data, np.uint8, offset=header.scan.end)
-    out = np.empty(len(given) + 16 * units.size[0] + 64, np.uint8)
-    down, across = (-(-extent // step) for extent, step in zip(size, unit, strict=True))
-    buffers = address_of(given), len(given), address_of(out), len(out) - 16
-    request = np.array([*buffers, across, down, *units.low, *units.high, len(selectors), *components], np.int64)
-    if not get_kernel("jpeg_window", False)(address_of(request), 1, 0):
+        components += [component.across * component.down if len(selectors) > 1 else 1, start + dc, start + ac]
+    (unit_height, unit_width), given = header.unit_size, np.frombuffer(data, np.uint8, offset=header.scan.end)
+    out = np.empty(len(given) * 9 // 8 + 32 * (units.high[0] - units.low[0]) + 64, np.uint8)
+    buffers = address_of(given), len(given), address_of(out), len(out)
+    across, down = -(-header.width // unit_width), -(-header.height // unit_height)
+    request = array("q", (*buffers, across, down, *units.low, *units.high, len(selectors), *components))
+    if not get_kernel("jpeg_window", False)(request.buffer_info()[0], 1, 0):
         raise MemoryError
     if request[3] < 0:
         return None
-    definitions = b"".join([bytes([name]) + table for name, table in tables.items()])
-    coded = out[: request[3]].tobytes().replace(b"\xff", b"\xff\0")
-    parts = b"\xff\xc4", (len(definitions) + 2).to_bytes(2), definitions, scan[:-3], b"\0\x3f\0", coded, END
-    return Window(pixels_under(header, units), b"".join(parts))
+    head = b"\xff\xc4", (len(definitions) + 2).to_bytes(2), definitions, scan[:-3], b"\0\x3f\0"
+    return Window(pixels_under(header, units), [*head, out.data[: request[3]], END])
 
 
 def _huffman_tables(data: bytes, header: JpegHeader) -> dict[int, bytes]:

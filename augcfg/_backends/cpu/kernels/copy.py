@@ -5,9 +5,10 @@ from typing import Any
 from augcfg._backends.cpu.kernels.borders import fold_run
 from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish, finish_margin, prefetch_target
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
-from augcfg._backends.cpu.kernels.memory import ahead, allocate, parameters, pointer, prefetch_run, release
+from augcfg._backends.cpu.kernels.memory import ahead, allocate, parameters, pointer, prefetch, prefetch_run, release
 from augcfg._backends.cpu.kernels.planes import RUN, load_planes, plane_bytes
 from augcfg._backends.cpu.kernels.simd import Pointer
+from augcfg._backends.programs import FIRST_PLACED
 
 
 @inlined
@@ -28,21 +29,53 @@ def load_run(job: Any, planes: Pointer, count: int, z: int, y: int, x: int, poli
         done += length
 
 
+@inlined
+def _source_at(job: Any, z: int, y: int, x: int) -> Any:
+    """With no border, so only for prefetching."""
+    row = job.source + (z - job.skipped_z) * job.source_z + (y - job.skipped_y) * job.source_y
+    return row + (x - job.skipped_x) * job.source_x
+
+
+@inlined
+def _rows_in_a_run(job: Any) -> int:
+    """Short rows share a run if they adjoin in the target, and no instruction asks where a pixel is."""
+    width, code, at = job.valid_high_x - job.valid_low_x, parameters(job), job.program_at
+    while at < job.program_end and code[at] < FIRST_PLACED:
+        at += int(code[at + 1])
+    adjoin = width > 0 and abs(job.target_y) == width * abs(job.target_x) and not job.measures
+    return max(RUN // width, 1) if adjoin and at >= job.program_end else 1
+
+
+@inlined
+def _finish_rows(job: Any, planes: Pointer, z: int, y: int, rows: int, policy: int) -> None:
+    width, downwards = job.valid_high_x - job.valid_low_x, (job.target_y > 0) == (job.target_x > 0)
+    first, step = (y, 1) if downwards else (y + rows - 1, -1)
+    prefetch_target(job, rows * width, z, first, job.valid_low_x)
+    for row in range(rows):
+        later = _source_at(job, z, y + rows + row, job.valid_low_x)
+        prefetch(later)
+        prefetch(later + (width - 1) * job.source_x)
+        load_run(job, ahead(planes, row * width), width, z, first + row * step, job.valid_low_x, policy)
+    finish(job, planes, rows * width, z, first, job.valid_low_x)
+
+
 @compiled
 def kernel(job: Any, real: Any) -> bool:
     scratch = allocate(plane_bytes(job, real) + SLACK)
     if not scratch:
         return False
     planes, policy = pointer(aligned(scratch), real), int(parameters(job)[0])
+    together = _rows_in_a_run(job)
     for z in range(job.valid_low_z, job.valid_high_z):
-        for y in range(job.valid_low_y, job.valid_high_y):
+        for y in range(job.valid_low_y, job.valid_high_y, together):
+            if together > 1:
+                _finish_rows(job, planes, z, y, min(together, job.valid_high_y - y), policy)
+                continue
             for x in range(job.valid_low_x, job.valid_high_x, RUN):
                 count = min(RUN, job.valid_high_x - x)
                 load_run(job, planes, count, z, y, x, policy)
                 prefetch_target(job, count, z, y, x)
-                next_run = job.source + (y + 1 - job.skipped_y) * job.source_y + (x - job.skipped_x) * job.source_x
-                next_run += (z - job.skipped_z) * job.source_z
-                prefetch_run(next_run, job.source_x, job.source_c, job.source_channels, count)
+                prefetch_run(_source_at(job, z, y + 1, x), job.source_x, job.source_c, job.source_channels, count)
                 finish(job, planes, count, z, y, x)
     finish_margin(job, planes)
     release(scratch)

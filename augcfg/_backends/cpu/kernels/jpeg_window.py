@@ -14,15 +14,16 @@ from augcfg._backends.cpu.kernels.linking import builtin, compiled, inlined
 from augcfg._backends.cpu.kernels.memory import (
     address_of,
     ahead,
-    allocate,
+    bytes_loader,
+    clear_bytes,
     copy_bytes,
-    load,
     load_from,
     pointer,
     release,
+    reserve,
     store_to,
 )
-from augcfg._backends.cpu.kernels.simd import Pointer, lane_bits
+from augcfg._backends.cpu.kernels.simd import Pointer, lane_bits, lowest_bit
 
 _LOOK = 11
 """The bits that one look-up sees."""
@@ -34,6 +35,7 @@ _DC, _AC, _BITS, _STEPS, _TABLES = 0, 2 * _ENTRIES, 4 * _ENTRIES, 5 * _ENTRIES, 
 _OVERRUN = 1024
 """Zero bytes after the data, more than a block can run past its end."""
 _LEFT_OVER_BITS = 8 * 16
+_load_32 = bytes_loader(32)
 _signed: Any = np.int64  # In Numba, arithmetic that mixes signed and unsigned integers gives floats.
 
 
@@ -75,15 +77,25 @@ def _copy_bits(out: int, position: int, data: int, first: int, end: int) -> int:
     return position  # type: ignore[no-any-return]
 
 
+@inlined
+def _next_ff(given: Pointer, i: int, size: int) -> int:
+    """The place of the next FF byte, or `size`."""
+    while i + 32 <= size:
+        found = lane_bits(_load_32(address_of(given) + i) == 255)
+        if found:
+            return i + lowest_bit(found)  # type: ignore[no-any-return]
+        i += 32
+    while i < size and given[i] != 255:
+        i += 1
+    return i
+
+
 @compiled
 def _unstuff(source: int, size: int, data: int) -> int:
     """Copies the scan without the zero after each FF byte, up to the first marker. Returns its length in bits."""
     given, start, i, length = pointer(source, np.uint8), 0, 0, 0
     while i < size:
-        while i + 8 <= size and not lane_bits(load(given, i) == 255):
-            i += 8
-        while i < size and given[i] != 255:
-            i += 1
+        i = _next_ff(given, i, size)
         stuffed = i + 1 < size and given[i + 1] == 0
         copy_bytes(data + length, source + start, i + stuffed - start)
         length += i + stuffed - start
@@ -91,6 +103,21 @@ def _unstuff(source: int, size: int, data: int) -> int:
             break
         start = i = i + 2
     return 8 * length
+
+
+@compiled
+def _stuff(data: int, size: int, out: int, room: int) -> int:
+    """The reverse, into `room` bytes. Returns the length, or -1."""
+    given, start, length = pointer(data, np.uint8), 0, 0
+    while start < size:
+        end = min(_next_ff(given, start, size) + 1, size)
+        if length + end - start >= room:
+            return -1
+        copy_bytes(out + length, data + start, end - start)
+        length += end - start
+        pointer(out, np.uint8)[length] = 0
+        start, length = end, length + (given[end - 1] == 255)
+    return length
 
 
 @compiled
@@ -150,37 +177,43 @@ def _index_runs(tables: Pointer) -> None:
 
 
 @inlined
-def _symbol_at(data: int, position: int, index: Pointer, table: Pointer) -> tuple[int, int]:
-    word = _bits_at(data, position)
+def _symbol_of(word: int, index: Pointer, table: Pointer) -> tuple[int, int]:
     entry = 2 * _top(word, _LOOK)
     return (_signed(index[entry]), _signed(index[entry + 1])) if index[entry] else _find_code(table, _top(word, 16))
 
 
 @inlined
-def _read_dc(data: int, position: int, tables: Pointer, table: Pointer) -> tuple[int, int]:
-    """The position after a DC difference, or -1 if it is corrupt, and its value."""
-    length, size = _symbol_at(data, position, ahead(tables, _DC), table)
-    value = _top(_bits_at(data, position + length), size & 15)
-    negative = _signed(2 * value < 1 << (size & 15))
-    return position + length + size if length and size < 12 else -1, value - negative * ((1 << (size & 15)) - 1)
+def _skip(data: int, position: int, bits: int) -> tuple[int, int]:
+    """The position up to 31 bits on, and at least 26 bits from there.
+
+    Loading at the old position keeps the load out of the chain from one look-up to the next.
+    """
+    return position + bits, _bits_at(data, position) << np.uint64(bits)
 
 
 @inlined
-def _skip_ac(data: int, position: int, tables: Pointer, table: Pointer) -> int:
-    """The position after a block's AC coefficients, or -1 if they are corrupt."""
-    coefficient, word = 1, _bits_at(data, position)
+def _read_dc(data: int, position: int, word: int, tables: Pointer, table: Pointer) -> tuple[int, int]:
+    """The bits that a DC difference takes, or 0 if it is corrupt, and its value."""
+    length, size = _symbol_of(word, ahead(tables, _DC), table)
+    value = _top(_bits_at(data, position) << np.uint64(length), size & 15)
+    negative = _signed(2 * value < 1 << (size & 15))
+    return length + size if length and size < 12 else 0, value - negative * ((1 << (size & 15)) - 1)
+
+
+@inlined
+def _skip_ac(data: int, position: int, word: int, tables: Pointer, table: Pointer) -> tuple[int, int]:
+    """The position after a block's AC coefficients, or -1 if they are corrupt, and the bits there."""
+    coefficient = 1
     while coefficient < 64:
         entry = _top(word, _LOOK)
         bits, reached = _signed(tables[_BITS + entry]), coefficient + _signed(tables[_STEPS + entry])
         if reached & _UNSURE:  # The block may end without an end code among these symbols, so take just one.
-            length, symbol = _symbol_at(data, position, ahead(tables, _AC), table)
+            length, symbol = _symbol_of(word, ahead(tables, _AC), table)
             bits, reached = length + (symbol & 15), coefficient + _step_of(symbol)
             if not length or 64 < reached < _END:
-                return -1
-        # Reloading at the old position keeps the load out of the chain from one look-up to the next.
-        word = _bits_at(data, position) << np.uint64(bits)
-        position, coefficient = position + bits, reached
-    return position
+                return -1, word
+        (position, word), coefficient = _skip(data, position, bits), reached
+    return position, word
 
 
 @compiled
@@ -197,20 +230,20 @@ def _write_dc(out: int, position: int, table: Pointer, difference: int) -> int:
 
 
 @compiled
-def _cut(job: Pointer, data: int, end: int, tables: Pointer, levels: Pointer) -> int:
+def _cut(job: Pointer, data: int, end: int, out: int, tables: Pointer, levels: Pointer) -> int:
     """The bits written, or -1. `levels` holds each component's DC level in the input, then in the output."""
-    out, room, across, down, top, left, bottom, right, components = (
-        job[2], 8 * job[3], job[4], job[5], job[6], job[7], job[8], job[9], job[10],
-    )  # fmt: skip
-    position, written, pending = 0, 0, 0
+    room, across, down, components = 8 * job[3], job[4], job[5], job[10]
+    top, left, bottom, right = job[6], job[7], job[8], job[9]
+    position, word, written, pending = 0, _bits_at(data, 0), 0, 0
     for row in range(bottom):
         for column in range(across):
             for c in range(components):
                 own, dc, ac = ahead(tables, c * _TABLES), pointer(job[12 + 3 * c], np.uint8), job[13 + 3 * c]
                 for block in range(job[11 + 3 * c]):
-                    after, difference = _read_dc(data, position, own, dc)
-                    if after < 0:
+                    bits, difference = _read_dc(data, position, word, own, dc)
+                    if not bits:
                         return -1
+                    after, word = _skip(data, position, bits)
                     levels[c] += difference
                     if column == left and block == 0 and row >= top:
                         if written + position - pending + 128 > room:
@@ -219,7 +252,7 @@ def _cut(job: Pointer, data: int, end: int, tables: Pointer, levels: Pointer) ->
                         written, pending = _write_dc(out, written, dc, levels[c] - levels[4 + c]), after
                         if written < 0:
                             return -1
-                    position = _skip_ac(data, after, own, pointer(ac, np.uint8))
+                    position, word = _skip_ac(data, after, word, own, pointer(ac, np.uint8))
                     if not 0 <= position <= end:
                         return -1
             if column == right - 1 and row >= top:
@@ -240,13 +273,14 @@ def kernel(request: Any, real: Any) -> bool:
     """The request is `int64`s: the scan's address and size, the output's, the units across and down, the window's top,
     left, bottom and right, the number of components, and for each its blocks a unit and its two tables' addresses.
 
-    The output's size becomes the bytes written, before stuffing, or -1 if the data is not sound.
+    The output's size becomes the bytes written, or -1 if the data is not sound.
     """
     job = pointer(address_of(request), np.int64)
     tables_at = 64 + job[10] * _TABLES
-    scratch = allocate(tables_at + job[1] + _OVERRUN)
+    scratch = reserve(tables_at + job[1] + _OVERRUN + job[3] + 16)
     if not scratch:
         return False
+    clear_bytes(scratch, tables_at)
     for c in range(job[10]):
         tables = pointer(scratch + 64 + c * _TABLES, np.uint8)
         if c and job[12 + 3 * c] == job[9 + 3 * c] and job[13 + 3 * c] == job[10 + 3 * c]:
@@ -255,7 +289,10 @@ def kernel(request: Any, real: Any) -> bool:
         _index_codes(pointer(job[12 + 3 * c], np.uint8), ahead(tables, _DC))
         _index_codes(pointer(job[13 + 3 * c], np.uint8), ahead(tables, _AC))
         _index_runs(tables)
-    end = _unstuff(job[0], job[1], scratch + tables_at)
-    job[3] = _cut(job, scratch + tables_at, end, pointer(scratch + 64, np.uint8), pointer(scratch, np.int64)) >> 3
+    data, out = scratch + tables_at, scratch + tables_at + job[1] + _OVERRUN
+    end = _unstuff(job[0], job[1], data)
+    clear_bytes(data + (end >> 3), _OVERRUN)
+    written = _cut(job, data, end, out, pointer(scratch + 64, np.uint8), pointer(scratch, np.int64))
+    job[3] = _stuff(out, written >> 3, job[2], job[3]) if written >= 0 else -1
     release(scratch)
     return True

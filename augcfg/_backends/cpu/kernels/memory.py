@@ -86,6 +86,12 @@ def copy_bytes(context: Any, builder: Any, signature: Any, target: Any, source: 
     return context.get_dummy_value()
 
 
+@builtin(lambda target, size: types.void)
+def clear_bytes(context: Any, builder: Any, signature: Any, target: Any, size: Any) -> Any:
+    cgutils.memset(builder, builder.inttoptr(target, cgutils.voidptr_t), size, 0)
+    return context.get_dummy_value()
+
+
 @builtin(lambda address: types.void)
 def prefetch(context: Any, builder: Any, signature: Any, address: Any) -> Any:
     """Asks for a cache line that will soon be needed. Any address is safe."""

@@ -21,6 +21,7 @@ from augcfg._backends.cpu.kernels.memory import (
     ahead,
     allocate,
     copy_bytes,
+    gather_at,
     load,
     pointer,
     prefetch,
@@ -30,7 +31,7 @@ from augcfg._backends.cpu.kernels.memory import (
 )
 from augcfg._backends.cpu.kernels.planes import PITCH, RUN
 from augcfg._backends.cpu.kernels.raw import FILL_PIXELS, copy_run, encode_pixel, fill_margin, units, with_known_size
-from augcfg._backends.cpu.kernels.simd import LANES, Pointer, Vector, floor, fma, minimum, select, splat
+from augcfg._backends.cpu.kernels.simd import LANES, Pointer, Vector, floor, fma, minimum, reverse, select, splat
 from augcfg._backends.tables import EDGE, LINK_FILL, LINK_POLICY, NO_BEND, PAD
 from augcfg._core.geometry import NEAREST_BIAS
 
@@ -140,5 +141,9 @@ def _find(job: Any, points: Pointer, found: Pointer, count: int, source: int, fi
 @with_known_size
 @inlined
 def _fetch(target: int, step: int, found: Pointer, shift: int, count: int, size: int) -> None:
-    for i in range(count):
+    whole = count & -LANES if size == 1 and abs(step) == 1 else 0
+    for i in range(0, whole, LANES):
+        values = gather_at(shift, ahead(found, i), np.uint8)
+        store(pointer(target, np.uint8), i if step > 0 else 1 - LANES - i, values if step > 0 else reverse(values))
+    for i in range(whole, count):
         copy_bytes(target + i * step, found[i] + shift, size)

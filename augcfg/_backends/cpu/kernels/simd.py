@@ -200,7 +200,7 @@ def reinterpret(context: Any, builder: Any, signature: Any, value: Any, like: An
 @builtin(lambda mask: types.int64)
 def lane_bits(context: Any, builder: Any, signature: Any, mask: Any) -> Any:
     """A bit for each lane of a mask: 0 if none is set, `ALL_LANES` if all are."""
-    return builder.zext(builder.bitcast(mask, ir.IntType(LANES)), ir.IntType(64))
+    return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), ir.IntType(64))
 
 
 ALL_LANES = 2**LANES - 1
