@@ -6,7 +6,16 @@ import numpy as np
 
 from augcfg._backends.cpu.kernels.borders import fold_run
 from augcfg._backends.cpu.kernels.columns import is_packed, sum_layout, sum_rows, whole_vectors
-from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish, finish_margin, makes_pixels, target_of
+from augcfg._backends.cpu.kernels.finishing import (
+    SLACK,
+    aligned,
+    finish,
+    finish_margin,
+    makes_pixels,
+    prefetch_source,
+    prefetch_target,
+    target_of,
+)
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
 from augcfg._backends.cpu.kernels.memory import (
     address_of,
@@ -48,6 +57,8 @@ def kernel(job: Any, real: Any) -> bool:
     if makes_pixels(job):
         for z in range(job.valid_low_z, job.valid_high_z):
             for y in range(job.valid_low_y, job.valid_high_y):
+                prefetch_target(job, job.valid_high_x - job.valid_low_x, z, y, job.valid_low_x)
+                prefetch_source(job, job.width, z, y + int(values[2]) + 1, job.skipped_x)
                 term = ahead(values, 4)
                 for index in range(int(values[0])):
                     window = _sum_down(job, term, z - job.skipped_z, y - job.skipped_y, offsets, weights, sums, room)

@@ -3,9 +3,17 @@
 from typing import Any
 
 from augcfg._backends.cpu.kernels.borders import fold_run
-from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish, finish_margin, prefetch_target
+from augcfg._backends.cpu.kernels.finishing import (
+    SLACK,
+    aligned,
+    finish,
+    finish_margin,
+    prefetch_source,
+    prefetch_target,
+    source_at,
+)
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
-from augcfg._backends.cpu.kernels.memory import ahead, allocate, parameters, pointer, prefetch, prefetch_run, release
+from augcfg._backends.cpu.kernels.memory import ahead, allocate, parameters, pointer, prefetch, release
 from augcfg._backends.cpu.kernels.planes import RUN, load_planes, plane_bytes
 from augcfg._backends.cpu.kernels.simd import Pointer
 from augcfg._backends.programs import FIRST_PLACED
@@ -30,13 +38,6 @@ def load_run(job: Any, planes: Pointer, count: int, z: int, y: int, x: int, poli
 
 
 @inlined
-def _source_at(job: Any, z: int, y: int, x: int) -> Any:
-    """With no border, so only for prefetching."""
-    row = job.source + (z - job.skipped_z) * job.source_z + (y - job.skipped_y) * job.source_y
-    return row + (x - job.skipped_x) * job.source_x
-
-
-@inlined
 def _rows_in_a_run(job: Any) -> int:
     """Short rows share a run if they adjoin in the target, and no instruction asks where a pixel is."""
     width, code, at = job.valid_high_x - job.valid_low_x, parameters(job), job.program_at
@@ -52,7 +53,7 @@ def _finish_rows(job: Any, planes: Pointer, z: int, y: int, rows: int, policy: i
     first, step = (y, 1) if downwards else (y + rows - 1, -1)
     prefetch_target(job, rows * width, z, first, job.valid_low_x)
     for row in range(rows):
-        later = _source_at(job, z, y + rows + row, job.valid_low_x)
+        later = source_at(job, z, y + rows + row, job.valid_low_x)
         prefetch(later)
         prefetch(later + (width - 1) * job.source_x)
         load_run(job, ahead(planes, row * width), width, z, first + row * step, job.valid_low_x, policy)
@@ -75,7 +76,7 @@ def kernel(job: Any, real: Any) -> bool:
                 count = min(RUN, job.valid_high_x - x)
                 load_run(job, planes, count, z, y, x, policy)
                 prefetch_target(job, count, z, y, x)
-                prefetch_run(_source_at(job, z, y + 1, x), job.source_x, job.source_c, job.source_channels, count)
+                prefetch_source(job, count, z, y + 1, x)
                 finish(job, planes, count, z, y, x)
     finish_margin(job, planes)
     release(scratch)

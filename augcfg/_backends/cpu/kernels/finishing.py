@@ -25,6 +25,18 @@ def target_of(job: Any, z: int, y: int, x: int) -> int:
 
 
 @inlined
+def source_at(job: Any, z: int, y: int, x: int) -> Any:
+    """With no border, so only for prefetching."""
+    row = job.source + (z - job.skipped_z) * job.source_z + (y - job.skipped_y) * job.source_y
+    return row + (x - job.skipped_x) * job.source_x
+
+
+@inlined
+def prefetch_source(job: Any, count: int, z: int, y: int, x: int) -> None:
+    prefetch_run(source_at(job, z, y, x), job.source_x, job.source_c, job.source_channels, count)
+
+
+@inlined
 def prefetch_target(job: Any, count: int, z: int, y: int, x: int) -> None:
     if not job.measures:
         prefetch_run(target_of(job, z, y, x), job.target_x, job.target_c, job.target_channels, count)

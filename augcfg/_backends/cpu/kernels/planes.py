@@ -47,6 +47,7 @@ _spread_0, _spread_1, _spread_2 = (
 )
 _unpacked = permutation([3 * i + 8 * (i > 3) + min(byte, 2) for i in range(8) for byte in range(4)])
 _packed = permutation([4 * (i // 3) + i % 3 for i in range(24)])
+_in_turn = permutation([16 * (i // 4 % 2) + 4 * (i // 8) + i % 4 for i in range(24)])
 _interleaved = permutation([16 * (i // 12) + 4 * (i % 3) + i // 3 % 4 for i in range(24)])
 
 
@@ -213,6 +214,15 @@ def write_byte_triples(address: int, r: Vector, g: Vector, b: Vector) -> None:
         write_byte_pixels(address, to_byte(r) | to_byte(g) << 8 | to_byte(b) << 16)
 
 
+@inlined
+def _store_bytes(plane: Pointer, count: int, address: int) -> None:
+    for first in range(0, count, 3 * LANES):
+        i = min(first, count - 3 * LANES)
+        at = ahead(plane, i)
+        raw = _saturate(_at_most_255(load(at, 0)), _at_most_255(load(at, LANES)), _at_most_255(load(at, 2 * LANES)))
+        store(pointer(address + i, np.uint8), 0, _in_turn(raw, raw))
+
+
 @compiled
 def store_planes(
     planes: Pointer, count: int, address: int, code: int, item: int, channels: int, step: int, gap: int
@@ -243,7 +253,9 @@ def store_planes(
         return
     for c in range(channels):
         plane = ahead(planes, c * PITCH)
-        if last >= 0 and abs(step) == item:
+        if HAS_AVX2 and item_size(planes) == 4 and code == U8 and step == 1 and count >= 3 * LANES:
+            _store_bytes(plane, count, address + c * gap)
+        elif last >= 0 and abs(step) == item:
             for first in range(0, count, LANES):
                 i = min(first, last)
                 write(lowest + c * gap + i * item, code, _get(plane, i, last, backwards))

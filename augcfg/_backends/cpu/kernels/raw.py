@@ -7,16 +7,17 @@ import numpy as np
 from augcfg._backends.cpu.kernels.finishing import made_columns, target_of
 from augcfg._backends.cpu.kernels.formats import write_each
 from augcfg._backends.cpu.kernels.linking import Function, compiled, inlined
-from augcfg._backends.cpu.kernels.memory import ahead, bytes_loader, copy_bytes, parameters, pointer, store
+from augcfg._backends.cpu.kernels.memory import ahead, bytes_loader, copy_bytes, parameters, pointer, prefetch, store
 from augcfg._backends.cpu.kernels.simd import Pointer, permutation, splat
 
 FILL_PIXELS = 64
 """How many copies of the margin's pixel are kept, to fill from in blocks."""
 
-_load_16 = bytes_loader(16)
+_load_16, _load_48 = bytes_loader(16), bytes_loader(48)
 _mirror_1, _mirror_2, _mirror_4, _mirror_8 = (
     permutation([16 - size - i // size * size + i % size for i in range(16)]) for size in (1, 2, 4, 8)
 )
+_mirror_triples = permutation([45 - i // 3 * 3 + i % 3 for i in range(48)])
 _mirror_3 = permutation([*(13 - i // 3 * 3 + i % 3 for i in range(15)), 0])
 
 
@@ -65,6 +66,13 @@ def _copy_each(target: int, target_step: int, source: int, source_step: int, cou
 def _mirror_blocks(target: int, source: int, count: int, size: int) -> int:
     """Copies pixels 16 bytes at a time, reading down from `source`, and returns how many."""
     done = 0
+    while size == 3 and count - done >= 16:
+        lowest = source - 3 * done - 45
+        prefetch(lowest + 3 * count)  # In a contiguous array, that is the next row.
+        prefetch(target + 3 * (done + count))
+        pixels = _load_48(lowest)
+        store(pointer(target + 3 * done, np.uint8), 0, _mirror_triples(pixels, pixels))
+        done += 16
     while (count - done) * size >= 16:
         block = _load_16(source + size - done * size - 16)
         if size == 3:
