@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks import races
 from benchmarks.inputs import Inputs
+from benchmarks.limits import limits
 from benchmarks.race import Library
 from benchmarks.report import write_section
 from benchmarks.scaling import scaling
@@ -16,6 +17,7 @@ SUITES = {
     "dali": races.beside_dali,
     "albumentations": races.beside_albumentations,
     "scaling": scaling,
+    "limits": limits,
 }
 MODULES = {
     "augcfg": "ours",

@@ -161,6 +161,7 @@ def broadcast(*shape):
 
 
 HUGE = broadcast(SIDE, SIDE, 3)
+HUGE_NV12 = augcfg.NV12(broadcast(SIDE, SIDE), broadcast(SIDE // 2, SIDE // 2, 2))
 PADDED = {"out_of_bounds_policy": "pad"}
 ENLARGE, CROP = {"op": "resize", "size": SIDE}, {"op": "crop", "crop": 8}
 _BIG, _LITTLE = SIDE.to_bytes(4), SIDE.to_bytes(4, "little")
@@ -184,7 +185,12 @@ PIXELS = {
     "a broadcast array, on the reference backend": called([{"op": "flip"}], backend="reference", image=HUGE),
     "a broadcast clip": called(video=broadcast(2000, 1000, 1000, 3)),
     "a list of frames": called(video=[broadcast(4000, 4000, 3)] * 100),
-    "NV12": called(image=augcfg.NV12(broadcast(SIDE, SIDE), broadcast(SIDE // 2, SIDE // 2, 2))),
+    "NV12": called(image=HUGE_NV12),
+    "NV12, shrunk": called([{"op": "resize", "size": 8}], image=HUGE_NV12),
+    "instance masks": called([{"op": "resize", "size": 4000}], image=broadcast(8, 8), masks=broadcast(1000, 8, 8)),
+    "frames without end": called([CROP], video=broadcast(2**28, 8, 8, 1)),
+    "channels without end": called([{"op": "invert"}], image=broadcast(1, 1, 2**31)),
+    "points": called(points=np.broadcast_to(0, (2**31, 2))),
     "resize": growing("resize", size=SIDE),
     "resize by a scale": growing("resize", scale=1e20),
     "resize of a volume": growing("resize", "volume", size=2000),

@@ -26,23 +26,23 @@ class Outputs:
         if job is None:
             return check_present(self._name, member, self._stack)
         if self._stack:
-            stacked = self._stacked(job)
+            stacked = self._stacked(job, backend)
             addresses, is_empty = address_of(stacked) + stacked.strides[0] * job.members, not stacked.size
         else:
             each = np.broadcast(np.reshape(job.members, (-1, 1)), *job.shape)
             for i, *shape in each:
-                self.result[i] = np.empty(tuple(shape), job.result.dtype)
+                self.result[i] = backend.empty(tuple(shape), job.result.dtype)
             addresses = addresses_of([self.result[i] for i in np.ravel(job.members)])
             addresses, is_empty = addresses if np.ndim(job.members) else addresses.item(), job.result.frames == 0
         if not is_empty:
             backend.execute(job, addresses if isinstance(addresses, int) else addresses[:, None])
         return None
 
-    def _stacked(self, job: Job) -> Any:
+    def _stacked(self, job: Job, backend: Any) -> Any:
         with self._lock:
             if self._first is None:
                 check_stackable(self._name, [job])
-                self.result = np.empty((self._count, *job.shape), job.result.dtype)
+                self.result = backend.empty((self._count, *job.shape), job.result.dtype)
                 self._first = job
         if job is not self._first:
             check_stackable(self._name, [self._first, job])

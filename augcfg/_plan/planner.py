@@ -29,6 +29,7 @@ from augcfg._sources.points import open_points
 from augcfg._targets.layers import Layer
 
 MAIN_TARGETS = "image", "video", "volume", "points"
+_DEFAULT_LIMIT, _MOST_FRAMES, _MOST_CHANNELS = SourceOptions().max_pixels, 2**24, 2**20
 
 
 class Planner:
@@ -57,11 +58,14 @@ class Planner:
 
     def open_main(self, kind: Any, value: Any, args: Mapping[str, Any]) -> Source:
         if kind == "points":
-            return open_points(value, stated_frames(self._counted, args))
+            return open_points(value, stated_frames(self._counted, args), self.options)
         return open_source(value, kind, self.options, kind)
 
     def canvas(self, source: Source, kind: Any) -> Canvas:
         """The source as the first step sees it."""
+        if (source.frames or 0) > _MOST_FRAMES or source.channels > _MOST_CHANNELS:
+            counts = f"{source.frames or 1} frames of {source.channels} channels"
+            raise InputError(f"the input has {counts}; the most are 2^24 and 2^20, whatever input.max_pixels is")
         low, top = default_range(source.dtype)
         return Canvas(
             source.size if source.orientation == 1 else source.upright_size,
@@ -122,6 +126,9 @@ class Planner:
         if self._cast is not None and not as_given:
             derived.append(Lowered(self._cast, "output", canvas.size))
             canvas.advance(self._cast)
+        if name == "masks":  # A lower limit is for pictures, and would refuse a crowd of small instances.
+            count, limit = math.prod(canvas.size) * (canvas.frames or 1) * canvas.channels, self.options.max_pixels
+            require(count <= max(limit, _DEFAULT_LIMIT), "masks: {} pixels are over input.max_pixels, {}", count, limit)
         planar = name == "masks" or (self._planar and ("C" in source.axis_names or not as_given))
         return self._job(source, derived, canvas, planar, backend, self._fuse)
 
@@ -165,6 +172,8 @@ class Planner:
             reduction = push_reduction(stages[0], source) if reduces else 1
             job.input = read = cast(Read, push_region(stages, into_source=True))
             read.frames, read.reduction = frames, reduction
+            if not source.checks_own_limit:
+                self._check_limit(read.box.size, source.frames if frames is None else len(frames), "the input")
         else:
             if len(stages) > 1:
                 push_region(stages, into_source=False)

@@ -62,6 +62,7 @@ def kind_of(source: Source) -> tuple[Any, ...]:
         source.reductions,
         source.axis_names,
         source.bgr,
+        source.checks_own_limit,
     )
 
 
@@ -69,7 +70,8 @@ class StandIn(Source):
     """Any source of a kind, for recording a tape."""
 
     def __init__(self, kind: Sequence[Any], size: Sequence[Num], pixels: Pixels | None = None) -> None:
-        self.channels, self.dtype, self.max_value, self.orientation, self.reductions, self.axis_names, self.bgr = kind
+        self.channels, self.dtype, self.max_value, self.orientation, self.reductions = kind[:5]
+        self.axis_names, self.bgr, self.checks_own_limit = kind[5:]
         self.size, self._pixels = tuple(size), pixels
 
     def in_place(self) -> Pixels | None:

@@ -78,6 +78,8 @@ class Source(ABC):
     axis_names: str = "HWC"
     """The axes as the caller sees them, such as `HW`, `CHW` or `FHWC`."""
     bgr: bool = False
+    checks_own_limit: bool = False
+    """Whether `read` refuses what is over `max_pixels`, and so can name its file."""
     has_own_grid: bool = False
     """Whether it overrides `first_centre` and `reduced_size`."""
 
@@ -112,6 +114,7 @@ class Source(ABC):
 class Decoded(Source):
     """A source that a codec reads."""
 
+    checks_own_limit = True
     decoder = ""
     """The format, the decoder and the fallbacks taken, in words. Whoever picks the decoder sets it."""
 

@@ -35,6 +35,8 @@ class JpegSource(JpegStill):
 
     def describe(self, request: Read) -> str:
         units = find_window(self.header, request)
+        if not isinstance(units, str) and cut_window(self.file.whole(), self.header, units) is None:
+            units = "the scan or its tables are irregular"
         if not isinstance(units, str):
             height, width = pixels_under(self.header, units).size
             return f"{self.decoder}: only a window of {height}×{width} pixels is decoded"

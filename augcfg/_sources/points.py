@@ -7,12 +7,12 @@ import numpy as np
 from augcfg._core.dtypes import IMAGE_DTYPES
 from augcfg._core.errors import InputError
 from augcfg._sources.arrays import ArraySource, host_array
-from augcfg._sources.base import Source
+from augcfg._sources.base import Source, SourceOptions
 from augcfg._sources.device import DeviceSource
 from augcfg._sources.device_arrays import DeviceArray, device_array, on_device
 
 
-def open_points(value: Any, frames: int | None) -> Source:
+def open_points(value: Any, frames: int | None, options: SourceOptions) -> Source:
     """Points with no frame axis are repeated over `frames`, if the arguments state a count."""
     points: Any = (device_array if on_device(value) else host_array)(value, "points")
     if points.ndim not in (2, 3) or not points.shape[-1] or points.dtype.kind not in "iuf":
@@ -22,6 +22,7 @@ def open_points(value: Any, frames: int | None) -> Source:
     if type(points) is DeviceArray:
         return _on_device(points, frames)
     if points.dtype not in IMAGE_DTYPES:
+        options.check_decoded_size(points.shape[:-1], "points")
         points = points.astype(np.float64)
     if points.ndim == 3:
         return ArraySource(points[:, None], len(points), "FWC")

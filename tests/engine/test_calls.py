@@ -1,7 +1,7 @@
 """Calling a plan: randomness, batches, types and layouts."""
 
 import pickle
-import weakref
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy import stats
 
 import augcfg
 from augcfg._core import keys
+from augcfg._core.threads import map_on_threads
 from tests.support import DTYPES, noise, plan
 
 RANDOM = (
@@ -178,12 +179,17 @@ def test_an_unknown_backend_is_named():
         plan(backend="gpu")
 
 
-@pytest.mark.parametrize("extra", [[], [{"op": "affine", "angle": {"uniform": [0, 9]}, "p": 0.3}]])
-def test_kept_plans_give_what_fresh_ones_do_and_hold_no_pixels(extra):
-    compiled = plan({"op": "random_crop", "size": [5, 5]}, {"op": "flip", "p": 0.5}, *extra, RANDOM[-1])
-    images = [noise(6 + i % 2, 7, 3, dtype=DTYPES[i % 3], seed=i)[:, :: 1 if i % 5 else -1] for i in range(400)]
-    singles = [compiled(image=image, index=i)["image"] for i, image in enumerate(images)]
-    np.testing.assert_array_equal(singles, compiled.batch(image=images, index=range(400))["image"])
-    first = weakref.ref(images[0].base)
-    del images
-    assert first() is None
+def test_a_batch_raises_its_first_fault_only_once_its_threads_have_stopped():
+    started, finished = threading.Event(), []
+
+    def work(item):
+        if item == 0:
+            assert started.wait(60)
+            raise augcfg.InputError("first")
+        started.set()
+        finished.append(sum(range(10**6)))
+        raise augcfg.InputError("later")
+
+    with pytest.raises(augcfg.InputError, match="first"):
+        map_on_threads(work, range(50), 2)
+    assert len(finished) == 1

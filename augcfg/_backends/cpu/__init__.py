@@ -29,7 +29,8 @@ _LEAST_GROUP_PIXELS, _MOST_GROUP_PIXELS = 2**17, 2**21
 
 class CpuBackend(Backend, Runner):
     name, plays_tapes, streams = "numpy", True, True
-    empty, zeros = staticmethod(np.empty), staticmethod(np.zeros)
+    empty: Any = staticmethod(np.empty)
+    zeros: Any = staticmethod(np.zeros)
     address_of, pixels_of = staticmethod(address_of), staticmethod(Pixels.of)
     run_host = staticmethod(call_on_frames)
 
@@ -41,7 +42,7 @@ class CpuBackend(Backend, Runner):
         return max(wanted // max(pixels, 1), 1)
 
     def run(self, job: Job) -> Array:
-        out = np.empty(job.shape, job.result.dtype)
+        out: Array = self.empty(job.shape, job.result.dtype)
         if out.size:
             self.execute(job, address_of(out))
         return out
@@ -106,7 +107,7 @@ class CpuBackend(Backend, Runner):
         return Pixels.of(decoded, frames)
 
     def _convert(self, yuv: Yuv, request: Read, frames: int | None) -> Pixels:
-        target = self.allocate(0, frames, yuv.box.size, len(yuv.rows), _UINT8, np.empty)
+        target = self.allocate(0, frames, yuv.box.size, len(yuv.rows), _UINT8, self.empty)
         part = request.by_frame or request.box
         top, left = map(sub, part.low, request.box.low)
         window = Move.window((yuv.box.low[0] + top, yuv.box.low[1] + left), part.size)

@@ -34,7 +34,7 @@ class Recorder(CpuBackend):
         return code
 
     def allocate(self, samples: Num, frames: int | None, size: Nums, channels: int, dtype: DType, make: Any) -> Pixels:
-        tape, zeroed = self.tape, make is self.zeros
+        tape, zeroed = self.tape, make == self.zeros
         self._images += not zeroed
         length = register(tape, math.prod(size, start=channels * dtype.itemsize))
         at = tape.emit(tapes.ALLOCATE, length, zeroed, _MEASURES if zeroed else self._images % 2)

@@ -1,7 +1,6 @@
 """Plain NumPy in `float64`, one primitive at a time: the definition of what each step means."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -41,10 +40,6 @@ class ReferenceBackend(Backend):
             stacked = np.stack(frames)
             out[...] = (np.moveaxis(stacked, -1, 1) if job.planar else stacked).reshape(job.shape)
         return out
-
-    def run_batch(self, jobs: Sequence[Job], count: int, stack: bool, threads: int) -> Any:
-        outputs = [self.run(job) for job in jobs]
-        return np.stack(outputs) if stack else outputs
 
 
 def _first_frames(job: Job) -> tuple[list[Array], int]:

@@ -1,0 +1,50 @@
+"""The kernels that work on bytes as whole numbers, against formulas and across layouts."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from tests.support import noise, plan
+
+MODES = {"pad": "grid-constant", "edge": "nearest", "reflect": "reflect", "reflect_101": "mirror", "wrap": "grid-wrap"}
+
+
+def layouts(image):
+    """The same pixels: planar, mirrored, upside down, and with gaps."""
+    yield np.ascontiguousarray(image.transpose(2, 0, 1)).transpose(1, 2, 0)
+    yield image[:, ::-1].copy()[:, ::-1]
+    yield image[::-1].copy()[::-1]
+    yield image.repeat(2, 1)[:, ::2]
+
+
+@pytest.mark.parametrize("policy", MODES)
+@pytest.mark.parametrize("shape", [(23, 37, 3), (9, 300, 1), (2, 2, 4), (1, 5, 2)])
+def test_bilinear_warps_are_within_a_fiftieth_of_a_level_whatever_the_layout(policy, shape):
+    matrix = np.array([[1.13, 0.41, -19.3], [-0.07, 0.93, -7.7]])
+    warp = {"op": "warp_affine", "matrix": matrix.tolist(), "size": [45, 310], "out_of_bounds_policy": policy}
+    compiled, image = plan(warp | {"fill_values": 77}, output={"dtype": "float32"}), noise(*shape)
+    out, (y, x) = compiled(image=image)["image"], np.indices((45, 310)) + 0.5
+    points = np.tensordot(matrix, [x, y, np.ones_like(x)], 1)[::-1] - 0.5
+    for c, plane in enumerate(image.transpose(2, 0, 1).astype(float)):
+        expected = ndimage.map_coordinates(plane, points, order=1, mode=MODES[policy], cval=77)
+        np.testing.assert_allclose(out[..., c], expected, atol=0.02)
+    for same in layouts(image):
+        np.testing.assert_array_equal(compiled(image=same)["image"], out)
+
+
+@pytest.mark.parametrize("gain", [1, 0, 0.7, 1.4, 255 / 200, 300])
+@pytest.mark.parametrize("shape", [(190, 131, 3), (300, 97, 1), (3, 5, 2)])
+def test_the_mean_for_contrast_is_of_the_clamped_brightness(gain, shape):
+    jitter = {"op": "color_jitter", "brightness_factor": gain, "contrast_factor": 0}
+    compiled, image = plan(jitter, output={"dtype": "float32"}), noise(*shape) | 128
+    weights = [0.2989, 0.587, 0.114] if shape[2] == 3 else [1 / shape[2]] * shape[2]
+    out = compiled(image=image)["image"]
+    np.testing.assert_allclose(out, np.minimum(image * float(gain), 255).mean((0, 1)) @ weights, rtol=1e-6)
+    for same in layouts(image):
+        np.testing.assert_array_equal(compiled(image=same)["image"], out)
+
+
+@pytest.mark.parametrize("size", [7, 13, 29, 90])
+def test_white_stays_within_full_scale_through_a_resize(size):
+    out = plan({"op": "resize", "size": size}, {"op": "to_float"})(image=np.full((61, 67, 3), 255, np.uint8))["image"]
+    assert 0.99999 < out.min() <= out.max() <= 1
