@@ -32,6 +32,16 @@ def jpeg_files(folder):
     ]
 
 
+def windowed_jpeg_files(folder):
+    """Large enough that a region is cut out of the scan."""
+    large = picture(70, 130)
+    return [
+        encode(large, "JPEG", optimize=True, quality=30),
+        encode(large, "JPEG", subsampling=0, quality=98),
+        encode(large[..., 0], "JPEG", optimize=True),
+    ]
+
+
 def jpeg2000_files(folder):
     small = {"num_resolutions": 2, "quality_layers": [8]}
     indices = encode(RGB[..., 0] // 64, "JPEG2000", no_jp2=True, **small)
@@ -109,7 +119,9 @@ def read_a_region(data, kind, rng):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("make", [jpeg_files, jpeg2000_files, tiff_files, other_files, video_files])
+@pytest.mark.parametrize(
+    "make", [jpeg_files, windowed_jpeg_files, jpeg2000_files, tiff_files, other_files, video_files]
+)
 def test_only_augcfg_errors_come_out(tmp_path, make):
     originals, outcomes = make(tmp_path), collections.Counter()
     for case in range(CASES // 4 if make is video_files else CASES):

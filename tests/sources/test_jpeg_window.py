@@ -76,6 +76,12 @@ def test_explain_says_how_much_is_decoded(options, crop, said):
     assert said in plan({"op": "crop", "crop": crop}).explain(image=encoded(**options))
 
 
+def test_explain_says_when_a_scan_cannot_be_cut():
+    data = encoded()
+    said = plan({"op": "crop", "crop": [20, 20], "crop_pos_y": 1}).explain(image=data[: len(data) // 2] + b"\xff\xd9")
+    assert "at full width, as the scan or its tables are irregular" in said
+
+
 def test_the_size_limit_counts_only_what_is_decoded():
     step, data = {"op": "crop", "crop": [20, 20]}, encoded()
     limited = plan(step, input={"max_pixels": 32 * 48})
