@@ -42,16 +42,20 @@ def capped(*arguments):
 
 
 def refusals():
-    """Rows of a case and its seconds. The last is no refusal, but what a whole command takes."""
-    rows = [(name, float(capped("benchmarks.limits", name))) for name in CASES]
-    start = time.perf_counter()
-    capped("augcfg", "validate", "imagenet_train")
-    return [*rows, ("`augcfg validate imagenet_train`, from process start", time.perf_counter() - start)]
+    return {name: float(capped("benchmarks.limits", name)) for name in CASES}
 
 
-def limits(run=None):
-    return table(("case", "seconds"), [(name, f"{seconds:.3f}") for name, seconds in refusals()])
+def limits(run):
+    taken, rows = refusals(), []
+    for words in dict.fromkeys(words for _, words in CASES.values()):
+        names = [name for name in CASES if CASES[name][1] == words]
+        slowest = max(names, key=taken.get)
+        rows.append((words, len(names), slowest.removeprefix(f"{words}: "), f"{taken[slowest]:.2f}"))
+    return table(("the refusal says", "cases", "the slowest", "its seconds"), rows)
 
 
 if __name__ == "__main__":
-    print(seconds_to_refuse(sys.argv[1]) if sys.argv[1:] else limits())
+    if sys.argv[1:]:
+        print(seconds_to_refuse(sys.argv[1]))
+    else:
+        print(table(("case", "seconds"), [(name, f"{seconds:.3f}") for name, seconds in refusals().items()]))

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -50,9 +51,11 @@ def noise(*shape):
 def probe_threads(workload, photos):
     plan, files = augcfg.compile(WORKLOADS / f"{workload}.yaml"), sorted(Path(photos).glob("*.jpg"))
     images = [path.read_bytes() if workload == "classify" else np.array(Image.open(path)) for path in files]
-    images = (images * 8)[: 128 if workload == "classify" else 64]
+    targets = {"image": (images * 8)[: 128 if workload == "classify" else 64]}
+    if workload == "segment":
+        targets["mask"] = [image[..., 1] // 32 for image in targets["image"]]
     rounds = [
-        [seconds(lambda n=n: plan.batch(image=images, index=range(len(images)), threads=n)) for n in (1, 2)]
+        [seconds(lambda n=n: plan.batch(**targets, index=range(len(targets["image"])), threads=n)) for n in (1, 2)]
         for _ in range(12)
     ]
     return [statistics.median(column) for column in zip(*rounds[1:], strict=True)]
@@ -84,13 +87,12 @@ def probe_files(count):
 
 
 def probe_calls():
-    plan, image, marks = (
-        augcfg.compile(WORKLOADS / "segment.yaml", overrides=["steps.0.size=[32,32]"]),
-        noise(48, 48, 3),
-        [],
-    )
+    """Half of them have boxes, and so are planned in Python."""
+    plan, marks = augcfg.compile(WORKLOADS / "segment.yaml", overrides=["steps.0.size=[32,32]"]), []
+    largest = noise(99, 99, 3)
     for index in range(101_000):
-        plan(image=image, mask=image[..., 0], boxes=[[4, 4, 40, 40]], index=index)
+        image = largest[: 48 + index % 47, : 48 + index % 51]
+        plan(image=image, mask=image[..., 0], index=index, **({"boxes": [[4, 4, 40, 40]]} if index % 2 else {}))
         if index in (999, 100_999):
             marks.append(megabytes("VmRSS"))
     return marks
@@ -145,6 +147,9 @@ def scaling(run):
     rows.append(
         ("process start to first `imagenet_train` image: cold cache, warm cache", f"{cold:.1f} s, {warm:.1f} s")
     )
+    validate = partial(subprocess.run, [sys.executable, "-m", "augcfg", "validate", "imagenet_train"], cwd=ROOT)
+    taken = statistics.median(seconds(partial(validate, check=True, capture_output=True)) for _ in range(5))
+    rows.append(("`augcfg validate imagenet_train`, from process start", f"{taken:.1f} s"))
     rows.append(("resident memory after 1,000 calls, and 100,000 more", "{:.1f} MB, {:.1f} MB".format(*probe("calls"))))
     (mosaic,) = run.inputs.mosaic()
     for side, path in ("4096", mosaic), ("16,384", enlarged(mosaic)):
