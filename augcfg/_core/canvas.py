@@ -109,3 +109,8 @@ class Canvas:
             self.min_value = max(self.min_value, low) if stated else low
             self.max_value = top if self.max_value in (None, 1.0) else min(self.max_value or top, top)
         self.dtype = dtype
+
+
+def in_words(size: Nums, frames: int | None = None) -> str:
+    """Such as `8 frames of 480×640`."""
+    return ("" if frames is None else f"{frames} frames of ") + "×".join(map(str, size))

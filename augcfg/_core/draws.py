@@ -1,23 +1,21 @@
 """Turns a step's argument values into numbers for the samples being planned."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
-from statistics import NormalDist
 from typing import Any, Self
 
 import numpy as np
 
 from augcfg._core import keys
 from augcfg._core.canvas import Canvas
+from augcfg._core.distributions import drawn, weighted
 from augcfg._core.errors import InputError
-from augcfg._core.numbers import Array, Num, Nums, Split, clip, elementwise, ever, exp, floor, log, minimum, round_away
+from augcfg._core.given import checked, unpack
+from augcfg._core.numbers import Array, Num, Nums, Split, clip, ever, floor, round_away
 from augcfg._core.scene import Scene
 from augcfg._core.tapes import Untraceable
 from augcfg._core.traced import is_traced
-from augcfg._core.values import Arg, Choice, Domain, Frames, LogUniform, Normal, Ramp, Uniform, shape_of
-
-_normal_quantile = elementwise(NormalDist().inv_cdf)
+from augcfg._core.values import Arg, Choice, Domain, Frames, Ramp, parts, shape_of
 
 
 @dataclass(slots=True)
@@ -35,6 +33,10 @@ class Node:
     children: dict[str, list["Node"]]
     foreign: bool = False
     """Whether the model is a user's own."""
+
+    def parts(self) -> Iterator[Any]:
+        """The value of each numeric argument, and every value nested in one."""
+        return (part for name in self.domains for part in parts(getattr(self.model, name)))
 
 
 @dataclass(slots=True)
@@ -106,7 +108,7 @@ class Draws:
 
     def pick(self, name: str, weights: Sequence[float]) -> Num:
         """A random index, in proportion to its weight."""
-        return _weighted(self.unit(name), weights)
+        return weighted(self.unit(name), weights)
 
     def noise_key(self, name: str = "noise", per_frame: bool = True) -> Num:
         """A 64-bit key for each frame, or for the sample, to hash pixels with."""
@@ -157,7 +159,7 @@ class Draws:
             return self._ramp(first, self._resolve(value.last, name, (*element, -2), length), name)
         if length is not None and not (isinstance(value, Choice) and isinstance(value.options[0], tuple)):
             return self._resolve((value,) * length, name, element, None)
-        return _draw(value, keys.to_unit(self._key(name, element, value.per == "frame")), self.node.domains[name])
+        return drawn(value, keys.to_unit(self._key(name, element, value.per == "frame")), self.node.domains[name])
 
     def _ramp(self, first: Any, last: Any, name: str) -> Any:
         if isinstance(first, tuple) or isinstance(last, tuple):
@@ -191,7 +193,7 @@ class Draws:
             given = ", ".join(map(repr, self.samples.args)) or "nothing"
             raise InputError(f"{name} is taken from args[{arg.name!r}], but the call's args have {given}")
         try:
-            values = _checked(self.samples.args[arg.name], domain, several + per_frame)
+            values = checked(self.samples.args[arg.name], domain, several + per_frame)
         except ValueError as error:
             self.alone()
             raise InputError(f"{name} is taken from args[{arg.name!r}], which {error}") from None
@@ -206,52 +208,3 @@ def _frame_count(canvas: Canvas) -> str:
     if canvas.kind == "points" and "F" not in canvas.axis_names:
         return f"the first per-frame argument has {canvas.frames}"
     return f"the {'sequence of ' * (canvas.kind == 'points')}{canvas.kind} has {canvas.frames}"
-
-
-def _checked(given: Any, domain: Domain, leading: int) -> Array:
-    """A call-time value as an array with `leading` sample and frame axes, or a `ValueError` that ends a sentence."""
-    try:
-        values = np.asarray(given).astype(np.float64, casting="same_kind")
-    except (TypeError, ValueError, RuntimeError):
-        raise ValueError(f"is not a number or a regular array of numbers: {given!r:.80}") from None
-    if not leading <= values.ndim <= leading + domain.rank or 0 in values.shape[leading:]:
-        shape = ("a number", "a number or a vector", "a number, a vector or a matrix")[domain.rank]
-        raise ValueError(f"has the shape {values.shape}, but must be {shape}" + " for each frame" * bool(leading))
-    if domain.lengths and values.ndim == leading + 1 and values.shape[-1] not in domain.lengths:
-        lengths = " or ".join(map(str, domain.lengths))
-        raise ValueError(f"has the shape {values.shape}, but must be a number or {lengths} of them")
-    low, high = domain.bounds
-    bad = ~((values >= low) & (values <= high) & ((values == np.floor(values)) | (not domain.integer)))
-    if bad.any():
-        kind = "an integer" if domain.integer else "a finite number"
-        raise ValueError(f"holds {values[bad][0]:g}, but must be {kind} from {low:g} to {high:g}")
-    return values.astype(np.int64) if domain.integer else values
-
-
-def unpack(values: Array, leading: int) -> Any:
-    """Turns the axes after the `leading` ones into nested tuples."""
-    if values.ndim > leading:
-        return tuple([unpack(part, leading) for part in np.moveaxis(values, leading, 0)])
-    return values if leading else values.item()
-
-
-def _weighted(unit: Num, weights: Sequence[float]) -> Num:
-    edges = list(accumulate(weights))
-    return sum([unit * edges[-1] >= edge for edge in edges if edge < edges[-1]], 0)
-
-
-def _draw(form: Uniform | LogUniform | Normal | Choice, unit: Num, domain: Domain) -> Any:
-    if isinstance(form, Uniform):
-        if domain.integer:
-            return int(form.low) + floor(unit * (form.high - form.low + 1))
-        return minimum(form.low + unit * (form.high - form.low), form.high)
-    if isinstance(form, Choice):
-        index = floor(unit * len(form.options)) if form.weights is None else _weighted(unit, form.weights)
-        if isinstance(index, np.ndarray):
-            return unpack(np.array(form.options)[index], index.ndim)
-        return form.options[index]
-    if isinstance(form, LogUniform):
-        value = clip(exp(log(form.low) + unit * (log(form.high) - log(form.low))), form.low, form.high)
-    else:
-        value = clip(form.mean + form.std * _normal_quantile(clip(unit, 2.0**-53, 1)), *domain.bounds)
-    return round_away(value) if domain.integer else value

@@ -119,6 +119,11 @@ def shape_of(value: Any) -> tuple[int, ...]:
     return ()
 
 
+def is_per_frame(value: Any) -> bool:
+    """Whether the value itself, whatever is nested in it, changes from frame to frame."""
+    return isinstance(value, Frames | Ramp) or getattr(value, "per", None) == "frame"
+
+
 def stated_numbers(value: Any) -> Iterator[float]:
     """The numbers written in a value: its constants, options and bounds, and a normal draw's mean and deviation."""
     return (part for part in parts(value) if isinstance(part, int | float))

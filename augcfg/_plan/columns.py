@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from augcfg._core.errors import InputError
-from augcfg._core.values import Arg, parts
+from augcfg._core.values import Arg
 from augcfg._plan.nodes import walk
 from augcfg._plan.plan import Plan
 from augcfg._plan.planner import MAIN_TARGETS
@@ -16,8 +16,8 @@ class Columns:
             raise InputError(f"plan must be what augcfg.compile returns, not {plan!r:.80}")
         self.plan = plan
         self.names = {*plan._planner.targets, *MAIN_TARGETS, "labels"}
-        values = (getattr(node.model, name) for node in walk(plan._planner.nodes) for name in node.domains)
-        self._args = {part.name for value in values for part in parts(value) if isinstance(part, Arg)}
+        values = (part for node in walk(plan._planner.nodes) for part in node.parts())
+        self._args = {value.name for value in values if isinstance(value, Arg)}
 
     def targets(self, row: Mapping[str, Any]) -> dict[str, Any]:
         if not any(name in row for name in MAIN_TARGETS):

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from augcfg._backends.base import Backend, Job
+from augcfg._core.canvas import in_words
 from augcfg._core.draws import Node
 from augcfg._core.geometry import Border, Box, Resize
-from augcfg._core.numbers import Nums
 from augcfg._core.primitives import Convolve, Median, Unsharp
 from augcfg._core.stages import HostStage, Stage, Warps
 from augcfg._plan.nodes import walk
@@ -19,8 +19,7 @@ def explain(
     lines = [f"backend: {backend.name}"]
     for name, job in jobs.items():
         source = job.source
-        frames = "" if source.frames is None else f"{source.frames} frames of "
-        lines.append(f"{name}: {frames}{_by(source.size)}, {source.channels} channels, {source.dtype}")
+        lines.append(f"{name}: {in_words(source.size, source.frames)}, {source.channels} channels, {source.dtype}")
         lines += [
             f"  {line}"
             for line in (_read(job, backend), *(_stages(job, backend) if backend.fuses else _primitives(job)))
@@ -44,10 +43,6 @@ def _shape(value: Any) -> str:
     return f"a list of {len(value)}" if isinstance(value, list) else f"{tuple(value.shape)} {value.dtype}"
 
 
-def _by(size: Nums) -> str:
-    return "×".join(map(str, size))
-
-
 def _read(job: Job, backend: Backend) -> str:
     source = job.source
     read = job.input if isinstance(job.input, Read) else Read(Box((0,) * len(source.size), source.size))
@@ -57,7 +52,7 @@ def _read(job: Job, backend: Backend) -> str:
     else:
         axes = zip(("slices", "rows", "columns")[-len(source.size) :], read.box.low, read.box.high, strict=True)
         parts.append(
-            "region " + ", ".join(f"{axis} {low}:{high}" for axis, low, high in axes) + f" ({_by(read.box.size)})"
+            "region " + ", ".join(f"{axis} {low}:{high}" for axis, low, high in axes) + f" ({in_words(read.box.size)})"
         )
     if read.reduction > 1:
         parts.append(f"decoded at 1/{read.reduction} size")
@@ -81,7 +76,7 @@ def _stages(job: Job, backend: Backend) -> Iterator[str]:
             program = [type(instruction).__name__ for instruction, _ in stage.program]
             work = [_core(stage), *["pad"] * (stage.valid is not None), *program]
             yield f"stage {number}: {', '.join(work)} → " + (
-                "measure" if stage.measures else f"{_by(stage.place.size)} {stage.dtype}"
+                "measure" if stage.measures else f"{in_words(stage.place.size)} {stage.dtype}"
             )
         if stage.steps:
             yield f"  {'fused' if len(stage.steps) > 1 else 'for'}: {', '.join(stage.steps)}"
@@ -92,7 +87,7 @@ def _core(stage: Stage) -> str:
         case Border(policy):
             return f"copy with a {policy} border"
         case Resize(interpolation=interpolation, antialias=antialias):
-            return f"{'antialiased ' * antialias}{interpolation} resize of {_by(stage.view.size)}"
+            return f"{'antialiased ' * antialias}{interpolation} resize of {in_words(stage.view.size)}"
         case Warps(links, interpolation):
             bends = [f" with a {type(link.bend).__name__.lower()} bend" for link in links if link.bend is not None]
             return f"{interpolation} warp{''.join(bends)}"
@@ -101,5 +96,5 @@ def _core(stage: Stage) -> str:
         case Unsharp():
             return "unsharp mask with a threshold"
         case Convolve(radius=radius):
-            return f"{_by(tuple([2 * r + 1 for r in radius]))} filter"
+            return f"{in_words(tuple([2 * r + 1 for r in radius]))} filter"
     return "copy"

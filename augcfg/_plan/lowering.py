@@ -10,7 +10,7 @@ from augcfg._core.errors import InputError
 from augcfg._core.geometry import Move, TakeFrames
 from augcfg._core.numbers import Array, ever
 from augcfg._core.primitives import Host, Lowered
-from augcfg._core.values import Arg, Frames, parts
+from augcfg._core.values import Arg, Frames
 from augcfg._plan.foreign import lower_foreign
 from augcfg._plan.nodes import walk
 
@@ -63,7 +63,7 @@ def _only_where(runs: Array, mirror: Move) -> Move:
 
 def counted_values(nodes: Sequence[Node]) -> list[Frames | Arg]:
     """The argument values that say how many frames there are."""
-    values = (part for node in walk(nodes) for name in node.domains for part in parts(getattr(node.model, name)))
+    values = (part for node in walk(nodes) for part in node.parts())
     return [value for value in values if isinstance(value, Frames) or (isinstance(value, Arg) and value.per == "frame")]
 
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from augcfg._config import Config, load
 from augcfg._core.canvas import Canvas
-from augcfg._core.draws import Draws, Node, Samples
+from augcfg._core.draws import Draws, Samples
 from augcfg._core.dtypes import FLOAT32
 from augcfg._core.errors import ConfigError, InputError
 from augcfg._core.numbers import Array
-from augcfg._core.values import Frames, Ramp, parts
+from augcfg._core.values import is_per_frame
 from augcfg._plan.identity import SampleKeys
 from augcfg._plan.lowering import counted_values, stated_frames
 from augcfg._plan.nodes import build_nodes, walk
@@ -37,7 +37,7 @@ def matrix(transforms: Sequence[Any], *, args: Mapping[str, Any] | None = None, 
     for i, row in enumerate(combined(Draws(step, samples, canvas), ndim)):
         for j, value in enumerate(row):
             result[:, i, j] = value
-    return result if any(map(_is_per_frame, entries)) else result[0].copy()
+    return result if any(is_per_frame(part) for entry in entries for part in entry.parts()) else result[0].copy()
 
 
 def _as_config(transforms: Any, seed: int) -> Config:
@@ -56,8 +56,3 @@ def _dimensions(entries: Iterable[Draws]) -> int:
             for _, ndim in draw.node.model.dimensions(draw.value):
                 return int(ndim)
     return 2
-
-
-def _is_per_frame(node: Node) -> bool:
-    values = (part for name in node.domains for part in parts(getattr(node.model, name)))
-    return any(isinstance(part, Frames | Ramp) or getattr(part, "per", None) == "frame" for part in values)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from augcfg._core.canvas import Canvas
+from augcfg._core.canvas import Canvas, in_words
 from augcfg._core.draws import Draws, Node, Samples
 from augcfg._core.errors import InputError
 from augcfg._core.numbers import Num, Nums
@@ -131,5 +131,4 @@ def _value_name(name: str, value: Any) -> str:
 
 
 def _described(canvas: Canvas) -> str:
-    frames = "" if canvas.frames is None else f"{canvas.frames} frames of "
-    return f"{frames}{'×'.join(map(str, canvas.size))} ({canvas.kind})"
+    return f"{in_words(canvas.size, canvas.frames)} ({canvas.kind})"

@@ -9,6 +9,7 @@ from augcfg._config.targets import BoxesOptions
 from augcfg._core import coordinates
 from augcfg._core.errors import InputError
 from augcfg._core.numbers import Array, DType, Nums
+from augcfg._core.values import LARGEST
 from augcfg._targets import polygons
 from augcfg._targets.numeric import check_frames, read_numbers
 from augcfg._targets.routes import Route
@@ -26,7 +27,6 @@ _FORMATS = {
 }
 _ROUNDING = 1e-9
 """An area or a share that is out by less than this is out by rounding."""
-_LARGEST = 1e30
 
 
 @dataclass(slots=True)
@@ -46,7 +46,7 @@ class Boxes:
             extra = "; pass classes and scores as labels" if given.ndim > 1 and given.shape[-1] > 4 else ""
             raise InputError(f"{name} has shape {given.shape}, but must be ({'F, ' * len(leading)}N, 4){extra}")
         check_frames(name, given.shape, frames)
-        _check_rows(np.abs(given) <= _LARGEST, given, name, "which is not finite")
+        _check_rows(np.abs(given) <= LARGEST, given, name, "which is not finite")
         corners = _to_corners(given, options.format, size)
         problem = f"which is inside out in the format {options.format}; set targets.{name}.format if it is in another"
         _check_rows(corners[..., 2:] >= corners[..., :2], given, name, problem)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._core.canvas import Canvas
+from augcfg._core.canvas import Canvas, in_words
 from augcfg._core.errors import InputError
 from augcfg._core.geometry import Box
-from augcfg._core.numbers import Array, Nums
+from augcfg._core.numbers import Array
 from augcfg._sources import Read, Source, SourceOptions, open_source
 from augcfg._sources.arrays import check_dtype, is_array, with_axes
 from augcfg._sources.device_arrays import device_array, first_leaf, on_device, stacked
@@ -29,8 +29,8 @@ def open_layer(value: Any, name: str, kind: str, main: Canvas, options: SourceOp
         source = open_source(value, "video" if flat else "volume", options, name)
     if source.upright_size != main.size or source.frames != main.frames:
         raise InputError(
-            f"{name} is {_extent(source.upright_size, source.frames)}, but must match the {main.kind}, which is "
-            f"{_extent(main.size, main.frames)}" + _size_hint(source, main)
+            f"{name} is {in_words(source.upright_size, source.frames)}, but must match the {main.kind}, which is "
+            f"{in_words(main.size, main.frames)}" + _size_hint(source, main)
         )
     return source
 
@@ -92,10 +92,6 @@ def _whole(source: Source) -> Array:
     axes = source.axis_names
     pixels = pixels if "F" in axes else pixels[0]
     return np.moveaxis(pixels, -1, axes.index("C")) if "C" in axes else np.asarray(pixels[..., 0])
-
-
-def _extent(size: Nums, frames: int | None) -> str:
-    return ("" if frames is None else f"{frames} frames of ") + "×".join(map(str, size))
 
 
 def _size_hint(source: Source, main: Canvas) -> str:

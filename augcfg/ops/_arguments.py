@@ -3,8 +3,12 @@
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
+from pydantic import AfterValidator
 from pydantic_core import core_schema
 
+from augcfg._core.draws import Draws
+from augcfg._core.dtypes import representable
+from augcfg._core.numbers import Nums
 from augcfg._core.values import Domain, Value
 from augcfg.ops._forms import read_value, written
 
@@ -28,3 +32,20 @@ NonNegative = Annotated[Value, Numeric(ge=0)]
 Probability = Annotated[Value, Numeric(ge=0, le=1)]
 Vector = Annotated[Value, Numeric(rank=1)]
 Size = Annotated[Value, Numeric(rank=1, lengths=(2, 3), integer=True, ge=1, per_frame=False)]
+FlatSize = Annotated[Value, Numeric(rank=1, lengths=(2,), integer=True, ge=1, per_frame=False)]
+
+
+def _ascending(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] > bounds[1]:
+        raise ValueError(f"is {list(bounds)}, but the lower bound comes first")
+    return bounds
+
+
+ASCENDING = AfterValidator(_ascending)
+"""For a plain pair of bounds."""
+
+
+def pixel_values(draw: Draws, name: str, channels: int | None = None) -> Nums:
+    """An argument in the image's own units as a value a channel, each rounded and saturated to the image's type."""
+    values = draw.vector(name, draw.canvas.channels if channels is None else channels, "channel")
+    return tuple([representable(value, draw.canvas.dtype) for value in values])

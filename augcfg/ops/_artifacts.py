@@ -13,6 +13,7 @@ from augcfg._core.primitives import Host
 from augcfg._core.values import Value
 from augcfg.ops._arguments import Numeric
 from augcfg.ops._base import Lowering, Operator
+from augcfg.ops._strengths import NeedsFullScale
 
 _LONGEST_JPEG_SIDE = 65500
 
@@ -46,7 +47,7 @@ class Downscale(Operator):
             yield resize
 
 
-class JpegArtifacts(Operator):
+class JpegArtifacts(NeedsFullScale):
     """Encodes each frame as a JPEG and decodes it again. It runs on the host under every backend.
 
     The range from the lower clamp to full scale goes through 8 bits. With three channels or more the first three are
@@ -62,9 +63,6 @@ class JpegArtifacts(Operator):
     """libjpeg's quality: lower loses more."""
     subsampling: Literal["420", "422", "444", 420, 422, 444] = "420"
     """The resolution of the chroma: halved both ways, halved across, or full."""
-
-    def needs_full_scale(self) -> bool:
-        return True
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         canvas.require_flat()

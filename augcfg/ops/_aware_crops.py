@@ -12,7 +12,7 @@ from augcfg._core.geometry import Interpolation, Move, Resize
 from augcfg._core.numbers import Num, Nums, ceil, clip, floor, maximum, minimum
 from augcfg._core.scene import Scene
 from augcfg._core.values import Value
-from augcfg.ops._arguments import Numeric, Size
+from augcfg.ops._arguments import FlatSize, Numeric, Size
 from augcfg.ops._base import Lowering, Operator
 from augcfg.ops._borders import WindowOperator
 from augcfg.ops._sizes import spatial_size
@@ -31,7 +31,7 @@ class BoxSafeCrop(Operator):
     op: Literal["box_safe_crop"] = "box_safe_crop"
     erosion_rate: Annotated[Value, Numeric(ge=0, le=1, per_frame=False)] = 0.0
     """The share of the width and of the height of the boxes' common bounds that may be cut, half at each side."""
-    size: Annotated[Value, Numeric(rank=1, lengths=(2,), integer=True, ge=1, per_frame=False)] | None = None
+    size: FlatSize | None = None
     """The `[height, width]` to resize the window to."""
     interpolation: Interpolation = "linear"
     """The resampling filter."""

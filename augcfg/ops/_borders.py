@@ -8,7 +8,6 @@ import numpy as np
 from augcfg._core.bends import Bend
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
-from augcfg._core.dtypes import representable
 from augcfg._core.errors import InputError
 from augcfg._core.geometry import NEAREST_BIAS, Border, Interpolation, Move, Policy, TakeFrames, Warp
 from augcfg._core.matrices import Matrix
@@ -25,10 +24,11 @@ from augcfg._core.numbers import (
 )
 from augcfg._core.regions import fold, reach
 from augcfg._core.values import Value
-from augcfg.ops._arguments import Numeric, Vector
+from augcfg.ops._arguments import Numeric, Vector, pixel_values
 from augcfg.ops._base import Lowering, Operator
 
-WarpPolicy = Literal["error", "pad", "constant", "edge", "clamp", "reflect", "reflect_1001", "reflect_101", "wrap"]
+FillPolicy = Literal["pad", "constant", "edge", "clamp", "reflect", "reflect_1001", "reflect_101", "wrap"]
+WarpPolicy = Literal["error", FillPolicy]
 WindowPolicy = Literal[WarpPolicy, "trim_to_shape"]
 _POLICIES: dict[str, Policy] = {
     "error": "edge",  # Only a filter's taps can still be outside.
@@ -54,13 +54,12 @@ class ReadsOutside(Operator):
     mask_fill: Annotated[Value, Numeric(integer=True)] | None = None
     """What `pad` fills masks with, in place of each mask's own `fill`."""
 
-    def border(self, draw: Draws, canvas: Canvas, channels: int | None = None) -> Border:
+    def border(self, draw: Draws, channels: int | None = None) -> Border:
         """What lies outside the input; `channels` is the output's count, if that differs."""
         policy = _POLICIES[self.out_of_bounds_policy]
         if policy != "pad":
             return Border(policy)
-        fill = draw.vector("fill_values", canvas.channels if channels is None else channels, "channel")
-        return Border(policy, tuple([representable(value, canvas.dtype) for value in fill]), draw.value("mask_fill"))
+        return Border(policy, pixel_values(draw, "fill_values", channels), draw.value("mask_fill"))
 
 
 class WindowOperator(ReadsOutside):
@@ -81,7 +80,7 @@ class WindowOperator(ReadsOutside):
         if policy == "trim_to_shape":
             start, size = zip(*map(trim, start, size, canvas.size), strict=True)
             return Move.window(start, size)
-        border = self.border(draw, canvas)
+        border = self.border(draw)
         return Move.window(start, size, None if always(inside) else border)
 
     def places(self, start: Num, extent: int, limit: int, unit: str, stride: int = 1) -> list[tuple[Num, Num]]:
@@ -103,7 +102,7 @@ class WindowOperator(ReadsOutside):
 
     def frames(self, draw: Draws, canvas: Canvas, start: int, count: int, stride: int = 1) -> Lowering:
         """A window on the frames, under this step's policy."""
-        places, border = self.places(start, count, canvas.frames or 0, "frames", stride), self.border(draw, canvas)
+        places, border = self.places(start, count, canvas.frames or 0, "frames", stride), self.border(draw)
         index = [frame for frame, _ in places]
         run = range(index[0], index[0] + len(index) * stride, stride) if index else range(0)
         yield TakeFrames(run if index == list(run) else tuple(index))
@@ -140,4 +139,4 @@ class WarpOperator(ReadsOutside):
                 require(
                     inside, "the warp reads from {:g} to {:g} on an axis of extent {}; " + _REMEDY, low, high, limit
                 )
-        return Warp(size, matrix, self.interpolation, self.border(draw, canvas), bend)
+        return Warp(size, matrix, self.interpolation, self.border(draw), bend)

@@ -6,13 +6,12 @@ import numpy as np
 
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
-from augcfg._core.dtypes import representable
 from augcfg._core.errors import InputError
 from augcfg._core.instructions import Select
 from augcfg._core.numbers import Nums, require, where
 from augcfg._core.primitives import Pointwise
 from augcfg._core.values import Per, Value
-from augcfg.ops._arguments import Numeric, Vector
+from augcfg.ops._arguments import Numeric, Vector, pixel_values
 from augcfg.ops._base import Lowering, Operator
 
 
@@ -54,8 +53,7 @@ class ChannelDropout(Operator):
             raise InputError(f"the {canvas.kind} has one channel, but dropping channels needs at least two")
         require(count < channels, "count is {}, but must leave at least one of the {} channels", count, channels)
         index = tuple([where(rank < count, -1, c) for c, rank in enumerate(_permutation(draw, channels, self.per))])
-        fill = tuple([representable(value, canvas.dtype) for value in draw.per_channel("fill_values")])
-        yield Pointwise((Select(index, fill),))
+        yield Pointwise((Select(index, pixel_values(draw, "fill_values")),))
 
 
 def _permutation(draw: Draws, count: int, per: Per) -> Nums:

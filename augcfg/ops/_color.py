@@ -11,8 +11,8 @@ from augcfg._core.numbers import Num, Nums, ever
 from augcfg._core.primitives import Measure, Pointwise
 from augcfg._core.values import Value
 from augcfg.ops._arguments import NonNegative, Numeric, Vector
-from augcfg.ops._base import Lowering, Operator
-from augcfg.ops._strengths import HasStrengths
+from augcfg.ops._base import Lowering
+from augcfg.ops._strengths import HasStrengths, NeedsFullScale
 
 _FACTORS = "brightness_factor", "contrast_factor", "saturation_factor"
 
@@ -39,7 +39,7 @@ class Normalize(HasStrengths):
         yield Pointwise((Linear(tuple(gain), tuple(bias)),), FLOAT32)
 
 
-class ColorJitter(Operator):
+class ColorJitter(NeedsFullScale):
     """torchvision's brightness, contrast, saturation and hue adjustments, in that order, each clamped.
 
     The fourth of four channels is alpha and is left alone. With other than three or four channels, grey is the mean of
@@ -65,9 +65,6 @@ class ColorJitter(Operator):
     """Blends with each pixel's grey: 0 is grey, and 1 changes nothing."""
     hue_degrees: Annotated[Value, Numeric(ge=-360, le=360)] = 0.0
     """Turns the HSV hue. torchvision's `hue_factor` is this over 360."""
-
-    def needs_full_scale(self) -> bool:
-        return True
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         factors = (None if getattr(self, name) == 1 else draw.value(name) for name in _FACTORS)

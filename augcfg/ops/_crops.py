@@ -1,10 +1,10 @@
 """Windows on the input."""
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
@@ -24,13 +24,14 @@ from augcfg._core.numbers import (
     where,
 )
 from augcfg._core.values import Value
-from augcfg.ops._arguments import Numeric, Size
+from augcfg.ops._arguments import ASCENDING, FlatSize, Numeric, Size
 from augcfg.ops._base import Lowering, Operator
 from augcfg.ops._borders import WindowOperator
 from augcfg.ops._sizes import spatial_size
 
 _Position = Annotated[Value, Numeric(ge=0, le=1)]
-_Bounds = tuple[Annotated[float, Field(gt=0, le=1e6)], Annotated[float, Field(gt=0, le=1e6)]]
+_Bound = Annotated[float, Field(gt=0, le=1e6)]
+_Bounds = Annotated[tuple[_Bound, _Bound], ASCENDING]
 _CORNER = "z", "y", "x"
 _AREAS, _RATIOS = ([f"{name} {attempt}" for attempt in range(10)] for name in ("area", "ratio"))
 
@@ -102,7 +103,7 @@ class RandomResizedCrop(Operator):
     )
 
     op: Literal["random_resized_crop"] = "random_resized_crop"
-    size: Annotated[Value, Numeric(rank=1, lengths=(2,), integer=True, ge=1, per_frame=False)]
+    size: FlatSize
     """The output's `[height, width]`."""
     scale: _Bounds = (0.08, 1.0)
     """Bounds on the window's share of the input's area."""
@@ -112,13 +113,6 @@ class RandomResizedCrop(Operator):
     """The resampling filter."""
     antialias: bool = True
     """Whether the filter widens when shrinking."""
-
-    @model_validator(mode="after")
-    def _bounds_ascend(self) -> Self:
-        for name, (low, high) in (("scale", self.scale), ("ratio", self.ratio)):
-            if low > high:
-                raise ValueError(f"{name} is [{low}, {high}], but the lower bound comes first")
-        return self
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         canvas.require_flat()

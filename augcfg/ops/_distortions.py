@@ -1,8 +1,6 @@
 """Warps that bend straight lines, or space them unevenly. Each keeps the size."""
 
 import math
-from functools import reduce
-from operator import add
 from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
@@ -11,7 +9,7 @@ from augcfg._core import matrices
 from augcfg._core.bends import Radial, Ripple, Stretch
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
-from augcfg._core.numbers import Num, Nums, log, maximum, settled, sqrt
+from augcfg._core.numbers import Num, Nums, log, maximum, settled, sqrt, total
 from augcfg._core.values import Per, Uniform, Value, shape_of
 from augcfg.ops._arguments import Numeric
 from augcfg.ops._base import Lowering
@@ -127,8 +125,7 @@ class GridDistortion(WarpOperator):
         axes = []
         for first in range(0, len(drawn), cells):
             slopes = [maximum(1 + value, _LEAST_SLOPE) for value in drawn[first : first + cells]]
-            # `sum` rounds Python's floats and arrays differently, and a batch must equal its single calls.
-            mean = reduce(add, slopes) / cells if self.normalized else 1.0
+            mean = total(slopes) / cells if self.normalized else 1.0
             axes.append(tuple([slope / mean for slope in slopes]))
         knots = [tuple([extent * i / cells for i in range(1, cells)]) for extent in reversed(canvas.size)]
         stretch = Stretch(tuple(knots), tuple(axes))

@@ -7,14 +7,13 @@ from pydantic import Field, model_validator
 
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
-from augcfg._core.dtypes import representable
 from augcfg._core.errors import InputError
 from augcfg._core.geometry import Box
 from augcfg._core.instructions import Fill, Grid, Holes, SaltAndPepper
 from augcfg._core.numbers import Num, Nums, clip, exp, floor, largest, maximum, minimum, rint, sqrt, where
 from augcfg._core.primitives import Pointwise
 from augcfg._core.values import Per, Value
-from augcfg.ops._arguments import NonNegative, Numeric, Probability, Vector
+from augcfg.ops._arguments import ASCENDING, NonNegative, Numeric, Probability, Vector, pixel_values
 from augcfg.ops._base import Lowering, Operator
 
 _MOST_HOLES = 4096
@@ -29,9 +28,6 @@ class Blanking(Operator):
     """In the image's own units: one value, or one a channel."""
     mask_fill: Annotated[Value, Numeric(integer=True)] | None = None
     """What masks become where the image is dropped. By default they are left alone."""
-
-    def constant(self, draw: Draws, canvas: Canvas) -> Nums:
-        return tuple([representable(value, canvas.dtype) for value in draw.per_channel("fill_values")])
 
 
 class HoleDropout(Blanking):
@@ -48,7 +44,7 @@ class HoleDropout(Blanking):
 
     def filling(self, draw: Draws, canvas: Canvas) -> Fill:
         if self.fill == "constant":
-            return Fill("constant", self.constant(draw, canvas))
+            return Fill("constant", pixel_values(draw, "fill_values"))
         if self.fill == "normal":
             return Fill("normal", draw.per_channel("fill_values"), draw.noise_key(), draw.value("fill_std"))
         levels = canvas.levels(_MOST_LEVELS)
@@ -83,9 +79,9 @@ class Erase(HoleDropout):
     """A hole's `[(depth,) height, width]` in pixels, cut to the image's."""
     rel_size: Annotated[Value, Numeric(rank=1, lengths=(2, 3), ge=0, le=1)] | None = None
     """The same in fractions of the image's size, rounded down."""
-    scale: tuple[_Share, _Share] | None = None
+    scale: Annotated[tuple[_Share, _Share], ASCENDING] | None = None
     """Bounds on a hole's share of the area; `[0.02, 0.33]` by default."""
-    ratio: tuple[_Ratio, _Ratio] | None = None
+    ratio: Annotated[tuple[_Ratio, _Ratio], ASCENDING] | None = None
     """Bounds on a hole's height over its width, as in torchvision; `[0.3, 3.3]` by default."""
 
     @model_validator(mode="after")
@@ -93,9 +89,6 @@ class Erase(HoleDropout):
         given = [name for name in ("size", "rel_size", "scale", "ratio") if getattr(self, name) is not None]
         if len(given) > 1 and given != ["scale", "ratio"]:
             raise ValueError(f"give size, or rel_size, or scale and ratio, not {' and '.join(given)}")
-        for name, bounds in (("scale", self.scale), ("ratio", self.ratio)):
-            if bounds and bounds[0] > bounds[1]:
-                raise ValueError(f"{name} is {list(bounds)}, but the lower bound comes first")
         return self
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
@@ -199,7 +192,7 @@ class PixelDropout(Blanking):
     """Whether each channel is dropped on its own. Masks then follow the first."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        hit, fill = rint(draw.value("prob") * 2.0**31), self.constant(draw, canvas)
+        hit, fill = rint(draw.value("prob") * 2.0**31), pixel_values(draw, "fill_values")
         yield Pointwise(
             (SaltAndPepper(draw.noise_key(), self.per_channel, 0, hit, fill, fill, draw.value("mask_fill")),)
         )

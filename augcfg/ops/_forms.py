@@ -16,6 +16,7 @@ from augcfg._core.values import (
     Per,
     Ramp,
     Uniform,
+    is_per_frame,
     parts,
     shape_of,
 )
@@ -197,9 +198,8 @@ def _weights(given: Any, count: int) -> tuple[float, ...]:
 
 
 def _ramp(first: Any, last: Any) -> Ramp:
-    for part in parts((first, last)):
-        if isinstance(part, Frames | Ramp) or getattr(part, "per", None) == "frame":
-            raise ValueError("each end must be a constant or a per-sample draw")
+    if any(map(is_per_frame, parts((first, last)))):
+        raise ValueError("each end must be a constant or a per-sample draw")
     if shape_of(first) and shape_of(last) and shape_of(first) != shape_of(last):
         raise ValueError("the ends must have one shape")
     return Ramp(first, last)

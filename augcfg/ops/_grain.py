@@ -9,8 +9,8 @@ from augcfg._core.primitives import Pointwise
 from augcfg._core.values import Value
 from augcfg.ops._arguments import NonNegative, Numeric
 from augcfg.ops._base import Lowering, Operator
+from augcfg.ops._curves import times
 from augcfg.ops._strengths import NeedsFullScale
-from augcfg.ops._tones import times
 
 
 class ShotNoise(NeedsFullScale):
@@ -33,8 +33,9 @@ class ShotNoise(NeedsFullScale):
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         top, scale, gamma, clamp = canvas.full_scale, draw.value("scale"), draw.value("gamma"), canvas.clamp()
-        count, encode = Poisson(draw.noise_key(), 1 / top, gamma, 1 / scale), Power((1 / gamma,) * canvas.channels)
-        yield Pointwise((clamp, count, times(scale, canvas), encode, times(top, canvas), clamp))
+        channels = canvas.channels
+        count, encode = Poisson(draw.noise_key(), 1 / top, gamma, 1 / scale), Power((1 / gamma,) * channels)
+        yield Pointwise((clamp, count, times(scale, channels), encode, times(top, channels), clamp))
 
 
 class MultiplicativeNoise(Operator):

@@ -14,9 +14,9 @@ from augcfg._core.values import LARGEST, Value
 from augcfg.ops import _spaces as spaces
 from augcfg.ops._arguments import Number, Numeric
 from augcfg.ops._base import Lowering, Operator
+from augcfg.ops._curves import whole_levels
 from augcfg.ops._spaces import Program
 from augcfg.ops._strengths import HasStrengths
-from augcfg.ops._tones import whole_levels
 
 Space: TypeAlias = Literal["rgb", "bgr", "gray", "ycbcr", "hsv", "lab"]
 _PLAIN_SPACES = None, "rgb", "bgr", "gray"

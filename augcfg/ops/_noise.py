@@ -5,11 +5,10 @@ from typing import Annotated, Literal
 from augcfg._core import instructions
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
-from augcfg._core.dtypes import representable
 from augcfg._core.numbers import Nums, rint
 from augcfg._core.primitives import Pointwise
 from augcfg._core.values import Value
-from augcfg.ops._arguments import Numeric, Probability, Vector
+from augcfg.ops._arguments import Numeric, Probability, Vector, pixel_values
 from augcfg.ops._base import Lowering, Operator
 from augcfg.ops._strengths import HasStrengths
 
@@ -44,7 +43,7 @@ class SaltAndPepper(Operator):
         def level(name: str) -> Nums:
             if getattr(self, name) is None:
                 return (canvas.full_scale if name == "salt_val" else canvas.min_value,) * canvas.channels
-            return tuple([representable(value, canvas.dtype) for value in draw.per_channel(name)])
+            return pixel_values(draw, name)
 
         hit = draw.value("prob") * 2.0**31
         salt = hit * draw.value("salt_vs_pepper")

@@ -15,10 +15,10 @@ from augcfg._core.primitives import Convolve, Pointwise
 from augcfg._core.values import LARGEST, Value, stated_numbers
 from augcfg.ops._arguments import Numeric
 from augcfg.ops._base import Lowering
-from augcfg.ops._borders import WarpOperator
+from augcfg.ops._borders import FillPolicy, WarpOperator
 from augcfg.ops._color import jitter, on_colors
+from augcfg.ops._curves import posterized, solarized
 from augcfg.ops._histograms import of_channels, through_tables
-from augcfg.ops._tones import posterized, solarized
 
 Operation: TypeAlias = Literal[
     "identity",
@@ -51,9 +51,7 @@ class _Reach:
 
 
 class Policy(WarpOperator):
-    out_of_bounds_policy: Literal[
-        "pad", "constant", "edge", "clamp", "reflect", "reflect_1001", "reflect_101", "wrap"
-    ] = "pad"
+    out_of_bounds_policy: FillPolicy = "pad"
     """What the geometric operations read outside the input."""
     interpolation: Interpolation = "nearest"
     """The filter of the shears and the rotation. Masks always take the nearest pixel."""
@@ -76,7 +74,7 @@ class Policy(WarpOperator):
                 # The allowance keeps a whole number of pixels from being rounded down.
                 shift = -sign * floor(level * reach.pixels[operation == "translate_y"] + 1e-9)
                 start = (0, shift) if operation == "translate_x" else (shift, 0)
-                yield Move.window(start, canvas.size, self.border(draw, canvas))
+                yield Move.window(start, canvas.size, self.border(draw))
             case "brightness" | "saturation" | "contrast":
                 yield from jitter(canvas, **{operation: 1 + level * sign * reach.factor})
             case "sharpness":

@@ -10,7 +10,19 @@ from pydantic import AfterValidator, model_validator
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
 from augcfg._core.dtypes import DTypeName
-from augcfg._core.numbers import Num, Nums, ceil, exp, maximum, most_over_frames, require, settled, to_float32, where
+from augcfg._core.numbers import (
+    Num,
+    Nums,
+    ceil,
+    exp,
+    maximum,
+    most_over_frames,
+    require,
+    settled,
+    to_float32,
+    total,
+    where,
+)
 from augcfg._core.primitives import Convolve
 from augcfg._core.values import LogUniform, Normal, Uniform, Value, parts, shape_of, stated_numbers
 from augcfg.ops._arguments import Numeric
@@ -91,10 +103,10 @@ class GaussianBlur(_Separable):
         unset = (0,) * len(canvas.size)
         sigmas = unset if self.sigma is None else draw.vector("sigma", len(unset))
         sizes = unset if self.window_size is None else self._sizes(draw, canvas, "window_size")
-        yield self._convolve(tuple(map(gaussian_window, sigmas, sizes)))
+        yield self._convolve(tuple(map(_gaussian_window, sigmas, sizes)))
 
 
-def gaussian_window(sigma: Num, size: Num = 0) -> Nums:
+def _gaussian_window(sigma: Num, size: Num = 0) -> Nums:
     """Weights that sum to 1. Either argument may be 0, to follow the other. Narrower frames are padded with zeros."""
     sigma = to_float32(sigma)
     span = where(size > 0, size // 2, to_float32(3 * sigma))
@@ -103,10 +115,8 @@ def gaussian_window(sigma: Num, size: Num = 0) -> Nums:
     sigma = where(sigma > 0, sigma, 0.3 * (radius - 1) + 0.8)
     falloff = -0.5 / maximum(sigma * sigma, 1e-30)
     side = [exp(falloff * i * i) * (i <= radius) for i in range(1, settled(most_over_frames(radius)) + 1)]
-    total = 1.0
-    for weight in side:  # `sum` compensates for rounding on scalars only, and a batch must equal its single calls.
-        total = total + 2 * weight
-    return tuple([weight / total for weight in (*side[::-1], 1.0, *side)])
+    whole = total([2 * weight for weight in side], 1.0)
+    return tuple([weight / whole for weight in (*side[::-1], 1.0, *side)])
 
 
 class Laplacian(_Separable):

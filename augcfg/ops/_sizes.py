@@ -14,7 +14,7 @@ from augcfg._core.numbers import Nums, floor, maximum, minimum, require, rint, r
 from augcfg._core.values import LARGEST_INTEGER, Value
 from augcfg.ops._arguments import Numeric, Size
 from augcfg.ops._base import Lowering, Operator
-from augcfg.ops._borders import WindowOperator
+from augcfg.ops._borders import FillPolicy, WindowOperator
 
 _Extent = Annotated[Value, Numeric(integer=True, ge=1, per_frame=False)]
 _POSITIONS = {
@@ -116,9 +116,7 @@ class Pad(WindowOperator):
     `[left, top, right, bottom]` (for volumes `[left, top, front, right, bottom, back]`)."""
     position: Literal["center", "top_left", "top_right", "bottom_left", "bottom_right", "random"] = "center"
     """Where the input lies under `size` and `multiple_of`. An odd pixel goes to the bottom and right."""
-    out_of_bounds_policy: Literal[
-        "pad", "constant", "edge", "clamp", "reflect", "reflect_1001", "reflect_101", "wrap"
-    ] = "pad"
+    out_of_bounds_policy: FillPolicy = "pad"
     """What the border holds."""
 
     @model_validator(mode="after")

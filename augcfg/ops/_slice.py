@@ -154,7 +154,7 @@ class Slice(WindowOperator):
 
     def _channels(self, draw: Draws, canvas: Canvas, start: Num, extent: Num) -> Lowering:
         places = self.places(start, settled(extent), canvas.channels, "channels")
-        fill = self.border(draw, canvas, len(places)).fill or (0.0,) * len(places)
+        fill = self.border(draw, len(places)).fill or (0.0,) * len(places)
         index = tuple([where(padded, -1, channel) for channel, padded in places])
         if any(isinstance(channel, np.ndarray) for channel in index) or index != tuple(range(canvas.channels)):
             yield Pointwise((Select(index, fill),))

@@ -5,7 +5,8 @@ from functools import cache
 import numpy as np
 
 from augcfg._core.instructions import Instruction, Linear, Mix, Power, Round, Select
-from augcfg._core.numbers import Array, Num, Nums
+from augcfg._core.numbers import Array, Nums
+from augcfg.ops._curves import times
 
 Program = tuple[Instruction, ...]
 
@@ -68,7 +69,7 @@ def from_lab(top: float, bgr: bool, channels: int) -> Program:
 @cache
 def binned_luma(top: float, bgr: bool, channels: int) -> Program:
     """One channel of luma, from 0 to `top`, that falls in the same of 256 bins on every backend."""
-    return *_to_8_bits(top, channels), _weigh(_ordered(_EXACT_LUMA, bgr), channels), Round(), _gain(top / 255, 1)
+    return *_to_8_bits(top, channels), _weigh(_ordered(_EXACT_LUMA, bgr), channels), Round(), times(top / 255, 1)
 
 
 @cache
@@ -80,18 +81,18 @@ def binned_lightness(top: float, bgr: bool, channels: int) -> Program:
     return (
         *_to_8_bits(top, channels),
         *_to_linear(255, channels),
-        _gain(_LINEAR_LEVELS, channels),
+        times(_LINEAR_LEVELS, channels),
         Round(),
         _weigh(_ordered(_EXACT_LUMINANCE, bgr), channels, 2.0**-13),  # Halves go up.
         Round(),
-        _gain(1 / _LINEAR_LEVELS, 1),
+        times(1 / _LINEAR_LEVELS, 1),
         _cube_root(1),
         Linear((296 / 255 * top,), (-0.16 * top,)),
     )
 
 
 def _to_8_bits(top: float, channels: int) -> Program:
-    return (Round(),) if top == 255 else (_gain(float(np.float32(255 / top)), channels), Round())
+    return (Round(),) if top == 255 else (times(float(np.float32(255 / top)), channels), Round())
 
 
 def _to_linear(top: float, channels: int) -> Program:
@@ -105,10 +106,6 @@ def _cube_root(channels: int) -> Power:
 
 def _exponents(exponent: float, channels: int) -> Nums:
     return (exponent, exponent, exponent, 1.0)[:channels]
-
-
-def _gain(gain: Num, channels: int) -> Linear:
-    return Linear((gain,) * channels, (0.0,) * channels)
 
 
 def _weigh(weights: Array, channels: int, offset: float = 0.0) -> Mix:

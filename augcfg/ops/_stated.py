@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from augcfg._core.draws import Draws, Node, unpack
+from augcfg._core.draws import Draws, Node
 from augcfg._core.errors import InputError
+from augcfg._core.given import unpack
 from augcfg._core.values import Form, Frames
 
 

@@ -7,16 +7,16 @@ from pydantic import Field, model_validator
 
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
-from augcfg._core.instructions import BlendWithMean, Clamp, Instruction, Linear, LinearAbove, Power, Quantize, Round
-from augcfg._core.numbers import Num, Nums, ceil, clip, maximum, minimum, total
+from augcfg._core.instructions import BlendWithMean, Instruction, Linear, Power
+from augcfg._core.numbers import Nums, clip, minimum, total
 from augcfg._core.primitives import Measure, Pointwise
 from augcfg._core.values import Value
 from augcfg.ops._arguments import Numeric, Vector
 from augcfg.ops._base import Lowering, Operator
+from augcfg.ops._curves import MOST_BITS, negative, posterized, solarized, times
 from augcfg.ops._strengths import HasStrengths, NeedsFullScale
 
 _Shared = Annotated[Value, Numeric(rank=1, shared_draw=True)]
-_MOST_BITS = 16
 
 
 class BrightnessContrast(HasStrengths):
@@ -113,9 +113,9 @@ class Gamma(NeedsFullScale):
     """Multiplies the result."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        top = canvas.full_scale
+        top, channels = canvas.full_scale, canvas.channels
         curve = Power(draw.per_channel("gamma"))
-        yield Pointwise((times(1 / top, canvas), curve, times(top * draw.value("gain"), canvas), canvas.clamp()))
+        yield Pointwise((times(1 / top, channels), curve, times(top * draw.value("gain"), channels), canvas.clamp()))
 
 
 class Invert(NeedsFullScale):
@@ -130,11 +130,7 @@ class Invert(NeedsFullScale):
     op: Literal["invert"] = "invert"
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        yield Pointwise((_negative(canvas), canvas.clamp()))
-
-
-def _negative(canvas: Canvas) -> Linear:
-    return Linear((-1.0,) * canvas.channels, (canvas.full_scale + canvas.min_value,) * canvas.channels)
+        yield Pointwise((negative(canvas), canvas.clamp()))
 
 
 class Solarize(HasStrengths):
@@ -155,14 +151,6 @@ class Solarize(HasStrengths):
         yield solarized(tuple([value * unit for value in draw.per_channel("threshold")]), canvas)
 
 
-def solarized(threshold: Nums, canvas: Canvas) -> Pointwise:
-    if canvas.dtype.kind != "f":
-        # Whole thresholds are exact in `float32`. The allowance keeps `k / 255` of full scale from becoming `k + 1`.
-        threshold = tuple([ceil(clip(value, -(2.0**32), 2.0**32) - 1e-9) for value in threshold])
-    negative = _negative(canvas)
-    return Pointwise((*whole_levels(canvas), LinearAbove(threshold, negative.gain, negative.bias), canvas.clamp()))
-
-
 class Posterize(NeedsFullScale):
     """Keeps the highest bits of each value, counted from the top of the range: 12-bit data has twelve.
 
@@ -172,22 +160,11 @@ class Posterize(NeedsFullScale):
     examples = ({"bits": 2}, {"bits": {"uniform": [1, 8], "per": "frame"}}, {"bits": [2, 4, 6]})
 
     op: Literal["posterize"] = "posterize"
-    bits: Annotated[Value, Numeric(rank=1, integer=True, ge=0, le=_MOST_BITS, shared_draw=True)] = 4
+    bits: Annotated[Value, Numeric(rank=1, integer=True, ge=0, le=MOST_BITS, shared_draw=True)] = 4
     """One value or draw for all channels, or a list of one a channel."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         yield posterized(draw.per_channel("bits"), canvas)
-
-
-def posterized(bits: Nums, canvas: Canvas) -> Pointwise:
-    span = canvas.span
-    if canvas.dtype.kind == "f":
-        # Full scale itself belongs to the highest level.
-        below_top = Clamp(canvas.min_value, canvas.full_scale - span / 2 ** (_MOST_BITS + 1))
-        return Pointwise((below_top, Quantize(tuple([span / 2.0**kept for kept in bits])), canvas.clamp()))
-    depth = int(span).bit_length()
-    step = tuple([2.0 ** maximum(depth - kept, 0) for kept in bits])
-    return Pointwise((Round(), Quantize(step), canvas.clamp()))
 
 
 class ToFloat(Operator):
@@ -206,15 +183,6 @@ class ToFloat(Operator):
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         top = self.max_value or canvas.full_scale
-        yield Pointwise((times(1 / top, canvas),), np.dtype(self.dtype))
+        yield Pointwise((times(1 / top, canvas.channels),), np.dtype(self.dtype))
         if canvas.max_value is not None:
             canvas.min_value, canvas.max_value = minimum(canvas.min_value / top, 1.0), 1.0
-
-
-def times(gain: Num, canvas: Canvas) -> Linear:
-    return Linear((gain,) * canvas.channels, (0.0,) * canvas.channels)
-
-
-def whole_levels(canvas: Canvas) -> tuple[Instruction, ...]:
-    """What comes before a threshold, since fusion leaves integer images unrounded."""
-    return () if canvas.dtype.kind == "f" else (Round(),)

@@ -13,41 +13,16 @@ from augcfg._core import matrices
 from augcfg._core.draws import Draws
 from augcfg._core.errors import InputError
 from augcfg._core.matrices import Matrix
-from augcfg._core.numbers import Nums, maximum, minimum, require, tan
-from augcfg._core.values import LARGEST, Form, Frames, Value, shape_of
+from augcfg._core.numbers import Nums, maximum, minimum, require, tan, total
+from augcfg._core.values import LARGEST, Value, shape_of
 from augcfg.ops._arguments import Number, Numeric
 from augcfg.ops._base import Model
+from augcfg.ops._matrix_arguments import AffineMatrix, Axis, affine_matrix, affine_ndim, rotation_axis
 from augcfg.ops._stated import stated
 
 Point = Annotated[Value, Numeric(rank=1, lengths=(2, 3))]
 _Bound = Annotated[Value, Numeric(rank=1, lengths=(1, 2, 3))]
 _Reader: TypeAlias = Callable[[str], Any]
-_AFFINE_SHAPES: dict[tuple[int, ...], int] = {(2, 3): 2, (6,): 2, (3, 4): 3, (12,): 3}
-
-
-def affine_ndim(value: Any) -> int | None:
-    """The dimensions of an affine matrix, nested or flat, or `None` if the value does not have the shape of one."""
-    return _AFFINE_SHAPES.get(shape_of(value))
-
-
-def _affine_shape(value: Any) -> Any:
-    shape = shape_of(value)
-    if not affine_ndim(value) and (shape or not isinstance(value, Form) or isinstance(value, Frames)):
-        given = f"of the shape {shape}" if shape else "one number"
-        raise ValueError(f"must be 2 rows of 3 numbers, or in 3-D 3 rows of 4, nested or flat, not {given}")
-    return value
-
-
-AffineMatrix = Annotated[Value, Numeric(rank=2), AfterValidator(_affine_shape)]
-
-
-def affine_matrix(draw: Draws, ndim: int) -> Matrix:
-    """The `matrix` argument as rows."""
-    value = draw.value("matrix", ndim * (ndim + 1))
-    if affine_ndim(value) != ndim:
-        needed = f"{ndim} rows of {ndim + 1} numbers, nested or flat"
-        raise InputError(f"matrix has the shape {shape_of(value)}, but in {ndim}-D it must be {needed}")
-    return matrices.in_rows(value, ndim + 1)
 
 
 class Transform(Model):
@@ -94,7 +69,7 @@ class Rotation(_AboutCenter):
     op: Literal["rotation"] = "rotation"
     angle: Number
     """Degrees."""
-    axis: Annotated[Value, Numeric(rank=1, lengths=(3,))] | None = None
+    axis: Axis | None = None
     """`[x, y, z]`, of any length but 0. It makes the rotation 3-D."""
 
     def dimensions(self, read: _Reader) -> Iterator[tuple[str, int]]:
@@ -104,21 +79,6 @@ class Rotation(_AboutCenter):
     def evaluate(self, draw: Draws, ndim: int) -> Matrix:
         axis = rotation_axis(draw, ndim)
         return self._about(draw, matrices.rotation(draw.value("angle"), axis))
-
-
-def rotation_axis(draw: Draws, ndim: int) -> Nums | None:
-    """The `axis` argument, which 3-D needs and 2-D refuses."""
-    if (draw.node.model.axis is None) != (ndim == 2):
-        raise InputError(
-            "axis makes the rotation 3-D, but the input is 2-D; leave it out"
-            if ndim == 2
-            else "the input is 3-D, so the rotation needs an axis, such as [0, 0, 1]"
-        )
-    if ndim == 2:
-        return None
-    axis = draw.vector("axis", 3)
-    require(sum(map(abs, axis)) >= 1 / LARGEST, "axis is {}, which has no direction; it must not be all 0", axis)
-    return axis
 
 
 class Scale(_AboutCenter):
@@ -247,13 +207,13 @@ def combined(draw: Draws, ndim: int, last_to_first: bool = False) -> Matrix:
             raise InputError(f"transform {position} ({model.op}): {error}") from None
         goes_first = last_to_first or (model.reverse_order and not isinstance(model, Combine))
         (in_order.appendleft if goes_first else in_order.append)(matrix)
-    total = matrices.identity(ndim)
+    product = matrices.identity(ndim)
     for position, matrix in enumerate(in_order):
-        total = matrices.compose(matrix, total) if position else matrix
+        product = matrices.compose(matrix, product) if position else matrix
         # Checked at each product, so that none can overflow.
-        size = sum([abs(number) for row in total for number in row])
-        require(size <= 12 * LARGEST, "the transforms give the matrix {}, whose entries are over 1e30", total)
-    return total
+        size = total([abs(number) for row in product for number in row])
+        require(size <= 12 * LARGEST, "the transforms give the matrix {}, whose entries are over 1e30", product)
+    return product
 
 
 def _shown_dimensions(transforms: Iterable[Transform]) -> Iterator[tuple[str, int]]:

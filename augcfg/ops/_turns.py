@@ -2,8 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import reduce
-from operator import add, mul
+from operator import mul
 from typing import Annotated, Literal
 
 from augcfg._core import matrices
@@ -11,7 +10,7 @@ from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
 from augcfg._core.errors import InputError
 from augcfg._core.geometry import Border, Move, Warp
-from augcfg._core.numbers import Num, Nums, always, ceil, cos_sin, ever, maximum, most_over_frames, require, tan
+from augcfg._core.numbers import Num, Nums, always, ceil, cos_sin, ever, maximum, most_over_frames, require, tan, total
 from augcfg._core.values import LARGEST_INTEGER, Value
 from augcfg.ops._arguments import Number, Numeric
 from augcfg.ops._base import Lowering, Operator
@@ -142,7 +141,7 @@ class Affine(WarpOperator):
     def _fitted(self, linear: list[list[Num]], size: Nums) -> tuple[list[list[Num]], Nums]:
         extents = size[::-1]
         forward = matrices.invert(tuple([(*row, 0.0) for row in linear]))
-        spans = [reduce(add, map(mul, map(abs, row), extents)) for row in forward]
+        spans = [total(map(mul, map(abs, row), extents)) for row in forward]
         if self.fit == "picture":
             gains = [span / maximum(extent, 1) for span, extent in zip(spans, extents, strict=True)]
             return [list(map(mul, row, gains)) for row in linear], size

@@ -2,7 +2,7 @@
 
 import math
 from operator import mul
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import model_validator
 
@@ -11,21 +11,13 @@ from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
 from augcfg._core.matrices import Matrix
 from augcfg._core.numbers import Num, Nums, ceil, mean_over_frames, most_over_frames, to_float32, total, where
-from augcfg._core.values import Value
-from augcfg.ops._arguments import Number, Numeric, Size
+from augcfg.ops._arguments import Number, Size
 from augcfg.ops._base import Lowering
 from augcfg.ops._borders import WarpOperator
+from augcfg.ops._matrix_arguments import AffineMatrix, Axis, affine_matrix, affine_ndim, rotation_axis
 from augcfg.ops._sizes import spatial_size
 from augcfg.ops._stated import stated
-from augcfg.ops._transforms import (
-    AffineMatrix,
-    Transforms,
-    affine_matrix,
-    affine_ndim,
-    combined,
-    rotation_axis,
-    stated_ndim,
-)
+from augcfg.ops._transforms import Transforms, combined, stated_ndim
 
 _DEGREE = to_float32(math.pi / 180)
 
@@ -101,7 +93,7 @@ class Rotate(WarpOperator):
     op: Literal["rotate"] = "rotate"
     angle: Number
     """Degrees: counter-clockwise in 2-D, and in 3-D as the `rotation` transform about `axis`."""
-    axis: Annotated[Value, Numeric(rank=1, lengths=(3,))] | None = None
+    axis: Axis | None = None
     """`[x, y, z]`, which a volume needs. `[0, 0, 1]` turns it clockwise on screen."""
     keep_size: bool = False
     """Whether the output has the input's size."""
