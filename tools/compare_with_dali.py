@@ -39,7 +39,7 @@ def dali_arguments(step):
     arguments = {}
     for name, value in step.items():
         if isinstance(value, dict):
-            values = np.float32(value["frames"])
+            values = np.array(value["frames"], np.int32 if name.endswith("_size") else np.float32)
             as_rows = step["op"] == "shear" and values.shape[-1] == 6
             arguments[name] = fn.per_frame(constant(values.reshape(-1, 3, 2) if as_rows else values))
         elif name in ("matrix", "M", "MT") and np.ndim(value) == 2:

@@ -217,14 +217,16 @@ def coord_transform_case(rng):
     return Case(step, data, layout, level(step.get("dtype", "float32")))
 
 
-def odd_sizes(rng, ndim, least, most):
-    return (2 * rng.integers(least // 2, most // 2, pick(rng, ((), ndim)), endpoint=True) + 1).tolist()
+def odd_sizes(rng, ndim, least, most, frames):
+    leading = (frames,) if frames and chance(rng) else ()
+    sizes = 2 * rng.integers(least // 2, most // 2, leading + pick(rng, ((), (ndim,))), endpoint=True) + 1
+    return {"frames": sizes.tolist()} if leading else sizes.tolist()
 
 
 def gaussian_blur_case(rng):
     data, layout, frames, ndim = pixels(rng, ("HW", *_LAYOUTS), _DTYPES)
     sigma = {"sigma": varying(rng, frames, 0.1, 4.1, pick(rng, ((), (ndim,))))}
-    window = {"window_size": odd_sizes(rng, ndim, 1, 31)}
+    window = {"window_size": odd_sizes(rng, ndim, 1, 31, frames)}
     step = {"op": "gaussian_blur"} | pick(rng, (sigma, window, sigma | window)) | pick(rng, ({}, {"dtype": "float32"}))
     return Case(step, data, layout, level("float16" if data.dtype == "float16" else step.get("dtype", data.dtype)))
 
@@ -235,8 +237,8 @@ def laplacian_case(rng):
     normalized = chance(rng)
     widest = 23 if normalized else 5
     step = {"op": "laplacian"} | pick(rng, ({}, {"dtype": "float32"}))
-    step |= {"window_size": odd_sizes(rng, ndim, 3, widest)} if chance(rng, 0.8) else {}
-    step |= {"smoothing_size": odd_sizes(rng, ndim, 1, widest)} if chance(rng) else {}
+    step |= {"window_size": odd_sizes(rng, ndim, 3, widest, frames)} if chance(rng, 0.8) else {}
+    step |= {"smoothing_size": odd_sizes(rng, ndim, 1, widest, frames)} if chance(rng) else {}
     scale = {"scale": varying(rng, frames, -0.02, 0.06, pick(rng, ((), (ndim,))))} if chance(rng, 0.8) else {}
     step |= {"normalized_kernel": True} if normalized else scale
     return Case(step, data, layout, level(step.get("dtype", data.dtype)))

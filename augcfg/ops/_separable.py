@@ -1,6 +1,7 @@
 """DALI's separable filters: the Gaussian blur and the Laplacian."""
 
 import math
+from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any, Literal, Self
 
@@ -15,6 +16,7 @@ from augcfg._core.numbers import (
     Nums,
     ceil,
     exp,
+    least_over_frames,
     maximum,
     most_over_frames,
     require,
@@ -27,6 +29,7 @@ from augcfg._core.primitives import Convolve
 from augcfg._core.values import LogUniform, Normal, Uniform, Value, parts, shape_of, stated_numbers
 from augcfg.ops._arguments import Numeric
 from augcfg.ops._base import Lowering, Operator
+from augcfg.ops._faults import Absent
 
 MAX_RADIUS = 1024
 _TOO_WIDE = f"sigma {{:g}} needs a radius over the limit, {MAX_RADIUS}; shrink the image first, or give a window_size"
@@ -42,7 +45,7 @@ def _always_odd(size: Any) -> Any:
 
 
 def _window_sizes(least: int, most: int) -> Numeric:
-    return Numeric(rank=1, lengths=(1, 2, 3), integer=True, ge=least, le=most, per_frame=False)
+    return Numeric(rank=1, lengths=(1, 2, 3), integer=True, ge=least, le=most)
 
 
 _ODD = AfterValidator(_always_odd)
@@ -94,7 +97,7 @@ class GaussianBlur(_Separable):
     def _has_a_width(self) -> Self:
         if self.window_size is None:
             if self.sigma is None:
-                raise ValueError("give sigma, window_size or both")
+                raise Absent("give sigma, window_size or both")
             if 3 * (widest := max(stated_numbers(self.sigma), default=0)) > MAX_RADIUS:
                 raise ValueError(_TOO_WIDE.format(widest))
         return self
@@ -150,19 +153,28 @@ class Laplacian(_Separable):
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         ndim = len(canvas.size)
-        sizes = list(map(settled, self._sizes(draw, canvas, "window_size")))
-        smoothing = None
-        if self.smoothing_size is not None:
-            smoothing = list(map(settled, self._sizes(draw, canvas, "smoothing_size")))
-        terms = []
+        sizes, terms = self._sizes(draw, canvas, "window_size"), []
+        smoothing = None if self.smoothing_size is None else self._sizes(draw, canvas, "smoothing_size")
         for axis, scale in enumerate((1.0,) * ndim if self.scale is None else draw.vector("scale", ndim)):
-            windows = list(map(_binomial, smoothing or [sizes[axis]] * ndim))
-            windows[axis] = _second_derivative(sizes[axis])
+            lengths = list(smoothing or [sizes[axis]] * ndim)
+            lengths[axis] = sizes[axis]
+            windows = [_of_length(_second_derivative if i == axis else _binomial, n) for i, n in enumerate(lengths)]
             if self.normalized_kernel:
-                scale = 2.0 ** (ndim + 2 - sum(map(len, windows)))
+                scale = 2.0 ** (ndim + 2 - total(lengths))
             windows[axis] = tuple([weight * scale for weight in windows[axis]])
             terms.append(tuple(windows))
         yield self._convolve(*terms)
+
+
+def _of_length(window: Callable[[int], Nums], length: Num) -> Nums:
+    """Frames with shorter windows than the others are padded with zeros."""
+    least, most = (settled(over(length)) or 3 for over in (least_over_frames, most_over_frames))  # 0 with no frames.
+    weights = window(most)
+    for shorter in range(least, most, 2):
+        margin = (0.0,) * ((most - shorter) // 2)
+        pairs = zip(margin + window(shorter) + margin, weights, strict=True)
+        weights = tuple([where(length == shorter, own, other) for own, other in pairs])
+    return weights
 
 
 @cache

@@ -73,3 +73,21 @@ def test_an_integer_result_saturates_before_the_next_step(plan, noise):
     image = noise(9, 11, 1)
     out = plan({"op": "laplacian"}, {"op": "coord_transform", "T": -1})(image=image)["image"]
     assert_allclose(out[..., 0], cv2.Laplacian(image, cv2.CV_64F, ksize=3).clip(0, 255) - 1)
+
+
+@pytest.mark.parametrize(
+    ("step", "name", "sizes"),
+    [
+        ({"op": "gaussian_blur"}, "window_size", [3, 9, 1]),
+        ({"op": "laplacian", "normalized_kernel": True}, "window_size", [[7, 3], [3, 3], [5, 9]]),
+        ({"op": "laplacian", "window_size": 5}, "smoothing_size", [1, 7, 3]),
+    ],
+)
+def test_each_frame_has_its_own_window(plan, noise, step, name, sizes):
+    clips = noise(2, 3, 9, 11, 1, dtype="float32")
+    by_frame = plan(step | {name: {"arg": "size", "per": "frame"}})
+    outs = by_frame.batch(video=clips, args={"size": [sizes, sizes[::-1]]})["video"]
+    for clip, out, order in zip(clips, outs, (sizes, sizes[::-1]), strict=True):
+        expected = [plan(step | {name: size})(image=frame)["image"] for frame, size in zip(clip, order, strict=True)]
+        assert_allclose(out, expected, atol=0.01)
+        assert_allclose(plan(step | {name: {"frames": order}})(video=clip)["video"], expected, atol=0.01)
