@@ -8,10 +8,21 @@ from augcfg._core.numbers import Array
 from augcfg._core.values import Domain
 
 
+def array_of(given: Any) -> Array:
+    """Tensors are read through `tolist`, which works on any device, in any type and with gradients."""
+    return np.asarray(_untensored(given))
+
+
+def _untensored(given: Any) -> Any:
+    if isinstance(given, list | tuple):
+        return [part if type(part) is float else _untensored(part) for part in given]
+    return given.tolist() if hasattr(given, "tolist") and not isinstance(given, np.ndarray | np.generic) else given
+
+
 def checked(given: Any, domain: Domain, leading: int) -> Array:
     """A call-time value as an array with `leading` sample and frame axes, or a `ValueError` that ends a sentence."""
     try:
-        values = np.asarray(given).astype(np.float64, casting="same_kind")
+        values = array_of(given).astype(np.float64, casting="same_kind")
     except (TypeError, ValueError, RuntimeError):
         raise ValueError(f"is not a number or a regular array of numbers: {given!r:.80}") from None
     if not leading <= values.ndim <= leading + domain.rank or 0 in values.shape[leading:]:

@@ -29,7 +29,7 @@ class _Input(_Part):
     kind: Literal["image", "video", "volume", "points"]
     size: Annotated[tuple[_Extent, ...], Field(min_length=2, max_length=3)]
     frames: Annotated[int, Field(strict=True, ge=0, le=2**24)] | None
-    channels: Annotated[int, Field(strict=True, ge=1, le=2**16)]
+    channels: Annotated[int, Field(strict=True, ge=1, le=2**20)]
     dtype: Literal["uint8", "uint16", "int16", "float16", "float32", "float64"]
     min_value: _Level
     max_value: Annotated[_Level, Field(gt=0)]

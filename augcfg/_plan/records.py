@@ -12,6 +12,7 @@ import numpy as np
 from augcfg._core.canvas import Canvas, in_words
 from augcfg._core.draws import Draws, Node, Samples
 from augcfg._core.errors import InputError
+from augcfg._core.given import array_of
 from augcfg._core.numbers import Num, Nums
 from augcfg._core.primitives import Lowered
 from augcfg._core.scene import Scene
@@ -51,7 +52,7 @@ class RecordingDraws(Draws):
             self._keep("values", _value_name(name, value), written(value))
             for part in parts(getattr(self.node.model, name)):
                 if isinstance(part, Arg):
-                    self.samples.used_args[part.name] = np.asarray(self.samples.args[part.name]).tolist()
+                    self.samples.used_args[part.name] = array_of(self.samples.args[part.name]).tolist()
         return value
 
     def unit(self, name: str, per_frame: bool = False) -> Num:

@@ -60,6 +60,11 @@ def is_array(value: object) -> bool:
     return hasattr(value, "__dlpack__") or hasattr(value, "__array__")
 
 
+def is_bfloat16(value: object) -> bool:
+    """Whether it is a tensor of the type that Torch's autocast gives, which NumPy lacks."""
+    return not isinstance(value, np.ndarray) and str(getattr(value, "dtype", "")) == "torch.bfloat16"
+
+
 def host_array(value: Any, name: str) -> Array:
     """A plain NumPy view of an array, a Torch tensor or anything else with DLPack."""
     if isinstance(value, np.ndarray):
@@ -69,6 +74,8 @@ def host_array(value: Any, name: str) -> Array:
     try:
         return np.from_dlpack(value) if hasattr(value, "__dlpack__") else np.asarray(value)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        if is_bfloat16(value):
+            raise InputError(f"{name} has dtype bfloat16; cast it to float32 with .float()") from None
         what = f"{type(value).__name__} of {getattr(value, 'dtype', 'unknown type')}"
         raise InputError(f"{name}: this {what} cannot be read as an array in host memory: {error}") from error
 

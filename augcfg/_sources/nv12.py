@@ -73,7 +73,8 @@ class NV12:
             raise InputError(
                 f"NV12 data has shape {tuple(data.shape)}; it must be flat or (rows, pitch) for each frame"
             )
-        in_rows = len(data.shape) == 3 or (len(data.shape) == 2 and data.shape[1] < width * height + chroma_bytes)
+        is_row = data.shape[-1] == pitch or data.shape[-1] < width * height + chroma_bytes
+        in_rows = len(data.shape) == 3 or (len(data.shape) == 2 and is_row)
         if in_rows and data.shape[-1] >= chroma_bytes and pitch in (None, data.shape[-1]):
             if data.shape[-2] < luma_rows + chroma_rows:
                 raise InputError(f"NV12 data has {data.shape[-2]} rows, but {luma_rows + chroma_rows} are needed")

@@ -6,7 +6,7 @@ import numpy as np
 
 from augcfg._core.errors import InputError
 from augcfg._core.numbers import Array, DType
-from augcfg._sources.arrays import host_array, is_array
+from augcfg._sources.arrays import host_array, is_array, is_bfloat16
 from augcfg._sources.device_arrays import is_cupy
 
 
@@ -24,7 +24,7 @@ def as_array(value: Any, name: str) -> Array:
 
 def read_numbers(value: Any, name: str) -> tuple[Array, DType]:
     """A `float64` copy, and the type to return: the narrowest of `float32` and `float64` that holds the one given."""
-    array = as_array(value, name)
+    array = as_array(value.float() if is_bfloat16(value) else value, name)
     if array.dtype.kind not in "iuf":
         raise InputError(f"{name} must hold only numbers, not {value!r:.80}")
     return array.astype(np.float64), np.promote_types(array.dtype, np.float32)

@@ -21,7 +21,7 @@ def open_layer(value: Any, name: str, kind: str, main: Canvas, options: SourceOp
     if kind == "heatmap":
         options = replace(options, color="unchanged")
     flat = len(main.size) == 2
-    if flat and main.frames is None and not isinstance(value, list | tuple):
+    if flat and main.frames is None and 0 not in main.size and not isinstance(value, list | tuple):
         source = open_source(value, "mask" if kind == "mask" else "image", options, name)
     elif kind == "mask" or is_array(value) or main.frames is None:
         source = _with_axes(_stacked(value, name, kind, options), name, kind, main, options)
@@ -60,7 +60,7 @@ def _with_axes(array: Array, name: str, kind: str, main: Canvas, options: Source
     frame, spatial = "F" * (main.frames is not None), "DHW"[-len(main.size) :]
     forms = frame + spatial, frame + ("C" + spatial if options.layout == "CHW" else spatial + "C")
     axes = next((axes for axes in forms if len(axes) == array.ndim), None)
-    if axes is None or not array.size:
+    if axes is None or not (array.size or 0 in main.size):  # `invert` is given empty ones if the result was empty.
         raise InputError(f"{name} has shape {array.shape}, but on this {main.kind} must be {' or '.join(forms)}")
     check_dtype(array, "mask" if kind == "mask" else "image", name)
     return with_axes(array, axes, kind == "image" and options.color == "bgr")

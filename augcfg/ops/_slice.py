@@ -27,6 +27,7 @@ from augcfg._core.values import Value, shape_of
 from augcfg.ops._arguments import Numeric
 from augcfg.ops._base import Lowering
 from augcfg.ops._borders import WindowOperator, same_in_all_frames
+from augcfg.ops._faults import Absent
 from augcfg.ops._stated import stated
 
 _Indices = Annotated[Value, Numeric(rank=1, integer=True)]
@@ -84,7 +85,7 @@ class Slice(WindowOperator):
             raise ValueError(f"{rule}: one or more, each once, not {self.axis_names or list(axes)!r:.80}")
         first, last = self._given(_STARTS), self._given(_ENDS)
         if first is None and last is None:
-            raise ValueError(f"give a window: {' or '.join(_STARTS)}, and one of {', '.join(_ENDS)}")
+            raise Absent(f"give a window: {' or '.join(_STARTS)}, and one of {', '.join(_ENDS)}")
         for name in filter(None, (first, last)):
             if (shape := shape_of(getattr(self, name))) not in ((), (1,), (len(axes),)):
                 raise ValueError(f"{name} has {shape[0]} values, but needs one, or one for each axis ({len(axes)})")

@@ -14,6 +14,7 @@ from augcfg._core.numbers import Num, Nums, ceil, mean_over_frames, most_over_fr
 from augcfg.ops._arguments import Number, Size
 from augcfg.ops._base import Lowering
 from augcfg.ops._borders import WarpOperator
+from augcfg.ops._faults import Absent
 from augcfg.ops._matrix_arguments import AffineMatrix, Axis, affine_matrix, affine_ndim, rotation_axis
 from augcfg.ops._sizes import spatial_size
 from augcfg.ops._stated import stated
@@ -56,7 +57,7 @@ class WarpAffine(WarpOperator):
     def _one_matrix(self) -> Self:
         self.require_one_of("matrix", "transforms")
         if self.transforms is not None and self.inverse_map is None:
-            raise ValueError(
+            raise Absent(
                 "give inverse_map beside transforms: false if they move the picture, "
                 "or true if they map the output to the input, as DALI assumes"
             )

@@ -68,6 +68,8 @@ def test_partial_allows_what_another_fragment_could_give(cli):
     fragment = cli.write("a.yaml", "steps:\n  crop: {size: [8, 8]}\n")
     cli("validate", fragment, status=1)
     cli("validate", "--partial", fragment)
+    lacking = "steps: [{op: gaussian_blur}, {op: slice, axes: 0}, {op: warp_affine, transforms: []}]"
+    cli("validate", "--partial", cli.write("c.yaml", lacking))
     cli("validate", "--partial", cli.write("b.yaml", TWO_MISTAKES), status=1)
 
 

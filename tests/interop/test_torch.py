@@ -202,3 +202,21 @@ def test_boxes_that_state_another_format_are_refused():
         AugmentedDataset(items, FLIP)[0]
     agreeing = augcfg.compile({"targets": {"boxes": {"format": "coco"}}, "steps": [{"op": "flip"}]})
     assert AugmentedDataset(items, agreeing)[0][1]["boxes"].tolist() == [[12, 2, 3, 4]]
+
+
+@pytest.mark.parametrize("options", [{"requires_grad": True}, {"dtype": torch.bfloat16}])
+def test_a_network_s_outputs_serve_as_arguments_and_boxes(options):
+    moved, image = plan({"op": "affine", "offset": {"arg": "by"}}), noise(8, 9, 3)
+    by, boxes = torch.tensor([2.0, 1.0], **options), torch.tensor([[1.0, 1, 3, 3]], **options)
+    expected = moved(image=image, args={"by": [2, 1]})["image"]
+    for given in by, list(by):
+        out = moved(image=image, boxes=boxes, args={"by": given}, record=True)
+        assert_array_equal(out["image"], expected)
+        assert out["boxes"].tolist() == [[3, 2, 5, 4]]
+        assert out["record"]["args"] == {"by": [2, 1]}
+    assert_array_equal(moved.batch(image=[image] * 8, args={"by": by.expand(8, 2)})["image"], [expected] * 8)
+
+
+def test_bfloat16_pixels_are_refused_with_the_remedy():
+    with pytest.raises(augcfg.InputError, match=r"image has dtype bfloat16.*\.float\(\)"):
+        plan({"op": "flip"})(image=torch.zeros(4, 4, 3, dtype=torch.bfloat16))

@@ -108,3 +108,10 @@ Y, UV = planes(4, 6)
 def test_mistakes_are_named(attempt, message):
     with pytest.raises(InputError, match=message):
         attempt()
+
+
+def test_rows_of_the_stated_pitch_are_one_frame_however_small():
+    surface = np.arange(6 * 32, dtype=np.uint8).reshape(6, 32)
+    frame = NV12.from_buffer(surface, 4, 4, pitch=32)
+    assert frame.y.tolist() == surface[:4, :4].tolist()
+    assert frame.uv.tolist() == surface[4:, :4].reshape(2, 2, 2).tolist()

@@ -211,3 +211,14 @@ def test_invert_takes_only_predictions_of_the_outputs_size(plan, random):
         compiled.invert(out["record"], image=out["image"])
     with pytest.raises(augcfg.InputError, match=r"mask is 4×4.*2×2"):
         compiled.invert(out["record"], mask=image)
+
+
+@pytest.mark.parametrize(("kind", "frames"), [("image", ()), ("video", (2,))])
+def test_an_empty_result_inverts_to_the_fill(plan, random, kind, frames):
+    outside = {"op": "slice", "axis_names": "W", "start": 30, "shape": 4, "out_of_bounds_policy": "trim_to_shape"}
+    cut = plan({"op": "affine", "angle": 10}, outside, {"op": "flip"}, targets={"mask": {"fill": 9}} | HEATMAP)
+    layers = {"mask": random(*frames, 6, 8), "heat": random(*frames, 6, 8, 2, dtype=np.float32)}
+    out = cut(**{kind: random(*frames, 6, 8, 3)}, **layers, record=True)
+    back = cut.invert(out["record"], mask=out["mask"], heat=out["heat"])
+    assert_array_equal(back["heat"], np.zeros_like(layers["heat"]), strict=True)
+    assert_array_equal(back["mask"], np.full_like(layers["mask"], 9), strict=True)
