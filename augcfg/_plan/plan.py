@@ -11,7 +11,8 @@ from augcfg._config import Config, load, with_keys
 from augcfg._core.draws import Samples
 from augcfg._core.errors import InputError
 from augcfg._core.threads import available_cores
-from augcfg._plan.batches import Batch, by_position, count_samples
+from augcfg._plan.batch_columns import by_position, count_samples
+from augcfg._plan.batches import Batch
 from augcfg._plan.explain import explain
 from augcfg._plan.identity import SampleKeys, integer
 from augcfg._plan.inversion import invert

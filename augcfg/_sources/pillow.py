@@ -1,6 +1,7 @@
 """Pillow images, and the files that Pillow decodes."""
 
 import io
+import threading
 from collections.abc import Callable
 from typing import IO
 
@@ -26,6 +27,7 @@ _CONVERSIONS = {"1": "L", "La": "LA", "PA": "RGBA", "RGBa": "RGBA"} | dict.fromk
 )
 _BITS_OF_GREYS = {"1": 1, "L": 8}
 _BITS_PER_SAMPLE, _PHOTOMETRIC, _EXTRA_SAMPLES, _SAMPLE_FORMAT = 258, 262, 338, 339
+_loading: dict[int, threading.Lock] = {}
 
 
 class _Converted(Still):
@@ -49,7 +51,7 @@ class PillowImage(_Converted):
         if getattr(image, "tile", None):
             options.check_decoded_size((image.height, image.width), self.label)
         try:
-            image.load()  # Now, as one image may be in a batch twice, and loading is not safe on two threads.
+            _load(image)
         except Exception as error:
             raise InputError(f"{self.label} is closed, cut off or corrupt: {error!r}") from error
         self.image = image
@@ -164,6 +166,15 @@ def palette_of(stream: IO[bytes]) -> list[int] | None:
     swatch = Image.new("P", (1, 1))  # The image's own `getpalette` would decode it.
     swatch.putpalette(image.palette.palette, image.palette.rawmode or image.palette.mode)
     return swatch.getpalette()
+
+
+def _load(image: Image.Image) -> None:
+    """One image may be in a batch twice, and loading it is not safe on two threads."""
+    try:
+        with _loading.setdefault(id(image), threading.Lock()):
+            image.load()
+    finally:
+        _loading.pop(id(image), None)
 
 
 def _open(stream: IO[bytes]) -> ImageFile.ImageFile:

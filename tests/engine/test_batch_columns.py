@@ -1,7 +1,11 @@
 """What a batch takes as its one entry a sample."""
 
+import io
+import threading
+
 import numpy as np
 import pytest
+from PIL import Image
 
 import augcfg
 from tests.support import noise, plan
@@ -24,6 +28,34 @@ def test_a_shuffled_or_filtered_table_is_read_by_position(labels):
 def test_a_dicts_values_are_a_batch():
     by_name = dict(zip("abcdefg", IMAGES, strict=True))
     assert_turned(plan(TURN).batch(image=by_name.values(), args={"k": range(7)}, stack=False)["image"])
+
+
+def png(image):
+    file = io.BytesIO()
+    Image.fromarray(image).save(file, "PNG")
+    return file
+
+
+def test_a_lazy_sequence_is_read_once_and_only_by_the_callers_thread():
+    class Archive:
+        def __len__(self):
+            return len(IMAGES)
+
+        def __getitem__(self, i):
+            reads.append((i, threading.get_ident()))
+            return png(IMAGES[i]).getvalue()
+
+    reads = []
+    assert_turned(plan(TURN).batch(image=Archive(), args={"k": range(7)}, stack=False, threads=4)["image"])
+    assert reads == [(i, threading.get_ident()) for i in range(7)]
+
+
+def test_a_pillow_image_that_is_not_yet_loaded_may_be_in_a_batch_many_times():
+    pixels = noise(600, 600, 3)
+    data = png(pixels).getvalue()
+    for _ in range(3):
+        images = [pixels, *[Image.open(io.BytesIO(data))] * 4]
+        np.testing.assert_array_equal(plan().batch(image=images, threads=4)["image"], [pixels] * 5)
 
 
 def test_a_set_has_no_order():
