@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from augcfg._core.given import unpack
-from augcfg._core.numbers import Num, clip, elementwise, exp, floor, log, minimum, round_away
+from augcfg._core.numbers import Num, clip, exp, floor, log, minimum, normal_quantile, round_away
 from augcfg._core.values import Choice, Domain, LogUniform, Normal, Uniform
-
-_normal_quantile = elementwise(NormalDist().inv_cdf)
 
 
 def weighted(unit: Num, weights: Sequence[float]) -> Num:
@@ -32,5 +29,5 @@ def drawn(form: Uniform | LogUniform | Normal | Choice, unit: Num, domain: Domai
     if isinstance(form, LogUniform):
         value = clip(exp(log(form.low) + unit * (log(form.high) - log(form.low))), form.low, form.high)
     else:
-        value = clip(form.mean + form.std * _normal_quantile(clip(unit, 2.0**-53, 1)), *domain.bounds)
+        value = clip(form.mean + form.std * normal_quantile(clip(unit, 2.0**-53, 1)), *domain.bounds)
     return round_away(value) if domain.integer else value

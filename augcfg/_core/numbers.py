@@ -18,7 +18,7 @@ from numpy import ndarray
 from numpy.typing import NDArray
 
 from augcfg._core.errors import InputError
-from augcfg._core.traced import Traced
+from augcfg._core.traced import Traced, standard_quantile
 
 Num: TypeAlias = Any
 Nums: TypeAlias = tuple[Num, ...]
@@ -167,6 +167,7 @@ log = elementwise(math.log)
 cos = elementwise(math.cos)
 sin = elementwise(math.sin)
 tan = elementwise(math.tan)
+normal_quantile = elementwise(standard_quantile)
 
 
 def cos_sin(degrees: Num) -> tuple[Num, Num]:

@@ -7,8 +7,8 @@ Each also holds its value for that sample. Wherever Python needs the value itsel
 import ctypes
 import math
 import operator
+import statistics
 from collections.abc import Callable
-from functools import cache
 from typing import Any, NoReturn
 
 import numpy as np
@@ -17,6 +17,7 @@ from augcfg._core import tapes
 from augcfg._core.tapes import Tape, Untraceable
 
 Method = Callable[..., Any]
+standard_quantile = statistics.NormalDist().inv_cdf
 _FUNCTIONS: dict[Method, int] = {
     math.sqrt: tapes.SQRT,
     math.exp: tapes.EXP,
@@ -24,8 +25,11 @@ _FUNCTIONS: dict[Method, int] = {
     math.cos: tapes.COS,
     math.sin: tapes.SIN,
     math.tan: tapes.TAN,
+    standard_quantile: tapes.NORMAL_QUANTILE,
 }
-_C_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)
+# The C routine behind `inv_cdf`. A tape must run no Python code: ctypes would swallow a Ctrl-C that was raised there.
+_QUANTILE_IN_C = ctypes.CFUNCTYPE(*[ctypes.c_double] * 4)(vars(statistics)["_normal_dist_inv_cdf"])
+_ADDRESSES = {tapes.NORMAL_QUANTILE: ctypes.cast(_QUANTILE_IN_C, ctypes.c_void_p).value}
 
 
 def _binary(opcode: int, function: Method) -> tuple[Method, Method]:
@@ -114,9 +118,9 @@ class Traced(_Symbol):
         return Traced(tape, at, value_of(yes if self.value else no))
 
     def through(self, function: Callable[[float], float]) -> "Traced":
-        opcode = _FUNCTIONS.get(function, tapes.APPLY)
-        address = ctypes.cast(_in_c(function), ctypes.c_void_p).value if opcode == tapes.APPLY else 0
-        return Traced(self.tape, self.tape.once(opcode, self.at, 0, address or 0), function(self.value))
+        if (opcode := _FUNCTIONS.get(function)) is None:
+            raise Untraceable("a step does its own mathematics")
+        return Traced(self.tape, self.tape.once(opcode, self.at, 0, _ADDRESSES.get(opcode) or 0), function(self.value))
 
 
 def _with_constant(opcode: int, function: Method) -> Method:
@@ -176,9 +180,3 @@ def _truth(first: Traced, second: Any) -> Any:
 
 def _signed(bits: int) -> int:
     return (bits + 2**63) % 2**64 - 2**63
-
-
-@cache
-def _in_c(function: Callable[[float], float]) -> Any:
-    """The cache keeps it alive."""
-    return _C_FUNCTION(function)

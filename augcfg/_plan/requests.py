@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -19,24 +20,32 @@ SHAPE, LOW, HIGH, REDUCTION, ADDRESS, STRIDES = (FIRST_FREE_WORD + word for word
 # It reads the source's address and strides. The source's size and the main target's follow those.
 _UNWRITTEN = (0,) * (ADDRESS - KEY - 1)
 
-
-def for_one(first_tape: int, key: int, source: Source, pixels: Pixels | None, main: Source) -> Request:
-    if pixels is None:  # What most decoders give, until one has run.
-        item = source.dtype.itemsize
-        place: Nums = (0,) * len(source.size) + (item * source.channels, item)
-    else:
-        place = pixels.address, *pixels.strides
-    return array("q", (first_tape, 0, key - KEY_OFFSET, *_UNWRITTEN, *place, *source.size, *main.size))
+_KIND = "channels", "dtype", "max_value", "orientation", "reductions", "axis_names", "bgr", "checks_own_limit"
+kind_of = attrgetter(*_KIND)
+"""All that planning reads of a still, but for its size."""
 
 
-def for_many(keys: Array, source: Source, pixels: Pixels, main: Source) -> Array:
+def for_one(key: int, source: Source, pixels: Pixels | None, main: Source) -> Request:
+    place = _place(source, pixels)
+    return array("q", (0, 0, key - KEY_OFFSET, *_UNWRITTEN, *place, *source.size, *main.size))
+
+
+def for_many(keys: Array, source: Source, pixels: Pixels | None, main: Source) -> Array:
     """A row for each sample of a group."""
-    given = pixels.address, *pixels.strides, *source.size, *main.size
+    given = *_place(source, pixels), *source.size, *main.size
     requests = np.zeros((len(keys), ADDRESS + len(given)), np.int64)
     requests[:, KEY : KEY + 1] = (keys ^ np.uint64(KEY_OFFSET)).view(np.int64)
     for word, value in enumerate(given, ADDRESS):
         requests[:, word : word + 1] = value
     return requests
+
+
+def _place(source: Source, pixels: Pixels | None) -> Nums:
+    """The address and the strides; until a decoder has run, the strides that most give."""
+    if pixels is None:
+        item = source.dtype.itemsize
+        return (0,) * len(source.size) + (item * source.channels, item)
+    return pixels.address, *pixels.strides
 
 
 def key_of(request: Sequence[int]) -> int:
@@ -52,30 +61,16 @@ def set_pixels(request: Request, pixels: Pixels) -> None:
     request[ADDRESS : STRIDES + len(pixels.strides)] = array("q", (pixels.address, *pixels.strides))
 
 
-def kind_of(source: Source) -> tuple[Any, ...]:
-    """All that planning reads of a still, but for its size."""
-    return (
-        source.channels,
-        source.dtype,
-        source.max_value,
-        source.orientation,
-        source.reductions,
-        source.axis_names,
-        source.bgr,
-        source.checks_own_limit,
-    )
-
-
 class StandIn(Source):
     """Any source of a kind, for recording a tape."""
 
-    def __init__(self, kind: Sequence[Any], size: Sequence[Num], pixels: Pixels | None = None) -> None:
-        self.channels, self.dtype, self.max_value, self.orientation, self.reductions = kind[:5]
-        self.axis_names, self.bgr, self.checks_own_limit = kind[5:]
-        self.size, self._pixels = tuple(size), pixels
+    def __init__(self, kind: Sequence[Any], size: Sequence[Num]) -> None:
+        vars(self).update(zip(_KIND, kind, strict=True))
+        self.size = tuple(size)
+        self.pixels: Pixels | None = None
 
     def in_place(self) -> Pixels | None:
-        return self._pixels
+        return self.pixels
 
     def read(self, request: Read) -> NoReturn:
         raise NotImplementedError("a stand-in has no pixels")

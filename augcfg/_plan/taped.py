@@ -1,6 +1,7 @@
 """Plans stills by playing tapes, with no Python for each step. What is kept is code, never a plan or a pixel."""
 
 import math
+import os
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -30,6 +31,18 @@ PATIENCE = 4
 """A tape takes several plans' time to record, so a path gets one only once this many samples have taken it."""
 _MOST_CASES, _MOST_INSTRUCTIONS = 64, 2**18
 
+_recording = threading.Lock()
+
+
+def _forget_recording() -> None:
+    """The thread that was recording does not survive a fork."""
+    global _recording
+    _recording = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_recording)
+
 
 @dataclass(slots=True)
 class Paths:
@@ -42,11 +55,17 @@ class Paths:
     """By the address of its last instruction, each whole tape's result and the number of axes of its output."""
     misses: dict[int, float] = field(default_factory=dict)
 
+    def serves(self, request: Request) -> bool:
+        """Plans the request on the tapes that there are now, and says whether one takes it to the end."""
+        request[FIRST_TAPE] = self.tree.first
+        if request[FIRST_TAPE]:
+            self.player.play(request)
+        return request[STOPPED_AT] in self.ends
+
 
 class TapedPlanner(Planner):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
-        self._recording = threading.Lock()
         self._cases: dict[tuple[Any, ...], Paths] = {}
         # A user's own operator may depend on more than its draws.
         self._foreign = next((node.label for node in walk(self.nodes) if node.foreign), None)
@@ -57,7 +76,7 @@ class TapedPlanner(Planner):
         main_name, main = next(iter(sources.items()))
         if not backend.plays_tapes or main.frames is not None or main_name == "points":
             return None
-        jobs, missed = {}, False
+        jobs = {}
         for name, source in sources.items():
             pixels = source.in_place()
             case = name, kind_of(source), pixels is not None, main_name, kind_of(main) if len(sources) > 1 else None
@@ -65,11 +84,12 @@ class TapedPlanner(Planner):
             if paths is None or source.has_own_grid:
                 return None
             if type(key) is int:
-                job = self._one_job(paths, requests.for_one(paths.tree.first, key, source, pixels, main), sources)
+                job = self._one_job(paths, requests.for_one(key, source, pixels, main), sources)
             else:
-                job = self._group_job(paths, requests.for_many(key, source, pixels, main), source)  # type: ignore[arg-type]
-            jobs[name], missed = job, missed or job is None
-        return None if missed else jobs  # type: ignore[return-value]
+                job = self._group_job(paths, requests.for_many(key, source, pixels, main), source)
+            if job is not None:  # After a miss the other targets still go on, so that they learn too.
+                jobs[name] = job
+        return jobs if len(jobs) == len(sources) else None
 
     def obstacle(self, sources: Mapping[str, Source], key: int, player: Any) -> str:
         """For `explain`: why Python will plan this sample however often it comes, or nothing."""
@@ -83,22 +103,24 @@ class TapedPlanner(Planner):
                 return "a JPEG 2000 file has a grid of its own"
             pixels = source.in_place()
             case = Case(name, kind_of(source), bool(pixels), main_name, kind_of(main) if len(sources) > 1 else None)
-            if reason := record(self, case, requests.for_one(0, key, source, pixels, main), player).reason:
+            request = requests.for_one(key, source, pixels, main)
+            if reason := record(self, case, request, player).reason:
                 return reason
+            if not self._has_room(case) and not (case in self._cases and self._cases[case].serves(request)):
+                return "the plan has compiled as many ways through its steps as it keeps"
         return ""
 
+    def _has_room(self, case: Case) -> bool:
+        return self._room > 0 and (case in self._cases or len(self._cases) < _MOST_CASES)
+
     def _new_case(self, case: Case, player: Any) -> Paths | None:
-        has_room = self._room > 0 and len(self._cases) < _MOST_CASES
-        return self._cases.setdefault(case, Paths(case, player)) if has_room else None
+        return self._cases.setdefault(case, Paths(case, player)) if self._has_room(case) else None
 
     def _one_job(self, paths: Paths, request: Request, sources: Mapping[str, Source]) -> Job | None:
-        if request[FIRST_TAPE]:
-            paths.player.play(request)
-        while (end := paths.ends.get(request[STOPPED_AT])) is None:
+        while not paths.serves(request):
             if not self.learn(paths, request, 1):
                 return None
-            request[FIRST_TAPE] = paths.tree.first
-            paths.player.play(request)
+        end = paths.ends[request[STOPPED_AT]]
         shape, run = tuple(request[SHAPE : SHAPE + end[1]]), Playback(self, paths, request, sources)
         return Job(sources[paths.case.name], None, [], end[0], shape, False, run)
 
@@ -124,20 +146,22 @@ class TapedPlanner(Planner):
         """Counts the samples that stopped short where this one did. Says whether a tape now takes them further."""
         stop = request[STOPPED_AT]
         paths.misses[stop] = misses = paths.misses.get(stop, 0) + samples
-        if misses < PATIENCE or self._room <= 0 or not self._recording.acquire(blocking=False):
+        if misses < PATIENCE or self._room <= 0 or not (lock := _recording).acquire(blocking=False):
             return False
         try:
-            paths.misses[stop] = -math.inf
-            if not paths.tree.branches_at(stop):
-                return False
-            recorded = record(self, paths.case, request, paths.player)
-            start, end = paths.tree.add(recorded.recorder.linked())
-            self._room -= len(recorded.recorder.tape.code)
-            if recorded.result is not None:
-                paths.ends[end] = recorded.result, recorded.ndim
-            return paths.tree.link(stop, start)
+            learnt = paths.tree.branches_at(stop) and self._add_tape(paths, request)
+            paths.misses[stop] = -math.inf  # Only now, so that a recording cut short by Ctrl-C or a fork is made again.
         finally:
-            self._recording.release()
+            lock.release()
+        return learnt
+
+    def _add_tape(self, paths: Paths, request: Sequence[int]) -> bool:
+        recorded = record(self, paths.case, request, paths.player)
+        start, end = paths.tree.add(recorded.recorder.linked())
+        self._room -= len(recorded.recorder.tape.code)
+        if recorded.result is not None:
+            paths.ends[end] = recorded.result, recorded.ndim
+        return paths.tree.link(request[STOPPED_AT], start)
 
 
 @dataclass(slots=True)

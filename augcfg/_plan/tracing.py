@@ -80,8 +80,9 @@ def _trace(planner: Planner, case: Case, request: Sequence[int], recorder: "Reco
         for word in (tapes.TARGET, *range(requests.ADDRESS, len(request)))
     )
     strides, size, main_size = given[: ndim + 1], given[ndim + 1 : -ndim], given[-ndim:]
-    pixels = Pixels(address, tuple(strides), *case.kind[:2], None)  # type: ignore[call-arg]
-    source = StandIn(case.kind, size, pixels if case.in_place else None)
+    source = StandIn(case.kind, size)
+    pixels = Pixels(address, tuple(strides), source.channels, source.dtype, None)
+    source.pixels = pixels if case.in_place else None
     samples = Samples(key, {}, None if case.main_kind is None else _Unseen())
     if case.name == case.main_name or isinstance(planner.targets[case.name], ImageOptions):
         job = planner.image_job(source, case.main_name, samples, recorder)

@@ -1,7 +1,6 @@
 """The perspective warp."""
 
 from functools import reduce
-from statistics import NormalDist
 from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
@@ -11,7 +10,7 @@ from augcfg._core.bends import Projection
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
 from augcfg._core.matrices import Matrix
-from augcfg._core.numbers import Num, Nums, elementwise, floor, maximum, minimum, most_over_frames, require, sqrt
+from augcfg._core.numbers import Num, Nums, floor, maximum, minimum, most_over_frames, normal_quantile, require, sqrt
 from augcfg._core.values import Value
 from augcfg.ops._arguments import Numeric
 from augcfg.ops._base import Lowering
@@ -24,8 +23,10 @@ _INSETS = tuple(f"inset {i}" for i in range(8))
 _DEFAULT_SCALE = 0.075
 _LARGEST_INSET = 0.32  # Any four corners within this are convex.
 _MOST_ENLARGED = 8
-_NORMAL = NormalDist()
-_half_normal = elementwise(lambda unit: -_NORMAL.inv_cdf((1 - unit) / 2))
+
+
+def _half_normal(unit: Num) -> Num:
+    return -normal_quantile((1 - unit) / 2)
 
 
 class Perspective(WarpOperator):

@@ -3,6 +3,8 @@
 import io
 import math
 import operator
+import os
+import sys
 import weakref
 from array import array
 from concurrent.futures import ThreadPoolExecutor
@@ -114,6 +116,69 @@ def test_the_limit_on_what_is_read_holds_on_a_tape():
         compiled(image=np.zeros((20, 20), ">u2"))
 
 
+@pytest.mark.parametrize("step", [{"op": "affine", "angle": {"normal": [0, 20]}}, {"op": "perspective"}])
+def test_a_tape_runs_no_python_code_in_which_ctrl_c_would_be_lost(step):
+    compiled, image, callers = plan(step), noise(9, 9), set()
+    for _ in range(2 * taped.PATIENCE):
+        assert_as_in_python(compiled, 0, image=image)
+    sys.setprofile(lambda frame, event, _: event == "call" and callers.add(frame.f_back.f_code.co_name))
+    try:
+        compiled(image=image, index=0)
+    finally:
+        sys.setprofile(None)
+    assert "run" in callers
+    assert "play" not in callers
+
+
+def is_soon_taped(compiled, lowerings):
+    for _ in range(2 * taped.PATIENCE):
+        lowerings.clear()
+        compiled(image=noise(9, 9), index=0)
+    return not lowerings
+
+
+def test_a_recording_that_is_interrupted_is_made_again(monkeypatch, lowerings):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    compiled = plan(CROP)
+    with monkeypatch.context() as patch:
+        patch.setattr(taped, "record", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            is_soon_taped(compiled, lowerings)
+    assert is_soon_taped(compiled, lowerings)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_forked_during_a_recording_makes_its_own(monkeypatch, lowerings):
+    compiled, record, statuses = plan(CROP), taped.record, []
+
+    def fork_first(*args):
+        monkeypatch.setattr(taped, "record", record)
+        if not (child := os.fork()):
+            try:
+                os._exit(not is_soon_taped(compiled, lowerings))
+            finally:
+                os._exit(2)
+        statuses.append(os.waitpid(child, 0)[1])
+        return record(*args)
+
+    monkeypatch.setattr(taped, "record", fork_first)
+    assert is_soon_taped(compiled, lowerings)
+    assert statuses == [0]
+
+
+@pytest.mark.parametrize("budget", ["_MOST_CASES", "_MOST_INSTRUCTIONS"])
+def test_explain_says_when_a_plan_has_no_room_for_another_tape(budget, monkeypatch):
+    monkeypatch.setattr(taped, budget, 1)
+    compiled, grey, colour = plan(CROP), noise(9, 9), noise(9, 9, 3)
+    for image in [grey] * 2 * taped.PATIENCE + [colour] * 2 * taped.PATIENCE:
+        assert_as_in_python(compiled, 0, image=image)
+    assert "planning: compiled" in compiled.explain(image=grey)
+    assert "planning: in Python, as the plan has compiled as many" in compiled.explain(image=colour)
+
+
 def test_no_pixels_are_kept():
     compiled, image = plan(CROP), noise(30, 40, 3)
     for _ in range(3 * taped.PATIENCE):
@@ -136,7 +201,7 @@ def test_explain_says_how_a_sample_is_planned(step, targets, words):
 
 
 UNARY = abs, operator.neg, math.floor, math.ceil, round, numbers.to_float32, numbers.round_away, numbers.sqrt
-UNARY += numbers.exp, numbers.log, numbers.cos, numbers.sin, numbers.tan, numbers.elementwise(math.erf)
+UNARY += numbers.exp, numbers.log, numbers.cos, numbers.sin, numbers.tan, lambda a: numbers.normal_quantile(a / 8)
 BINARY = "add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lt", "le", "gt", "ge", "eq", "ne"
 FUNCTIONS = [*(lambda a, _, f=f: f(a) for f in UNARY), *map(operator.__dict__.get, BINARY), numbers.minimum]
 NUMBERS = st.integers(-9, 9) | st.integers(-(2**40), 2**40) | st.floats(-1e3, 1e3) | st.sampled_from([0.5, -2.5, 360.0])

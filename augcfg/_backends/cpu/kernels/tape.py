@@ -17,8 +17,11 @@ _NO_MEMORY = -1
 
 
 @builtin(lambda function, x: types.float64)
-def _apply(context: Any, builder: Any, signature: Any, function: Any, x: Any) -> Any:
-    return builder.call(builder.inttoptr(function, ir.FunctionType(x.type, [x.type]).as_pointer()), [x])
+def _normal_quantile(context: Any, builder: Any, signature: Any, function: Any, x: Any) -> Any:
+    real = x.type
+    return builder.call(
+        builder.inttoptr(function, ir.FunctionType(real, [real] * 3).as_pointer()), [x, real(0), real(1)]
+    )
 
 
 @builtin(lambda function, row: types.int64)
@@ -137,7 +140,7 @@ def _compute(opcode: int, x: float, y: float, function: int) -> Any:
         return math.sin(x)
     if opcode == tapes.TAN:
         return math.tan(x)
-    return _apply(function, x)
+    return _normal_quantile(function, x) if 0 < x < 1 else math.nan
 
 
 @inlined
