@@ -46,8 +46,7 @@ class Canvas:
     @property
     def span(self) -> float:
         """From the lower clamp to full scale."""
-        if self.full_scale <= self.min_value:
-            raise InputError(f"full scale is {self.full_scale:g}, so input.min_value, {self.min_value:g}, must be less")
+        self._require_range()
         return self.full_scale - self.min_value
 
     def levels(self, most: int) -> int:
@@ -55,8 +54,17 @@ class Canvas:
         return most if self.dtype.kind == "f" else min(max(math.floor(self.span) + 1, 2), most)
 
     def clamp(self) -> Clamp:
-        """The clamp that ends a colour or noise step."""
-        return Clamp(*limits(self.dtype)) if self.max_value is None else Clamp(self.min_value, self.max_value)
+        """The clamp that ends a colour or noise step. It lies within the type, since fused steps do not saturate."""
+        least, most = limits(self.dtype)
+        if self.max_value is None:
+            return Clamp(least, most)
+        self._require_range()
+        return Clamp(min(max(self.min_value, least), most), min(self.max_value, most))
+
+    def within_type(self) -> tuple[Clamp, ...]:
+        """What ends a step that keeps to the span by itself: nothing, unless a stated range is wider than the type."""
+        least, most = limits(self.dtype)
+        return () if least <= self.min_value and (self.max_value or most) <= most else (Clamp(least, most),)
 
     def luma(self) -> tuple[float, ...]:
         """Each channel's weight in grey: Rec. 601 for colour, with a fourth channel as alpha, or else equal."""
@@ -85,6 +93,10 @@ class Canvas:
             self._retype(primitive.dtype)
         elif isinstance(primitive, TakeFrames):
             self.frames = len(primitive.index)
+
+    def _require_range(self) -> None:
+        if self.full_scale <= self.min_value:
+            raise InputError(f"full scale is {self.full_scale:g}, so input.min_value, {self.min_value:g}, must be less")
 
     def _check_reads(self, primitive: Resample) -> None:
         if not (isinstance(primitive, Move) and primitive.border and primitive.border.policy == "pad"):

@@ -52,7 +52,7 @@ class HoleDropout(Blanking):
         return Fill(self.fill, (canvas.min_value,) * canvas.channels, key, canvas.span / (levels - 1), levels)
 
     def cut(self, holes: Holes | Grid, canvas: Canvas) -> Pointwise:
-        return Pointwise((holes, canvas.clamp()) if self.fill == "normal" else (holes,))
+        return Pointwise((holes, canvas.clamp()) if self.fill == "normal" else (holes, *canvas.within_type()))
 
 
 class Erase(HoleDropout):

@@ -47,7 +47,7 @@ class AutoContrast(NeedsFullScale):
         histogram.limit = rint(draw.value("cutoff") * MILLION)
         if self.ignore is not None:
             histogram.ignored = rint(clip((draw.value("ignore") - histogram.low) * histogram.scale, -1, histogram.bins))
-        yield from through_tables(histogram)
+        yield from through_tables(histogram, canvas)
 
 
 class Equalize(NeedsFullScale):
@@ -67,7 +67,7 @@ class Equalize(NeedsFullScale):
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         rule: Rule = "cdf" if self.method == "opencv" else "pillow"
         if self.per_channel or canvas.channels == 1:
-            yield from through_tables(of_channels(canvas, rule))
+            yield from through_tables(of_channels(canvas, rule), canvas)
             return
         require_color(canvas, "`per_channel: false`", ", or 1")
         top, layout = canvas.full_scale, (canvas.bgr, canvas.channels)
@@ -114,7 +114,7 @@ class Clahe(NeedsFullScale):
         top, layout, limit = canvas.full_scale, (canvas.bgr, canvas.channels), draw.value("clip_limit")
         if self.per_channel or canvas.channels not in (3, 4):
             histogram = self._tiled(of_channels(canvas, "clahe", self.bins), canvas, limit)
-            yield from through_tables(histogram, smooth=canvas.dtype.kind == "f" or histogram.scale != 1)
+            yield from through_tables(histogram, canvas, smooth=canvas.dtype.kind == "f" or histogram.scale != 1)
             return
         histogram = self._tiled(Histogram(1, 256, 0.0, 255 / top, "clahe"), canvas, limit)
         yield Measure(spaces.binned_lightness(top, *layout), histogram)
@@ -137,6 +137,6 @@ def of_channels(canvas: Canvas, rule: Rule, most_bins: int = _MOST_BINS) -> Hist
     return Histogram(canvas.channels, bins, canvas.min_value, (bins - 1) / canvas.span, rule)
 
 
-def through_tables(histogram: Histogram, smooth: bool = False) -> Lowering:
+def through_tables(histogram: Histogram, canvas: Canvas, smooth: bool = False) -> Lowering:
     yield Measure((), histogram)
-    yield Pointwise((Lookup(histogram, smooth),))
+    yield Pointwise((Lookup(histogram, smooth), *canvas.within_type()))

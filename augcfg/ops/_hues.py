@@ -72,7 +72,7 @@ class HsvShift(HasStrengths):
         if low:
             up, down = (spaces.on_three((1.0,) * 3, (offset,) * 3, channels) for offset in (-low, low))
             program = up, *program, down
-        yield Pointwise((*(whole_levels(canvas) if ever(saturation > 0) else ()), *program))
+        yield Pointwise((*(whole_levels(canvas) if ever(saturation > 0) else ()), *program, *canvas.within_type()))
 
 
 class Grayscale(Operator):

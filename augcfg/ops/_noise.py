@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from augcfg._core import instructions
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
+from augcfg._core.dtypes import representable
 from augcfg._core.numbers import Nums, rint
 from augcfg._core.primitives import Pointwise
 from augcfg._core.values import Value
@@ -42,7 +43,8 @@ class SaltAndPepper(Operator):
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         def level(name: str) -> Nums:
             if getattr(self, name) is None:
-                return (canvas.full_scale if name == "salt_val" else canvas.min_value,) * canvas.channels
+                default = canvas.full_scale if name == "salt_val" else canvas.min_value
+                return (representable(default, canvas.dtype),) * canvas.channels
             return pixel_values(draw, name)
 
         hit = draw.value("prob") * 2.0**31

@@ -86,7 +86,8 @@ class Policy(WarpOperator):
                 yield solarized(on_colors((1 - level) * canvas.full_scale, LARGEST, canvas), canvas)
             case "auto_contrast" | "equalize":
                 histogram = of_channels(canvas, "pillow" if operation == "equalize" else "linear")
-                yield from through_tables(replace(histogram, channels=3) if canvas.channels == 4 else histogram)
+                colors = replace(histogram, channels=3) if canvas.channels == 4 else histogram
+                yield from through_tables(colors, canvas)
 
 
 def _matrix(operation: Operation, level: Num, reach: _Reach, canvas: Canvas) -> Matrix:

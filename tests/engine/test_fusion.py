@@ -112,3 +112,26 @@ def test_converting_only_each_frames_part_of_nv12_changes_nothing(policy):
         np.testing.assert_array_equal(
             compiled(video=clip, index=index)["video"], compiled(video=rgb, index=index)["video"]
         )
+
+
+@pytest.mark.parametrize(
+    "beyond",
+    [
+        {"op": "channel_shift", "shift": [0.5, -0.5, 0.5]},
+        {"op": "salt_and_pepper", "prob": 1},
+        {"op": "hsv_shift", "value_shift": 0.5},
+        {"op": "auto_contrast"},
+        {"op": "erase", "fill": "uniform"},
+    ],
+)
+def test_a_stated_range_wider_than_the_type_still_saturates_between_steps(beyond):
+    image, stated = noise(6, 7, 3), {"min_value": -500, "max_value": 1000}
+    alone = plan(beyond, input=stated)(image=image, index=0)["image"]
+    fused = plan(beyond, {"op": "coord_transform"}, input=stated)(image=image, index=0)["image"]
+    assert alone.max() == 255
+    np.testing.assert_allclose(fused, alone, atol=0.501)
+
+
+def test_a_lower_clamp_over_full_scale_is_refused():
+    with pytest.raises(augcfg.InputError, match=r"full scale is 255, so input\.min_value, 300, must be less"):
+        plan({"op": "gaussian_noise", "std": 0.1}, input={"min_value": 300})(image=noise(6, 7, 2))
