@@ -146,13 +146,11 @@ class TapedPlanner(Planner):
         """Counts the samples that stopped short where this one did. Says whether a tape now takes them further."""
         stop = request[STOPPED_AT]
         paths.misses[stop] = misses = paths.misses.get(stop, 0) + samples
-        if misses < PATIENCE or self._room <= 0 or not (lock := _recording).acquire(blocking=False):
+        if misses < PATIENCE or self._room <= 0 or _recording.locked():
             return False
-        try:
+        with _recording:  # Ctrl-C could come between an `acquire` and its `try`.
             learnt = paths.tree.branches_at(stop) and self._add_tape(paths, request)
             paths.misses[stop] = -math.inf  # Only now, so that a recording cut short by Ctrl-C or a fork is made again.
-        finally:
-            lock.release()
         return learnt
 
     def _add_tape(self, paths: Paths, request: Sequence[int]) -> bool:
