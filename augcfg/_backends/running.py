@@ -125,6 +125,8 @@ class Runner(ABC):
         wide = max(tables.TYPE_CODES[source.dtype], tables.TYPE_CODES[target.dtype]) >= tables.FIRST_WIDE_TYPE
         if name == "unsharp" and source.dtype.itemsize > 1:
             wide = True  # A rounding error at the threshold would change a deep pixel by many levels.
+        if isinstance(core, Resize) and core.appearance_only and source.dtype.itemsize > 1:
+            wide = True  # The step rounds between its two resizes, and a cubic one would enlarge a wrong rounding.
         if not stage.program and source.dtype == target.dtype:
             # Splitting channels into planes is quicker through vectors of floats, where those are exact.
             if name == "copy" and (wide or not planar or source.channels != 3):

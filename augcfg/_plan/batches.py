@@ -138,7 +138,9 @@ class Batch:
         args = {name: [values[i] for i in members.tolist()] for name, values in self.args.items()}
         sources = {name: group.take(members) for name, group in groups.items()}
         only_pixels = not args and len(groups) == len(self.targets)
-        if only_pixels and (jobs := self.planner.taped(sources, self.keys[members, None], self.backend)):
+        if only_pixels and (
+            jobs := self.planner.taped(sources, self.keys[members, None], self.backend, len(groups) > 1)
+        ):
             return _for_members(jobs, members)
         # A step that looks at the scene has the samples planned apart, so this one stands only for there being one.
         scene = Sample(self.planner, self.backend, {}, first.start) if len(self.targets) > 1 else None

@@ -61,7 +61,7 @@ class Plan:
         planner, backend, args = self._planner, self._backend(targets), checked_args(args)
         if len(targets) == 1 and not record and (image := targets.get("image")) is not None:
             source = open_source(image, "image", planner.options, "image")
-            if jobs := None if args else planner.taped({"image": source}, key, backend):
+            if jobs := None if args else planner.taped({"image": source}, key, backend, False):
                 self._layouts.remember(targets, jobs)
             job = jobs["image"] if jobs else planner.image_job(source, "image", Samples(key, args), backend)
             return {"image": like(image, backend.run(job))}

@@ -114,6 +114,11 @@ class Planner:
             canvas.advance(self._cast)
         return self._job(source, primitives, canvas, self._planar and kind != "points", backend, self._fuse)
 
+    def primitives(self, source: Source, kind: Any, samples: Samples) -> list[Lowered]:
+        """The steps' primitives alone, for the targets that follow them."""
+        canvas = self.canvas(source, kind)
+        return lower([Draws(node, samples, canvas) for node in self.nodes])
+
     def layer_job(
         self, name: str, source: Source, primitives: Sequence[Lowered], backend: Backend, as_given: bool = False
     ) -> Job:

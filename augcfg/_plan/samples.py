@@ -76,8 +76,11 @@ class Sample:
 
     def plan(self, key: int, args: Mapping[str, Any], record: bool = False) -> dict[str, Job]:
         if not record:
-            only_pixels = not args and len(self.given) == len(self.sources)
-            return (only_pixels and self.planner.taped(self.sources, key, self.backend)) or self.plan_stages(key, args)
+            jobs = None if args else self.planner.taped(self.sources, key, self.backend, len(self.given) > 1)
+            if jobs and len(self.given) > len(self.sources):
+                kind = self.start.kind
+                self.primitives = self.planner.primitives(self.sources[kind], kind, Samples(key, args))
+            return jobs or self.plan_stages(key, args)
         recording = Recording(key, args, self)
         jobs = self.planner.plan(self.sources, recording, self.backend, RecordingDraws)
         self.record = recording.written(self.planner.nodes, self.start, self.primitives)
@@ -91,9 +94,9 @@ class Sample:
         """For `explain`: whether tapes will plan such samples."""
         if not self.backend.plays_tapes:
             return ""
-        if args or len(self.given) > len(self.sources):
-            return "in Python, as the call has " + ("args" if args else "annotations")
-        obstacle = self.planner.obstacle(self.sources, key, self.backend)
+        if args:
+            return "in Python, as the call has args"
+        obstacle = self.planner.obstacle(self.sources, key, self.backend, len(self.given) > 1)
         return f"in Python, as {obstacle}" if obstacle else f"compiled, once {PATIENCE} samples have gone this way"
 
     def replay(self, replay: Replay) -> dict[str, Job]:

@@ -71,15 +71,17 @@ class TapedPlanner(Planner):
         self._foreign = next((node.label for node in walk(self.nodes) if node.foreign), None)
         self._room = 0 if self._foreign else _MOST_INSTRUCTIONS
 
-    def taped(self, sources: Mapping[str, Source], key: Num, backend: Backend) -> dict[str, Job] | None:
-        """As `plan`, for a call with only pixel targets and no `args`; or `None` where that is needed."""
+    def taped(
+        self, sources: Mapping[str, Source], key: Num, backend: Backend, has_others: bool
+    ) -> dict[str, Job] | None:
+        """As `plan` with no `args`, or `None` where that is needed. `has_others` is of targets but the main one."""
         main_name, main = next(iter(sources.items()))
         if not backend.plays_tapes or main.frames is not None or main_name == "points":
             return None
         jobs = {}
         for name, source in sources.items():
             pixels = source.in_place()
-            case = name, kind_of(source), pixels is not None, main_name, kind_of(main) if len(sources) > 1 else None
+            case = name, kind_of(source), pixels is not None, main_name, kind_of(main) if has_others else None
             paths = self._cases.get(case) or self._new_case(Case(*case), backend)
             if paths is None or source.has_own_grid:
                 return None
@@ -91,7 +93,7 @@ class TapedPlanner(Planner):
                 jobs[name] = job
         return jobs if len(jobs) == len(sources) else None
 
-    def obstacle(self, sources: Mapping[str, Source], key: int, player: Any) -> str:
+    def obstacle(self, sources: Mapping[str, Source], key: int, player: Any, has_others: bool) -> str:
         """For `explain`: why Python will plan this sample however often it comes, or nothing."""
         main_name, main = next(iter(sources.items()))
         if self._foreign:
@@ -102,7 +104,7 @@ class TapedPlanner(Planner):
             if source.has_own_grid:
                 return "a JPEG 2000 file has a grid of its own"
             pixels = source.in_place()
-            case = Case(name, kind_of(source), bool(pixels), main_name, kind_of(main) if len(sources) > 1 else None)
+            case = Case(name, kind_of(source), bool(pixels), main_name, kind_of(main) if has_others else None)
             request = requests.for_one(key, source, pixels, main)
             if reason := record(self, case, request, player).reason:
                 return reason

@@ -9,14 +9,13 @@ from augcfg._backends.base import Job
 from augcfg._config.targets import ImageOptions
 from augcfg._core import tapes
 from augcfg._core.canvas import Canvas
-from augcfg._core.draws import Draws, Samples
+from augcfg._core.draws import Samples
 from augcfg._core.numbers import Array, Num, Nums
 from augcfg._core.pixels import Pixels
 from augcfg._core.primitives import Lowered
 from augcfg._core.tapes import Tape
 from augcfg._core.traced import Traced, TracedKey, register
 from augcfg._plan import requests
-from augcfg._plan.lowering import lower
 from augcfg._plan.planner import Planner
 from augcfg._plan.requests import StandIn
 from augcfg._sources import Read
@@ -87,8 +86,7 @@ def _trace(planner: Planner, case: Case, request: Sequence[int], recorder: "Reco
     if case.name == case.main_name or isinstance(planner.targets[case.name], ImageOptions):
         job = planner.image_job(source, case.main_name, samples, recorder)
     else:
-        canvas = planner.canvas(StandIn(case.main_kind or (), main_size), case.main_name)
-        primitives = lower([Draws(node, samples, canvas) for node in planner.nodes])
+        primitives = planner.primitives(StandIn(case.main_kind or (), main_size), case.main_name, samples)
         job = planner.layer_job(case.name, source, primitives, recorder)
     _write(tape, requests.SHAPE, job.shape)
     if isinstance(job.input, Read):

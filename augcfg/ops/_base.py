@@ -19,6 +19,7 @@ from augcfg._core.draws import Draws
 from augcfg._core.primitives import Primitive
 from augcfg._core.values import Value
 from augcfg.ops._arguments import Numeric
+from augcfg.ops._descriptions import field_docstrings
 from augcfg.ops._faults import Absent, faults_of, refusal
 from augcfg.ops._forms import plain
 
@@ -43,10 +44,15 @@ class Model(BaseModel):
         extra="forbid",
         frozen=True,
         validate_default=True,
-        use_attribute_docstrings=True,
         defer_build=True,
         allow_inf_nan=False,
     )
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        for name, text in field_docstrings(cls).items():
+            if name in cls.model_fields and cls.model_fields[name].description is None:
+                cls.model_fields[name].description = text
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: type[BaseModel], handler: GetCoreSchemaHandler) -> CoreSchema:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from tests.support import noise, plan
+from tests.support import assert_agree, noise, plan
 
 MODES = {"pad": "grid-constant", "edge": "nearest", "reflect": "reflect", "reflect_101": "mirror", "wrap": "grid-wrap"}
 
@@ -42,6 +42,14 @@ def test_the_mean_for_contrast_is_of_the_clamped_brightness(gain, shape):
     np.testing.assert_allclose(out, np.minimum(image * float(gain), 255).mean((0, 1)) @ weights, rtol=1e-6)
     for same in layouts(image):
         np.testing.assert_array_equal(compiled(image=same)["image"], out)
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "int16"])
+def test_a_deep_downscale_rounds_between_its_resizes_as_the_reference_does(dtype):
+    step, image = {"op": "downscale", "scale": 0.63, "down": "linear", "up": "cubic"}, noise(301, 307, dtype=dtype)
+    out, expected = (plan(step, backend=backend)(image=image)["image"] for backend in ("numpy", "reference"))
+    assert np.mean(out != expected) < 1e-3
+    assert_agree(out, expected)
 
 
 @pytest.mark.parametrize("size", [7, 13, 29, 90])

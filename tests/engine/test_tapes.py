@@ -41,7 +41,7 @@ def lowerings(monkeypatch):
 
 def assert_as_in_python(compiled, index, **targets):
     out, expected = compiled(index=index, **targets), compiled(index=index, record=True, **targets)
-    assert list(out) == list(targets)
+    assert [*out, "record"] == list(expected)
     for name, value in out.items():
         np.testing.assert_array_equal(value, expected[name], strict=True)
 
@@ -70,6 +70,15 @@ def test_files_frames_and_swapped_arrays_are_read_as_in_python(steps, color):
     images = jpeg(90, 120), jpeg(33, 47), jpeg(64, 80, 6), surface, noise(30, 40, 3, dtype="uint16").astype(">u2")
     for index in range(100):
         assert_as_in_python(compiled, index, image=images[index % len(images)])
+
+
+@pytest.mark.parametrize("crop", [CROP, {"op": "box_safe_crop"}])
+def test_annotations_follow_the_same_draws(crop):
+    compiled = plan(crop, FLIP, {"op": "affine", "angle": {"uniform": [-30, 30]}})
+    instances = {"boxes": np.float32([[3, 4, 20, 22]]), "keypoints": np.float32([[[9, 9]]]), "masks": noise(1, 30, 40)}
+    for index in range(40):
+        compiled(image=noise(30, 40, 3), index=index)
+        assert_as_in_python(compiled, index, image=noise(30, 40, 3), **instances)
 
 
 def test_python_plans_only_the_first_few_samples(lowerings):
