@@ -1,12 +1,30 @@
 """A declarative augmentation engine for images, video and volumes."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from augcfg import ops
 from augcfg._config import Config, load
 from augcfg._core.errors import BackendError, ConfigError, Error, InputError
-from augcfg._plan.matrix import matrix
-from augcfg._plan.plan import Plan, compile
-from augcfg._sources import NV12
 from augcfg.ops._registry import register
+
+# Loading and validating a config need none of the engine, so these are imported on first use.
+_ENGINE = {"NV12": "_sources", "Plan": "_plan.plan", "compile": "_plan.plan", "matrix": "_plan.matrix"}
+if TYPE_CHECKING:
+    from augcfg._plan.matrix import matrix
+    from augcfg._plan.plan import Plan, compile
+    from augcfg._sources import NV12
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _ENGINE:
+            raise AttributeError(f"module 'augcfg' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"augcfg.{_ENGINE[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_ENGINE} - {"TYPE_CHECKING", "import_module"})
+
 
 __version__ = "0.1.0"
 

@@ -1,5 +1,6 @@
 """The command line. Each command imports what is slow only once it runs."""
 
+import gc
 import io
 import sys
 from typing import Any
@@ -53,6 +54,7 @@ def commands(modules: tuple[str, ...]) -> None:
 
 
 def main() -> None:
+    gc.freeze()  # What the imports made lives to the end, and walking it would be a tenth of a short command.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A file's name need not fit the terminal's encoding.
     commands(prog_name="augcfg")
