@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from augcfg import ops
 from augcfg._config import Config, load
-from augcfg._core.errors import BackendError, ConfigError, Error, InputError
+from augcfg._core.errors import BackendError, ConfigError, Error, InputError, InputWarning
 from augcfg.ops._registry import register
 
 # Loading and validating a config need none of the engine, so these are imported on first use.
@@ -35,6 +35,7 @@ __all__ = [
     "ConfigError",
     "Error",
     "InputError",
+    "InputWarning",
     "Plan",
     "compile",
     "load",

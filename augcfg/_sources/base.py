@@ -3,10 +3,10 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from augcfg._core.errors import InputError
+from augcfg._core.errors import InputError, WarnOnce
 from augcfg._core.geometry import Box
 from augcfg._core.numbers import Array, DType
 from augcfg._core.pixels import Pixels
@@ -24,6 +24,8 @@ class SourceOptions:
     layout: Literal["HWC", "CHW"] = "HWC"
     exif_orientation: bool = True
     max_pixels: int = 2**30
+    warn: WarnOnce = field(default_factory=WarnOnce, compare=False, kw_only=True)
+    """Each plan has options of its own, and so its own memory of what it has warned of."""
 
     def check_decoded_size(self, size: Sequence[int], label: str) -> None:
         if math.prod(size) > self.max_pixels:
