@@ -2,16 +2,23 @@
 
 import io
 import os
+import re
 import stat
+import traceback
 from collections.abc import Callable, Hashable
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
-from augcfg._core.errors import Error, InputError
+from augcfg._core.errors import Error, InputError, InputWarning
 
 FileLike = str | os.PathLike | bytes | bytearray | memoryview  # type: ignore[type-arg]  # Also for isinstance.
 T = TypeVar("T")
 _WINDOW = 8192
+_PACKAGE = Path(__file__).parents[1]
+_NEVER_DATA = (Error, InputWarning, DeprecationWarning, FutureWarning, ImportError)
+_MISTAKES = (TypeError, AttributeError, NameError, LookupError, ZeroDivisionError, AssertionError, NotImplementedError)
+_WRONG_CALL = re.compile(r"(keyword|keyword-only|positional) argument|multiple values for|has incorrect type")
 
 
 class Encoded:
@@ -113,16 +120,27 @@ def _surveys(version: tuple[int, ...], head: bytes) -> dict[object, Any]:
 
 
 class Decoding:
-    """A context that turns whatever a codec raises on bad data into an `InputError` that names the input."""
+    """A context that turns what bad data raises into an `InputError` that names the input, and lets all else pass."""
 
-    def __init__(self, label: str) -> None:
-        self.label = label
+    def __init__(self, label: str, fault: str = "is cut off or corrupt") -> None:
+        self.label, self.fault = label, fault
 
     def __enter__(self) -> None:
         pass
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         if isinstance(error, MemoryError):
             raise InputError(f"{self.label} needs more memory to decode than there is") from error
-        if isinstance(error, Exception) and not isinstance(error, Error):
-            raise InputError(f"{self.label} is cut off or corrupt: {str(error) or type(error).__name__}") from error
+        if isinstance(error, Exception) and _is_from_data(error):
+            raise InputError(f"{self.label} {self.fault}: {str(error) or type(error).__name__}") from error
+
+
+def _is_from_data(error: Exception) -> bool:
+    """Libraries trip over bad data with any exception. Our own code checks what it reads, or raises `ValueError` or
+    `struct.error`, so a `TypeError` or the like from it is a bug, as is a call that does not fit its function.
+    """
+    if isinstance(error, _NEVER_DATA) or (isinstance(error, TypeError) and _WRONG_CALL.search(str(error))):
+        return False
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    is_built_in = type(error).__module__ == "builtins"
+    return not (is_built_in and isinstance(error, _MISTAKES) and _PACKAGE in Path(frame.f_code.co_filename).parents)

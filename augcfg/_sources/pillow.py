@@ -50,12 +50,9 @@ class PillowImage(_Converted):
         super().__init__(kind, options, f"{name} (a Pillow image{f' of {filename!r}' if filename else ''})")
         if getattr(image, "tile", None):
             options.check_decoded_size((image.height, image.width), self.label)
-        try:
-            _load(image)
-        except Exception as error:
-            raise InputError(f"{self.label} is closed, cut off or corrupt: {error!r}") from error
         self.image = image
-        with Decoding(self.label):
+        with Decoding(self.label, "is closed, cut off or corrupt"):
+            _load(image)
             self._declare_image(image, 1)
 
     def _decoded_size(self, request: Read) -> tuple[int, ...]:

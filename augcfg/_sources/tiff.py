@@ -31,6 +31,7 @@ class TiffSource(Still):
             self.page = page = tiff.pages.first
             self._check_tags(tiff.tiff)
             self._check_supported()
+            self._check_layout()
             self._decode_segment, self._byte_order = page.decode, tiff.byteorder
             self._palette = _palette(page) if page.photometric == PHOTOMETRIC.PALETTE and not self.is_mask else None
             orientation = page.tags.valueof(ORIENTATION_TAG, 1)
@@ -65,6 +66,16 @@ class TiffSource(Still):
         if page.compression not in tifffile.TIFF.DECOMPRESSORS or page.predictor not in tifffile.TIFF.UNPREDICTORS:
             name = getattr(page.compression, "name", page.compression)
             raise Declined(f"has no codec for {name} compression (most come with imagecodecs)")
+
+    def _check_layout(self) -> None:
+        """tifffile passes on a tag of the wrong type or count as it finds it."""
+        page = self.page
+        extents = *page.shaped, *((page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip,))
+        numbers = *extents, *page.dataoffsets[:1], *page.databytecounts[:1]
+        if not all(isinstance(number, int | np.integer) for number in numbers) or min(extents) < 1:
+            raise self.file.corrupt("its sizes and offsets are not all positive integers")
+        if page.photometric == PHOTOMETRIC.PALETTE and not self.is_mask and not _has_palette(page):
+            raise self.file.error("is cut off or corrupt: its palette cannot be read")
 
     def _pixel_type(self) -> tuple[DType, int | None]:
         if self._palette is not None:
@@ -130,6 +141,8 @@ class TiffSource(Still):
 
     def _as_shown(self, pixels: Array) -> Array:
         if self._palette is not None:
+            if pixels.max() >= len(self._palette):
+                raise self.file.corrupt("its palette has no colour for some of its indices")
             return self._palette.take(pixels[..., 0], axis=0)
         top = 2**self.page.bitspersample - 1
         if self._is_cmyk:
@@ -140,6 +153,11 @@ class TiffSource(Still):
         if self._inverted and self._stored.kind == "u":
             pixels[..., 0] = top - pixels[..., 0]
         return pixels.astype(self.dtype, copy=False)
+
+
+def _has_palette(page: tifffile.TiffPage) -> bool:
+    entries = page.colormap
+    return isinstance(entries, np.ndarray) and entries.ndim == 2 and page.sampleformat == 1
 
 
 def _palette(page: tifffile.TiffPage) -> Array:

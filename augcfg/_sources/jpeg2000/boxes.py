@@ -64,13 +64,15 @@ def boxes(file: Encoded, offset: int, end: int) -> Iterator[tuple[bytes, int, in
 def _read_header_box(file: Encoded, container: Container, name: bytes, body: bytes) -> None:
     if name == b"ihdr":
         container.size = struct.unpack_from(">II", body)
-    elif name == b"colr" and body[0] == 1 and container.color_space is None:
+    elif name == b"colr" and body.startswith(b"\1") and container.color_space is None:
         (container.color_space,) = struct.unpack_from(">I", body, 3)
         if container.color_space not in _CONVERTIBLE:
             raise file.error(f"is in JPEG 2000 colour space {container.color_space}; save it as grey, sRGB or sYCC")
     elif name == b"pclr":
         entries, columns = struct.unpack_from(">HB", body)
         container.palette_depths = list(body[3 : 3 + columns])
+        if any(depth & 127 >= 16 for depth in container.palette_depths):
+            raise file.error("has a palette of over 16 bits a sample; save it with no more than 16")
         row = np.dtype([("", f">u{(depth & 127) // 8 + 1}") for depth in container.palette_depths])
         table = np.frombuffer(body, row, entries, 3 + columns)
         container.palette = [table[column] for column in row.names or ()]
