@@ -1,14 +1,15 @@
 """The pixel types and their ranges."""
 
 from functools import cache
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from augcfg._core.numbers import Array, DType, Num, clip, rint
 
-DTypeName = Literal["uint8", "int8", "uint16", "int16", "int32", "float16", "float32", "float64"]
-IMAGE_DTYPES = frozenset(map(np.dtype, ("uint8", "uint16", "int16", "float16", "float32", "float64")))
+DTypeName = Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "float16", "float32", "float64"]
+ImageDTypeName = Literal["uint8", "uint16", "int16", "uint32", "int32", "float16", "float32", "float64"]
+IMAGE_DTYPES = frozenset(map(np.dtype, get_args(ImageDTypeName)))
 FLOAT32 = np.dtype(np.float32)
 
 

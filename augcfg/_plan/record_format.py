@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
 
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Node
+from augcfg._core.dtypes import ImageDTypeName
 from augcfg._core.errors import InputError
 from augcfg._core.geometry import MAX_COORDINATE
 from augcfg._core.numbers import Num
@@ -30,7 +31,7 @@ class _Input(_Part):
     size: Annotated[tuple[_Extent, ...], Field(min_length=2, max_length=3)]
     frames: Annotated[int, Field(strict=True, ge=0, le=2**24)] | None
     channels: Annotated[int, Field(strict=True, ge=1, le=2**20)]
-    dtype: Literal["uint8", "uint16", "int16", "float16", "float32", "float64"]
+    dtype: ImageDTypeName
     min_value: _Level
     max_value: Annotated[_Level, Field(gt=0)]
     bgr: StrictBool

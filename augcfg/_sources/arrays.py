@@ -1,11 +1,11 @@
 """Arrays in host memory as sources."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
-from augcfg._core.dtypes import IMAGE_DTYPES
+from augcfg._core.dtypes import IMAGE_DTYPES, ImageDTypeName
 from augcfg._core.errors import InputError
 from augcfg._core.numbers import Array
 from augcfg._core.pixels import Pixels
@@ -104,11 +104,9 @@ def with_axes(array: Any, axes: str, bgr: bool = False) -> Source:
 
 def check_dtype(array: Array | DeviceArray, kind: Kind, name: str) -> None:
     dtype = array.dtype
-    if kind == "mask":
-        if dtype.kind not in "iub":
-            raise InputError(
-                f"{name} has dtype {dtype}, but a mask holds integers or bools; "
-                "cast it, or declare a target of kind heatmap for continuous values"
-            )
-    elif dtype not in IMAGE_DTYPES and (dtype.isnative or dtype.newbyteorder("=") not in IMAGE_DTYPES):
-        raise InputError(f"{name} has dtype {dtype}; cast it to uint8, uint16, int16, float16, float32 or float64")
+    if dtype in IMAGE_DTYPES or (not dtype.isnative and dtype.newbyteorder("=") in IMAGE_DTYPES):
+        return
+    if kind != "mask":
+        raise InputError(f"{name} has dtype {dtype}; cast it to one of {', '.join(get_args(ImageDTypeName))}")
+    if dtype.kind not in "iub":
+        raise InputError(f"{name} has dtype {dtype}, but a mask holds integers, bools, float16, float32 or float64")

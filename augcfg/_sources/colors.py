@@ -26,7 +26,7 @@ def convert(pixels: Array, color: Color) -> Array:
 
 
 def _luma(pixels: Array) -> Array:
-    if pixels.dtype.kind == "u":
+    if pixels.dtype.kind == "u" and pixels.itemsize <= 2:
         # Pillow's 16-bit weights. They sum to 2¹⁶, so 16-bit pixels still fit.
         total = sum(pixels[..., c : c + 1] * np.uint32(round(weight * 2**16)) for c, weight in enumerate(_LUMA))
         return np.asarray((total + 2**15) >> 16, pixels.dtype)

@@ -11,6 +11,9 @@ from augcfg._sources.base import Source, SourceOptions
 from augcfg._sources.device import DeviceSource
 from augcfg._sources.device_arrays import DeviceArray, device_array, on_device
 
+_KEPT_DTYPES = IMAGE_DTYPES - {np.dtype(np.int32), np.dtype(np.uint32)}
+"""Points of other types become `float64`."""
+
 
 def open_points(value: Any, frames: int | None, options: SourceOptions) -> Source:
     """Points with no frame axis are repeated over `frames`, if the arguments state a count."""
@@ -21,7 +24,7 @@ def open_points(value: Any, frames: int | None, options: SourceOptions) -> Sourc
         )
     if type(points) is DeviceArray:
         return _on_device(points, frames)
-    if points.dtype not in IMAGE_DTYPES:
+    if points.dtype not in _KEPT_DTYPES:
         options.check_decoded_size(points.shape[:-1], "points")
         points = points.astype(np.float64)
     if points.ndim == 3:
@@ -31,7 +34,7 @@ def open_points(value: Any, frames: int | None, options: SourceOptions) -> Sourc
 
 
 def _on_device(points: DeviceArray, frames: int | None) -> Source:
-    if points.dtype not in IMAGE_DTYPES:
+    if points.dtype not in _KEPT_DTYPES:
         raise InputError(f"points on the GPU have dtype {points.dtype}; cast them to float32 or float64")
     if points.ndim == 3:
         return DeviceSource(points[:, None], len(points), "FWC")

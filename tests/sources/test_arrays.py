@@ -65,16 +65,15 @@ def test_arrays_are_never_converted():
 @pytest.mark.parametrize(
     ("value", "kind", "message"),
     [
-        (np.zeros((4, 4, 3), np.int64), "image", "int64; cast it to uint8"),
+        (np.zeros((4, 4, 3), np.int64), "image", "int64; cast it to one of uint8, .*int32"),
         (np.zeros((4, 4), bool), "image", "dtype bool"),
         (np.zeros((0, 4, 3), np.uint8), "image", "empty"),
         (np.zeros((2, 4, 4, 3), np.uint8), "image", "HW or HWC"),
         (np.zeros(9, np.uint8), "image", "passed as bytes"),
-        (np.zeros((4, 4), np.float32), "mask", "heatmap"),
+        (np.zeros((4, 4), np.complex64), "mask", "complex64, but a mask holds"),
         (None, "image", "not NoneType"),
         ([[1, 2]], "image", "not list"),
         ([], "video", "empty list"),
-        (Image.new("I", (2, 2)), "image", "int32"),
     ],
 )
 def test_what_cannot_be_pixels_is_refused(value, kind, message):

@@ -132,7 +132,7 @@ def test_none_is_absent(plan, random):
     [
         ({"mask": np.zeros((8, 9), int)}, "mask is 8×9, but must match the image, which is 8×6"),
         ({"mask": np.zeros((6, 8), int)}, "EXIF"),
-        ({"mask": np.zeros((8, 6))}, "mask has dtype float64.*heatmap"),
+        ({"mask": np.zeros((8, 6), complex)}, "mask has dtype complex128.*float32"),
         ({"mask": 3}, "mask must be"),
         ({"masks": np.zeros((8, 6), int)}, r"masks has shape \(8, 6\), but must be \(N, 8, 6\)"),
         ({"masks": [np.zeros((8, 6), int), np.zeros((8, 5), int)]}, r"masks\[1\] has shape"),
