@@ -11,16 +11,15 @@ from pathlib import PurePosixPath
 import click
 from tqdm import tqdm
 
-from augcfg import __version__
 from augcfg._backends import get_backend
-from augcfg._cli.annotations.base import reading_options
 from augcfg._cli.atomic import write_files
 from augcfg._cli.messages import counted, describe_failure, note, one_line
 from augcfg._cli.run.engines import Engine
+from augcfg._cli.run.fingerprints import fingerprint, settings_fingerprint, users_code
 from augcfg._cli.run.journal import Journal, claimed
 from augcfg._cli.run.preparation import Work
 from augcfg._cli.run.stopping import stopping_once
-from augcfg._cli.run.work import Outcome, Recipe, fingerprint
+from augcfg._cli.run.work import Outcome, Recipe
 from augcfg._core.errors import Error
 from augcfg._plan.plan import compile
 
@@ -31,13 +30,13 @@ def execute(work: Work, seed: int | None, backend: str, engine: Engine, workers:
     """Returns whether every input was done."""
     backend = "numpy" if backend == "auto" else backend
     get_backend(backend)
-    settings = fingerprint(__version__, backend, work.config.model_dump(mode="json", exclude={"seed", "description"}))
+    settings = settings_fingerprint(work.config, backend)
     with stopping_once(), claimed(work.output) as journal:
         seed = work.config.seed if seed is None else seed
         seed = journal.seed_for(settings) if seed is None else seed
         plan = compile(work.config, backend=backend, seed=seed)
-        reading = reading_options(work.config)
-        recipe = Recipe(plan, backend, reading, fingerprint(settings, seed), work.output, work.image_folder)
+        made_with, code = fingerprint(settings, seed), users_code(work.config)
+        recipe = Recipe(plan, backend, work.config, made_with, code, work.output, work.image_folder)
         try:
             outcomes = _run_tasks(work, recipe, journal, engine, workers)
         except OSError as error:

@@ -1,7 +1,6 @@
 """The work on one copy of one file. Everything here pickles, so an engine may run it in any process."""
 
 import errno
-import hashlib
 import stat
 import zlib
 from collections.abc import Mapping
@@ -9,15 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from augcfg._cli.annotations.base import Annotation, annotated_targets
+from augcfg._cli.annotations.base import Annotation, annotated_targets, reading_options
+from augcfg._cli.annotations.masks import Mask
 from augcfg._cli.atomic import write_files
 from augcfg._cli.encoding import encode_result
 from augcfg._cli.inputs import Input
 from augcfg._cli.messages import describe_failure
 from augcfg._cli.results import apply
+from augcfg._cli.run.fingerprints import fingerprint
+from augcfg._cli.run.old_outputs import is_still_right
+from augcfg._config import Config
 from augcfg._core.errors import BackendError
 from augcfg._plan.plan import Plan
-from augcfg._sources import SourceOptions
 
 _ENDS_THE_RUN = errno.ENOSPC, errno.EDQUOT, errno.EROFS
 _LARGEST_CHECKSUMMED = 2**24
@@ -40,9 +42,10 @@ class Recipe:
 
     plan: Plan
     backend: str
-    reading: SourceOptions
+    config: Config
     fingerprint: str
-    """Of the config, the seed and all else that decides the bytes."""
+    """Of the config, the backend and the seed."""
+    users_code: list[str]
     output: Path
     image_folder: str
     """The start of each image's path in the output folder: empty, or ending with a slash."""
@@ -73,9 +76,14 @@ def augment(recipe: Recipe, task: Task) -> Outcome:
     It raises only what would make every other task fail too, such as a full disk.
     """
     try:
-        made_from = _made_from(recipe, task)
-        if task.earlier and task.earlier.made_from == made_from and _intact(recipe.output, task.earlier.checksums):
-            return Outcome(task.stem, task.earlier, reused=True)
+        basis = _basis(recipe, task)
+        suffixes = [path.suffix for path in _paths(task)]
+        made_from = fingerprint(basis, task.input.kind, suffixes, recipe.users_code)
+        if (earlier := task.earlier) and (
+            (earlier.made_from == made_from or (earlier.made_from == basis and _old_receipt_holds(recipe, task)))
+            and _intact(recipe.output, earlier.checksums)
+        ):
+            return Outcome(task.stem, earlier, reused=True)
         files, entry = _make_files(recipe, task)
         write_files(recipe.output, files)
         return Outcome(task.stem, Receipt(made_from, {name: zlib.crc32(data) for name, data in files.items()}, entry))
@@ -88,12 +96,8 @@ def augment(recipe: Recipe, task: Task) -> Outcome:
         )
 
 
-def fingerprint(*parts: object) -> str:
-    return hashlib.blake2b(ascii(parts).encode(), digest_size=16).hexdigest()
-
-
 def _make_files(recipe: Recipe, task: Task) -> tuple[dict[str, bytes], Any]:
-    targets = annotated_targets(task.input, task.annotations, recipe.reading)
+    targets = annotated_targets(task.input, task.annotations, reading_options(recipe.config))
     result = apply(recipe.plan, targets, task.input.index, task.copy)
     suffix, data = encode_result(result, task.input)
     files: dict[str, bytes] = {}
@@ -105,10 +109,19 @@ def _make_files(recipe: Recipe, task: Task) -> tuple[dict[str, bytes], Any]:
     return files | {recipe.image_folder + task.stem + suffix: data}, entry
 
 
-def _made_from(recipe: Recipe, task: Task) -> str:
-    paths = [task.input.path, *(annotation.path for annotation in task.annotations if annotation.path)]
+def _paths(task: Task) -> list[Path]:
+    return [task.input.path, *(annotation.path for annotation in task.annotations if annotation.path)]
+
+
+def _basis(recipe: Recipe, task: Task) -> str:
+    """All that the receipts of release 0.1.0 cover."""
     contents = [annotation.identity() for annotation in task.annotations]
-    return fingerprint(recipe.fingerprint, task.input.name, task.copy, list(map(_state, paths)), contents)
+    return fingerprint(recipe.fingerprint, task.input.name, task.copy, list(map(_state, _paths(task))), contents)
+
+
+def _old_receipt_holds(recipe: Recipe, task: Task) -> bool:
+    masks = [annotation.path for annotation in task.annotations if isinstance(annotation, Mask)]
+    return not recipe.users_code and is_still_right(recipe.config, task.input, masks)
 
 
 def _state(path: Path) -> object:

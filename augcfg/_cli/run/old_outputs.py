@@ -1,0 +1,34 @@
+"""Which outputs of release 0.1.0 may be kept. Its journal left some settings out, and it got some files wrong."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from augcfg._cli.annotations.base import reading_options
+from augcfg._cli.inputs import Input
+from augcfg._config import Config
+from augcfg._sources import Source, open_source
+
+
+def is_still_right(config: Config, item: Input, masks: list[Path]) -> bool:
+    """Where the headers leave a doubt it says no, which only costs the work."""
+    suffix = item.path.suffix.lower()
+    if suffix == ".npy" or item.kind != "image":  # That journal does not say what --npy was.
+        return False
+    if config.input.min_value is not None:  # It outlived the steps that rescale.
+        return False
+    source = _as_stored(item.path, config)
+    return not (
+        source.dtype.kind == "f"  # NaN and infinity.
+        or (source.max_value or 255) < 255  # Written too dark.
+        or (suffix == ".png" and source.orientation != 1)  # The tag may follow the pixels.
+        or (suffix in (".tif", ".tiff") and _has_alpha(source))  # It may be associated.
+        or any(_has_alpha(_as_stored(path, config)) for path in masks if path.suffix.lower() != ".npy")
+    )
+
+
+def _as_stored(path: Path, config: Config) -> Source:
+    return open_source(path, "image", replace(reading_options(config), color="unchanged"), "image")
+
+
+def _has_alpha(source: Source) -> bool:
+    return source.channels in (2, 4)
