@@ -60,6 +60,8 @@ class InputOptions(Model):
     """The most pixels in any one array, decoded or produced."""
     exif_orientation: bool = True
     """Whether files are turned upright by their EXIF tag."""
+    truncated: Literal["error", "fill"] = "error"
+    """Whether a cut-off JPEG is refused, or gives the rows that it has with grey below."""
 
     @model_validator(mode="after")
     def _range_ascends(self) -> Self:

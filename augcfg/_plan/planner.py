@@ -37,7 +37,9 @@ class Planner:
         self.config = config
         self.nodes = build_nodes(config.steps)
         given, output = config.input, config.output
-        self.options = SourceOptions(given.color, given.layout, given.exif_orientation, given.max_pixels)
+        self.options = SourceOptions(
+            given.color, given.layout, given.exif_orientation, given.max_pixels, truncated=given.truncated
+        )
         self._min_value, self._max_value = given.min_value, given.max_value
         self._fuse, self._planar = config.fuse, output.layout == "CHW"
         self._cast = None if output.dtype is None else Pointwise((), np.dtype(output.dtype))

@@ -24,6 +24,7 @@ class SourceOptions:
     layout: Literal["HWC", "CHW"] = "HWC"
     exif_orientation: bool = True
     max_pixels: int = 2**30
+    truncated: Literal["error", "fill"] = field(default="error", kw_only=True)
     warn: WarnOnce = field(default_factory=WarnOnce, compare=False, kw_only=True)
     """Each plan has options of its own, and so its own memory of what it has warned of."""
 

@@ -52,7 +52,7 @@ def _imagecodecs(source_class: str) -> Decoder:
 _STILL_FORMATS = (
     Format(
         "JPEG",
-        rb"\xff\xd8\xff",
+        rb"\xff\xd8(\xff|.+?\xff(\xe0\0\x10JFIF|\xe1..Exif|\xdb\0[\x43\x84]\0))",
         (Decoder("simplejpeg", "jpeg", "JpegSource", "simplejpeg"), _pillow("PillowJpeg"), _imagecodecs("DeepJpeg")),
     ),
     Format("PNG", rb"\x89PNG\r\n\x1a\n", (_imagecodecs("Png"), _pillow("PillowPng"))),

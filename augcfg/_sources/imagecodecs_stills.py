@@ -12,6 +12,7 @@ from augcfg._sources.base import Kind, Read, SourceOptions
 from augcfg._sources.encoded import Encoded
 from augcfg._sources.jpeg2000.source import WholeTileSource
 from augcfg._sources.jpeg_still import JpegStill
+from augcfg._sources.jpeg_tidying import Jpeg
 from augcfg._sources.png_chunks import PALETTE, PngStill
 from augcfg._sources.stills import UINT8, Declined, Still, crop
 
@@ -79,8 +80,8 @@ class DeepJpeg(JpegStill):
             raise Declined("does not take CMYK")
         self.reductions = (1,)
 
-    def _decode(self, request: Read) -> Array:
-        return crop(jpeg8_decode(self._complete_data()), request.box)
+    def _decode_jpeg(self, jpeg: Jpeg, request: Read) -> Array:
+        return crop(jpeg8_decode(jpeg.data), request.box)
 
 
 class WholeTiles(WholeTileSource):

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import struct
 
 import numpy as np
 import simplejpeg
@@ -11,16 +10,16 @@ from augcfg._core.numbers import Array
 from augcfg._sources import colors
 from augcfg._sources.base import Kind, Read, SourceOptions
 from augcfg._sources.encoded import Encoded
-from augcfg._sources.jpeg_markers import APP0, DHT, END, JpegHeader, Segment
+from augcfg._sources.jpeg_markers import DHT, END, JpegHeader, head_parts
 from augcfg._sources.jpeg_still import LEAST_SCALED, JpegStill
+from augcfg._sources.jpeg_tidying import Jpeg
 from augcfg._sources.jpeg_window import Window, cut_window, find_window, pixels_under
 from augcfg._sources.stills import Declined, crop
 
 _COLOR_SPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
 _LUMA_SAMPLINGS = ((1, 1), (2, 1), (2, 2), (1, 2), (4, 1))
-_JFIF = b"\xff\xe0\0\x10JFIF\0\x01\x01\0\0\x01\0\x01\0\0"
 _LEFT_OVER = re.compile(r"(\d+) extraneous bytes before marker 0xd9")
-# Cameras leave a few bytes after the last block. Many more mean that the decoder lost its place.
+# Cameras leave a few bytes after the last block. Many more may mean that the decoder lost its place.
 _HARMLESS_LEFT_OVER = 16
 _RESTART = re.compile(rb"\xff[\xd0-\xd7]")
 
@@ -34,6 +33,8 @@ class JpegSource(JpegStill):
             raise Declined(f"does not take the sampling factors {[luma, *others]}")
 
     def describe(self, request: Read) -> str:
+        if self.file.whole().find(END, self.header.scan.end) < 0:
+            return f"{self.decoder}: the file has no end marker, so all its picture data is checked first"
         units = find_window(self.header, request)
         if not isinstance(units, str) and cut_window(self.file.whole(), self.header, units) is None:
             units = "the scan or its tables are irregular"
@@ -56,34 +57,39 @@ class JpegSource(JpegStill):
         # Of one, `_decode_stream` checks the size again once it is known how much around the box is decoded.
         return request.box.size if self.header.single_scan else self.size
 
-    def _decode(self, request: Read) -> Array:
-        data, units = self._complete_data(), find_window(self.header, request)
-        window = None if isinstance(units, str) else cut_window(data, self.header, units)
-        pixels = self._decode_window(data, window, request) if window else self._decode_top(data, request)
+    def _decode_jpeg(self, jpeg: Jpeg, request: Read) -> Array:
+        units = find_window(jpeg.header, request)
+        window = None if isinstance(units, str) else cut_window(jpeg.data, jpeg.header, units)
+        pixels = self._decode_window(jpeg, window, request) if window else self._decode_top(jpeg, request)
         return colors.cmyk_to_rgb(pixels, 255) if pixels.shape[-1] == 4 else pixels
 
-    def _decode_window(self, data: bytes, window: Window, request: Read) -> Array:
+    def _decode_window(self, jpeg: Jpeg, window: Window, request: Read) -> Array:
         (height, width), box, reduction = window.pixels.size, request.box, request.reduction
-        tables = [segment for segment in self.header.tables if segment.marker != DHT]
-        stream = b"".join([*_head(data, self.header, tables, (height, width)), *window.scan])
+        tables = [segment for segment in jpeg.header.tables if segment.marker != DHT]
+        stream = b"".join([*head_parts(jpeg.data, jpeg.header, tables, (height, width)), *window.scan])
         pixels = self._decode_stream(stream, height, width, reduction)
         top, left = (edge // reduction for edge in window.pixels.low)
         return pixels[box.low[0] - top : box.high[0] - top, box.low[1] - left : box.high[1] - left]
 
-    def _decode_top(self, data: bytes, request: Read) -> Array:
-        header, height = self.header, self._height_needed(request)
-        if header.single_scan and header.restart_interval:
-            data = self._intervals_down_to(data, height)
-        parts, view, scan = _head(data, header, header.tables, (height, header.width)), memoryview(data), header.scan
+    def _decode_top(self, jpeg: Jpeg, request: Read) -> Array:
+        data, header, height, is_whole = jpeg.data, jpeg.header, self._height_needed(request), jpeg.rows is None
+        if header.single_scan and header.restart_interval and is_whole:
+            data = self._intervals_down_to(data, header, height)
+        parts, view, scan = (
+            head_parts(data, header, header.tables, (height, header.width)),
+            memoryview(data),
+            header.scan,
+        )
         if header.single_scan:  # Some phones write zeros for the range of coefficients.
             parts += view[scan.start : scan.end - 3], b"\0\x3f\0", view[scan.end :]
         else:
             parts.append(view[scan.start :])
-        return crop(self._decode_stream(b"".join(parts), height, header.width, request.reduction), request.box)
+        pixels = self._decode_stream(b"".join(parts), height, header.width, request.reduction, strict=is_whole)
+        return crop(pixels, request.box)
 
-    def _intervals_down_to(self, data: bytes, height: int) -> bytes:
+    def _intervals_down_to(self, data: bytes, header: JpegHeader, height: int) -> bytes:
         """The file ended at a restart marker, so that what is left over lies before the end marker."""
-        header, (unit_height, unit_width) = self.header, self.header.unit_size
+        unit_height, unit_width = header.unit_size
         units = -(-height // unit_height) * -(-header.width // unit_width)
         intervals = -(-units // header.restart_interval)
         markers = list(itertools.islice(_RESTART.finditer(data, header.scan.end), intervals))
@@ -91,15 +97,20 @@ class JpegSource(JpegStill):
             raise self.file.error("is cut off or corrupt: it lacks some of its restart markers")
         return data[: markers[-1].start()] + END if len(markers) == intervals else data
 
-    def _decode_stream(self, stream: bytes, height: int, width: int, reduction: int) -> Array:
-        """Strictly, but for data left after the last row. `height` and `width` are those in the stream's header."""
+    def _decode_stream(self, stream: bytes, height: int, width: int, reduction: int, strict: bool = True) -> Array:
+        """Even `strict` allows data after the last row. `height` and `width` are those in the stream's header."""
         channels = len(self.header.components)
         size = -(-height // reduction), -(-width // reduction)
         self.options.check_decoded_size(size, self.label)
         pixels = np.empty((*size, channels), np.uint8)
         try:
             simplejpeg.decode_jpeg(
-                stream, _COLOR_SPACES[channels], min_height=len(pixels), min_width=pixels.shape[1], buffer=pixels
+                stream,
+                _COLOR_SPACES[channels],
+                min_height=len(pixels),
+                min_width=pixels.shape[1],
+                buffer=pixels,
+                strict=strict,
             )
         except ValueError as error:
             # Only the first complaint is reported, so one about the end marker means that every row was sound.
@@ -107,15 +118,6 @@ class JpegSource(JpegStill):
             if left_over is None or (height == self.header.height and not _is_padding(stream, int(left_over[1]))):
                 raise
         return pixels
-
-
-def _head(data: bytes, header: JpegHeader, tables: list[Segment], size: tuple[int, ...]) -> list[bytes | memoryview]:
-    """The file up to its scan: at another size, and without the harmless oddities that would stop a strict decoder."""
-    view, frame = memoryview(data), header.frame
-    parts: list[bytes | memoryview] = [view[:2]]
-    for marker, start, end in header.color_hints + tables:
-        parts.append(_JFIF if marker == APP0 and data.startswith(b"JFIF\0", start + 4) else view[start:end])
-    return [*parts, view[frame.start : frame.start + 5], struct.pack(">HH", *size), view[frame.start + 9 : frame.end]]
 
 
 def _is_padding(stream: bytes, count: int) -> bool:

@@ -1,4 +1,4 @@
-"""The markers of a JPEG file, up to its first scan."""
+"""The markers and segments of a JPEG file."""
 
 import struct
 from dataclasses import dataclass
@@ -7,12 +7,14 @@ from typing import NamedTuple
 from augcfg._sources import exif
 from augcfg._sources.encoded import Encoded
 
-BASELINE, EXTENDED, PROGRESSIVE = 0xC0, 0xC1, 0xC2
+BASELINE, EXTENDED, PROGRESSIVE, LOSSLESS = 0xC0, 0xC1, 0xC2, 0xC3
 DHT, DAC, EOI, SOS, DQT, DRI, APP0, APP1, APP14 = 0xC4, 0xCC, 0xD9, 0xDA, 0xDB, 0xDD, 0xE0, 0xE1, 0xEE
 END = b"\xff\xd9"
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {DHT, 0xC8, DAC}
 _WITHOUT_LENGTH = frozenset((0x00, 0x01, *range(0xD0, 0xD9)))
-_MAX_STRAY_BYTES = 1 << 16
+_NOTES = frozenset((*range(APP0, APP0 + 16), 0xFE))
+_KNOWN = _FRAMES | _NOTES | {DHT, DAC, SOS, DQT, DRI}
+_JFIF = b"\xff\xe0\0\x10JFIF\0\x01\x01\0\0\x01\0\x01\0\0"
 
 
 class Segment(NamedTuple):
@@ -63,7 +65,7 @@ class JpegHeader:
 def read_header(file: Encoded) -> JpegHeader:
     frame, orientation, restart_interval = None, None, 0
     tables, color_hints = [], []
-    segment = _next_segment(file, 2)
+    segment = _header_segment(file, 2)
     while segment.marker != SOS:
         marker, start, end = segment
         if marker in (DQT, DHT, DAC, DRI):
@@ -78,7 +80,7 @@ def read_header(file: Encoded) -> JpegHeader:
             color_hints.append(segment)
         elif marker == APP1 and orientation is None and file.at(start + 4, 6) == b"Exif\0\0":
             orientation = exif.orientation(file.at(start + 4, end - start - 4))
-        segment = _next_segment(file, end)
+        segment = _header_segment(file, end)
     if frame is None:
         raise file.corrupt("it has no frame header")
     return JpegHeader(
@@ -86,16 +88,48 @@ def read_header(file: Encoded) -> JpegHeader:
     )
 
 
-def _next_segment(file: Encoded, offset: int) -> Segment:
-    """Fill bytes and stray bytes between segments are passed over, as every decoder does."""
-    for start in range(offset, offset + _MAX_STRAY_BYTES):
-        lead, marker, high, low = file.at(start, 4)
-        if lead == 0xFF and marker != 0xFF and marker not in _WITHOUT_LENGTH:
-            length = high << 8 | low
-            if marker == EOI or length < 2:
-                break
-            return Segment(marker, start, start + 2 + length)
-    raise file.corrupt(f"its header breaks off at byte {offset}")
+def next_segment(file: Encoded, offset: int) -> Segment | None:
+    """Passes over fill bytes and spare bytes. `None` if the file ends first, or inside the segment."""
+    start = offset
+    while start + 2 <= file.size:
+        ahead = file.at(start, min(64, file.size - start))
+        if ahead[0] != 0xFF or ahead[1] == 0xFF or ahead[1] in _WITHOUT_LENGTH:
+            start += max(ahead.find(0xFF, 1), 0) or len(ahead)
+            continue
+        if ahead[1] == EOI:
+            return Segment(EOI, start, start + 2)
+        segment = Segment(ahead[1], start, start + 2 + int.from_bytes(ahead[2:4]))
+        if start == offset and segment.marker in _KNOWN:
+            return segment if max(segment.end, start + 4) <= file.size else None
+        if start + 4 <= segment.end <= file.size and _is_plausible(file, segment, ahead[4:].ljust(6)):
+            return segment
+        start += 2
+    return None
+
+
+def _is_plausible(file: Encoded, segment: Segment, payload: bytes) -> bool:
+    """Spare bytes may hold what looks like a marker. A real segment has the form of its kind, or another after it."""
+    marker, length = segment.marker, segment.end - segment.start - 4
+    if marker == SOS:
+        return length == 4 + 2 * payload[0]
+    if marker in _FRAMES:
+        return length == 6 + 3 * payload[5]
+    if marker in (DHT, DQT, DAC, DRI):
+        return length == 2 if marker == DRI else length < 2200 and not payload[0] & ~0x13
+    if marker in _NOTES and payload[:3].isalpha():
+        return True
+    after = file.at(segment.end, min(2, file.size - segment.end))
+    return len(after) == 2 and after[0] == 0xFF and after[1] in _KNOWN
+
+
+def _header_segment(file: Encoded, offset: int) -> Segment:
+    while (segment := next_segment(file, offset)) and segment.marker == EOI and segment.start > offset:
+        offset = segment.end - 1  # Among spare bytes, it ends nothing.
+    if segment is None:
+        raise file.cut_off()
+    if segment.end < segment.start + 4:
+        raise file.corrupt(f"its header breaks off at byte {offset}")
+    return segment
 
 
 def _read_frame(file: Encoded, frame: Segment) -> tuple[int, int, int, tuple[Component, ...]]:
@@ -107,3 +141,27 @@ def _read_frame(file: Encoded, frame: Segment) -> tuple[int, int, int, tuple[Com
     if not all(1 <= c.across <= 4 and 1 <= c.down <= 4 for c in components):
         raise file.corrupt("its sampling factors are not between 1 and 4")
     return precision, height, width, components
+
+
+def head_parts(
+    data: bytes, header: JpegHeader, tables: list[Segment], size: tuple[int, ...]
+) -> list[bytes | memoryview]:
+    """The file up to its scan: at another size, and without the harmless oddities that would stop a strict decoder."""
+    view, frame = memoryview(data), header.frame
+    parts: list[bytes | memoryview] = [view[:2]]
+    for marker, start, end in header.color_hints + tables:
+        parts.append(_JFIF if marker == APP0 and data.startswith(b"JFIF\0", start + 4) else view[start:end])
+    return [*parts, view[frame.start : frame.start + 5], struct.pack(">HH", *size), view[frame.start + 9 : frame.end]]
+
+
+def huffman_tables(data: bytes, segments: list[Segment]) -> dict[int, bytes]:
+    """By class and number: 16 counts and then the symbols. Empty if a segment is malformed."""
+    tables = {}
+    for marker, start, end in segments:
+        at = start + 4
+        while marker == DHT and at < end:
+            after = at + 17 + sum(data[at + 1 : at + 17])
+            if after > min(end, len(data), at + 17 + 256) or data[at] & ~0x13:
+                return {}
+            tables[data[at]], at = data[at + 1 : after], after
+    return tables

@@ -8,7 +8,7 @@ import numpy as np
 from augcfg._core.geometry import Box
 from augcfg._core.pixels import address_of
 from augcfg._sources.base import Read
-from augcfg._sources.jpeg_markers import DHT, END, PROGRESSIVE, JpegHeader
+from augcfg._sources.jpeg_markers import DHT, END, PROGRESSIVE, JpegHeader, huffman_tables
 
 _WORTHWHILE_SHARE = 0.75
 """Of the units down to the window's last row. For a larger window, cutting costs about what it saves."""
@@ -54,13 +54,14 @@ def cut_window(data: bytes, header: JpegHeader, units: Box) -> Window | None:
     """`None` if the file is not as it should be, which is then for a whole decoder to judge."""
     from augcfg._backends.cpu.compiling import get_kernel
 
-    tables, scan = _huffman_tables(data, header), data[header.scan.start : header.scan.end]
+    tables, scan = huffman_tables(data, header.tables), data[header.scan.start : header.scan.end]
     selectors = list(zip(scan[5:-3:2], scan[6:-3:2], strict=True))
     if [id for id, _ in selectors] != [component.id for component in header.components]:
         return None
     definitions, places = b"", {}
     for name, table in tables.items():
-        definitions, places[name] = definitions + bytes([name]) + table, len(definitions) + 1
+        codes = table if name >> 4 else _with_every_size(table)
+        definitions, places[name] = definitions + bytes([name]) + codes, len(definitions) + 1
     components, start = [], address_of(np.frombuffer(definitions, np.uint8))
     for component, (_, chosen) in zip(header.components, selectors, strict=True):
         dc, ac = places.get(chosen >> 4), places.get(0x10 | chosen & 15)
@@ -78,20 +79,6 @@ def cut_window(data: bytes, header: JpegHeader, units: Box) -> Window | None:
         return None
     head = b"\xff\xc4", (len(definitions) + 2).to_bytes(2), definitions, scan[:-3], b"\0\x3f\0"
     return Window(pixels_under(header, units), [*head, out.data[: request[3]], END])
-
-
-def _huffman_tables(data: bytes, header: JpegHeader) -> dict[int, bytes]:
-    """By class and number: 16 counts and then the symbols. Empty if a segment is malformed."""
-    tables = {}
-    for marker, start, end in header.tables:
-        at = start + 4
-        while marker == DHT and at < end:
-            after = at + 17 + sum(data[at + 1 : at + 17])
-            if after > min(end, len(data), at + 17 + 256) or data[at] & ~0x13:
-                return {}
-            tables[data[at]] = data[at + 1 : after] if data[at] >> 4 else _with_every_size(data[at + 1 : after])
-            at = after
-    return tables
 
 
 def _with_every_size(table: bytes) -> bytes:

@@ -16,6 +16,7 @@ from augcfg._sources.base import Kind, Read, SourceOptions
 from augcfg._sources.encoded import Decoding, Encoded
 from augcfg._sources.jpeg2000.source import WholeTileSource
 from augcfg._sources.jpeg_still import JpegStill
+from augcfg._sources.jpeg_tidying import Jpeg
 from augcfg._sources.png_chunks import GRAY, PALETTE, PngStill
 from augcfg._sources.stills import Declined, Still, crop
 
@@ -115,8 +116,8 @@ class PillowJpeg(JpegStill):
         super().__init__(file, kind, options)
         self._require_ordinary()
 
-    def _decode(self, request: Read) -> Array:
-        image = _open_to_decode(self.file, self._complete_data())
+    def _decode_jpeg(self, jpeg: Jpeg, request: Read) -> Array:
+        image = _open_to_decode(self.file, jpeg.data)
         image.draft(None, (image.width // request.reduction, image.height // request.reduction))
         return _pixels(image, request.box, _target_mode(image, self.is_mask))
 

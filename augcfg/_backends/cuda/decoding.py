@@ -20,7 +20,7 @@ _CHANNELS = {"rgb": slice(None), "bgr": slice(None, None, -1)}
 def why_on_cpu(gpu: Gpu, source: Source) -> str | None:
     """Why the GPU will not be asked to decode a file, or `None` if it will."""
     if not isinstance(source, Still) or source.is_mask or not (stored := source.plain_channels()):
-        return "the GPU takes only images in JPEG and JPEG 2000 files of plain grey or RGB"
+        return "the GPU takes only images in whole JPEG and JPEG 2000 files of plain grey or RGB"
     if source.options.color == "gray" and stored > 1:
         return "the GPU does not make grey of colour"
     return gpu.why_no_decoder()

@@ -74,7 +74,7 @@ class Carrier(ABC):
 
 def reading_options(config: Config) -> SourceOptions:
     given = config.input
-    return SourceOptions(given.color, given.layout, given.exif_orientation, given.max_pixels)
+    return SourceOptions(given.color, given.layout, given.exif_orientation, given.max_pixels, truncated=given.truncated)
 
 
 def annotated_targets(item: Input, annotations: Sequence[Annotation], reading: SourceOptions) -> dict[str, Any]:

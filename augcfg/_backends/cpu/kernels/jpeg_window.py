@@ -27,20 +27,20 @@ from augcfg._backends.cpu.kernels.simd import Pointer, lane_bits, lowest_bit
 
 _LOOK = 11
 """The bits that one look-up sees."""
-_ENTRIES = 1 << _LOOK
+ENTRIES = 1 << _LOOK
 _UNSURE, _END = 64, 128
 """Steps that stand for a code longer than a look-up, and for the end of the block."""
 # A component's tables: for DC and AC the length and symbol of the first code; for AC the bits and steps of all codes.
-_DC, _AC, _BITS, _STEPS, _TABLES = 0, 2 * _ENTRIES, 4 * _ENTRIES, 5 * _ENTRIES, 6 * _ENTRIES
-_OVERRUN = 1024
+_DC, _AC, _BITS, _STEPS, _TABLES = 0, 2 * ENTRIES, 4 * ENTRIES, 5 * ENTRIES, 6 * ENTRIES
+OVERRUN = 1024
 """Zero bytes after the data, more than a block can run past its end."""
-_LEFT_OVER_BITS = 8 * 16
+LEFT_OVER_BITS = 8 * 16
 _load_32 = bytes_loader(32)
 _signed: Any = np.int64  # In Numba, arithmetic that mixes signed and unsigned integers gives floats.
 
 
 @builtin(lambda data, position: types.uint64)
-def _bits_at(context: Any, builder: Any, signature: Any, data: Any, position: Any) -> Any:
+def bits_at(context: Any, builder: Any, signature: Any, data: Any, position: Any) -> Any:
     """At least 57 bits from a bit position on, in the high end of a word."""
     word = load_from(builder, builder.add(data, builder.lshr(position, position.type(3))), ir.IntType(64))
     return builder.shl(builder.bswap(word), builder.and_(position, position.type(7)))
@@ -53,7 +53,7 @@ def _store_big_endian(context: Any, builder: Any, signature: Any, address: Any, 
 
 
 @inlined
-def _top(word: int, count: int) -> int:
+def first_bits(word: int, count: int) -> int:
     """The first 0 to 63 bits of a word."""
     return _signed(word >> np.uint64(1) >> np.uint64(63 - count))  # type: ignore[no-any-return]
 
@@ -62,7 +62,7 @@ def _top(word: int, count: int) -> int:
 def _append(out: int, position: int, word: int, count: int) -> int:
     """Writes the first `count` bits of a word, at most 56, and returns the next position."""
     used = position & 7
-    kept = _top(_bits_at(out, position - used), used) << (63 - used) << 1
+    kept = first_bits(bits_at(out, position - used), used) << (63 - used) << 1
     _store_big_endian(out + (position >> 3), np.uint64(kept) | np.uint64(word) >> np.uint64(used))
     return position + count
 
@@ -70,9 +70,9 @@ def _append(out: int, position: int, word: int, count: int) -> int:
 @compiled
 def _copy_bits(out: int, position: int, data: int, first: int, end: int) -> int:
     head = min(-position & 7, end - first)
-    position = _append(out, position, _bits_at(data, first), head)
+    position = _append(out, position, bits_at(data, first), head)
     for at in range(first + head, end, 56):
-        _store_big_endian(out + (position >> 3), _bits_at(data, at))
+        _store_big_endian(out + (position >> 3), bits_at(data, at))
         position += min(56, end - at)
     return position  # type: ignore[no-any-return]
 
@@ -91,7 +91,7 @@ def _next_ff(given: Pointer, i: int, size: int) -> int:
 
 
 @compiled
-def _unstuff(source: int, size: int, data: int) -> int:
+def unstuff(source: int, size: int, data: int) -> int:
     """Copies the scan without the zero after each FF byte, up to the first marker. Returns its length in bits."""
     given, start, i, length = pointer(source, np.uint8), 0, 0, 0
     while i < size:
@@ -106,7 +106,7 @@ def _unstuff(source: int, size: int, data: int) -> int:
 
 
 @compiled
-def _stuff(data: int, size: int, out: int, room: int) -> int:
+def stuff(data: int, size: int, out: int, room: int) -> int:
     """The reverse, into `room` bytes. Returns the length, or -1."""
     given, start, length = pointer(data, np.uint8), 0, 0
     while start < size:
@@ -146,12 +146,12 @@ def _code_of(table: Pointer, symbol: int) -> tuple[int, int]:
 
 
 @compiled
-def _index_codes(table: Pointer, out: Pointer) -> None:
+def index_codes(table: Pointer, out: Pointer) -> None:
     """Fills in the length and symbol of the first code for each look-up that holds all of it."""
     entry, index = 0, 16
     for length in range(1, _LOOK + 1):
         for _ in range(table[length - 1]):
-            end = min(entry + (_ENTRIES >> length), _ENTRIES)
+            end = min(entry + (ENTRIES >> length), ENTRIES)
             for i in range(entry, end):
                 out[2 * i], out[2 * i + 1] = length, table[index]
             entry, index = end, index + 1
@@ -165,10 +165,10 @@ def _step_of(symbol: int) -> int:
 
 @compiled
 def _index_runs(tables: Pointer) -> None:
-    for entry in range(_ENTRIES):
+    for entry in range(ENTRIES):
         bits, steps = 0, 0
         while bits < _LOOK and steps < _UNSURE - 16:
-            at = _AC + 2 * (entry << bits & _ENTRIES - 1)
+            at = _AC + 2 * (entry << bits & ENTRIES - 1)
             length, symbol = _signed(tables[at]), _signed(tables[at + 1])
             if not 0 < length <= _LOOK - bits:
                 break
@@ -177,9 +177,11 @@ def _index_runs(tables: Pointer) -> None:
 
 
 @inlined
-def _symbol_of(word: int, index: Pointer, table: Pointer) -> tuple[int, int]:
-    entry = 2 * _top(word, _LOOK)
-    return (_signed(index[entry]), _signed(index[entry + 1])) if index[entry] else _find_code(table, _top(word, 16))
+def symbol_of(word: int, index: Pointer, table: Pointer) -> tuple[int, int]:
+    entry = 2 * first_bits(word, _LOOK)
+    return (
+        (_signed(index[entry]), _signed(index[entry + 1])) if index[entry] else _find_code(table, first_bits(word, 16))
+    )
 
 
 @inlined
@@ -188,14 +190,14 @@ def _skip(data: int, position: int, bits: int) -> tuple[int, int]:
 
     Loading at the old position keeps the load out of the chain from one look-up to the next.
     """
-    return position + bits, _bits_at(data, position) << np.uint64(bits)
+    return position + bits, bits_at(data, position) << np.uint64(bits)
 
 
 @inlined
 def _read_dc(data: int, position: int, word: int, tables: Pointer, table: Pointer) -> tuple[int, int]:
     """The bits that a DC difference takes, or 0 if it is corrupt, and its value."""
-    length, size = _symbol_of(word, ahead(tables, _DC), table)
-    value = _top(_bits_at(data, position) << np.uint64(length), size & 15)
+    length, size = symbol_of(word, ahead(tables, _DC), table)
+    value = first_bits(bits_at(data, position) << np.uint64(length), size & 15)
     negative = _signed(2 * value < 1 << (size & 15))
     return length + size if length and size < 12 else 0, value - negative * ((1 << (size & 15)) - 1)
 
@@ -205,10 +207,10 @@ def _skip_ac(data: int, position: int, word: int, tables: Pointer, table: Pointe
     """The position after a block's AC coefficients, or -1 if they are corrupt, and the bits there."""
     coefficient = 1
     while coefficient < 64:
-        entry = _top(word, _LOOK)
+        entry = first_bits(word, _LOOK)
         bits, reached = _signed(tables[_BITS + entry]), coefficient + _signed(tables[_STEPS + entry])
         if reached & _UNSURE:  # The block may end without an end code among these symbols, so take just one.
-            length, symbol = _symbol_of(word, ahead(tables, _AC), table)
+            length, symbol = symbol_of(word, ahead(tables, _AC), table)
             bits, reached = length + (symbol & 15), coefficient + _step_of(symbol)
             if not length or 64 < reached < _END:
                 return -1, word
@@ -234,7 +236,7 @@ def _cut(job: Pointer, data: int, end: int, out: int, tables: Pointer, levels: P
     """The bits written, or -1. `levels` holds each component's DC level in the input, then in the output."""
     room, across, down, components = 8 * job[3], job[4], job[5], job[10]
     top, left, bottom, right = job[6], job[7], job[8], job[9]
-    position, word, written, pending = 0, _bits_at(data, 0), 0, 0
+    position, word, written, pending = 0, bits_at(data, 0), 0, 0
     for row in range(bottom):
         for column in range(across):
             for c in range(components):
@@ -263,7 +265,7 @@ def _cut(job: Pointer, data: int, end: int, out: int, tables: Pointer, levels: P
                     levels[4 + c] = levels[c]
             if column < left or column >= right or row < top:
                 pending = position
-    if bottom == down and end - position > _LEFT_OVER_BITS:
+    if bottom == down and end - position > LEFT_OVER_BITS:
         return -1
     return _append(out, written, np.uint64(2**64 - 1), -written & 7)  # type: ignore[no-any-return]
 
@@ -277,7 +279,7 @@ def kernel(request: Any, real: Any) -> bool:
     """
     job = pointer(address_of(request), np.int64)
     tables_at = 64 + job[10] * _TABLES
-    scratch = reserve(tables_at + job[1] + _OVERRUN + job[3] + 16)
+    scratch = reserve(tables_at + job[1] + OVERRUN + job[3] + 16)
     if not scratch:
         return False
     clear_bytes(scratch, tables_at)
@@ -286,13 +288,13 @@ def kernel(request: Any, real: Any) -> bool:
         if c and job[12 + 3 * c] == job[9 + 3 * c] and job[13 + 3 * c] == job[10 + 3 * c]:
             copy_bytes(address_of(tables), address_of(tables) - _TABLES, _TABLES)
             continue
-        _index_codes(pointer(job[12 + 3 * c], np.uint8), ahead(tables, _DC))
-        _index_codes(pointer(job[13 + 3 * c], np.uint8), ahead(tables, _AC))
+        index_codes(pointer(job[12 + 3 * c], np.uint8), ahead(tables, _DC))
+        index_codes(pointer(job[13 + 3 * c], np.uint8), ahead(tables, _AC))
         _index_runs(tables)
-    data, out = scratch + tables_at, scratch + tables_at + job[1] + _OVERRUN
-    end = _unstuff(job[0], job[1], data)
-    clear_bytes(data + (end >> 3), _OVERRUN)
+    data, out = scratch + tables_at, scratch + tables_at + job[1] + OVERRUN
+    end = unstuff(job[0], job[1], data)
+    clear_bytes(data + (end >> 3), OVERRUN)
     written = _cut(job, data, end, out, pointer(scratch + 64, np.uint8), pointer(scratch, np.int64))
-    job[3] = _stuff(out, written >> 3, job[2], job[3]) if written >= 0 else -1
+    job[3] = stuff(out, written >> 3, job[2], job[3]) if written >= 0 else -1
     release(scratch)
     return True
