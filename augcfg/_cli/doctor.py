@@ -29,7 +29,8 @@ def doctor() -> None:
             click.echo(f"  {name:<10} {_try_backend(name)}")
     click.echo("\nDecoders, in the order in which they are tried")
     for status in decoder_report():
-        verdict = "works" if status.works else f"not available: {status.reason}; to get it: {status.remedy}"
+        missing = f"not available: {status.reason}; to get it: {status.remedy}"
+        verdict = "works" if status.works else missing if status.remedy else f"broken: {status.reason}"
         click.echo(f"  {status.format:<12} {status.decoder:<12} {verdict}")
 
 

@@ -18,7 +18,7 @@ from augcfg._sources import Kind, sniff_kind
 
 MEDIA_SUFFIXES = (
     *(".avif", ".bmp", ".gif", ".heic", ".j2c", ".j2k", ".jp2", ".jpeg", ".jpg", ".npy", ".pbm", ".pgm", ".png"),
-    *(".pnm", ".ppm", ".tif", ".tiff", ".webp", ".avi", ".m4v", ".mkv", ".mov", ".mp4", ".webm"),
+    *(".pnm", ".ppm", ".tga", ".tif", ".tiff", ".webp", ".avi", ".m4v", ".mkv", ".mov", ".mp4", ".webm"),
 )
 
 

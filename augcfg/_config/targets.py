@@ -1,5 +1,6 @@
 """The options of each kind of target."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
@@ -11,6 +12,7 @@ from augcfg.ops._faults import MOST_FAULTS, Fault, faults_of, not_one_of, refusa
 from augcfg.ops._hints import hint, shown
 
 _Index = Annotated[int, Field(ge=0, le=2**30)]
+_Byte = Annotated[int, Field(ge=0, le=255)]
 
 
 class ImageOptions(Model):
@@ -27,6 +29,15 @@ class MaskOptions(Model):
     """What the target is."""
     fill: Annotated[int, Field(ge=-(2**63), lt=2**64)] = 0
     """The label outside the input, unless a step gives `mask_fill`."""
+    colors: Annotated[tuple[tuple[_Byte, _Byte, _Byte], ...], Field(min_length=1, max_length=2**16)] | None = None
+    """The `[r, g, b]` of each label of a colour-coded mask, from label 0 on."""
+
+    @model_validator(mode="after")
+    def _colors_differ(self) -> Self:
+        for color, count in Counter(self.colors or ()).most_common(1):
+            if count > 1:
+                raise ValueError(f"colors lists {list(color)} {count} times, but a colour stands for one label")
+        return self
 
 
 class HeatmapOptions(Model):

@@ -19,6 +19,7 @@ from augcfg._plan.pushdown import push_frames
 from augcfg._plan.records import Recording, RecordingDraws, Replay, ReplayDraws
 from augcfg._plan.taped import PATIENCE, TapedPlanner
 from augcfg._sources import Source, SourceOptions
+from augcfg._sources.color_masks import with_colors
 from augcfg._sources.device import DeviceSource
 from augcfg._sources.device_arrays import on_device
 from augcfg._targets.annotations import Annotations, by_frame
@@ -59,7 +60,8 @@ class Sample:
     def open_layers(self, options: SourceOptions) -> Self:
         for name, value in self.given.items():
             if is_layer(self.planner, name):
-                self.sources[name] = open_layer(value, name, self.planner.targets[name].kind, self.start, options)
+                stated = self.planner.targets[name]
+                self.sources[name] = open_layer(value, name, stated.kind, self.start, with_colors(options, stated))
         return self
 
     def read_annotations(self) -> Self:

@@ -8,9 +8,10 @@ from augcfg._core.dtypes import IMAGE_DTYPES
 from augcfg._core.errors import InputError
 from augcfg._sources.arrays import ArraySource, host_array, is_array, open_array
 from augcfg._sources.base import Kind, Read, Source, SourceOptions, Yuv
+from augcfg._sources.decoder_checks import DecoderStatus, decoder_report
 from augcfg._sources.device_arrays import device_array, on_device, stacked
 from augcfg._sources.encoded import Encoded, FileLike
-from augcfg._sources.formats import DecoderStatus, decoder_report, open_file, sniff_kind
+from augcfg._sources.formats import open_file, sniff_kind
 from augcfg._sources.frames import FrameList
 from augcfg._sources.nv12 import NV12, as_clip, open_nv12
 

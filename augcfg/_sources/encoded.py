@@ -85,7 +85,13 @@ class Encoded:
         """Fills the buffer from a stream that `open` gave."""
         stream.seek(offset)
         if stream.readinto(buffer) != buffer.nbytes:  # type: ignore[attr-defined]
-            raise self.cut_off()
+            raise self.changed() if offset + buffer.nbytes <= self.size else self.cut_off()
+
+    def check_unchanged(self, stream: BinaryIO) -> None:
+        """Of a path, after reading pieces of it from a stream that `open` gave."""
+        status = os.fstat(stream.fileno())
+        if (status.st_size, status.st_mtime_ns) != self._version[2:4]:
+            raise self.changed()
 
     def remembered(self, survey: Callable[..., T], *arguments: Hashable) -> T:
         """`survey(self, *arguments)`, kept for recent files, so that each window of one does not walk it again."""

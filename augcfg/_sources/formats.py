@@ -2,7 +2,6 @@
 
 import os
 import re
-from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from typing import Literal, NamedTuple
@@ -30,17 +29,6 @@ class Format(NamedTuple):
     decoders: tuple[Decoder, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class DecoderStatus:
-    format: str
-    decoder: str
-    works: bool
-    reason: str = ""
-    """Why it does not work here."""
-    remedy: str = ""
-    """The command that installs it."""
-
-
 def _pillow(source_class: str) -> Decoder:
     return Decoder("Pillow", "pillow", source_class, "pillow")
 
@@ -49,7 +37,13 @@ def _imagecodecs(source_class: str) -> Decoder:
     return Decoder("imagecodecs", "imagecodecs_stills", source_class, "imagecodecs")
 
 
-_STILL_FORMATS = (
+# TGA has no magic number, so every field of the header must be valid, and agree with the others.
+TGA_HEADER = (
+    rb".(\0[\x02\x03\x0a\x0b]\0{4}[\0\x0f\x10\x18\x20]|\x01[\x01\x02\x09\x0a].\0..[\x0f\x10\x18\x20])"  # Kind, palette
+    rb"....(?!\0\0)..(?!\0\0)..[\x01\x08\x10\x18\x20]"  # Origin, size and depth
+    rb"[\0\x01\x08\x10\x11\x18\x20\x21\x28\x30\x31\x38]"  # Bits of alpha, and the first corner
+)
+STILL_FORMATS = (
     Format(
         "JPEG",
         rb"\xff\xd8(\xff|.+?\xff(\xe0\0\x10JFIF|\xe1..Exif|\xdb\0[\x43\x84]\0))",
@@ -73,12 +67,14 @@ _STILL_FORMATS = (
     Format("WebP", rb"RIFF....WEBP", (_imagecodecs("WebP"), _pillow("PillowFile"))),
     Format("PNM", rb"P[2356][\s#]", (Decoder("NumPy", "pnm", "PnmSource", "numpy"),)),
     Format("PBM and PFM", rb"P[14f][\s#]", (_pillow("PillowFile"),)),
-    Format("BMP", rb"BM.{13}\0\0\0", (_pillow("PillowBmp"),)),
+    Format("BMP", rb"BM.{13}\0\0\0", (_pillow("PillowBmp"), Decoder("NumPy", "bmp_fields", "BmpFields", "numpy"))),
     Format("GIF", rb"GIF8[79]a", (_pillow("PillowFile"),)),
-    Format("AVIF", rb"....ftypavi[fs]", (_pillow("PillowFile"),)),
+    Format("AVIF", rb"....ftyp(avi[fs]|mif1(....){1,6}avif)", (_pillow("PillowFile"),)),
+    Format("HEIC", rb"....ftyp(hei[cxms]|mif1)", (Decoder("pi-heif", "heic", "HeicSource", "'augcfg[heic]'"),)),
     Format("QOI", rb"qoif", (_pillow("PillowFile"),)),
+    Format("TGA", TGA_HEADER, (_pillow("PillowFile"),)),
 )
-_VIDEO = Format("video", b"", (Decoder("PyAV", "video", "VideoSource", "av"),))
+VIDEO = Format("video", b"", (Decoder("PyAV", "video", "VideoSource", "av"),))
 # FFmpeg is told which demuxer to use. Left to guess, it would also follow playlists to other files and hosts.
 _DEMUXERS = {
     "mov": rb"....(ftyp(?!avi[fs]|hei[cx]|mif1|M4A )|moov|mdat)|\0\0\0.(wide|free|skip)",
@@ -100,11 +96,13 @@ _NPY = b"\x93NUMPY"
 def open_file(file: Encoded, kind: Kind, options: SourceOptions) -> Source:
     if file.head.startswith(_NPY):
         return open_npy(file, kind, options)
+    if file.head.startswith(b"DICM", 128):
+        return _open_dicom(file, kind, options)
     if kind == "volume":
         raise file.error("is not a .npy file; pass a volume as that or as an array")
     if kind == "video":
         if find_demuxer(file):
-            return _first_decoder(_VIDEO, file, kind, options)
+            return _first_decoder(VIDEO, file, kind, options)
         if _still_format(file):
             raise file.error("is a still picture; pass it as image, or in a list of frames")
         raise file.error("is in no known video format; MP4, QuickTime, Matroska, WebM, AVI and MPEG streams work")
@@ -113,8 +111,20 @@ def open_file(file: Encoded, kind: Kind, options: SourceOptions) -> Source:
     if find_demuxer(file):
         remedy = "pass a clip's masks as an array or a list of pictures" if kind == "mask" else "pass it as video"
         raise file.error(f"is a video; {remedy}")
-    names = ", ".join(known.name for known in _STILL_FORMATS)
+    names = ", ".join(known.name for known in STILL_FORMATS)
     raise file.error(f"is in no known image format (it begins {file.head[:12]!r}); these work: {names} and .npy")
+
+
+def _open_dicom(file: Encoded, kind: Kind, options: SourceOptions) -> Source:
+    """Its first 128 bytes are free, and often hold a TIFF header. Only in some files does that lead to the pixels."""
+    refusal = file.error("is a DICOM file; read it with a library such as pydicom, and pass the array")
+    if kind not in ("image", "mask") or not (found := _still_format(file)):
+        raise refusal
+    file.label += f", a DICOM file read as {found.name},"
+    try:
+        return _first_decoder(found, file, kind, options)
+    except InputError as error:
+        raise refusal from error
 
 
 def sniff_kind(path: str | os.PathLike[str]) -> Literal["image", "video"] | None:
@@ -128,27 +138,16 @@ def sniff_kind(path: str | os.PathLike[str]) -> Literal["image", "video"] | None
     return "video" if find_demuxer(file) else None
 
 
-def decoder_report() -> list[DecoderStatus]:
-    """Every decoder of every format, in the order in which they are tried."""
-    report = []
-    for known in (*_STILL_FORMATS, _VIDEO):
-        for decoder in known.decoders:
-            loaded = _load(decoder)
-            problem = (loaded, f"pip install {decoder.requirement}") if isinstance(loaded, str) else ()
-            report.append(DecoderStatus(known.name, decoder.name, not problem, *problem))
-    return report
-
-
 def find_demuxer(file: Encoded) -> str | None:
     return next((name for name, signature in _DEMUXERS.items() if re.match(signature, file.head, re.DOTALL)), None)
 
 
 def _still_format(file: Encoded) -> Format | None:
-    return next((known for known in _STILL_FORMATS if re.match(known.signature, file.head, re.DOTALL)), None)
+    return next((known for known in STILL_FORMATS if re.match(known.signature, file.head, re.DOTALL)), None)
 
 
 @cache
-def _load(decoder: Decoder) -> type[Decoded] | str:
+def load_decoder(decoder: Decoder) -> type[Decoded] | str:
     """The decoder's class, or why there is none."""
     try:
         module = import_module(f"{__package__}.{decoder.module}")
@@ -160,7 +159,7 @@ def _load(decoder: Decoder) -> type[Decoded] | str:
 def _first_decoder(found: Format, file: Encoded, kind: Kind, options: SourceOptions) -> Source:
     passed_over: list[str] = []
     for decoder in found.decoders:
-        loaded = _load(decoder)
+        loaded = load_decoder(decoder)
         if isinstance(loaded, str):
             passed_over.append(f"{decoder.name} is not available ({loaded}; pip install {decoder.requirement})")
             continue

@@ -1,6 +1,7 @@
 """Pillow images, and the files that Pillow decodes."""
 
 import io
+import re
 import threading
 from collections.abc import Callable
 from typing import IO
@@ -13,7 +14,9 @@ from augcfg._core.geometry import Box
 from augcfg._core.numbers import Array
 from augcfg._sources import exif
 from augcfg._sources.base import Kind, Read, SourceOptions
+from augcfg._sources.bmp_fields import has_bit_fields
 from augcfg._sources.encoded import Decoding, Encoded
+from augcfg._sources.formats import TGA_HEADER
 from augcfg._sources.jpeg2000.source import WholeTileSource
 from augcfg._sources.jpeg_still import JpegStill
 from augcfg._sources.jpeg_tidying import Jpeg
@@ -21,7 +24,7 @@ from augcfg._sources.png_chunks import GRAY, PALETTE, PngStill
 from augcfg._sources.stills import Declined, Still, crop
 
 # Only these plugins are ever given a file: some others run programs.
-_PLUGINS = ("JPEG", "PNG", "JPEG2000", "TIFF", "WEBP", "PPM", "BMP", "GIF", "AVIF", "QOI")
+_PLUGINS = ("JPEG", "PNG", "JPEG2000", "TIFF", "WEBP", "PPM", "BMP", "GIF", "AVIF", "QOI", "TGA")
 _WITH_ALPHA = {"1": "LA", "L": "LA", "P": "RGBA", "RGB": "RGBA"}
 _CONVERSIONS = {"1": "L", "La": "LA", "PA": "RGBA", "RGBa": "RGBA"} | dict.fromkeys(
     ("P", "RGBX", "CMYK", "YCbCr", "HSV", "LAB"), "RGB"
@@ -86,7 +89,12 @@ class PillowBmp(PillowFile):
     """Pillow drops a palette of plain greys and then takes the indices for 1 or 8 bits each, whatever they have."""
 
     def _open(self, stream: IO[bytes]) -> ImageFile.ImageFile:
-        image = _open(stream)
+        try:
+            image = _open(stream)
+        except OSError as error:
+            if has_bit_fields(self.file):
+                raise Declined(f"does not take its bit fields ({error})") from error
+            raise
         is_os2 = self.file.head[14] == 12
         bits = self.file.head[24 if is_os2 else 28]
         if bits != _BITS_OF_GREYS.get(image.mode, bits):
@@ -102,7 +110,8 @@ class PillowTiff(PillowFile):
     def _inspect(self, image: ImageFile.ImageFile) -> int:
         tags = image.tag_v2  # type: ignore[attr-defined]
         bits, is_signed = tags.get(_BITS_PER_SAMPLE, (1,)), 2 in tags.get(_SAMPLE_FORMAT, ())
-        deep_gray = bits in ((16,), (32,)) and tags.get(_PHOTOMETRIC) == 1
+        is_float = 3 in tags.get(_SAMPLE_FORMAT, ())  # Pillow takes unsigned 32-bit integers for signed ones.
+        deep_gray = (bits == (16,) or (bits == (32,) and is_float)) and tags.get(_PHOTOMETRIC) == 1
         as_stored = set(bits) == {8} or bits == (1,) or deep_gray or image.mode == "P"
         if is_signed or not as_stored or len(bits) > len(image.getbands()) or 1 in tags.get(_EXTRA_SAMPLES, ()):
             raise Declined(f"would not keep its {len(bits)} channels of {bits[0]} bits as they are")
@@ -157,7 +166,7 @@ def palette_of(stream: IO[bytes]) -> list[int] | None:
     """The red, green and blue of each index, from a palette picture's header."""
     try:
         image = _open(stream)
-    except Declined:
+    except (Declined, OSError):
         return None
     if image.mode != "P" or image.palette is None:
         return None
@@ -178,11 +187,11 @@ def _load(image: Image.Image) -> None:
 def _open(stream: IO[bytes]) -> ImageFile.ImageFile:
     """As `Image.open`, but without its limit on size, whose place `input.max_pixels` takes."""
     Image.init()
-    head = stream.read(16)
+    head = stream.read(18)
     stream.seek(0)
     for name in _PLUGINS:
         factory, accepts = Image.OPEN.get(name, (None, None))
-        if factory and accepts and accepts(head) is True:
+        if factory and (accepts(head) is True if accepts else re.match(TGA_HEADER, head, re.DOTALL)):
             try:
                 return factory(stream, "")
             except SyntaxError as error:

@@ -7,6 +7,7 @@ import numpy as np
 from augcfg._core.numbers import Array
 from augcfg._sources.base import Kind, Read, SourceOptions
 from augcfg._sources.encoded import Encoded
+from augcfg._sources.raw import read_part
 from augcfg._sources.stills import UINT8, UINT16, Still, crop
 
 _HEADER = re.compile(rb"P([2356])" + rb"(?:\s|#[^\r\n]*+)++(\d{1,10})" * 3 + rb"\s")
@@ -37,9 +38,8 @@ class PnmSource(Still):
             return crop(self._parse_text(), request.box)
         if self._start + self.size[0] * self._row_bytes > self.file.size:
             raise self.file.cut_off()
-        data = self.file.head if self.file.path is None else np.memmap(self.file.path, mode="r")
-        pixels: Array = np.ndarray((*self.size, self._samples), self.dtype.newbyteorder(">"), data, self._start)
-        return crop(pixels, request.box).astype(self.dtype)
+        part = list(map(slice, (*request.box.low, 0), (*request.box.high, self._samples)))
+        return read_part(self.file, self._start, (*self.size, self._samples), self.dtype.newbyteorder(">"), part)
 
     def _parse_text(self) -> Array:
         words = re.sub(rb"#[^\r\n]*", b"", self.file.whole()[self._start :]).split()

@@ -3,22 +3,27 @@
 import itertools
 import operator
 import struct
+from contextlib import suppress
 from typing import BinaryIO
 
 import numpy as np
 import tifffile
-from tifffile import COMPRESSION, PHOTOMETRIC
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
+from augcfg._core.errors import InputError
 from augcfg._core.numbers import Array, DType
 from augcfg._sources import colors
 from augcfg._sources.base import Kind, Read, SourceOptions
-from augcfg._sources.encoded import Encoded
+from augcfg._sources.encoded import Decoding, Encoded
 from augcfg._sources.exif import ORIENTATION_TAG
-from augcfg._sources.stills import INT16, UINT8, Declined, Still
+from augcfg._sources.stills import INT16, UINT8, Alpha, Declined, Still
 
 _PLAIN = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED)
 _SAMPLE_TAGS = (258, 259, 262, 266, 274, 277, 284, 317, 320, 338, 339, 347, 530)
 """The tags that say how samples are coded or what they mean."""
+_ALPHAS: dict[object, Alpha] = {(EXTRASAMPLE.ASSOCALPHA,): "premultiplied", (EXTRASAMPLE.UNASSALPHA,): "straight"}
+_PAGES_SEARCHED = 16
+"""For a second picture. Those of a stack or a document follow the first, or its few overviews."""
 
 
 class TiffSource(Still):
@@ -30,6 +35,7 @@ class TiffSource(Still):
         with file.open() as stream, tifffile.TiffFile(stream) as tiff:
             self.page = page = tiff.pages.first
             self._check_tags(tiff.tiff)
+            self._warn_of_pages(tiff.tiff)
             self._check_supported()
             self._check_layout()
             self._decode_segment, self._byte_order = page.decode, tiff.byteorder
@@ -44,11 +50,27 @@ class TiffSource(Still):
         self._is_cmyk = page.photometric == PHOTOMETRIC.SEPARATED and channels == 4 and self._stored.kind == "u"
         dtype, top = self._pixel_type()
         in_color = self._is_cmyk or self._palette is not None
-        self._declare((height, width), 3 if in_color else channels, dtype, orientation=orientation, top=top)
+        alpha = _ALPHAS.get(tuple(page.extrasamples[-1:]))
+        self._declare(
+            (height, width), 3 if in_color else channels, dtype, orientation=orientation, top=top, alpha=alpha
+        )
+
+    def _tag_count(self, form: tifffile.TiffFormat) -> int:
+        return int(*struct.unpack(form.tagnoformat, self.file.at(self.page.offset, form.tagnosize)))
+
+    def _warn_of_pages(self, form: tifffile.TiffFormat) -> None:
+        link = self.page.offset + form.tagnosize + self._tag_count(form) * form.tagsize
+        is_last = link + form.offsetsize > self.file.size or not any(self.file.at(link, form.offsetsize))
+        if not is_last and "pages" not in self.options.warn.causes and self.file.remembered(_has_more_pictures):
+            self.options.warn(
+                "pages",
+                f"{self.label} has further pages of the same size, and only the first is read; pass the array from "
+                "tifffile.imread, of one page (key=0) or of all as a volume, a video or bands (input.layout: CHW)",
+            )
 
     def _check_tags(self, form: tifffile.TiffFormat) -> None:
         """tifffile skips a tag whose values lie past the file's end, and decodes by its default."""
-        (count,) = struct.unpack(form.tagnoformat, self.file.at(self.page.offset, form.tagnosize))
+        count = self._tag_count(form)
         if count == len(self.page.tags):
             return
         entries = self.file.at(self.page.offset + form.tagnosize, count * form.tagsize)
@@ -153,6 +175,15 @@ class TiffSource(Still):
         if self._inverted and self._stored.kind == "u":
             pixels[..., 0] = top - pixels[..., 0]
         return pixels.astype(self.dtype, copy=False)
+
+
+def _has_more_pictures(file: Encoded) -> bool:
+    """Thumbnails, overviews and transparency masks do not count, nor do pages that cannot be read."""
+    with suppress(InputError), Decoding(file.label), file.open() as stream, tifffile.TiffFile(stream) as tiff:
+        first, pages = tiff.pages.first, (page.aspage() for page in itertools.islice(tiff.pages, 1, _PAGES_SEARCHED))
+        size = first.imagelength, first.imagewidth
+        return any((p.imagelength, p.imagewidth) == size and not (p.is_reduced or p.is_mask) for p in pages)
+    return False
 
 
 def _has_palette(page: tifffile.TiffPage) -> bool:

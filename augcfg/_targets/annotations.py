@@ -12,6 +12,7 @@ from augcfg._core.errors import InputError
 from augcfg._core.numbers import Array
 from augcfg._sources import SourceOptions
 from augcfg._sources.arrays import is_array
+from augcfg._sources.color_masks import with_colors
 from augcfg._targets.boxes import Boxes
 from augcfg._targets.keypoints import Keypoints
 from augcfg._targets.labels import Labels
@@ -41,7 +42,7 @@ class Annotations:
             elif isinstance(stated, KeypointsOptions):
                 read.keypoints[name] = Keypoints.read(value, name, stated, main.frames)
             elif name == "masks":
-                read.masks = open_instances(value, main, options)
+                read.masks = open_instances(value, main, with_colors(options, stated))
         counts = read._counts()
         if "labels" in given:
             read.labels = Labels.read(given["labels"], main.frames, next(iter(counts.values()), None))

@@ -11,6 +11,7 @@ from augcfg._core.geometry import Box
 from augcfg._core.numbers import Array
 from augcfg._sources import Read, Source, SourceOptions, open_source
 from augcfg._sources.arrays import check_dtype, is_array, with_axes
+from augcfg._sources.color_masks import as_labels, labels_of
 from augcfg._sources.device_arrays import device_array, first_leaf, on_device, stacked
 from augcfg._sources.exif import TURNS
 from augcfg._targets.numeric import as_array, check_frames
@@ -27,6 +28,7 @@ def open_layer(value: Any, name: str, kind: str, main: Canvas, options: SourceOp
         source = _with_axes(_stacked(value, name, kind, options), name, kind, main, options)
     else:
         source = open_source(value, "video" if flat else "volume", options, name)
+    source = as_labels(source, options, name)
     if source.upright_size != main.size or source.frames != main.frames:
         raise InputError(
             f"{name} is {in_words(source.upright_size, source.frames)}, but must match the {main.kind}, which is "
@@ -39,6 +41,8 @@ def open_instances(value: Any, main: Canvas, options: SourceOptions) -> Array:
     """`masks`, as `(F, N, [D,] H, W)`."""
     leading = () if main.frames is None else (main.frames,)
     masks: Array = _stacked(value, "masks", "mask", options)
+    if options.colors and isinstance(masks, np.ndarray) and masks.shape[len(leading) + 1 :] == (*main.size, 3):
+        masks = labels_of(masks, options.colors, options.color == "bgr", "masks")
     if masks.shape in ((0,), (*leading, 0)):
         masks = np.empty((*leading, 0, *main.size), masks.dtype if masks.dtype.kind in "iub" else np.uint8)
     if masks.shape[len(leading) + 1 :] != main.size:
@@ -73,7 +77,9 @@ def _stacked(value: Any, name: str, kind: str, options: SourceOptions) -> Any:
     if is_array(value):
         return as_array(value, name)
     if not isinstance(value, list | tuple):
-        return _whole(open_source(value, "mask" if kind == "mask" else "volume", options, name))
+        return _whole(
+            as_labels(open_source(value, "mask" if kind == "mask" else "volume", options, name), options, name)
+        )
     if not value or isinstance(value[0], int | float | np.generic):
         return as_array(value, name)
     parts = [_stacked(part, f"{name}[{i}]", kind, options) for i, part in enumerate(value)]

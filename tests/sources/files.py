@@ -84,6 +84,14 @@ def to_rgb(y, u, v, shares=(0.299, 0.114), full=False, bits=8):
     return np.stack([r, (y - kr * r - kb * b) / (1 - kr - kb), b], -1).clip(0, top)
 
 
+def bit_field_bmp(words, masks, top_down=False):
+    """Three masks follow a plain header. Four lie inside a longer one."""
+    height, width = words.shape
+    fields = (66 + 4 * len(masks[3:]), 56 if len(masks) > 3 else 40, width, -height if top_down else height, 1)
+    header = struct.pack(f"<2s8xIIiiHHI20x{len(masks)}I", b"BM", *fields, 8 * words.itemsize, 3, *masks)
+    return header + b"".join(row.tobytes() + bytes(-row.nbytes % 4) for row in words[:: 1 if top_down else -1])
+
+
 def box(name, body):
     return struct.pack(">I4s", len(body) + 8, name) + body
 

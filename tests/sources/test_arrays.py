@@ -82,7 +82,7 @@ def test_what_cannot_be_pixels_is_refused(value, kind, message):
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
-def test_npy_files_are_mapped(tmp_path, order):
+def test_npy_files_are_read(tmp_path, order):
     path, pixels = tmp_path / "pixels.npy", np.asarray(picture(channels=7, bits=16), order=order)
     np.save(path, pixels)
     for value in path, path.read_bytes():

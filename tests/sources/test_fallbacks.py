@@ -1,6 +1,7 @@
 """Each fast decoder is removed from a process of its own, which must then give the same pixels."""
 
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -94,8 +95,27 @@ def test_video_without_pyav_says_how_to_get_it():
     assert (missing.format, missing.remedy) == ("video", "pip install av")
 
 
-def test_a_plain_install_has_every_still_decoder():
-    assert all(status.works for status in decoder_report() if status.format != "video")
+def test_heic_without_its_library_names_the_extra():
+    results = without(["pi_heif"], {"photo": (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "image", 1)})
+    assert "pip install 'augcfg[heic]'" in results["photo"][0]
+
+
+def test_every_decoder_works():
+    assert [status for status in decoder_report() if not status.works] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "replacement", "format", "reason"),
+    [
+        ("av.open", lambda file: None, "video", "TypeError: .*argument"),
+        ("simplejpeg.decode_jpeg", lambda *_, buffer, **__: buffer.fill(0), "JPEG", "wrong pixels"),
+    ],
+)
+def test_a_decoder_that_imports_but_fails_is_reported_with_the_reason(monkeypatch, name, replacement, format, reason):
+    monkeypatch.setattr(name, replacement)
+    [broken] = [status for status in decoder_report() if not status.works]
+    assert (broken.format, broken.remedy) == (format, "")
+    assert re.search(reason, broken.reason)
 
 
 def test_decoders_are_imported_only_when_needed():

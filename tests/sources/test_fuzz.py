@@ -12,7 +12,7 @@ import tifffile
 from PIL import Image
 
 import augcfg
-from tests.sources.files import box, encode, jp2, opened, picture, read, subsampled_codestream
+from tests.sources.files import bit_field_bmp, box, encode, jp2, opened, picture, read, subsampled_codestream
 
 CASES = int(os.environ.get("AUGCFG_FUZZ_CASES", "400"))
 RGB = picture(19, 22)
@@ -26,6 +26,8 @@ def jpeg_files(folder):
         encode(RGB, "JPEG", optimize=True, exif=EXIF),
         encode(RGB, "JPEG", optimize=True, restart_marker_blocks=1, subsampling=0),
         encode(RGB, "JPEG", progressive=True),
+        encode(RGB, "JPEG", progressive=True, restart_marker_blocks=2)[:-2],
+        encode(RGB, "JPEG", optimize=True)[:-2] + bytes(range(40)),
         encode(RGB[..., 0], "JPEG"),
         encode(Image.fromarray(RGB).convert("CMYK"), "JPEG", optimize=True),
         imagecodecs.jpeg8_encode(picture(19, 22, 1, 12), bitspersample=12),
@@ -60,7 +62,8 @@ def tiff_files(folder):
     tiled = io.BytesIO()
     tifffile.imwrite(tiled, RGB, tile=(16, 16), compression="zlib")
     palette = Image.fromarray(RGB).quantize(4)
-    return [tiled.getvalue(), encode(RGB, "TIFF"), encode(RGB[..., 0] > 99, "TIFF"), encode(palette, "TIFF")]
+    pages = encode(picture(19, 22, 4), "TIFF", save_all=True, append_images=[palette])
+    return [pages, tiled.getvalue(), encode(RGB, "TIFF"), encode(RGB[..., 0] > 99, "TIFF"), encode(palette, "TIFF")]
 
 
 def other_files(folder):
@@ -70,8 +73,15 @@ def other_files(folder):
         array.getvalue(),
         b"P2 2 2 9 1 2 3 4\n",
         encode(Image.fromarray(RGB).quantize(4), "PNG", transparency=1),
-        *[encode(RGB, format, exif=EXIF) for format in ("PNG", "WEBP", "BMP", "PPM", "GIF", "QOI")],
+        *[encode(RGB, format, exif=EXIF) for format in ("PNG", "WEBP", "BMP", "PPM", "GIF", "QOI", "TGA")],
+        bit_field_bmp(RGB[..., 0].astype("<u2") * 257, (0xF00, 0xF0, 0xF, 0xF000)),
     ]
+
+
+def heic_files(folder):
+    from tests.sources.heic_files import heic
+
+    return [heic(picture(32, 48), bits, turns=1) for bits in (8, 10)]
 
 
 def video_files(folder):
@@ -108,7 +118,8 @@ def damaged(data, rng):
 
 
 def read_a_region(data, kind, rng):
-    source = opened(data, kind, color=rng.choice(["rgb", "gray", "unchanged"]), max_pixels=2**16)
+    color, truncated = rng.choice(["rgb", "gray", "unchanged"]), rng.choice(["error", "fill"])
+    source = opened(data, kind, color=color, truncated=truncated, max_pixels=2**16)
     reduction = rng.choice(source.reductions)
     high = source.reduced_size(reduction)
     low = (0, 0)
@@ -120,7 +131,7 @@ def read_a_region(data, kind, rng):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
-    "make", [jpeg_files, windowed_jpeg_files, jpeg2000_files, tiff_files, other_files, video_files]
+    "make", [jpeg_files, windowed_jpeg_files, jpeg2000_files, tiff_files, other_files, heic_files, video_files]
 )
 def test_only_augcfg_errors_come_out(tmp_path, make):
     originals, outcomes = make(tmp_path), collections.Counter()

@@ -34,6 +34,7 @@ MODES = {
     "JPEG2000": ["L", "LA", "RGB", "RGBA"],
     "AVIF": ["RGB"],
     "QOI": ["RGBA"],
+    "TGA": ["L", "LA", "P", "RGB", "RGBA"],
 }
 
 
@@ -111,7 +112,7 @@ def test_pnm_keeps_its_values(data):
     assert (read(source).ravel().tolist(), source.max_value) == ([7, 1023], 1023)
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16", "float16", "float32", "float64"])
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16", "uint32", "int32", "float16", "float32", "float64"])
 @pytest.mark.parametrize(
     "options",
     [
@@ -174,7 +175,7 @@ def test_exif_orientation_is_reported_and_pixels_stay_as_stored(format, orientat
     np.testing.assert_array_equal(decoded(data), decoded(encode(picture(), format)))
 
 
-@pytest.mark.parametrize("format", ["PNG", "TIFF", "BMP", None])
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "BMP", "TGA", None])
 @pytest.mark.parametrize("mode", ["1", "L", "P"])
 def test_a_mask_gives_its_stored_labels(format, mode):
     image = in_mode("RGB").quantize(13) if mode == "P" else in_mode(mode)
@@ -212,7 +213,7 @@ def test_masks_of_other_kinds():
     assert decoded(tiff(labels[..., 0].astype(np.int32)), "mask").dtype == np.int32
     assert opened(encode(in_mode("L"), "JPEG"), "mask").reductions == (1,)
     np.testing.assert_array_equal(decoded(encode(in_mode("L").convert("RGBA"), "PNG"), "mask")[..., 0], in_mode("L"))
-    with pytest.raises(InputError, match="in colour"):
+    with pytest.raises(InputError, match=r"in colour.*colors"):
         decoded(encode(RGBA, "PNG"), "mask")
 
 

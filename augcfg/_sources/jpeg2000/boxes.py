@@ -8,10 +8,12 @@ import numpy as np
 
 from augcfg._core.numbers import Array
 from augcfg._sources.encoded import Encoded
+from augcfg._sources.stills import Alpha
 
 CMYK, SYCC = 12, 18
 _CONVERTIBLE = (0, CMYK, 15, 16, 17, SYCC, 20, 21)
 _MAX_HEADER_BOX = 1 << 20
+_ALPHAS: dict[int, Alpha] = {1: "straight", 2: "premultiplied"}
 
 
 @dataclass(slots=True)
@@ -30,6 +32,7 @@ class Container:
     """For each channel its component and its column of the palette, if any."""
     order: list[int] = field(default_factory=list)
     """The channels with the colours first, in their natural order."""
+    alpha: Alpha = None
 
 
 def read_container(file: Encoded) -> Container:
@@ -82,3 +85,4 @@ def _read_header_box(file: Encoded, container: Container, name: bytes, body: byt
     elif name == b"cdef":
         roles = sorted(struct.iter_unpack(">HHH", body[2:]), key=lambda role: (role[1], role[2], role[0]))
         container.order = list(dict.fromkeys(channel for channel, _, _ in roles))
+        container.alpha = next((_ALPHAS[role] for _, role, _ in roles if role in _ALPHAS), None)

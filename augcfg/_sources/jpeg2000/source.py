@@ -42,7 +42,8 @@ class Jpeg2000Source(Still):
         self._is_cmyk = container.color_space == CMYK and len(depths) == 4 and not signed
         dtype = INT16 if signed else UINT8 if self._bits <= 8 else UINT16
         height, width = codestream.area.size
-        self._declare((height, width), len(depths) - self._is_cmyk, dtype, top=2 ** (self._bits - signed) - 1)
+        top = 2 ** (self._bits - signed) - 1
+        self._declare((height, width), len(depths) - self._is_cmyk, dtype, top=top, alpha=container.alpha)
 
     def _find_channels(self) -> list[tuple[int, int | None]]:
         """For each channel its component and its column of the palette. A mask keeps its indices."""

@@ -1,0 +1,77 @@
+"""For `augcfg doctor`: whether each decoder loads, and then decodes a tiny sample to the right pixels."""
+
+import base64
+import io
+import struct
+from dataclasses import dataclass
+
+import numpy as np
+
+from augcfg._core.geometry import Box
+from augcfg._sources.base import Decoded, Read, SourceOptions, Yuv
+from augcfg._sources.encoded import Encoded
+from augcfg._sources.formats import STILL_FORMATS, VIDEO, load_decoder
+
+_SIZE, _GRAY, _TOLERANCE = (16, 16), 99, 4
+_BY_PILLOW = {"JPEG 2000": "JPEG2000", "PNM": "PPM", "PBM and PFM": "PPM"}
+# The samples that Pillow cannot write. The last two are from x265 and x264.
+_STORED = {
+    "BMP": struct.pack("<2s8xIIiiHHI20x3I", b"BM", 66, 40, *_SIZE, 1, 32, 3, 0xFF0000, 0xFF00, 0xFF)
+    + bytes([_GRAY]) * 1024,
+    "QOI": struct.pack(">4sIIBB", b"qoif", *_SIZE, 3, 0) + bytes([0xFE, *[_GRAY] * 3]) * 256 + (1).to_bytes(8),
+    "HEIC": base64.b64decode(
+        "AAAAGGZ0eXBoZWljAAAAAG1pZjFoZWljAAAAIm1kYXQAAAAWKAGvBniQFavyPxdhJwzovsNKl20HjAAAAUZtZXRhAAAAAAAAACFoZGxyAAAA"
+        "AAAAAABwaWN0AAAAAAAAAAAAAAAAAAAAAA5waXRtAAAAAAABAAAAHmlsb2MAAAAARAAAAQABAAAAAQAAACAAAAAaAAAAI2lpbmYAAAAAAAEA"
+        "AAAVaW5mZQIAAAAAAQAAaHZjMQAAAADKaXBycAAAAKtpcGNvAAAAc2h2Y0MBAQAAAAAAAAAAAAAe8AD8/fj4AAAPA6AAAQAYQAEMAf//AWAA"
+        "AAMAkAAAAwAAAwAelZgJoQABACdCAQEBYAAAAwCQAAADAAADAB6giEWWVmq8rmwIAAADAAgAAAMAyECiAAEABkQBwXGhEgAAABRpc3BlAAAA"
+        "AAAAABAAAAAQAAAAE2NvbHJuY2x4AAEADQAGgAAAAAlpcm90AAAAABdpcG1hAAAAAAAAAAEAAQSBAgOE"
+    ),
+    "video": base64.b64decode("AAAAAWdkAAqs2V6EAAADAAQAAAMAyDxIllgAAAABaOvgQyyLAAAAAWWIhADr/veBvzLJcu2B"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class DecoderStatus:
+    format: str
+    decoder: str
+    works: bool
+    reason: str = ""
+    """Why it does not work here."""
+    remedy: str = ""
+    """The command that installs it, if it is missing rather than broken."""
+
+
+def decoder_report() -> list[DecoderStatus]:
+    """Every decoder of every format, in the order in which they are tried."""
+    report = []
+    for known in (*STILL_FORMATS, VIDEO):
+        for decoder in known.decoders:
+            remedy = ""
+            try:
+                if isinstance(loaded := load_decoder(decoder), str):
+                    reason, remedy = loaded, f"pip install {decoder.requirement}"
+                else:
+                    reason = "" if _decodes_sample(loaded, known.name) else "a sample gave the wrong pixels"
+            except Exception as error:  # A broken installation fails in its own way.
+                reason = f"{type(error.__cause__ or error).__name__}: {error.__cause__ or error}"
+            report.append(DecoderStatus(known.name, decoder.name, not reason, reason, remedy))
+    return report
+
+
+def _decodes_sample(decoder: type[Decoded], format: str) -> bool:
+    kind = "video" if format == VIDEO.name else "image"
+    source = decoder(Encoded(_sample(format), "the sample"), kind, SourceOptions())  # type: ignore[call-arg]
+    pixels = source.read(Read(Box((0, 0), _SIZE)))
+    if isinstance(pixels, Yuv):
+        pixels = np.array(pixels.rows) @ [pixels.y.mean(), pixels.u.mean(), pixels.v.mean(), 1]
+    return source.size == _SIZE and np.allclose(pixels, _GRAY, atol=_TOLERANCE)
+
+
+def _sample(format: str) -> bytes:
+    if format in _STORED:
+        return _STORED[format]
+    from PIL import Image
+
+    image = Image.new("F", _SIZE, _GRAY) if format == "PBM and PFM" else Image.new("RGB", _SIZE, (_GRAY,) * 3)
+    image.save(stream := io.BytesIO(), _BY_PILLOW.get(format, format))
+    return stream.getvalue()
