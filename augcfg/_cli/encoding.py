@@ -142,17 +142,18 @@ def _video(frames: Array, suffix: str, top: float, rate: Fraction) -> Contents:
     deep, file = frames.dtype == np.uint16, io.BytesIO()
     with av.open(file, "w", form, container_options={"fflags": "+bitexact"}) as container:
         stream: Any = container.add_stream(codec, rate, settings)
-        stream.height, stream.width = height, width
-        stream.pix_fmt = ("yuv444p" if height % 2 or width % 2 else "yuv420p") + "10le" * deep
-        stream.codec_context.colorspace, stream.codec_context.color_range = _BT709, _LIMITED_RANGE
-        stream.codec_context.thread_count = 4  # The bytes depend on the count, so it must not follow the machine.
+        encoder = stream.codec_context
+        encoder.height, encoder.width = height, width
+        encoder.pix_fmt = ("yuv444p" if height % 2 or width % 2 else "yuv420p") + "10le" * deep
+        encoder.colorspace, encoder.color_range = _BT709, _LIMITED_RANGE
+        encoder.thread_count = 4  # The bytes depend on the count, so it must not follow the machine.
         for number, pixels in enumerate(frames):
             if deep:
                 pixels = cast(pixels * (65535 / top), pixels.dtype)
             frame = av.VideoFrame.from_ndarray(
                 np.repeat(pixels, 3 // channels, axis=-1), "rgb48le" if deep else "rgb24"
             )
-            frame = frame.reformat(format=stream.pix_fmt, dst_colorspace="ITU709", dst_color_range="MPEG")
+            frame = frame.reformat(format=encoder.pix_fmt, dst_colorspace="ITU709", dst_color_range="MPEG")
             frame.pts = number
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

@@ -14,13 +14,9 @@ from augcfg._sources import colors, yuv
 from augcfg._sources.base import Decoded, Kind, Read, SourceOptions, Yuv
 from augcfg._sources.encoded import Decoding, Encoded
 from augcfg._sources.stills import UINT8, UINT16, crop
+from augcfg._sources.video_colors import FULL_RANGE, matrix_for
 from augcfg._sources.video_index import KeyFrame, open_video, read_index
 
-# By FFmpeg's numbers for colour matrices. Any other, such as "unspecified", is BT.601.
-_SHARES = {1: yuv.MATRICES["bt709"], 4: (0.30, 0.11), 7: (0.212, 0.087)} | dict.fromkeys(
-    (9, 10), yuv.MATRICES["bt2020"]
-)
-_FULL_RANGE = 2
 Packets = Iterator["av.Packet[av.VideoStream]"]
 
 
@@ -108,8 +104,9 @@ class VideoSource(Decoded):
             pixels = crop(pixels, box)[..., : 3 + self._has_alpha] >> (-self._bits % 8)
             return colors.convert(pixels, color)[None]
         y, u, v, *alpha = self._planes(frame)
-        full_range = frame.color_range == _FULL_RANGE or name.startswith("yuvj")
-        rows = yuv.conversion_rows(_SHARES.get(frame.colorspace, yuv.MATRICES["bt601"]), full_range, color, self._bits)
+        full_range = frame.color_range == FULL_RANGE or name.startswith("yuvj")
+        matrix = matrix_for(frame.colorspace, self.index.primaries, self.file.label, self.options.warn)
+        rows = yuv.conversion_rows(matrix, full_range, color, self._bits)
         if self._bits == 8 and "420" in frame.format.name and not self._has_alpha:
             return yuv.window(y[None], u[None], v[None], box, rows)
         down, across = 64 // frame.format.chroma_height(64), 64 // frame.format.chroma_width(64)

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -15,6 +15,7 @@ from augcfg._sources.base import SourceOptions
 from augcfg._sources.encoded import Encoded
 from augcfg._sources.formats import find_demuxer
 from augcfg._sources.jpeg2000.boxes import boxes
+from augcfg._sources.video_joins import Joins
 
 # The signs of a display matrix's rotating part, and the EXIF orientation that means the same.
 _ORIENTATIONS = {
@@ -28,6 +29,8 @@ _ORIENTATIONS = {
 }
 _GIF_EXTENSION, _GIF_PICTURE = b"!", b","
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
+# Before version 19, PyAV refuses a file whose metadata is not UTF-8 unless it is told not to.
+_ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 class KeyFrame(NamedTuple):
@@ -41,6 +44,7 @@ class VideoIndex:
     pixel_format: str
     codec: str
     orientation: int
+    primaries: int
     count: int
     times: list[int]
     """When each frame is shown. Empty if the file does not say reliably; frames are then counted from the start."""
@@ -53,7 +57,7 @@ def open_video(file: Encoded) -> Iterator[tuple[InputContainer, av.VideoStream]]
     limits = {"protocol_whitelist": "none"}
     with (
         file.open() as data,
-        av.open(data, "r", find_demuxer(file), container_options=limits, metadata_errors="replace") as container,
+        av.open(data, "r", find_demuxer(file), container_options=limits, **_ANY_METADATA) as container,
     ):
         streams = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
         if not streams or streams[0].codec_context is None:
@@ -76,12 +80,12 @@ def read_index(file: Encoded, options: SourceOptions) -> VideoIndex:
 
 def _survey(file: Encoded, options: SourceOptions) -> VideoIndex:
     with open_video(file) as (container, stream):
-        options.check_decoded_size((stream.height, stream.width), file.label)
+        codec, joins = stream.codec_context, Joins(file, container.format.name)
+        options.check_decoded_size((codec.height, codec.width), file.label)
         first, keys, end = None, [], 0
         times: list[int | None] = []
         for packet in container.demux(stream):
-            if packet.is_corrupt:
-                raise file.error(f"is cut off or corrupt after {len(times)} frames")
+            joins.check(packet, len(times))
             if packet.is_keyframe and packet.size:
                 keys.append((packet.pts, packet.pts if packet.dts is None else packet.dts))
             if not keys:
@@ -95,10 +99,10 @@ def _survey(file: Encoded, options: SourceOptions) -> VideoIndex:
             raise file.error(f"is cut off after {len(times)} frames")
         if first is None:
             raise file.error("is cut off or corrupt: it has no frame that can be decoded")
-        guessed = container.format.name == "avi" and stream.codec_context.has_b_frames
-        form = (first.height, first.width), first.format.name, stream.codec_context.name, _orientation(first)
+        guessed = container.format.name == "avi" and codec.has_b_frames
+        form = (first.height, first.width), first.format.name, codec.name, _orientation(first), codec.color_primaries
     known = {time for time in times if time is not None}
-    if guessed or len(known) < len(times) or first.pts not in known:
+    if guessed or joins.found or len(known) < len(times) or first.pts not in known:
         return VideoIndex(*form, len(times), [], [])
     shown = sorted(time for time in known if time >= (first.pts or 0))
     return VideoIndex(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from augcfg._core.numbers import Array
 from augcfg._sources.base import Color, Source, Yuv
 
 Rows = tuple[tuple[float, float, float, float], ...]
+Matrix = tuple[float, float] | Literal["ycgco"]
 MATRICES = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722), "bt2020": (0.2627, 0.0593)}
 """The shares of red and of blue in luma."""
 
@@ -27,13 +28,16 @@ class Planes(Source):
 
 
 @cache
-def conversion_rows(shares: tuple[float, float], full_range: bool, color: Color, bits: int = 8) -> Rows:
+def conversion_rows(matrix: Matrix, full_range: bool, color: Color, bits: int = 8) -> Rows:
     """For each output channel the weights of Y, U and V and an offset."""
-    red, blue = shares
-    green, top, unit = 1 - red - blue, 2**bits - 1, 2.0 ** (bits - 8)
+    top, unit = 2**bits - 1, 2.0 ** (bits - 8)
     luma, chroma, black = (1.0, 1.0, 0.0) if full_range else (top / (219 * unit), top / (224 * unit), 16 * unit)
-    v_to_red, u_to_blue = 2 * (1 - red) * chroma, 2 * (1 - blue) * chroma
-    weights = [(0.0, v_to_red), (-blue * u_to_blue / green, -red * v_to_red / green), (u_to_blue, 0.0)]
+    if matrix == "ycgco":  # ITU-T H.273 forms it from R, G and B in luma's range, so chroma has luma's scale.
+        weights = [(-luma, luma), (luma, 0.0), (-luma, -luma)]
+    else:
+        (red, blue), green = matrix, 1 - matrix[0] - matrix[1]
+        v_to_red, u_to_blue = 2 * (1 - red) * chroma, 2 * (1 - blue) * chroma
+        weights = [(0.0, v_to_red), (-blue * u_to_blue / green, -red * v_to_red / green), (u_to_blue, 0.0)]
     weights = [(0.0, 0.0)] if color == "gray" else weights[::-1] if color == "bgr" else weights
     return tuple((luma, u, v, -luma * black - (u + v) * 128 * unit) for u, v in weights)
 

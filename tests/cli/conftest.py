@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -47,12 +48,15 @@ class Workspace:
         Image.fromarray(pixels).save(self.write(name, b""), **options)
         return pixels
 
-    def video(self, name, frames, rate, pixel_format="yuv420p"):
+    def video(self, name, frames, rate, pixel_format="yuv420p", aspect=1, degrees=0):
         av = pytest.importorskip("av")
         with av.open(str(self.write(name, b"")), "w") as container:
             stream = container.add_stream("libx264", rate, {"crf": "1"})
-            stream.height, stream.width = frames.shape[1:3]
-            stream.pix_fmt = pixel_format
+            codec = stream.codec_context
+            codec.height, codec.width, codec.pix_fmt = *frames.shape[1:3], pixel_format
+            codec.sample_aspect_ratio = Fraction(aspect)
+            if degrees:
+                stream.set_display_rotation(degrees)
             for frame in frames:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
             container.mux(stream.encode())

@@ -208,7 +208,7 @@ def test_a_video_keeps_its_frames_colours_and_rate(cli, name, crop, stored):
         cli("run", config, name, "-o", folder)
     with av.open(f"out/{name}") as container:
         assert container.streams.video[0].guessed_rate == Fraction(30000, 1001)
-        assert container.streams.video[0].pix_fmt == stored
+        assert container.streams.video[0].codec_context.pix_fmt == stored
         written = np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
     assert np.abs(written.astype(int) - frames[:, :, ::-1][:, : crop[0], : crop[1]]).mean() < 3
     assert cli.files() == cli.files("again")

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from augcfg import InputError
+import augcfg
+from augcfg import InputError, InputWarning
 from augcfg._core.geometry import Box
 from augcfg._sources import Read, Yuv, sniff_kind
 from tests.sources.files import decoded, distance, encode, opened, picture, read, to_rgb
@@ -23,7 +24,8 @@ def video(
     buffer = io.BytesIO()
     with av.open(buffer, "w", container, options=muxing) as output:
         stream = output.add_stream(codec, 25, options=options)
-        stream.height, stream.width, stream.pix_fmt = 48, 64, pixel_format
+        context = stream.codec_context
+        context.height, context.width, context.pix_fmt = 48, 64, pixel_format
         if adjust:
             adjust(stream)
         for time, pixels in zip(times or range(COUNT), FRAMES, strict=False):
@@ -100,6 +102,96 @@ def test_colour_tags_and_depth_are_followed(pixel_format, tags, conversion):
     source = opened(data, "video", color="bgr")
     assert source.max_value == 2 ** conversion.get("bits", 8) - 1
     assert distance(read(source, (3, 5), (20, 22)), in_order(data, **conversion)[:, 3:20, 5:22, ::-1]) <= 0.501
+
+
+def tagged(planes, matrix, primaries=2, full=False):
+    """A lossless video of one frame of 4:4:4 planes."""
+    buffer = io.BytesIO()
+    with av.open(buffer, "w", "matroska") as output:
+        stream = output.add_stream("ffv1", 25)
+        context = stream.codec_context
+        context.height, context.width, context.pix_fmt = 48, 64, "yuv444p"
+        frame = av.VideoFrame.from_ndarray(np.rint(planes).astype(np.uint8), "yuv444p")
+        context.colorspace, context.color_primaries, context.color_range = matrix, primaries, 1 + full
+        output.mux([*stream.encode(frame), *stream.encode()])
+    return buffer.getvalue()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("full", [False, True])
+def test_ycgco_gives_the_colours_that_were_encoded(full):
+    r, g, b = np.moveaxis(FRAMES[0] * 1.0 if full else FRAMES[0] * (219 / 255) + 16, -1, 0)
+    planes = np.stack([g / 2 + (r + b) / 4, g / 2 - (r + b) / 4 + 128, (r - b) / 2 + 128]).clip(0, 255)
+    assert distance(decoded(tagged(planes, 8, full=full), "video")[0], FRAMES[0]) <= 2
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("primaries", "corners", "white"),
+    [
+        (1, [(0.64, 0.33), (0.3, 0.6), (0.15, 0.06)], (0.3127, 0.329)),
+        (4, [(0.67, 0.33), (0.21, 0.71), (0.14, 0.08)], (0.31, 0.316)),
+        (5, [(0.64, 0.33), (0.29, 0.6), (0.15, 0.06)], (0.3127, 0.329)),
+        (6, [(0.63, 0.34), (0.31, 0.595), (0.155, 0.07)], (0.3127, 0.329)),
+        (9, [(0.708, 0.292), (0.17, 0.797), (0.131, 0.046)], (0.3127, 0.329)),
+        (11, [(0.68, 0.32), (0.265, 0.69), (0.15, 0.06)], (0.314, 0.351)),
+        (12, [(0.68, 0.32), (0.265, 0.69), (0.15, 0.06)], (0.3127, 0.329)),
+    ],
+)
+def test_a_matrix_that_follows_from_the_primaries(primaries, corners, white):
+    *lights, total = ([x / y, 1, (1 - x - y) / y] for x, y in [*corners, white])
+    red, _, blue = np.linalg.solve(np.transpose(lights), total)
+    planes = np.moveaxis(FRAMES[0], -1, 0)
+    assert distance(decoded(tagged(planes, 12, primaries), "video")[0], to_rgb(*planes, shares=(red, blue))) <= 0.6
+
+
+@pytest.mark.parametrize("matrix", [0, 10, 11, 12, 13, 14])
+def test_a_matrix_that_cannot_be_converted_is_warned_of_once(matrix):
+    plan, data = augcfg.compile({"steps": []}), tagged(np.moveaxis(FRAMES[0], -1, 0), matrix)
+    with pytest.warns(InputWarning, match="colour matrix") as given:
+        plan(video=data), plan(video=data)
+    assert len(given) == 1
+
+
+@pytest.mark.parametrize("container", ["mp4", "matroska", "avi"])
+def test_metadata_need_not_be_utf_8(container):
+    def title(stream):
+        stream.metadata["title"] = stream.metadata["handler_name"] = stream.container.metadata["title"] = "cafQQQQ"
+
+    data = video(container, times=range(3), adjust=title)
+    assert b"QQQQ" in data
+    np.testing.assert_array_equal(decoded(data.replace(b"QQQQ", b"\xe9\xff\xfe\xe9"), "video"), decoded(data, "video"))
+
+
+@pytest.mark.parametrize(
+    ("container", "codec", "options"),
+    [("mpegts", "libx264", B_FRAMES), ("mpegts", "mpeg2video", {"g": "5"}), ("mpeg", "mpeg2video", {"g": "5"})],
+)
+@pytest.mark.parametrize("starts", [(0, 0, 0), (500, 0, 250), (0, 11, 24), (9000, 0, 5)])
+def test_streams_joined_end_to_end_are_read_in_order(container, codec, options, starts):
+    times = [range(start, start + count) for start, count in zip(starts, (11, 13, 6), strict=True)]
+    parts = [video(container, codec, options, times=each) for each in times]
+    source, expected = opened(b"".join(parts), "video"), np.concatenate(list(map(in_order, parts)))
+    assert distance(read(source), expected) <= 0.501
+    assert distance(read(source, frames=(29, 11, 10, 24)), expected[[29, 11, 10, 24]]) <= 0.501
+
+
+def test_a_transport_stream_that_lost_packets_is_still_refused():
+    data = video("mpegts", options={"qp": "0", "g": "15"})
+    with av.open(io.BytesIO(data)) as container:
+        starts = [packet.pos for packet in container.demux(video=0) if packet.size]
+    for number in 0, 5, 14, 15, 28:
+        at = starts[number] + 188
+        with pytest.raises(InputError, match="corrupt"):
+            decoded(data[:at] + data[at + 188 :], "video")
+
+
+def test_a_frame_lost_before_a_key_frame_is_not_taken_for_a_join():
+    data = video("mpegts", "mpeg2video", {"g": "5"})
+    with av.open(io.BytesIO(data)) as container:
+        at = [packet.pos for packet in container.demux(video=0)][9]
+    with pytest.raises(InputError, match="corrupt"):
+        decoded(data[:at] + data[at + 188 :], "video")
 
 
 def test_rgb_grey_and_animated_gif():
