@@ -13,11 +13,12 @@ from augcfg._cli.doctor import doctor
 from augcfg._cli.explain import explain
 from augcfg._cli.extensions import import_operators
 from augcfg._cli.importing import import_
+from augcfg._cli.input_warnings import warnings_as_lines
 from augcfg._cli.messages import describe_failure, inert
 from augcfg._cli.preview import preview
 from augcfg._cli.run import run
 from augcfg._cli.validate import validate
-from augcfg._core.errors import Error
+from augcfg._core.errors import Error, InputWarning
 
 INTERRUPTED = 130
 
@@ -27,10 +28,11 @@ class _Commands(click.Group):
 
     def invoke(self, context: click.Context) -> Any:
         try:
-            return super().invoke(context)
+            with warnings_as_lines():
+                return super().invoke(context)
         except BrokenPipeError:
             raise  # Click ends quietly on it.
-        except (Error, OSError, MemoryError) as error:
+        except (Error, InputWarning, OSError, MemoryError) as error:
             raise click.ClickException(inert(describe_failure(error))) from None
         except KeyboardInterrupt as interrupt:
             click.echo(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", ())]), err=True)

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import chain, takewhile
 from pathlib import Path
 
 _PARTIAL = ".augcfg-partial-"
@@ -14,7 +15,7 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
     path, renamed = folder, []
     try:
         for (path, partial), data in zip(partials.items(), files.values(), strict=True):
-            path.parent.mkdir(parents=True, exist_ok=True)
+            _make_folder(path.parent)
             partial.write_bytes(data)
         for path, partial in partials.items():
             renamed.append(partial.replace(path))
@@ -25,6 +26,12 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
         if isinstance(error, OSError):
             raise OSError(error.errno, error.strerror, str(path)) from None
         raise
+
+
+def _make_folder(folder: Path) -> None:
+    """`mkdir(parents=True)` recurses, and so fails in a deep tree."""
+    for each in reversed(list(takewhile(lambda path: not path.is_dir(), chain([folder], folder.parents)))):
+        each.mkdir(exist_ok=True)
 
 
 def remove_partials(folder: Path) -> None:

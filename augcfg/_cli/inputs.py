@@ -1,6 +1,7 @@
 """Finds the files to augment, and gives each a name of its own."""
 
 import os
+import stat
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -19,6 +20,11 @@ from augcfg._sources import Kind, sniff_kind
 MEDIA_SUFFIXES = (
     *(".avif", ".bmp", ".gif", ".heic", ".j2c", ".j2k", ".jp2", ".jpeg", ".jpg", ".npy", ".pbm", ".pgm", ".png"),
     *(".pnm", ".ppm", ".tga", ".tif", ".tiff", ".webp", ".avi", ".m4v", ".mkv", ".mov", ".mp4", ".webm"),
+)
+_EXPECTED_SUFFIXES = (
+    *MEDIA_SUFFIXES,
+    *(".dcm", ".exr", ".heif", ".jfif", ".jpe", ".jpf", ".jpx", ".jxl", ".pfm", ".qoi", ".tga"),
+    *(".3gp", ".flv", ".h264", ".hevc", ".m2ts", ".mpeg", ".mpg", ".ogv", ".wmv", ".y4m"),
 )
 
 
@@ -63,9 +69,12 @@ def find_inputs(given: Sequence[Path], npy: Kind | None = None, excluded: Collec
                 continue
             seen.add(name)
             kind = _kind_of(path, npy)
-            # What should have been a picture is tried, so that it is listed as a failure and not passed over.
-            if kind or not in_folder or (path.suffix.lower() in MEDIA_SUFFIXES and not path.name.startswith(".")):
+            # What should have been a picture, or might be one, is listed as a failure and not passed over.
+            hidden = path.name.startswith(".")
+            if kind or not in_folder or (path.suffix.lower() in _EXPECTED_SUFFIXES and not hidden):
                 found.inputs.append(Input(path, name, kind or "image"))
+            elif not hidden and (why := _why_unreadable(path)):
+                found.failures.append(why)
             else:
                 found.others.append(path)
     if not found.inputs:
@@ -102,6 +111,16 @@ def _why_unreachable(path: Path) -> str | None:
         return f"'{path}' does not exist"
     except OSError as error:
         return describe_failure(error)
+    return None
+
+
+def _why_unreadable(path: Path) -> str | None:
+    try:
+        if stat.S_ISREG(path.stat().st_mode):  # Opening a pipe would block.
+            with path.open("rb", buffering=0) as file:
+                file.read(1)
+    except OSError as error:
+        return describe_failure(OSError(error.errno, error.strerror, str(path)))
     return None
 
 

@@ -4,7 +4,7 @@ import re
 
 import click
 
-from augcfg._core.errors import Error
+from augcfg._core.errors import Error, InputWarning
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
@@ -18,7 +18,7 @@ def note(text: str) -> None:
 
 
 def describe_failure(error: Exception) -> str:
-    if isinstance(error, Error):
+    if isinstance(error, Error | InputWarning):
         return str(error)
     if isinstance(error, MemoryError):
         return "there is not enough memory"

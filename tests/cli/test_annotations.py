@@ -280,3 +280,12 @@ def test_mirroring_a_yolo_pose_without_pairs_gets_a_warning(cli, run):
     options, paired = ("--yolo", "labels", "--pose", 2), {"keypoints": {"flip_pairs": [[0, 1]]}}
     assert "flip_pairs" in run([FLIP], *options).stderr
     assert "flip_pairs" not in run([FLIP], *options, targets=paired).stderr + run([LEFT_HALF], *options).stderr
+
+
+def test_arrays_in_a_set_of_pictures_get_one_warning(cli, run):
+    cli.write("labels/a.txt", "0 0.5 0.5 0.2 0.2")
+    normalize = {"op": "normalize", "mean": 0.5, "std": 0.25}
+    for options in ("--yolo", "labels"), ("--coco", cli.write("c.json", coco())):
+        assert run([normalize], *options).stderr.count("Warning: the images are written as .npy") == 1
+        assert "Warning" not in run([FLIP], *options).stderr
+    assert "Warning" not in run([normalize]).stderr

@@ -1,7 +1,12 @@
+import errno
+import io
 import os
+import re
 import shutil
+import subprocess
 import sys
 from fractions import Fraction
+from itertools import permutations
 from pathlib import Path
 
 import cv2
@@ -77,6 +82,15 @@ def test_only_a_few_tasks_are_in_hand_at_once(cli, monkeypatch, budget, most):
     assert max(in_hand) == most
 
 
+def test_a_small_file_of_many_pixels_is_worked_on_alone(cli, monkeypatch):
+    cli.picture("a.png", np.zeros((1000, 1000, 3), np.uint8))
+    in_hand, wait = [], engines.wait
+    monkeypatch.setattr(engines, "MEMORY_BUDGET", 20 * 10**6)
+    monkeypatch.setattr(engines, "wait", lambda pending, **how: in_hand.append(len(pending)) or wait(pending, **how))
+    cli("run", cli.config(FLIP), "a.png", "-o", "out", "--copies", 3, "--workers", 2)
+    assert in_hand == [1, 1, 1]
+
+
 def test_bad_files_are_listed_and_the_rest_are_done(cli):
     cli.picture("in/good.jpg")
     cli.write("in/cut.jpg", Path("in/good.jpg").read_bytes()[:900])
@@ -100,6 +114,72 @@ def test_linked_folders_are_followed_but_not_in_circles(cli):
     Path("elsewhere/back").symlink_to("../in")
     cli("run", cli.config(FLIP), "in", "-o", "out")
     assert list(cli.files()) == ["a.png", "more/b.png"]
+
+
+@pytest.mark.parametrize("target", ["..", "../..", "../../other"])
+def test_a_link_upwards_brings_in_no_siblings(cli, target):
+    for name in "sets/in/a.png", "sets/sibling/b.png", "other/linked/c.png", "other/sibling/d.png":
+        cli.picture(name)
+    Path("sets/in/more").symlink_to("../../other/linked")
+    Path("other/linked/up").symlink_to(target)
+    Path("sets/in/up").symlink_to("..")
+    cli("run", cli.config(FLIP), "sets/in", "-o", "out")
+    assert list(cli.files()) == ["a.png", "more/c.png"]
+
+
+def test_each_link_is_followed_once_by_its_most_direct_path(cli):
+    cli.picture("in/0/a.png")
+    for folder, other in permutations(range(12), 2):
+        Path(f"in/{folder}").mkdir(exist_ok=True)
+        Path(f"in/{folder}/to{other}").symlink_to(f"../{other}")
+    assert cli("run", cli.config(FLIP), "in", "-o", "out").stderr.count("is not followed again") == 1
+    assert set(cli.files()) == {"0/a.png", *(f"{folder}/to0/a.png" for folder in range(1, 12))}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems' paths are too short")
+def test_folders_may_nest_deeper_than_python_recurses(cli):
+    deep = "d/" * (sys.getrecursionlimit() + 50)
+    try:
+        subprocess.run(["mkdir", "-p", f"in/{deep}", f"in/{'e/' * 2100}"], check=True)
+        cli.picture(f"in/{deep}a.png")
+        assert "too long" in cli("run", cli.config(FLIP), "in", "-o", "out", status=1).stderr
+        assert Path(f"out/{deep}a.png").is_file()
+    finally:
+        subprocess.run(["rm", "-rf", "in", "out"], check=True)  # pytest's own clearing up recurses.
+
+
+def test_a_file_that_cannot_be_read_fails_whatever_its_name(cli, monkeypatch):
+    for name in "in/a.png", "in/locked":
+        cli.picture(name, format="PNG")
+    cli.write("in/scan.dcm", bytes(128) + b"DICM")
+    for link in "in/unmounted", "in/.#editor":
+        Path(link).symlink_to("nowhere")
+    os.mkfifo("in/pipe")
+
+    def refusing(path, *arguments, usual=io.open, **options):  # Permissions do not hold for root.
+        if str(path).endswith("locked"):
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return usual(path, *arguments, **options)
+
+    for name in "io.open", "builtins.open":
+        monkeypatch.setattr(name, refusing)
+    result = cli("run", cli.config(FLIP), "in", "-o", "out", status=1)
+    assert all(part in result.stderr for part in ("3 inputs", "locked': Permission denied", "unmounted", "DICOM"))
+    assert "Skipped 2 files" in result.stdout
+    assert list(cli.files()) == ["a.png"]
+
+
+@pytest.mark.parametrize("tasks_worth_processes", [1, 2000])
+def test_a_warning_is_one_plain_line(cli, monkeypatch, tasks_worth_processes):
+    tifffile = pytest.importorskip("tifffile")
+    for number in range(6):
+        bands = np.zeros((4, 6, 2), np.uint8)
+        tifffile.imwrite(cli.write(f"in/{number}.tif", b""), bands, planarconfig="contig", extrasamples=["unspecified"])
+        cli.write(f"labels/{number}.txt", "")
+    monkeypatch.setattr(engines, "TASKS_WORTH_PROCESSES", tasks_worth_processes)
+    arguments = "in", "--yolo", "labels", "-o", "out", "--workers", 2, "--backend", "reference"
+    (line,) = [line for line in cli("run", cli.config(FLIP), *arguments).stderr.splitlines() if "Warning" in line]
+    assert re.fullmatch(r"Warning: image file 'in/\d.tif' has 2 bands, .* to keep it", line)
 
 
 @pytest.mark.parametrize(

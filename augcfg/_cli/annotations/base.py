@@ -11,7 +11,7 @@ from augcfg._cli.paths import absolute, folded
 from augcfg._cli.results import Result
 from augcfg._config import Config
 from augcfg._config.targets import OPTIONS
-from augcfg._core.errors import InputError
+from augcfg._core.errors import InputError, WarnOnce
 from augcfg._sources import SourceOptions, open_source
 
 
@@ -72,9 +72,16 @@ class Carrier(ABC):
         return {}
 
 
+class _Silent(WarnOnce):
+    def __call__(self, cause: str, message: str) -> None:
+        return
+
+
 def reading_options(config: Config) -> SourceOptions:
+    """For a look at a file's header. It gives no warnings, as the plan opens the file too."""
     given = config.input
-    return SourceOptions(given.color, given.layout, given.exif_orientation, given.max_pixels, truncated=given.truncated)
+    settings = given.color, given.layout, given.exif_orientation, given.max_pixels
+    return SourceOptions(*settings, truncated=given.truncated, warn=_Silent())
 
 
 def annotated_targets(item: Input, annotations: Sequence[Annotation], reading: SourceOptions) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from augcfg._backends import get_backend
 from augcfg._cli.atomic import write_files
+from augcfg._cli.input_warnings import warn
 from augcfg._cli.messages import counted, describe_failure, note, one_line
 from augcfg._cli.run.engines import Engine
 from augcfg._cli.run.fingerprints import fingerprint, settings_fingerprint, users_code
@@ -59,6 +60,8 @@ def _run_tasks(work: Work, recipe: Recipe, journal: Journal, engine: Engine, wor
     with bar, closing(engine(recipe, tasks, workers)) as finished:
         for outcome in finished:
             outcomes[outcome.stem] = outcome
+            for message in outcome.warnings:
+                warn(message)
             if outcome.receipt and not outcome.reused:
                 journal.add(outcome.stem, outcome.receipt)
             bar.update()

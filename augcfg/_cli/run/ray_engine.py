@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from augcfg._cli.run.journal import JOURNAL
-from augcfg._cli.run.work import Outcome, Recipe, Task, augment
+from augcfg._cli.run.work import Outcome, Recipe, Task, augment_remotely
 from augcfg._core.errors import Error
 
 _MOST_TASKS_A_CALL = 16
@@ -69,4 +69,4 @@ def _augment_all(recipe: Recipe, tasks: Sequence[Task], folder: Path) -> list[Ou
             "inputs and the output must be on a file system that every node has at the same path"
         )
     with chdir(folder):
-        return [augment(recipe, task) for task in tasks]
+        return [augment_remotely(recipe, task) for task in tasks]

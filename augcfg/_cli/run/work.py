@@ -4,7 +4,7 @@ import errno
 import stat
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from augcfg._cli.annotations.base import Annotation, annotated_targets, reading_
 from augcfg._cli.annotations.masks import Mask
 from augcfg._cli.atomic import write_files
 from augcfg._cli.encoding import encode_result
+from augcfg._cli.input_warnings import warn, warnings_sent_to
 from augcfg._cli.inputs import Input
 from augcfg._cli.messages import describe_failure
 from augcfg._cli.results import apply
@@ -68,6 +69,8 @@ class Outcome:
     """`None` for a failure."""
     reused: bool = False
     failure: str = ""
+    warnings: tuple[str, ...] = ()
+    """Those that a worker in another process leaves for the command to show."""
 
 
 def augment(recipe: Recipe, task: Task) -> Outcome:
@@ -96,10 +99,22 @@ def augment(recipe: Recipe, task: Task) -> Outcome:
         )
 
 
+def augment_remotely(recipe: Recipe, task: Task) -> Outcome:
+    """`augment`, for a process that does one task at a time and has no terminal of its own."""
+    messages: list[str] = []
+    with warnings_sent_to(messages.append):
+        return replace(augment(recipe, task), warnings=tuple(messages))
+
+
 def _make_files(recipe: Recipe, task: Task) -> tuple[dict[str, bytes], Any]:
     targets = annotated_targets(task.input, task.annotations, reading_options(recipe.config))
     result = apply(recipe.plan, targets, task.input.index, task.copy)
     suffix, data = encode_result(result, task.input)
+    if suffix == ".npy" != task.input.path.suffix and not all(isinstance(each, Mask) for each in task.annotations):
+        warn(
+            "the images are written as .npy, which YOLO and COCO tools do not read as pictures; "
+            "leave out the step that normalises them or changes their type, as with --set steps.norm=null"
+        )
     files: dict[str, bytes] = {}
     entry = None
     for annotation in task.annotations:
