@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from augcfg._cli.input_warnings import warn
 from augcfg._cli.inputs import Input
 from augcfg._cli.results import Result
 from augcfg._core.dtypes import cast
@@ -40,16 +41,18 @@ Contents = tuple[str, bytes]
 """A file's suffix and its bytes."""
 
 
-def encode_result(result: Result, item: Input) -> Contents:
+def encode_result(result: Result, item: Input, pixel_aspect: Fraction) -> Contents:
     """In the input's format if that holds the result, or else as PNG or MP4, or else as the plan's array."""
     suffix, canvas = item.path.suffix, result.job.result
     top, unsigned = canvas.max_value, canvas.dtype in (np.uint8, np.uint16)
     if suffix.lower() != ".npy" and result.array.size and unsigned and top is not None:
         pixels = result.in_rgb_order(result.frames())
         if item.kind == "image" and canvas.channels <= 4:
+            if top < 255 and top == result.job.source.max_value and suffix.lower() not in _JPEG_2000:
+                pixels, top = cast(pixels * (255 / top), pixels.dtype), 255  # The file will claim 8 bits.
             return _picture(pixels[0], suffix, top)
         if item.kind == "video" and canvas.channels in (1, 3):
-            return _video(pixels, suffix, top, _frame_rate(item.path))
+            return _video(pixels, suffix, top, _frame_rate(item.path), pixel_aspect)
     return _array(result.array)
 
 
@@ -133,12 +136,14 @@ def _frame_rate(path: Path) -> Fraction:
         return Fraction(stream.guessed_rate or stream.average_rate or 25)
 
 
-def _video(frames: Array, suffix: str, top: float, rate: Fraction) -> Contents:
+def _video(frames: Array, suffix: str, top: float, rate: Fraction, pixel_aspect: Fraction) -> Contents:
     import av
 
     suffix = suffix if suffix.lower() in _CONTAINERS else ".mp4"
     form, (height, width, channels) = _CONTAINERS[suffix.lower()], frames.shape[1:]
     codec, settings = _VP9 if form == "webm" else _H264
+    if form == "webm" and pixel_aspect != 1:
+        warn("a WebM video's pixels are not square, but are written as if they were; convert it to MKV or MP4 first")
     deep, file = frames.dtype == np.uint16, io.BytesIO()
     with av.open(file, "w", form, container_options={"fflags": "+bitexact"}) as container:
         stream: Any = container.add_stream(codec, rate, settings)
@@ -146,6 +151,8 @@ def _video(frames: Array, suffix: str, top: float, rate: Fraction) -> Contents:
         encoder.height, encoder.width = height, width
         encoder.pix_fmt = ("yuv444p" if height % 2 or width % 2 else "yuv420p") + "10le" * deep
         encoder.colorspace, encoder.color_range = _BT709, _LIMITED_RANGE
+        if pixel_aspect != 1:
+            encoder.sample_aspect_ratio = pixel_aspect
         encoder.thread_count = 4  # The bytes depend on the count, so it must not follow the machine.
         for number, pixels in enumerate(frames):
             if deep:

@@ -113,7 +113,11 @@ def test_boxes_lie_on_the_upright_picture(cli):
 
 @pytest.mark.parametrize(
     ("points", "expected"),
-    [("0.1 0.2 2 0.4 0.3 1 0.9 0.9 2", "0.2 0.3 1 0.8 0.2 2 0 0 0"), ("0.1 0.2 0 0 0.9 0.9", "0 0 0.8 0.2 0 0")],
+    [
+        ("0.1 0.2 2 0.4 0.3 1 0.9 0.9 2", "0.2 0.3 1 0.8 0.2 2 0 0 0"),
+        ("0.1 0.2 0 0 0.9 0.9", "-1 -1 0.8 0.2 -1 -1"),
+        ("0.1 0.2 -1 -1 -100 -100", "-1 -1 0.8 0.2 -1 -1"),
+    ],
 )
 def test_yolo_poses(cli, run, points, expected):
     cli.write("labels/a.txt", f"0 0.25 0.5 0.5 1 {points}")
@@ -289,3 +293,89 @@ def test_arrays_in_a_set_of_pictures_get_one_warning(cli, run):
         assert run([normalize], *options).stderr.count("Warning: the images are written as .npy") == 1
         assert "Warning" not in run([FLIP], *options).stderr
     assert "Warning" not in run([normalize]).stderr
+
+
+def test_padding_does_not_reveal_a_negative_yolo_keypoint(cli, run):
+    cli.write("labels/a.txt", "0 0.5 0.5 1 1 -0.1 -0.1 0 1")
+    run([{"op": "pad", "size": [80, 120]}], "--yolo", "labels", "--pose", 2)
+    assert cli.files()["labels/a.txt"] == b"0 0.5 0.5 0.5 0.5 -1 -1 0.25 0.75\n"
+
+
+def written_annotations(cli):
+    return json.loads(cli.files()["c.json"])["annotations"]
+
+
+@pytest.mark.parametrize(
+    ("turn", "box", "left"),
+    [
+        ({"attributes": {"rotation": 90.0, "occluded": True}}, [35, 5, 10, 20], {"rotation": 0, "occluded": True}),
+        ({"rotation": "-30"}, [28.84, 5.67, 22.321, 18.66], None),
+    ],
+)
+def test_a_rotated_coco_box_is_refused_or_enclosed(cli, run, turn, box, left):
+    cli.write("c.json", coco({"bbox": [10, 10, 20, 10]} | turn))
+    assert "'rotation' in 1 annotation" in run([FLIP], "--coco", "c.json", status=1).stderr
+    assert "upright" in run([FLIP], "--coco", "c.json", "--drop-stale").stderr
+    (written,) = written_annotations(cli)
+    assert (written["bbox"], written.get("attributes"), written.get("rotation")) == (box, left, None)
+
+
+@pytest.mark.parametrize("attributes", [{"rotation": 0.0}, {"rotation": 180}, {"rotation": "none"}, ["rotation"]])
+def test_a_coco_box_that_is_not_turned_is_carried(cli, run, attributes):
+    run([FLIP], "--coco", cli.write("c.json", coco({"bbox": [1, 1, 4, 4], "attributes": attributes})))
+    assert [(each["bbox"], each["attributes"]) for each in written_annotations(cli)] == [([55, 1, 4, 4], attributes)]
+
+
+@pytest.mark.parametrize(("coordinates", "expected"), [("continuous", [118, 14]), ("index", [116.5, 14.5])])
+def test_coco_keypoints_are_in_the_configs_coordinates(cli, run, coordinates, expected):
+    cli.write("c.json", coco({"bbox": [1, 1, 4, 4], "keypoints": [1, 7, 2, 0, 0, 0, 0, 0, 0]}))
+    run(
+        [FLIP, {"op": "resize", "size": [80, 120]}],
+        "--coco",
+        "c.json",
+        targets={"keypoints": {"coordinates": coordinates}},
+    )
+    (written,) = written_annotations(cli)
+    assert (written["bbox"], written["keypoints"]) == ([110, 2, 8, 8], [*expected, 2, *[0] * 6])
+
+
+@pytest.mark.parametrize(
+    ("fault", "named"),
+    [
+        ({"bbox": [1, 2, -3, 4], "segmentation": [[1, 1, 5, 1, 5, 5]]}, "annotations[0].bbox"),
+        ({"bbox": [1, 2, 3, 4], "keypoints": 5}, "annotations[0].keypoints"),
+        ({"keypoints": [1, 2, 2] * 3}, "annotations[0] has keypoints but no bbox"),
+        ({"bbox": [1, 2, 3, 4], "keypoints": [1, 2, 2]}, "the annotation with the id 100 has 1 keypoint, but"),
+    ],
+)
+def test_a_faulty_coco_annotation_fails_its_own_image(cli, run, fault, named):
+    cli.write("c.json", coco(fault, {"image_id": 20, "bbox": [1, 1, 4, 4], "keypoints": [1, 2, 2] * 3}))
+    assert f"a.png: c.json: {named}" in run([FLIP], "--coco", "c.json", status=1).stderr
+    assert list(cli.files()) == ["c.json", "images/deep/b.jpg"]
+    assert [each["bbox"] for each in written_annotations(cli)] == [[55, 1, 4, 4]]
+
+
+@pytest.mark.parametrize("faulty", [[{"id": 1, "width": "wide"}], [{"id": 1}, {"id": 3}]])
+def test_a_faulty_coco_image_fails_alone(cli, run, faulty):
+    images = [{"file_name": "a.png"} | each for each in faulty] + [{"id": 2, "file_name": "deep/b.jpg"}]
+    assert "a.png: c.json" in run([FLIP], "--coco", cli.write("c.json", coco(images=images)), status=1).stderr
+    assert list(cli.files()) == ["c.json", "images/deep/b.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (
+            ["C:\\upload\\7\\A.png", "/srv/deep/b.jpg", "/srv/other/b.jpg"],
+            {"a.png": 0, "deep/b.jpg": 1, "other/b.jpg": 2},
+        ),
+        (["x/a.png", "y/a.png", "../x/deep/b.jpg"], {"deep/b.jpg": 2}),
+        (["x/a.png", "x/b.jpg"], {"a.png": 0}),
+        (["x/a.png", "deep/b.jpg"], {"a.png": 0, "deep/b.jpg": 1}),
+    ],
+)
+def test_coco_names_from_another_machine_match_by_a_unique_ending(cli, run, names, expected):
+    cli.picture("in/other/b.jpg")
+    cli.write("c.json", coco(images=[{"id": n, "file_name": name, "was": n} for n, name in enumerate(names)]))
+    assert "by the ends of their names" in run([FLIP], "--coco", "c.json", status=int(len(expected) < 3)).stderr
+    assert {each["file_name"]: each["was"] for each in json.loads(cli.files()["c.json"])["images"]} == expected

@@ -294,6 +294,44 @@ def test_a_video_keeps_its_frames_colours_and_rate(cli, name, crop, stored):
     assert cli.files() == cli.files("again")
 
 
+@pytest.mark.parametrize(
+    ("name", "degrees", "step", "expected"),
+    [
+        ("a.mp4", 0, FLIP, "4/3"),
+        ("a.mkv", 0, {"op": "sample_frames", "count": 2}, "4/3"),
+        ("a.avi", 0, {"op": "transpose"}, "3/4"),
+        ("a.mov", 0, {"op": "affine", "angle": 90}, "3/4"),
+        ("a.mp4", 90, FLIP, "3/4"),
+        ("a.mp4", 90, {"op": "transpose"}, "4/3"),
+    ],
+)
+def test_a_video_keeps_the_shape_of_its_pixels(cli, name, degrees, step, expected):
+    cli.video(name, np.stack([smooth()] * 3), 25, aspect="4/3", degrees=degrees)
+    cli("run", cli.config(step), name, "-o", "out")
+    with pytest.importorskip("av").open(f"out/{name}") as container:
+        assert container.streams.video[0].sample_aspect_ratio == Fraction(expected)
+
+
+def test_webm_cannot_keep_the_shape_of_its_pixels_and_says_so(cli):
+    cli.video("a.mkv", np.stack([smooth()] * 3), 25, aspect="4/3")
+    assert "not square" in cli("run", cli.config(FLIP), Path("a.mkv").rename("a.webm"), "-o", "out").stderr
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"), [({}, [255, 170, 85, 0]), ({"input": {"max_value": 255}}, [15, 10, 5, 0])]
+)
+def test_a_picture_of_under_8_bits_stays_as_bright(cli, keys, expected):
+    cli.write("a.pgm", b"P5 4 1 15 " + bytes([0, 5, 10, 15]))
+    cli("run", cli.config(FLIP, **keys), "a.pgm", "-o", "out")
+    assert cli.pixels("out/a.png")[0, :, 0].tolist() == expected
+
+
+def test_a_small_max_value_does_not_rescale_an_8_bit_picture(cli):
+    pixels = cli.picture("a.png", smooth() // 4)
+    cli("run", cli.config(FLIP, input={"max_value": 63}), "a.png", "-o", "out")
+    np.testing.assert_array_equal(cli.pixels("out/a.png"), pixels[:, ::-1])
+
+
 def test_a_link_to_itself_fails_alone(cli):
     cli.picture("in/a.png")
     Path("in/loop.png").symlink_to("loop.png")

@@ -1,13 +1,11 @@
 """What every form of annotation has in common."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 from augcfg._cli.inputs import Input
-from augcfg._cli.paths import absolute, folded
 from augcfg._cli.results import Result
 from augcfg._config import Config
 from augcfg._config.targets import OPTIONS
@@ -106,31 +104,3 @@ def with_plain_coordinates(config: Config) -> Config:
     """For boxes and keypoints as `Annotation.targets` gives them, whatever form the config's own callers use."""
     config = with_target_options(config, "boxes", format="xyxy")
     return with_target_options(config, "keypoints", visibility_column=2, coordinates="continuous")
-
-
-def match_names(inputs: Sequence[Input], names: Collection[str], key: Callable[[str], str] = str) -> dict[str, str]:
-    """Pairs inputs' names with the relative paths by which annotations know them, which may start in another folder.
-
-    The `key` of an input's own relative path is best, and then that of a longer end of its whole path. A shorter
-    end, or one in another case, counts only if it fits no other input.
-    """
-    matches: dict[str, str] = {}
-    loose: dict[str, str] = {}
-    by_folded = {folded(name): name for name in names}
-    for item in inputs:
-        parts, own = absolute(item.path).parts, item.name.count("/") + 1
-        for length in (*range(own, len(parts)), *range(own - 1, 0, -1)):
-            if (name := key("/".join(parts[-length:]))) in names:
-                (matches if length >= own else loose)[item.name] = name
-                break
-            if folded(name) in by_folded:
-                loose[item.name] = by_folded[folded(name)]
-                break
-    claims, taken = Counter(loose.values()), set(matches.values())
-    for item_name, name in loose.items():
-        if name not in taken and claims[name] > 1:
-            rivals = " and ".join([f"'{other}'" for other in loose if loose[other] == name][:2])
-            raise InputError(f"the annotations of '{name}' fit both {rivals}; run each folder with its own annotations")
-        if name not in taken:
-            matches[item_name] = name
-    return matches

@@ -1,9 +1,8 @@
 """Carries the boxes and keypoints of a COCO JSON file."""
 
 import json
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,12 @@ from augcfg._cli.annotations.base import (
     Annotation,
     Carrier,
     StaleError,
-    match_names,
     with_plain_coordinates,
     with_target_options,
 )
 from augcfg._cli.annotations.coco_file import Entry, parse_coco
+from augcfg._cli.annotations.coco_geometry import uncarried, without_uncarried
+from augcfg._cli.annotations.matching import match_endings, match_names
 from augcfg._cli.inputs import Input
 from augcfg._cli.messages import counted, note
 from augcfg._cli.results import Result
@@ -25,14 +25,8 @@ from augcfg._config import Config
 from augcfg._core.errors import InputError
 from augcfg.ops._hints import shown
 
-# Keys that place something in the image, in COCO, its panoptic, DensePose and whole-body forms, and others' exports.
-_GEOMETRY = re.compile(r"segm|polygon|mask|box|kpts|points|landmark|^dp_|^rle$|^obb$", re.IGNORECASE)
 _OF_THE_ORIGINAL = "coco_url", "flickr_url", "path"
-
-
-def _uncarried(annotation: Entry) -> list[str]:
-    keys = [key for key, value in annotation.items() if value and isinstance(value, list | dict)]
-    return [key for key in keys if key not in ("bbox", "keypoints") and _GEOMETRY.search(key)]
+_OR_SEVERAL = "under a name or an ending that fits no other"
 
 
 @dataclass
@@ -44,6 +38,8 @@ class CocoImage(Annotation):
     others: list[Entry]
     """Those of the whole image, such as captions."""
     class_names: list[str]
+    half_pixel: float = field(repr=False)
+    """What turns the file's keypoints into continuous coordinates: 0.5 if they are pixel indices, or else 0."""
 
     def targets(self, size: tuple[int, int]) -> dict[str, Any]:
         stated = self.image.get("height") or size[0], self.image.get("width") or size[1]
@@ -58,7 +54,7 @@ class CocoImage(Annotation):
         points = [each.get("keypoints") or [] for each in self.objects]
         if longest := max(map(len, points), default=0):
             padded = [own + [0.0] * (longest - len(own)) for own in points]
-            targets["keypoints"] = np.reshape(padded, (len(points), -1, 3))
+            targets["keypoints"] = np.reshape(padded, (len(points), -1, 3)) + self._offset
         return targets
 
     def captions(self) -> list[str]:
@@ -71,7 +67,7 @@ class CocoImage(Annotation):
             box = [round(value, 3) for value in (left, top, right - left, bottom - top)]
             annotation = self.objects[number] | {"bbox": box, "area": round(box[2] * box[3], 3)}
             if count := len(annotation.get("keypoints") or ()) // 3:
-                points = out["keypoints"][place][:count].tolist()
+                points = (out["keypoints"][place][:count] - self._offset).tolist()
                 rows = [[round(x, 3), round(y, 3), int(flag)] if flag else [0, 0, 0] for x, y, flag in points]
                 annotation["keypoints"] = [value for row in rows for value in row]
                 annotation["num_keypoints"] = sum(row[2] > 0 for row in rows)
@@ -81,7 +77,11 @@ class CocoImage(Annotation):
         return [image, annotations + self.others]
 
     def identity(self) -> object:
-        return self
+        return (self, self.half_pixel) if self.half_pixel else self
+
+    @property
+    def _offset(self) -> tuple[float, float, float]:
+        return self.half_pixel, self.half_pixel, 0
 
 
 class CocoDataset(Carrier):
@@ -89,46 +89,61 @@ class CocoDataset(Carrier):
         self._path, self.files_read = path, [path]
         self._file = parse_coco(path.read_bytes(), str(path))
         matches = match_names(inputs, self._file.images)
+        if foreign := match_endings(inputs, self._file.images, matches):
+            own, listed = map(shown, next(iter(foreign.items())))
+            note(f"Matching {counted(len(foreign), 'image')} by the ends of their names, such as {own} to {listed}.")
+            matches |= foreign
         if not matches:
             example = "".join(f"; it lists names such as {shown(name)}" for name in list(self._file.images)[:1])
-            raise InputError(f"{path}: lists none of the inputs, such as '{inputs[0].name}'{example}")
+            raise InputError(f"{path}: lists none of the inputs, such as '{inputs[0].name}', {_OR_SEVERAL}{example}")
         if self._file.orphans:
             note(f"Leaving out {counted(self._file.orphans, 'annotation')} whose image_id is not among the images.")
         self._images = {name: self._file.images[listed] for name, listed in matches.items()}
-        self._annotations = [each for _, own in self._images.values() for each in own]
+        self._half_pixel = 0.0
+
+    @property
+    def _annotations(self) -> list[Entry]:
+        return [each for image in self._images.values() if not image.faults for each in image.annotations]
 
     def annotation_of(self, item: Input) -> CocoImage:
         if item.name not in self._images:
-            raise InputError(f"it is not among the images of '{self._path}'; add it there, or leave it out of the run")
-        image, given = self._images[item.name]
-        kept = [
-            {key: each[key] for key in each if key not in dropped} for each in given for dropped in [_uncarried(each)]
-        ]
+            advice = "add it there, or leave it out of the run"
+            raise InputError(f"it is not among the images of '{self._path}' {_OR_SEVERAL}; {advice}")
+        image = self._images[item.name]
+        if image.faults:
+            raise InputError(f"{self._path}: {image.faults[0]}")
+        kept = list(map(without_uncarried, image.annotations))
         objects = [each for each in kept if each.get("bbox")]
         classes = [str(each.get("category_id", "")) for each in objects]
         names = [str(self._file.categories.get(each, {}).get("name", each)) for each in classes]
-        return CocoImage(image, objects, [each for each in kept if not each.get("bbox")], names)
+        others = [each for each in kept if not each.get("bbox")]
+        return CocoImage(image.entry, objects, others, names, self._half_pixel)
 
     def refuse_stale(self, drop: bool) -> None:
-        stale = [each for each in self._annotations if _uncarried(each)]
+        stale = [each for each in self._annotations if uncarried(each)]
         if not stale:
             return
-        keys = ", ".join(sorted({shown(key) for each in stale for key in _uncarried(each)}))
+        keys = ", ".join(sorted({shown(key) for each in stale for key in uncarried(each)}))
         where = f"{counted(len(stale), 'annotation')} (the first has the id {shown(stale[0].get('id'))})"
+        upright = " A rotated box then becomes the upright one around it." * ("'rotation'" in keys)
         if not drop:
             raise StaleError(
                 f"{self._path}: {keys} in {where} would not follow the pixels, as only bbox and keypoints are carried. "
-                "Pass --drop-stale to write the file without them, and --masks to carry segmentations as masks"
+                "Pass --drop-stale to write the file without them, and --masks to carry segmentations as masks."
+                + upright
             )
-        note(f"Leaving out {keys} in {where}.")
+        note(f"Leaving out {keys} in {where}.{upright}")
 
     def adapt(self, config: Config) -> Config:
+        self._half_pixel = 0.5 * (getattr(config.targets.get("keypoints"), "coordinates", None) == "index")
         config = with_plain_coordinates(config)
         posed = [each for each in self._annotations if each.get("keypoints")]
         pairs = getattr(config.targets["keypoints"], "flip_pairs", ())
         if posed and not pairs and (pairs := self._pairs_by_name(posed)):
             note(f"Swapping {counted(len(pairs), 'pair')} of left and right keypoints under mirroring, by their names.")
-        if pairs and len(counts := {len(each["keypoints"]) // 3 for each in posed}) > 1:
+        if pairs and len(self._keypoint_counts()) > 1:
+            self._fail_miscounted()
+        if pairs and len(counts := self._keypoint_counts()) > 1:
             raise StaleError(
                 f"{self._path}: objects have {' or '.join(map(str, sorted(counts)))} keypoints, "
                 "so one list of flip_pairs cannot fit them all; run each kind with a COCO file of its own"
@@ -143,6 +158,18 @@ class CocoDataset(Carrier):
             annotations += [each | {"id": n, "image_id": image_id} for n, each in enumerate(own, len(annotations) + 1)]
         document = self._file.document | {"images": images, "annotations": annotations}
         return {self._path.name: json.dumps(document).encode() + b"\n"}
+
+    def _keypoint_counts(self) -> set[int]:
+        return {len(each["keypoints"]) // 3 for each in self._annotations if each.get("keypoints")}
+
+    def _fail_miscounted(self) -> None:
+        for image in self._images.values():
+            for each in () if image.faults else image.annotations:
+                count = len(each.get("keypoints") or ()) // 3
+                named = len(self._file.categories.get(str(each.get("category_id")), {}).get("keypoints") or ())
+                if count and named not in (0, count):
+                    which = f"the annotation with the id {shown(each.get('id'))}"
+                    image.faults.append(f"{which} has {counted(count, 'keypoint')}, but its category names {named}")
 
     def _pairs_by_name(self, posed: Sequence[Entry]) -> tuple[tuple[int, int], ...]:
         categories = (self._file.categories.get(key, {}) for key in {str(each.get("category_id")) for each in posed})

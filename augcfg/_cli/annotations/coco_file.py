@@ -1,7 +1,7 @@
 """Reads and checks a COCO JSON file."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, NotRequired
 
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
@@ -30,12 +30,18 @@ def _points(values: list[float]) -> list[float]:
 class _Image(TypedDict):
     id: _Id
     file_name: str
+
+
+class _Size(TypedDict):
     width: NotRequired[int | None]
     height: NotRequired[int | None]
 
 
 class _Annotation(TypedDict):
     image_id: _Id
+
+
+class _Object(TypedDict):
     category_id: NotRequired[_Id | None]
     bbox: NotRequired[Annotated[list[_Number], AfterValidator(_box)] | None]
     keypoints: NotRequired[Annotated[list[_Number], AfterValidator(_points)] | None]
@@ -47,20 +53,36 @@ class _Category(TypedDict):
 
 
 class _Document(TypedDict):
+    """What tells whose each entry is. A fault in it ends the run, and one in the rest fails one image."""
+
     images: list[_Image]
     annotations: NotRequired[list[_Annotation] | None]
     categories: NotRequired[list[_Category] | None]
 
 
-_DOCUMENT = TypeAdapter(_Document)
+_DOCUMENT, _SIZE, _OBJECT = TypeAdapter(_Document), TypeAdapter(_Size), TypeAdapter(_Object)
+
+
+@dataclass(slots=True)
+class ListedImage:
+    entry: Entry
+    annotations: list[Entry] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+
+    def checked(self, entry: Entry, schema: TypeAdapter[Any], place: str) -> Entry:
+        try:
+            return entry | dict(schema.validate_python(entry))
+        except ValidationError as error:
+            self.faults.append(f"{place}.{_first_fault(error)}")
+            return entry
 
 
 @dataclass(slots=True)
 class CocoFile:
     document: Entry
     """As it was read."""
-    images: dict[str, tuple[Entry, list[Entry]]]
-    """Each image's entry and its annotations, by its file's name with forward slashes."""
+    images: dict[str, ListedImage]
+    """By each file's name with forward slashes."""
     categories: dict[str, Entry]
     """By the id as text, since some tools write 1 in one place and "1" in another."""
     orphans: int
@@ -82,21 +104,27 @@ def parse_coco(data: bytes, where: str) -> CocoFile:
         [given | typed for given, typed in zip(document.get(key) or (), checked.get(key) or (), strict=True)]
         for key in ("images", "annotations", "categories")
     )
-    by_id: dict[str, list[Entry]] = {}
-    by_name: dict[str, tuple[Entry, list[Entry]]] = {}
-    for image in images:
-        name = image["file_name"].replace("\\", "/").removeprefix("./").lstrip("/")
-        own: list[Entry] = []
-        if name in by_name or by_id.setdefault(str(image["id"]), own) is not own:
-            key = "file_name" if name in by_name else "id"
-            raise InputError(f"{where}: two images have the {key} {shown(image[key])}; give each its own")
-        by_name[name] = image, own
-    for position, annotation in enumerate(annotations):
-        if annotation.get("keypoints") and not annotation.get("bbox"):
-            raise InputError(f"{where}: annotations[{position}] has keypoints but no bbox; add the object's box")
-        by_id.get(str(annotation["image_id"]), []).append(annotation)
-    # A file cut down to some of its images often keeps the others' annotations.
-    orphans = len(annotations) - sum(map(len, by_id.values()))
+    by_id: dict[str, ListedImage] = {}
+    by_name: dict[str, ListedImage] = {}
+    for position, entry in enumerate(images):
+        image = ListedImage(entry)
+        image.entry = image.checked(entry, _SIZE, f"images[{position}]")
+        name = entry["file_name"].replace("\\", "/").removeprefix("./").lstrip("/")
+        for key, first in (
+            ("file_name", by_name.setdefault(name, image)),
+            ("id", by_id.setdefault(str(entry["id"]), image)),
+        ):
+            if first is not image:
+                for each in first, image:
+                    each.faults.append(f"two images have the {key} {shown(entry[key])}; give each its own")
+    orphans = 0
+    for position, entry in enumerate(annotations):
+        if (owner := by_id.get(str(entry["image_id"]))) is None:
+            orphans += 1  # A file cut down to some of its images often keeps the others' annotations.
+            continue
+        owner.annotations.append(owner.checked(entry, _OBJECT, f"annotations[{position}]"))
+        if entry.get("keypoints") and not entry.get("bbox"):
+            owner.faults.append(f"annotations[{position}] has keypoints but no bbox; add the object's box")
     return CocoFile(document, by_name, {str(category["id"]): category for category in categories}, orphans)
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from augcfg._cli.annotations.base import match_names
+from augcfg._cli.annotations.matching import match_names
 from augcfg._cli.inputs import Input
 from augcfg._cli.paths import stem_of, walk
 from augcfg._core.errors import InputError

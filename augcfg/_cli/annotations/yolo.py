@@ -68,7 +68,7 @@ def _parse_row(words: list[str], where: str, keypoints: int | None) -> Row:
     if not keypoints:
         return Row(words[0], box, [], words[5:])
     for x, y, *flag in np.reshape(values[4:], (keypoints, -1)).tolist():
-        if flag != [0] and max(abs(x), abs(y)) > _FARTHEST_POINT:
+        if (flag != [0] if flag else min(x, y) >= 0) and max(abs(x), abs(y)) > _FARTHEST_POINT:
             raise InputError(f"{where}: a keypoint is at {[x, y]}, but must be in fractions of the image's size")
     return Row(words[0], box, values[4:], [])
 
@@ -97,8 +97,9 @@ class YoloLabels(Annotation):
         targets = {"boxes": np.hstack([centres - extents / 2, centres + extents / 2]), "labels": np.arange(len(rows))}
         if self.keypoints and rows:
             points = np.reshape([row.keypoints for row in rows], (len(rows), self.keypoints, -1))
-            # With no visibility column, a point at the origin is unlabelled.
-            flags = points[..., 2:] if points.shape[-1] == 3 else 2.0 * points.any(axis=-1, keepdims=True)
+            # With no visibility column, a point is unlabelled if it is negative or, by an older custom, at the origin.
+            labelled = (points >= 0).all(axis=-1, keepdims=True) & points.any(axis=-1, keepdims=True)
+            flags = points[..., 2:] if points.shape[-1] == 3 else 2.0 * labelled
             targets["keypoints"] = np.concatenate([points[..., :2] * scale, flags], axis=-1)
         return targets
 
@@ -113,13 +114,19 @@ class YoloLabels(Annotation):
             values = [*(low + high) / 2, *(high - low)]
             if self.keypoints:
                 for x, y, flag in out["keypoints"][place]:
-                    values += [*((x, y) / scale * (flag != 0)), flag][: len(row.keypoints) // self.keypoints]
+                    point = (x, y) / scale * (flag != 0)
+                    values += [*point, flag] if self._has_flags(row) else [*point] if flag else [-1, -1]
             numbers = (f"{value + 0.0:.6f}".rstrip("0").rstrip(".") for value in values)
             lines.append(" ".join([row.label, *numbers, *row.confidence]) + "\n")
         return {f"{self.folder}{stem}.txt": "".join(lines).encode()}
 
     def identity(self) -> object:
+        if self.keypoints and not all(map(self._has_flags, self.rows())):
+            return "yolo", self.keypoints, "hidden is negative"  # Release 0.1.0 wrote zeros, so its files are not kept.
         return "yolo", self.keypoints
+
+    def _has_flags(self, row: Row) -> bool:
+        return len(row.keypoints) // 3 == self.keypoints
 
 
 class YoloFolder(Carrier):

@@ -18,6 +18,7 @@ from augcfg._cli.messages import counted, describe_failure, note, one_line
 from augcfg._cli.run.engines import Engine
 from augcfg._cli.run.fingerprints import fingerprint, settings_fingerprint, users_code
 from augcfg._cli.run.journal import Journal, claimed
+from augcfg._cli.run.pixel_aspect import with_arrow
 from augcfg._cli.run.preparation import Work
 from augcfg._cli.run.stopping import stopping_once
 from augcfg._cli.run.work import Outcome, Recipe
@@ -35,7 +36,7 @@ def execute(work: Work, seed: int | None, backend: str, engine: Engine, workers:
     with stopping_once(), claimed(work.output) as journal:
         seed = work.config.seed if seed is None else seed
         seed = journal.seed_for(settings) if seed is None else seed
-        plan = compile(work.config, backend=backend, seed=seed)
+        plan = compile(with_arrow(work.config), backend=backend, seed=seed)
         made_with, code = fingerprint(settings, seed), users_code(work.config)
         recipe = Recipe(plan, backend, work.config, made_with, code, work.output, work.image_folder)
         try:

@@ -18,6 +18,7 @@ from augcfg._cli.messages import describe_failure
 from augcfg._cli.results import apply
 from augcfg._cli.run.fingerprints import fingerprint
 from augcfg._cli.run.old_outputs import is_still_right
+from augcfg._cli.run.pixel_aspect import input_aspect, output_aspect
 from augcfg._config import Config
 from augcfg._core.errors import BackendError
 from augcfg._plan.plan import Plan
@@ -107,9 +108,11 @@ def augment_remotely(recipe: Recipe, task: Task) -> Outcome:
 
 
 def _make_files(recipe: Recipe, task: Task) -> tuple[dict[str, bytes], Any]:
-    targets = annotated_targets(task.input, task.annotations, reading_options(recipe.config))
+    reading = reading_options(recipe.config)
+    aspect, arrow = input_aspect(task.input, reading)
+    targets = annotated_targets(task.input, task.annotations, reading) | arrow
     result = apply(recipe.plan, targets, task.input.index, task.copy)
-    suffix, data = encode_result(result, task.input)
+    suffix, data = encode_result(result, task.input, output_aspect(aspect, result))
     if suffix == ".npy" != task.input.path.suffix and not all(isinstance(each, Mask) for each in task.annotations):
         warn(
             "the images are written as .npy, which YOLO and COCO tools do not read as pictures; "
