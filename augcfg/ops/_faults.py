@@ -62,7 +62,14 @@ def refusal(title: str, faults: Iterable[Fault]) -> ValidationError:
 def faults_of(error: ValidationError, keys: Collection[str] = ()) -> list[Fault]:
     """The faults in an error from a model that has these keys."""
     details = error.errors(include_url=False)[:MOST_FAULTS]
-    return [_reworded(detail, keys) for detail in details if detail["type"] != "default_factory_not_called"]
+    return [_reworded(detail, keys) for detail in details if not _is_echo(detail)]
+
+
+def _is_echo(detail: ErrorDetails) -> bool:
+    """Whether it only follows from another fault, as a list is too short once its bad values are left out."""
+    if detail["type"] == "too_short":
+        return bool(len(detail["input"]) >= detail["ctx"]["min_length"])
+    return detail["type"] == "default_factory_not_called"
 
 
 def _reworded(detail: ErrorDetails, keys: Collection[str]) -> Fault:
@@ -87,6 +94,8 @@ def _reworded(detail: ErrorDetails, keys: Collection[str]) -> Fault:
             return Fault((*location, "op"), not_one_of(context["tag"], _quoted(context["expected_tags"])))
         case "literal_error" if choices := _quoted(context["expected"]):
             return Fault(location, not_one_of(given, choices))
+        case "too_short":
+            return Fault(location, f"{shown(given)} has too few values; the least is {context['min_length']}")
         case "too_long":
             return Fault(location, f"{shown(given)} has too many values; the most is {context['max_length']}")
     if kind in _EXPECTED:

@@ -104,9 +104,7 @@ def _range_of(domain: Domain, refused: float) -> str:
 
 def _vector(items: Any, domain: Domain) -> tuple[Any, ...]:
     if domain.rank == 0:
-        listed = shown(items)
-        draw = f"{{uniform: {listed}}}" if len(items) == 2 else f"{{uniform: [low, high]}} or {{choice: {listed}}}"
-        raise ValueError(f"must be one number, not the list {listed}; to draw a value, write {draw}")
+        raise ValueError(f"must be one number, not the list {shown(items)}; {_instead_of_list(items)}")
     items = [plain(item) for item in items]
     if not items:
         raise ValueError("is an empty list, but needs values")
@@ -122,7 +120,16 @@ def _vector(items: Any, domain: Domain) -> tuple[Any, ...]:
     return tuple([read_value(item, element) for item in items])
 
 
+def _instead_of_list(items: Any) -> str:
+    """A list may have been meant as bounds, as options, or as a value for each axis or channel."""
+    is_bounds = len(items) == 2 and all(isinstance(item, Real) for item in items) and items[0] <= items[1]
+    draw = f"{{uniform: {shown(items)}}}" if is_bounds else "{uniform: [low, high]} or {choice: [a, b, ...]}"
+    return f"it cannot differ by axis or by channel; to draw the one number, write {draw}"
+
+
 def _form(given: dict[Any, Any], domain: Domain) -> Form:
+    if domain.rank and given and given.keys() <= set("xyz"):
+        raise ValueError(f"takes a value for each axis as a list, not as the mapping {shown(given)}")
     for key in given:
         if key not in _KEYS:
             raise ValueError(f"unknown key {shown(key)}; {hint(key, _KEYS, 'keys of a value')}")

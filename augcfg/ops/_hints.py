@@ -3,11 +3,11 @@
 import re
 import reprlib
 from collections.abc import Collection
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 
 _ALSO_KNOWN_AS = {
     # Operators.
-    "affine": "shiftscalerotate rotation",
+    "affine": "shiftscalerotate rotation shear translate zoom",
     "box_blur": "blur",
     "box_safe_crop": "bboxsaferandomcrop randomsizedbboxsafecrop randombboxcrop",
     "brightness_contrast": "brightness contrast",
@@ -26,7 +26,7 @@ _ALSO_KNOWN_AS = {
     "mask_aware_crop": "cropnonemptymaskifexists",
     "one_of": "choice",
     "pad": "padifneeded paste",
-    "resize": "smallestmaxsize longestmaxsize scale",
+    "resize": "smallestmaxsize longestmaxsize scale rescale",
     "rotate": "rotation saferotate",
     "sequence": "compose sequential apply",
     "sharpen": "adjustsharpness",
@@ -45,7 +45,7 @@ _ALSO_KNOWN_AS = {
     "hue_degrees": "hue huefactor",
     "interpolation": "interptype resample",
     "k": "factor times",
-    "longer": "maxsize resizelonger",
+    "longer": "resizelonger",
     "mask_fill": "fillmask maskvalue cvalmask",
     "multiple_of": "padheightdivisor padwidthdivisor align",
     "op": "type operator transform",
@@ -72,6 +72,18 @@ _ALSO_KNOWN_AS = {
     "uniform": "range min max low high",
 }
 
+# Words that no one name stands for. The advice is given where all the names before it are known.
+_NO_CLAMP = "no operator only clamps; colour steps do, so `{op: channel_shift, shift: 0}` clamps to the input's range"
+_ADVICE = {
+    "clip": ({"channel_shift"}, _NO_CLAMP),
+    "clamp": ({"channel_shift"}, _NO_CLAMP),
+    "maxsize": (
+        {"shorter", "longer"},
+        "Albumentations' max_size is `longer` for LongestMaxSize and `shorter` for SmallestMaxSize; "
+        "torchvision's and DALI's, a cap on the other side, has no counterpart",
+    ),
+}
+
 _SHORT = reprlib.Repr()
 _SHORT.maxlevel, _SHORT.maxstring, _SHORT.maxother, _SHORT.maxlist = 3, 80, 80, 8
 
@@ -85,6 +97,9 @@ def shown(value: object) -> str:
 
 def hint(word: object, known: Collection[str], plural: str = "choices") -> str:
     """The end of a message about a word that is not known: the likeliest meaning, or else all of them."""
+    needed, advice = _ADVICE.get(_letters(word) if isinstance(word, str) else "", (set(), ""))
+    if advice and needed.issubset(known):
+        return advice
     if (meant := closest(word, known)) is not None:
         return f"did you mean {meant!r}?"
     return f"the {plural} are {', '.join(list(known)[:100])}" if known else f"there are no {plural}"
@@ -101,8 +116,15 @@ def closest(word: object, known: Collection[str]) -> str | None:
         for name in known:
             if spelling in _ALSO_KNOWN_AS.get(name, "").split():
                 return name
-    close = get_close_matches(letters, by_letters, n=1, cutoff=0.65)
-    return by_letters[close[0]] if close else None
+    close = get_close_matches(letters, by_letters, cutoff=0.65)
+    return next((by_letters[name] for name in close if _is_slip(letters, name)), None)
+
+
+def _is_slip(word: str, name: str) -> bool:
+    """Whether the word is the name mistyped, cut short or added to, and not another word with some of its letters."""
+    if word in name or name in word or sorted(word) == sorted(name):
+        return True
+    return SequenceMatcher(None, word, name).ratio() >= (0.7 if word[0] == name[0] else 0.8)
 
 
 def _letters(name: str) -> str:

@@ -1,9 +1,9 @@
 """Operators that set the size of the canvas."""
 
 from functools import reduce
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from augcfg._core import geometry
 from augcfg._core.canvas import Canvas
@@ -15,6 +15,7 @@ from augcfg._core.values import LARGEST_INTEGER, Value
 from augcfg.ops._arguments import Numeric, Size
 from augcfg.ops._base import Lowering, Operator
 from augcfg.ops._borders import FillPolicy, WindowOperator
+from augcfg.ops._hints import shown
 
 _Extent = Annotated[Value, Numeric(integer=True, ge=1, per_frame=False)]
 _POSITIONS = {
@@ -63,13 +64,23 @@ class Resize(Operator):
     longer: _Extent | None = None
     """The new length of the longest side; the aspect ratio is kept."""
     scale: Annotated[Value, Numeric(gt=0, per_frame=False)] | None = None
-    """A factor for every side."""
+    """One factor for every side. To stretch the axes apart, give `size`, or use `affine`."""
     rounding: Literal["half_even", "truncate"] | None = None
     """Another way to make the scaled extents whole. Albumentations has `half_even`, or for a scale `truncate`."""
     interpolation: Interpolation = "linear"
     """The resampling filter."""
     antialias: bool = True
     """Whether the filter widens when shrinking."""
+
+    @field_validator("scale", mode="before")
+    @classmethod
+    def _one_factor(cls, given: Any) -> Any:
+        if isinstance(given, list | tuple) and len(given) in (2, 3):
+            raise ValueError(
+                f"is one factor for every side, not the list {shown(given)}; to stretch the axes apart, give `size`, "
+                "or use affine's `scale`; to draw one factor, write {uniform: [low, high]}"
+            )
+        return given
 
     @model_validator(mode="after")
     def _one_size(self) -> Self:
