@@ -86,6 +86,10 @@ def _salt_and_pepper(op: do.SaltAndPepper, position: Move, _: Num) -> Nums:
     return *_noise(op.key, op.per_channel, position), op.salt_below, op.hit_below, *op.salt, *op.pepper
 
 
+def _poisson(op: do.Poisson, position: Move, _: Num) -> Nums:
+    return *_noise(op.key, True, position), op.gain, op.exponent, op.peak, op.passes_others
+
+
 def _fill(fill: do.Fill, position: Move) -> Nums:
     return *_noise(fill.key, True, position), _FILL_CODES[fill.kind], fill.spread, fill.levels, *fill.values
 
@@ -119,16 +123,16 @@ _INSTRUCTIONS: dict[type, tuple[int, Callable[[Any, Move, Num], Nums]]] = {
     do.ShiftHue: (OP_SHIFT_HUE, lambda op, *_: (op.turns,)),
     do.SaltAndPepper: (OP_SALT_AND_PEPPER, _salt_and_pepper),
     do.GaussianNoise: (OP_GAUSSIAN, lambda op, at, _: (*_noise(op.key, op.per_channel, at), *op.mean, *op.std)),
-    do.Round: (OP_ROUND, lambda *_: ()),
-    do.Quantize: (OP_QUANTIZE, lambda op, *_: op.step),
-    do.LinearAbove: (OP_LINEAR_ABOVE, lambda op, *_: op.threshold + op.gain + op.bias),
-    do.Power: (OP_POWER, lambda op, *_: (op.knee, op.slope, op.intercept, *op.exponent)),
+    do.Round: (OP_ROUND, lambda op, *_: (op.narrows,)),
+    do.Quantize: (OP_QUANTIZE, lambda op, *_: (*op.step, op.narrows)),
+    do.LinearAbove: (OP_LINEAR_ABOVE, lambda op, *_: (*op.threshold, *op.gain, *op.bias, op.narrows)),
+    do.Power: (OP_POWER, lambda op, *_: (op.knee, op.slope, op.intercept, *op.exponent, op.narrows)),
     do.Extremes: (OP_EXTREMES, lambda op, *_: (op.count,)),
     do.ToHsv: (OP_TO_HSV, lambda *_: ()),
     do.FromHsv: (OP_FROM_HSV, lambda op, *_: (op.top,)),
     do.Lookup: (OP_LOOKUP, _lookup),
     do.UniformGain: (OP_UNIFORM_GAIN, lambda op, at, _: (*_noise(op.key, op.per_channel, at), op.low, op.spread)),
-    do.Poisson: (OP_POISSON, lambda op, at, _: (*_noise(op.key, True, at), op.gain, op.exponent, op.peak)),
+    do.Poisson: (OP_POISSON, _poisson),
     do.Holes: (OP_HOLES, _holes),
     do.Grid: (OP_GRID, _grid),
 }

@@ -49,6 +49,8 @@ TYPE_CODES: dict[DType, int] = {
 } | {np.dtype(bool): U8, np.dtype("u8"): I64}
 FIRST_WIDE_TYPE = I32
 """From this code on, `float32` cannot hold every value."""
+FLOAT_TYPES = 1 << F16 | 1 << F32 | 1 << F64
+"""A bit for each type that holds NaN and infinities."""
 
 PAD, EDGE, REFLECT, REFLECT_101, WRAP = range(5)
 POLICY_CODES = {"pad": PAD, "edge": EDGE, "reflect": REFLECT, "reflect_101": REFLECT_101, "wrap": WRAP}

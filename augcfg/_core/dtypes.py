@@ -10,7 +10,7 @@ from augcfg._core.numbers import Array, DType, Num, clip, rint
 DTypeName = Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "float16", "float32", "float64"]
 ImageDTypeName = Literal["uint8", "uint16", "int16", "uint32", "int32", "float16", "float32", "float64"]
 IMAGE_DTYPES = frozenset(map(np.dtype, get_args(ImageDTypeName)))
-FLOAT32 = np.dtype(np.float32)
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 @cache

@@ -4,14 +4,15 @@ Each maps its output back onto its input. Sizes and per-axis tuples run outermos
 matrices are in `x, y, z` order and continuous coordinates, where a pixel's centre is at `index + 0.5`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from operator import sub
 from typing import Literal, TypeAlias
 
 from augcfg._core import matrices
 from augcfg._core.bends import Bend
 from augcfg._core.matrices import Matrix
-from augcfg._core.numbers import Num, Nums, where
+from augcfg._core.numbers import Num, Nums, always, maximum, minimum, where
 
 Interpolation = Literal["nearest", "linear", "cubic"]
 Policy = Literal["pad", "edge", "reflect", "reflect_101", "wrap"]
@@ -21,6 +22,12 @@ Policy = Literal["pad", "edge", "reflect", "reflect_101", "wrap"]
 NEAREST_BIAS = 2.0**-26
 # No coordinate or extent may be larger, so they all fit the kernels' 32-bit indices.
 MAX_COORDINATE = 2**30
+# A resize drops lighter taps: only the rounding of coordinates gives them weight, and they would spread NaN and inf.
+LEAST_WEIGHT = 1e-9
+# A warp's tap passes NaN or inf on only above this weight, which `float32` can tell from 0.
+LEAST_SHARE = 2.0**-20
+# A resize that shrinks one axis and enlarges another, both by more than this, is done in two passes.
+_LOPSIDED = 8
 
 
 @dataclass(slots=True)
@@ -108,6 +115,23 @@ class Resize:
     @property
     def matrix(self) -> Matrix:
         return matrices.diagonal(self.scale[::-1], self.offset[::-1])
+
+    def passes(self, source: Nums) -> tuple["Resize", ...]:
+        """Itself, or a shrink and then an enlargement where one pass would repeat each long sum many times."""
+        if not (
+            self.antialias
+            and always((reduce(minimum, self.scale) < 1 / _LOPSIDED) & (reduce(maximum, self.scale) > _LOPSIDED))
+        ):
+            return (self,)
+        ndim = len(source)
+
+        def by_axis(shrunk: Nums, other: Nums) -> Nums:
+            return tuple([where(scale > 1, a, b) for scale, a, b in zip(self.scale, shrunk, other, strict=True)])
+
+        ones, zeros = (1.0,) * ndim, (0.0,) * ndim
+        shrink = replace(self, scale=by_axis(self.scale, ones), offset=by_axis(self.offset, zeros))
+        shrink.size = by_axis(self.size, source)
+        return shrink, replace(self, scale=by_axis(ones, self.scale), offset=by_axis(zeros, self.offset))
 
 
 @dataclass(slots=True)

@@ -18,7 +18,10 @@ class Linear:
 
 @dataclass(slots=True)
 class Mix:
-    """A colour matrix: one row for each output channel, of a weight for each input channel and then an offset."""
+    """A colour matrix: one row for each output channel, of a weight for each input channel and then an offset.
+
+    A channel of no weight adds nothing, even if it is NaN or infinite.
+    """
 
     rows: tuple[Nums, ...]
 
@@ -41,12 +44,16 @@ class Clamp:
 class Round:
     """To the nearest integer, halves to even, after narrowing to `float32` so that all backends see the same halves."""
 
+    narrows: bool = True
+    """False is for 32-bit integers, which `float32` cannot tell apart."""
+
 
 @dataclass(slots=True)
 class Quantize:
     """`floor(v[c] / step[c]) * step[c]`, with the quotient narrowed to `float32`."""
 
     step: Nums
+    narrows: bool = True
 
 
 @dataclass(slots=True)
@@ -56,6 +63,7 @@ class LinearAbove:
     threshold: Nums
     gain: Nums
     bias: Nums
+    narrows: bool = True
 
 
 @dataclass(slots=True)
@@ -69,11 +77,13 @@ class Power:
     knee: float = 0.0
     slope: float = 1.0
     intercept: float = 0.0
+    narrows: bool = True
+    """Whether the precision and range of `float32` will do, which is twice as quick."""
 
 
 @dataclass(slots=True)
 class Extremes:
-    """Appends two channels: the largest, then the smallest, of the first `count`."""
+    """Appends two channels: the largest, then the smallest, of the first `count`. Both are NaN if any is."""
 
     count: int
 
@@ -100,14 +110,20 @@ class BlendWithMean:
 
 @dataclass(slots=True)
 class ShiftHue:
-    """Adds `turns` of a circle to the HSV hue of the first three channels; a positive shift goes from red to green."""
+    """Adds `turns` of a circle to the HSV hue of the first three channels; a positive shift goes from red to green.
+
+    A pixel with NaN or an infinity among them has no hue, and stays as it is.
+    """
 
     turns: Num
 
 
 @dataclass(slots=True)
 class ToHsv:
-    """Makes the first three channels hue (0 to 1), saturation (0 where value is not positive) and value."""
+    """Makes the first three channels hue (0 to 1), saturation (0 where value is not positive) and value.
+
+    A pixel with NaN or an infinity among them counts as grey. Its value is NaN if any of them is.
+    """
 
 
 @dataclass(slots=True)
@@ -164,6 +180,8 @@ class Poisson:
     gain: float
     exponent: Num
     peak: Num
+    passes_others: bool = False
+    """Whether a value that is negative or not finite gives `v * gain * peak`, in place of a count."""
 
 
 POISSON_EXACT = 32

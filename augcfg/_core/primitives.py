@@ -10,7 +10,7 @@ from augcfg._core.dtypes import cast
 from augcfg._core.errors import InputError
 from augcfg._core.geometry import Resample, TakeFrames
 from augcfg._core.histograms import Histogram
-from augcfg._core.instructions import Instruction
+from augcfg._core.instructions import Clamp, Instruction
 from augcfg._core.numbers import Array, DType, Num, Nums
 
 
@@ -21,6 +21,8 @@ class Pointwise:
     program: tuple[Instruction, ...]
     dtype: DType | None = None
     """The type of the result; `None` keeps the input's."""
+    keeps_to: Clamp | None = None
+    """The range that the step holds values to by itself, as a table does. It is for `float_clamp`, and is not run."""
 
 
 @dataclass(slots=True)
@@ -28,6 +30,7 @@ class Convolve:
     """A sum of separable correlations with a `reflect_101` border.
 
     A term holds one centred window of odd length for each axis, outermost first. A dense kernel is a term a row.
+    A tap of no weight adds nothing, and an infinity keeps its sign under any other weight.
     """
 
     terms: tuple[tuple[Nums, ...], ...]
@@ -53,6 +56,7 @@ class Unsharp:
     """`v + blur(abs(detail) > threshold) × (clip(v + amount × detail, low, high) − v)`, in 2-D.
 
     `detail` is `v − blur(v)`. `blur` correlates both axes with the symmetric `window`, with a `reflect_101` border.
+    Detail that is not finite counts as none, and a `v` that is not finite stays.
     """
 
     window: Nums

@@ -8,7 +8,7 @@ from typing import Any
 from augcfg._backends.reference import sampling
 from augcfg._core import matrices
 from augcfg._core.bends import Undone
-from augcfg._core.dtypes import limits
+from augcfg._core.dtypes import FLOAT64, limits
 from augcfg._core.geometry import NEAREST_BIAS, Border, Move, Resize, Warp
 from augcfg._core.instructions import Clamp, channels_after
 from augcfg._core.matrices import Matrix
@@ -74,7 +74,10 @@ class Merger:
             link = Link(resize.matrix, self.stage.place.size, Border("edge"))
             self._start(Warps([link], "linear"), resize.size)
         else:
-            self._start(resize, resize.size)
+            dtype = self.stage.dtype
+            for part in resize.passes(self.stage.place.size):
+                self._start(part, part.size).dtype = FLOAT64  # Nothing is rounded between two passes.
+            self.stage.dtype = dtype
 
     def _skips_columns(self, resize: Resize) -> bool:
         """Whether a warp, which reads only the bytes that it needs, does the same resize sooner."""

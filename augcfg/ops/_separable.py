@@ -118,6 +118,8 @@ def _gaussian_window(sigma: Num, size: Num = 0) -> Nums:
     sigma = where(sigma > 0, sigma, 0.3 * (radius - 1) + 0.8)
     falloff = -0.5 / maximum(sigma * sigma, 1e-30)
     side = [exp(falloff * i * i) * (i <= radius) for i in range(1, settled(most_over_frames(radius)) + 1)]
+    # A tiny weight is 0 in `float32` but spreads NaN in `float64`, so it is made 0 in both.
+    side = [weight * (weight > 1e-15) for weight in side]
     whole = total([2 * weight for weight in side], 1.0)
     return tuple([weight / whole for weight in (*side[::-1], 1.0, *side)])
 

@@ -37,7 +37,8 @@ def poisson(v: Array, noise: Poisson) -> Array:
         count += beyond
         chance = chance * mean / np.maximum(count, 1)
     z = normal(v, noise.key, True)
-    return np.where(mean <= POISSON_EXACT, count, np.floor(mean + np.sqrt(mean) * z + (z * z + 2) / 6))
+    count = np.where(mean <= POISSON_EXACT, count, np.floor(mean + np.sqrt(mean) * z + (z * z + 2) / 6))
+    return np.where((v >= 0) & (v < np.inf), count, v * noise.gain * noise.peak) if noise.passes_others else count
 
 
 def fill_holes(v: Array, boxes: Sequence[Box], fill: Fill) -> Array:

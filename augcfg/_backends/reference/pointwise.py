@@ -33,17 +33,17 @@ def _step(v: Array, instruction: Instruction, measured: Array) -> Any:
         case do.Linear(gain, bias):
             return np.asarray(v * gain + bias)
         case do.Mix(rows):
-            return v @ np.array(rows)[:, :-1].T + np.array(rows)[:, -1]
+            return _mix(v, np.array(rows))
         case do.Select(index, fill):
             return np.where(np.array(index) < 0, fill, v[..., np.array(index, np.intp)])
         case do.Clamp(low, high):
             return np.clip(v, low, high)
-        case do.Round():
-            return np.rint(v.astype(np.float32))
-        case do.Quantize(step):
-            return np.floor((v / step).astype(np.float32)) * np.array(step, np.float64)
-        case do.LinearAbove(threshold, gain, bias):
-            return np.where(v.astype(np.float32) >= np.array(threshold, np.float32), v * gain + bias, v)
+        case do.Round(narrows):
+            return np.rint(_narrowed(v, narrows))
+        case do.Quantize(step, narrows):
+            return np.floor(_narrowed(v / step, narrows)) * np.array(step, np.float64)
+        case do.LinearAbove(threshold, gain, bias, narrows):
+            return np.where(_narrowed(v, narrows) >= _narrowed(threshold, narrows), v * gain + bias, v)
         case do.Power(exponent, knee, slope, intercept):
             return np.where(np.array(exponent) == 1, v, np.where(v > knee, v**exponent, v * slope + intercept))
         case do.Extremes(count):
@@ -54,10 +54,11 @@ def _step(v: Array, instruction: Instruction, measured: Array) -> Any:
             return v * factor + (1 - np.array(factor)) * (measured @ weights)
         case do.ShiftHue(turns):
             hue, chroma, value = _hue_chroma_value(v[..., :3])
-            return _replace_first(v, _rgb(hue + turns, chroma, value))
+            return np.where(_has_hue(v), _replace_first(v, _rgb(hue + turns, chroma, value)), v)
         case do.ToHsv():
             hue, chroma, value = _hue_chroma_value(v[..., :3])
-            return _replace_first(v, np.concatenate([hue, np.where(value > 0, chroma / value, 0), value], -1))
+            tint = np.where(_has_hue(v), np.concatenate([hue, np.where(value > 0, chroma / value, 0)], -1), 0)
+            return _replace_first(v, np.concatenate([tint, value], -1))
         case do.FromHsv(top):
             value = np.clip(v[..., 2:3], 0, top)
             return _replace_first(v, _rgb(v[..., :1], np.clip(v[..., 1:2], 0, 1) * value, value))
@@ -74,6 +75,21 @@ def _step(v: Array, instruction: Instruction, measured: Array) -> Any:
             return noise.fill_holes(v, boxes, fill)
         case do.Grid():
             return noise.fill_holes(v, noise.grid_holes(instruction), instruction.fill)
+
+
+def _narrowed(values: Any, narrows: bool) -> Array:
+    return np.asarray(values, np.float32 if narrows else np.float64)
+
+
+def _mix(v: Array, rows: Array) -> Array:
+    weights, odd = rows[:, :-1], ~np.isfinite(v).all(-1)
+    mixed = v @ weights.T
+    mixed[odd] = np.where(weights == 0, 0, v[odd][:, None] * weights).sum(-1)
+    return np.asarray(mixed + rows[:, -1])
+
+
+def _has_hue(v: Array) -> Array:
+    return np.asarray(np.isfinite(v[..., :3]).all(-1, keepdims=True))
 
 
 def _replace_first(v: Array, channels: Array) -> Array:

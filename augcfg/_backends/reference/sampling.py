@@ -9,12 +9,23 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from augcfg._core import matrices
-from augcfg._core.geometry import MAX_COORDINATE, NEAREST_BIAS, Border, Interpolation, Move, Resize, Warp
+from augcfg._core.geometry import (
+    LEAST_SHARE,
+    LEAST_WEIGHT,
+    MAX_COORDINATE,
+    NEAREST_BIAS,
+    Border,
+    Interpolation,
+    Move,
+    Resize,
+    Warp,
+)
 from augcfg._core.numbers import Array
 from augcfg._core.primitives import Convolve, Median, Unsharp
 from augcfg._core.regions import fold
 
 _RADIUS = {"linear": 1, "cubic": 2}
+_FEW_TAPS, _VALUES_A_TURN = 2**10, 2**16
 
 
 def fetch(frame: Array, indices: Sequence[Array], border: Border) -> Array:
@@ -44,26 +55,34 @@ def _weight(distance: Array, interpolation: Interpolation) -> Array:
     return np.select([x < 1, x < 2], [(1.5 * x - 2.5) * x * x + 1, ((-0.5 * x + 2.5) * x - 4) * x + 2], 0)
 
 
-def _weighted(weight: Array, values: Array) -> Array:
-    """A tap of no weight adds nothing, even if it is NaN."""
-    return np.where(weight == 0, 0, weight * values)
+def _weighted(weight: Array | float, values: Array, least: float = 0.0) -> Array:
+    """NaN and infinities come through unchanged, so that a negative weight cannot make `inf - inf`, or not at all."""
+    return np.where(np.isfinite(values), weight * values, np.where(np.abs(weight) > least, values, 0))
 
 
 def resize(frame: Array, resize: Resize) -> Array:
     if resize.interpolation == "nearest":
         return warp(frame, Warp(resize.size, resize.matrix, "nearest", Border("edge")))
-    for axis, (size, scale, offset) in enumerate(zip(resize.size, resize.scale, resize.offset, strict=True)):
-        centres = (np.arange(size) + 0.5) * scale + offset
-        stretch = max(scale, 1) if resize.antialias else 1
-        support = _RADIUS[resize.interpolation] * stretch
-        taps = np.floor(centres - support).astype(int) + np.arange(int(2 * support) + 2)[:, None]
-        weights = _weight((taps + 0.5 - centres) / stretch, resize.interpolation)
-        weights *= (taps >= 0) & (taps < frame.shape[axis])
-        weights = (weights / weights.sum(0)).reshape(*taps.shape, *(1,) * (frame.ndim - axis - 1))
-        frame = reduce(
-            np.add, (_weighted(w, frame.take(t, axis, mode="clip")) for w, t in zip(weights, taps, strict=True))
-        )
+    for part in resize.passes(frame.shape[:-1]):
+        for axis in range(len(part.size)):
+            frame = _resize_axis(frame, part, axis)
     return frame
+
+
+def _resize_axis(frame: Array, resize: Resize, axis: int) -> Array:
+    size, scale = resize.size[axis], resize.scale[axis]
+    centres = (np.arange(size) + 0.5) * scale + resize.offset[axis]
+    stretch = max(scale, 1) if resize.antialias else 1
+    support = _RADIUS[resize.interpolation] * stretch
+    taps = np.floor(centres - support).astype(int) + np.arange(int(2 * support) + 2)[:, None]
+    weights = _weight((taps + 0.5 - centres) / stretch, resize.interpolation)
+    weights *= (taps >= 0) & (taps < frame.shape[axis]) & (np.abs(weights) > LEAST_WEIGHT)
+    weights = (weights / weights.sum(0)).reshape(*taps.shape, *(1,) * (frame.ndim - axis - 1))
+    # Each turn takes one tap of every output, or in a deep shrink of a thin image many.
+    together = max(_VALUES_A_TURN * frame.shape[axis] // (frame.size * size), 1) if len(taps) > _FEW_TAPS else 1
+    turns = (slice(first, first + together) for first in range(0, len(taps), together))
+    sums = (_weighted(weights[i], frame.take(taps[i], axis, mode="clip")).sum(axis) for i in turns)
+    return np.asarray(reduce(np.add, sums))
 
 
 def warp(frame: Array, warp: Warp) -> Array:
@@ -80,7 +99,7 @@ def warp(frame: Array, warp: Warp) -> Array:
     for offsets in product(range(1 - radius, radius + 1), repeat=len(points)):
         taps = [first + offset for first, offset in zip(floors, offsets, strict=True)]
         weight = reduce(mul, (_weight(t + 0.5 - x, warp.interpolation) for t, x in zip(taps, points, strict=True)))
-        out += _weighted(weight[..., None], fetch(values, taps, warp.border))
+        out += _weighted(weight[..., None], fetch(values, taps, warp.border), LEAST_SHARE)
     return out
 
 
@@ -92,7 +111,7 @@ def convolve(frame: Array, convolve: Convolve) -> Array:
             first, total = np.arange(frame.shape[axis]) - len(window) // 2, np.zeros(frame.shape)
             for i, weight in enumerate(window):
                 if weight:
-                    total += weight * term.take(fold(first + i, len(first), "reflect_101"), axis)
+                    total += _weighted(weight, np.take(term, fold(first + i, len(first), "reflect_101"), axis))
             term = total
         out += term
     return out
@@ -112,5 +131,7 @@ def median(frame: Array, median: Median) -> Array:
 def unsharp(frame: Array, unsharp: Unsharp) -> Array:
     blur = Convolve(((unsharp.window, unsharp.window),))
     detail = frame - convolve(frame, blur)
+    detail[~np.isfinite(detail)] = 0
     sharp = np.clip(frame + unsharp.amount * detail, unsharp.low, unsharp.high)
-    return np.asarray(frame + convolve(np.abs(detail) > unsharp.threshold, blur) * (sharp - frame))
+    share = convolve(np.abs(detail) > unsharp.threshold, blur)
+    return np.where(np.isfinite(frame), frame + share * (sharp - frame), frame)

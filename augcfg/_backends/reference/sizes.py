@@ -57,6 +57,9 @@ def arrays_made(job: Job, max_pixels: int) -> Iterator[Made]:
         if isinstance(item.primitive, TakeFrames):
             frames = len(item.primitive.index)
         elif isinstance(item.primitive, Resize):
-            for done in range(1, len(item.size)):
-                yield (*item.primitive.size[:done], *item.size[done:]), None, f"{item.step}, after {done} of its axes"
+            size = item.size
+            for part in item.primitive.passes(size):
+                for done in range(1, len(size)):
+                    yield (*part.size[:done], *size[done:]), None, f"{item.step}, after {done} of its axes"
+                size = part.size
     yield job.result.size, frames, "the output"

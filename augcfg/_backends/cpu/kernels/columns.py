@@ -4,7 +4,8 @@ from typing import Any
 
 from augcfg._backends.cpu.kernels.formats import read, read_each
 from augcfg._backends.cpu.kernels.linking import compiled, inlined, with_short_loops
-from augcfg._backends.cpu.kernels.memory import ahead, store
+from augcfg._backends.cpu.kernels.memory import ahead, load, store
+from augcfg._backends.cpu.kernels.nonfinite import add_tap, all_finite, looks_finite
 from augcfg._backends.cpu.kernels.planes import strided
 from augcfg._backends.cpu.kernels.simd import LANES, Pointer, fma, splat
 from augcfg._backends.tables import F32, U8
@@ -47,6 +48,30 @@ def sum_rows(
         for c in range(channels):
             plane = ahead(out, c * room // LANES * spacing)
             _sum_values(rows, weights, taps, offset + c * job.source_c, job.source_x, count, code, item, plane, spacing)
+
+
+@compiled
+def mend_sums(
+    job: Any, rows: Pointer, weights: Pointer, taps: int, column: int, count: int, out: Pointer, spacing: int, room: int
+) -> bool:
+    """Follows `sum_rows` where weights may be negative. Redoes the sums that are not finite, and says if any was."""
+    offset, step, planes, found = column * job.source_x, job.source_x, job.source_channels, False
+    if is_packed(job):
+        offset -= sum_layout(job, count, room)[0] * job.source_item
+        step, planes, count = job.source_item, 1, count * job.source_channels
+    for c in range(planes):
+        sums = ahead(out, c * room // LANES * spacing)
+        if looks_finite(sums, count, spacing):
+            continue
+        for i in range(0, count, LANES):
+            if not all_finite(load(sums, 0)):
+                lanes = strided(offset + c * job.source_c + i * step, step, count - i)
+                total, found = splat(0, out), True
+                for tap in range(taps):
+                    total = add_tap(read_each(lanes, rows[tap], job.source_type, out), weights[tap], total)
+                store(sums, 0, total)
+            sums = ahead(sums, spacing)
+    return found
 
 
 @inlined

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from augcfg._backends.cpu.kernels.borders import fold_run
-from augcfg._backends.cpu.kernels.columns import is_packed, sum_layout, sum_rows, whole_vectors
+from augcfg._backends.cpu.kernels.columns import is_packed, mend_sums, sum_layout, sum_rows, whole_vectors
 from augcfg._backends.cpu.kernels.finishing import (
     SLACK,
     aligned,
@@ -28,6 +28,7 @@ from augcfg._backends.cpu.kernels.memory import (
     release,
     store,
 )
+from augcfg._backends.cpu.kernels.nonfinite import add_tap, has_floats
 from augcfg._backends.cpu.kernels.planes import RUN, load_planes, plane_bytes, store_planes
 from augcfg._backends.cpu.kernels.simd import LANES, Pointer, fma, splat
 from augcfg._backends.tables import F32, F64, REFLECT_101
@@ -54,6 +55,7 @@ def kernel(job: Any, real: Any) -> bool:
         pointer(base + taps_at, np.int64),
         pointer(base + taps_at + 8 * max(most_taps, 2 * reach + 1), real),
     )
+    wary = has_floats(job) and _has_negative_weight(job)
     if makes_pixels(job):
         for z in range(job.valid_low_z, job.valid_high_z):
             for y in range(job.valid_low_y, job.valid_high_y):
@@ -61,8 +63,10 @@ def kernel(job: Any, real: Any) -> bool:
                 prefetch_source(job, job.width, z, y + int(values[2]) + 1, job.skipped_x)
                 term = ahead(values, 4)
                 for index in range(int(values[0])):
-                    window = _sum_down(job, term, z - job.skipped_z, y - job.skipped_y, offsets, weights, sums, room)
-                    _sum_across(job, window, offsets, weights, sums, totals, room, index == 0)
+                    window, taps = _list_rows(job, term, z - job.skipped_z, y - job.skipped_y, offsets, weights)
+                    sum_rows(job, offsets, weights, taps, 0, job.width, sums, LANES, room)
+                    mended = wary and mend_sums(job, offsets, weights, taps, 0, job.width, sums, LANES, room)
+                    _sum_across(job, window, offsets, weights, sums, totals, room, index == 0, mended)
                     term = ahead(window, 2 * int(window[0]) + 2)
                 _finish_row(job, planes, totals, room, z, y)
     finish_margin(job, planes)
@@ -70,11 +74,17 @@ def kernel(job: Any, real: Any) -> bool:
     return True
 
 
+@inlined
+def _has_negative_weight(job: Any) -> bool:
+    least = 0.0
+    for i in range(job.margin_at):
+        least = min(least, parameters(job)[i])
+    return least < 0
+
+
 @compiled
-def _sum_down(
-    job: Any, deep: Pointer, z: int, y: int, rows: Pointer, weights: Pointer, sums: Pointer, room: int
-) -> Pointer:
-    """Applies a term's first two windows, and returns its third."""
+def _list_rows(job: Any, deep: Pointer, z: int, y: int, rows: Pointer, weights: Pointer) -> tuple[Pointer, int]:
+    """Lists the taps of a term's first two windows. Returns its third window, and how many they are."""
     down, taps = ahead(deep, 2 * int(deep[0]) + 2), 0
     for j in range(2 * int(deep[0]) + 1):
         layer = job.source + fold_run(z + j - int(deep[0]), job.depth, REFLECT_101)[0] * job.source_z
@@ -84,8 +94,7 @@ def _sum_down(
                 rows[taps] = layer + fold_run(y + k - int(down[0]), job.height, REFLECT_101)[0] * job.source_y
                 weights[taps] = weight
                 taps += 1
-    sum_rows(job, rows, weights, taps, 0, job.width, sums, LANES, room)
-    return ahead(down, 2 * int(down[0]) + 2)
+    return ahead(down, 2 * int(down[0]) + 2), taps
 
 
 @compiled
@@ -98,6 +107,7 @@ def _sum_across(
     totals: Pointer,
     room: int,
     fresh: bool,
+    mended: bool,
 ) -> None:
     radius, channels, taps = int(window[0]), job.source_channels, 0
     first, along, across = sum_layout(job, job.width, room)
@@ -110,7 +120,15 @@ def _sum_across(
         if window[1 + k]:
             offsets[taps], weights[taps] = (k - radius) * along, window[1 + k]
             taps += 1
-    for i in range(0, job.width * channels if is_packed(job) else room * channels, _BLOCK):
+    end = job.width * channels if is_packed(job) else room * channels
+    if mended:
+        for i in range(0, end, LANES):
+            total = splat(0, sums) if fresh else load(totals, i)
+            for tap in range(taps):
+                total = add_tap(load(sums, i + offsets[tap]), weights[tap], total)
+            store(totals, i, total)
+        return
+    for i in range(0, end, _BLOCK):
         _sum_block(ahead(sums, i), offsets, weights, taps, ahead(totals, i), fresh)
 
 

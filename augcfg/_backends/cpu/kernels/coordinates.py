@@ -23,7 +23,7 @@ from augcfg._backends.cpu.kernels.simd import (
     splat,
 )
 from augcfg._backends.tables import BEND_LINK, LINK_FILL, LINK_SIZE, NEAREST, RIPPLE
-from augcfg._core.geometry import NEAREST_BIAS
+from augcfg._core.geometry import LEAST_WEIGHT, NEAREST_BIAS
 
 _ROWS_AHEAD = 5.0
 WHOLE = 2.0**52
@@ -69,7 +69,7 @@ def blend(planes: Pointer, channels: int, share: Vector, fill: Pointer) -> None:
     if lane_bits(share == 1) != ALL_LANES:
         for c in range(channels):
             blended = fma(share, load(planes, c * PITCH), (1 - share) * fill[c])
-            store(planes, c * PITCH, select(share > 0, blended, fill[c]))
+            store(planes, c * PITCH, select(share > LEAST_WEIGHT, blended, fill[c]))
 
 
 @inlined

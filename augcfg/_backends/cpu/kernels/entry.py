@@ -26,8 +26,8 @@ def _one_run(job: int, planes: int, count: int, z: int, y: int, x: int) -> int:
     return 0
 
 
-def _one_instruction(values: int, planes: int, spare: int, count: int, channels: int, z: int, y: int, x: int) -> Any:
-    return kernel(pointer(values, np.float64), pointer(planes, real), pointer(spare, real), count, channels, z, y, x)
+def _one_instruction(job: int, values: int, planes: int, count: int, channels: int, z: int, y: int, x: int) -> Any:
+    return kernel(header_at(job), pointer(values, np.float64), pointer(planes, real), count, channels, z, y, x)
 
 
 _ENTRIES: dict[str, Function] = {"epilogue": _one_run, "extras": _one_instruction}

@@ -1,30 +1,35 @@
 """The less common instructions. They are compiled apart, so that a pipeline without them starts sooner."""
 
+from typing import Any
+
 from augcfg._backends import programs
 from augcfg._backends.cpu.kernels import curves, hues, noise
 from augcfg._backends.cpu.kernels.histograms import look_up
 from augcfg._backends.cpu.kernels.holes import fill_holes
 from augcfg._backends.cpu.kernels.linking import compiled
+from augcfg._backends.cpu.kernels.memory import ahead
+from augcfg._backends.cpu.kernels.nonfinite import has_floats
+from augcfg._backends.cpu.kernels.planes import PITCH
 from augcfg._backends.cpu.kernels.simd import Pointer
 
 
 @compiled
-def kernel(values: Pointer, planes: Pointer, spare: Pointer, count: int, channels: int, z: int, y: int, x: int) -> int:
+def kernel(job: Any, values: Pointer, planes: Pointer, count: int, channels: int, z: int, y: int, x: int) -> int:
     """Runs the instruction with these parameters on a run of pixels, and returns the number of channels after it."""
-    opcode = int(values[-2])
+    opcode, spare, floats = int(values[-2]), ahead(planes, job.most_channels * PITCH), has_floats(job)
     if opcode == programs.OP_ROUND:
-        curves.round_all(planes, count, channels)
+        curves.round_all(planes, count, channels, values[0] != 0)
     elif opcode == programs.OP_QUANTIZE:
         curves.quantize(planes, count, channels, values)
     elif opcode == programs.OP_LINEAR_ABOVE:
         curves.linear_above(planes, count, channels, values)
     elif opcode == programs.OP_POWER:
-        curves.power(planes, spare, count, channels, values)
+        curves.power(planes, spare, count, channels, values, floats)
     elif opcode == programs.OP_EXTREMES:
-        hues.extremes(planes, count, channels, int(values[0]))
+        hues.extremes(planes, count, channels, int(values[0]), floats)
         return channels + 2
     elif opcode == programs.OP_TO_HSV:
-        hues.to_hsv(planes, count)
+        hues.to_hsv(planes, count, floats)
     elif opcode == programs.OP_FROM_HSV:
         hues.from_hsv(planes, count, values[0])
     elif opcode == programs.OP_LOOKUP:

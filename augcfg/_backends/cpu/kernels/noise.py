@@ -138,6 +138,10 @@ def poisson(planes: Pointer, count: int, channels: int, values: Pointer, z: int,
                 angle = convert(hash_to_unit(pixel_hash(key_low, key_high, 2 * c + 1, place)), np.float64)
                 normal = sqrt(log_64(unit) * -2) * cos_turns(angle)
                 counts = select(large, floor(mean + sqrt(mean) * normal + (normal * normal + 2) * (1 / 6)), counts)
+            if own[3]:
+                counts = select(
+                    (light >= 0) & (light < np.inf), counts, convert(load(plane, i), counts) * (own[0] * own[2])
+                )
             store(plane, i, convert(counts, planes))
             place += step
 

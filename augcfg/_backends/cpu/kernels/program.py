@@ -11,7 +11,7 @@ from numba.core import cgutils
 from augcfg._backends import programs
 from augcfg._backends.cpu.kernels import hues, noise
 from augcfg._backends.cpu.kernels.functions import clamp, four_weights, three_rows
-from augcfg._backends.cpu.kernels.linking import builtin, compiled, inlined
+from augcfg._backends.cpu.kernels.linking import builtin, compiled, inlined, with_short_loops
 from augcfg._backends.cpu.kernels.memory import (
     address_of,
     ahead,
@@ -22,6 +22,7 @@ from augcfg._backends.cpu.kernels.memory import (
     pointer,
     store,
 )
+from augcfg._backends.cpu.kernels.nonfinite import has_floats, looks_finite
 from augcfg._backends.cpu.kernels.planes import PITCH, fill_plane
 from augcfg._backends.cpu.kernels.simd import LANES, Pointer, Vector, fma
 
@@ -57,7 +58,8 @@ def run_program(job: Any, planes: Pointer, count: int, z: int, y: int, x: int, e
             for c in range(channels):
                 _clamp(ahead(planes, c * PITCH), count, values[0], values[1])
         elif opcode == programs.OP_MIX:
-            _mix(planes, spare, count, channels, values, bounds)
+            if not (has_floats(job) and _mix_nonfinite(planes, spare, count, channels, values, bounds)):
+                _mix(planes, spare, count, channels, values, bounds)
             channels = int(values[0])
         elif opcode == programs.OP_SELECT:
             _select(planes, spare, count, values)
@@ -65,22 +67,22 @@ def run_program(job: Any, planes: Pointer, count: int, z: int, y: int, x: int, e
         elif opcode == programs.OP_BLEND_WITH_MEAN:
             _blend_with_mean(planes, count, channels, values, bounds)
         elif opcode == programs.OP_SHIFT_HUE:
-            hues.shift_hue(planes, count, values[0])
+            hues.shift_hue(planes, count, values[0], has_floats(job))
         elif opcode == programs.OP_SALT_AND_PEPPER:
             noise.salt_and_pepper(planes, spare, count, channels, values, z, y, x)
         elif opcode == programs.OP_GAUSSIAN:
             noise.gaussian(planes, spare, count, channels, values, z, y, x)
         else:
-            channels = _run_extra(values, planes, spare, count, channels, z, y, x)
+            channels = _run_extra(job, values, planes, count, channels, z, y, x)
     return 0
 
 
-@builtin(lambda values, planes, spare, count, channels, z, y, x: types.int64)
+@builtin(lambda job, values, planes, count, channels, z, y, x: types.int64)
 def _run_extra(context: Any, builder: Any, signature: Any, *given: Any) -> Any:
     """Calls `extras.kernel`, through a pointer that is set when a program first needs it."""
     word = given[-1].type
     words = [value if value.type == word else builder.ptrtoint(value, word) for value in given]
-    slot = cgutils.add_global_variable(builder.module, word, f"augcfg_extras_{signature.args[1].dtype}")
+    slot = cgutils.add_global_variable(builder.module, word, f"augcfg_extras_{signature.args[2].dtype}")
     function = builder.inttoptr(builder.load(slot), ir.FunctionType(word, [word] * len(words)).as_pointer())
     return builder.call(function, words)
 
@@ -145,6 +147,28 @@ def _mix(planes: Pointer, spare: Pointer, count: int, channels: int, values: Poi
                 for i in range(0, count, LANES):
                     store(out, i, fma(load(planes, k * PITCH + i), weight, load(out, i)))
     _take_back(planes, spare, outputs)
+
+
+@with_short_loops
+def _mix_nonfinite(planes: Pointer, spare: Pointer, count: int, channels: int, values: Pointer, bounds: Bounds) -> bool:
+    """Mixes, and says so, only if a weight of 0 may meet NaN or an infinity, which `_mix` would turn into NaN."""
+    outputs, needed = int(values[0]), False
+    for k in range(channels):
+        for o in range(outputs):
+            if values[1 + o * (channels + 1) + k] == 0:
+                needed |= not looks_finite(ahead(planes, k * PITCH), count, LANES)
+                break
+    if not needed:
+        return False
+    for o in range(outputs):
+        row, out = ahead(values, 1 + o * (channels + 1)), ahead(spare, o * PITCH)
+        fill_plane(out, row[channels], count)
+        for k in range(channels):
+            for i in range(0, count if row[k] else 0, LANES):
+                store(out, i, fma(load(planes, k * PITCH + i), row[k], load(out, i)))
+        _clamp(out, count, bounds[0], bounds[1])
+    _take_back(planes, spare, outputs)
+    return True
 
 
 @compiled

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from augcfg._backends.cpu.kernels.columns import sum_layout, sum_rows, whole_vectors
+from augcfg._backends.cpu.kernels.columns import mend_sums, sum_layout, sum_rows, whole_vectors
 from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish, finish_margin, makes_pixels, prefetch_target
 from augcfg._backends.cpu.kernels.linking import compiled, inlined, with_short_loops
 from augcfg._backends.cpu.kernels.memory import (
@@ -24,9 +24,11 @@ from augcfg._backends.cpu.kernels.memory import (
     store,
     transpose,
 )
+from augcfg._backends.cpu.kernels.nonfinite import add_tap, has_floats
 from augcfg._backends.cpu.kernels.planes import PITCH, plane_bytes
 from augcfg._backends.cpu.kernels.simd import LANES, Pointer, fma, splat
-from augcfg._backends.tables import LINEAR
+from augcfg._backends.tables import CUBIC, LINEAR
+from augcfg._core.geometry import LEAST_WEIGHT
 
 _BLOCK = LANES * LANES
 _STRIP = 256
@@ -57,8 +59,9 @@ def _most_taps(job: Any, axis: int, extent: int) -> int:
 def _weight(distance: float, taps: int) -> float:
     x = abs(distance)
     if taps == LINEAR:
-        return max(1 - x, 0.0)
-    return (1.5 * x - 2.5) * x * x + 1 if x < 1 else ((-0.5 * x + 2.5) * x - 4) * x + 2 if x < 2 else 0.0
+        return 1 - x if x < 1 - LEAST_WEIGHT else 0.0
+    weight = (1.5 * x - 2.5) * x * x + 1 if x < 1 else ((-0.5 * x + 2.5) * x - 4) * x + 2 if x < 2 else 0.0
+    return weight if abs(weight) > LEAST_WEIGHT else 0.0
 
 
 @compiled
@@ -119,13 +122,14 @@ def kernel(job: Any, real: Any) -> bool:
                 for x in range(0, width, _STRIP):
                     count = min(_STRIP, width - x)
                     column, span = _span(across, x, count)
+                    mended = False
                     for row in range(rows):
-                        _sum_down(
+                        mended |= _sum_down(
                             job, deep, down, z, y + row, column, span, ahead(sums, row * LANES), room, base + rows_at
                         )
                         prefetch_target(job, count, z, y + row, job.valid_low_x + x)
                         _prefetch_rows(job, deep, down, z, y + row + LANES, column, span)
-                    _sum_across(job, across, x, count, column, span, sums, room, block, planes, row_pitch)
+                    _sum_across(job, across, x, count, column, span, sums, room, block, planes, row_pitch, mended)
                     for row in range(rows):
                         finish(job, ahead(planes, row * row_pitch), count, z, y + row, job.valid_low_x + x)
     finish_margin(job, planes)
@@ -157,15 +161,18 @@ def _prefetch_rows(job: Any, deep: _Taps, down: _Taps, z: int, y: int, column: i
 @inlined
 def _sum_down(
     job: Any, deep: _Taps, down: _Taps, z: int, y: int, column: int, span: int, sums: Pointer, room: int, scratch: int
-) -> None:
+) -> bool:
+    """Says whether a cubic filter met a value that is not finite. A linear one has only positive weights."""
     rows, weights = pointer(scratch, np.int64), pointer(scratch + 8 * deep.most * down.most, sums)
     z, y, taps = z - job.valid_low_z, y - job.valid_low_y, 0
     for j in range(deep.length[z]):
         for k in range(down.length[y]):
             rows[taps] = job.source + (deep.first[z] + j) * job.source_z + (down.first[y] + k) * job.source_y
             weights[taps] = deep.weights[z * deep.most + j] * down.weights[y * down.most + k]
-            taps += 1
+            taps += weights[taps] != 0
     sum_rows(job, rows, weights, taps, column, span, sums, _BLOCK, room)
+    wary = has_floats(job) and parameters(job)[0] == CUBIC
+    return wary and mend_sums(job, rows, weights, taps, column, span, sums, _BLOCK, room)  # type: ignore[no-any-return]
 
 
 @with_short_loops
@@ -181,6 +188,7 @@ def _sum_across(
     block: Pointer,
     planes: Pointer,
     row_pitch: int,
+    mended: bool,
 ) -> None:
     channels = job.source_channels
     first, along, across = sum_layout(job, span, room)
@@ -194,7 +202,14 @@ def _sum_across(
                 ahead(taps.weights, i * taps.most),
                 ahead(sums, first * LANES + (taps.first[i] - column) * along),
             )
-            if channels == 3:
+            if mended:
+                for c in range(channels):
+                    total = splat(0, sums)
+                    for k in range(taps.length[i]):
+                        if weights[k]:
+                            total = add_tap(load(values, k * along + c * across), weights[k], total)
+                    store(block, c * _BLOCK + lane * LANES, total)
+            elif channels == 3:
                 w = weights[0]
                 r, g, b = load(values, 0) * w, load(values, across) * w, load(values, 2 * across) * w
                 for k in range(1, taps.length[i]):

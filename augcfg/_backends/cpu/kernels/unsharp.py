@@ -10,6 +10,7 @@ from augcfg._backends.cpu.kernels.finishing import SLACK, aligned, finish, finis
 from augcfg._backends.cpu.kernels.functions import clamp
 from augcfg._backends.cpu.kernels.linking import compiled, inlined
 from augcfg._backends.cpu.kernels.memory import ahead, allocate, item_size, load, parameters, pointer, release, store
+from augcfg._backends.cpu.kernels.nonfinite import has_floats, is_finite
 from augcfg._backends.cpu.kernels.planes import PITCH, RUN, plane_bytes
 from augcfg._backends.cpu.kernels.simd import LANES, Pointer, absolute, fma, select, splat
 from augcfg._backends.tables import REFLECT_101, UNSHARP_WINDOW
@@ -76,9 +77,12 @@ def _blur_down(job: Any, rings: Pointer, ring: int, y: int, out: Pointer, count:
 def _find_detail(job: Any, rings: Pointer, planes: Pointer, y: int, count: int, radius: int) -> None:
     source, details, threshold = _row(job, rings, _SOURCE, y), _row(job, rings, _DETAIL, y), parameters(job)[1]
     _blur_down(job, rings, _ACROSS, y, planes, count + 2 * radius, radius)
+    floats = has_floats(job)
     for c in range(job.source_channels):
         for i in range(c * PITCH, c * PITCH + count + 2 * radius, LANES):
             detail = load(source, i + radius) - load(planes, i)
+            if floats:
+                detail = select(is_finite(detail), detail, 0)
             store(details, i, detail)
             store(planes, i, select(absolute(detail) > threshold, splat(1, planes), 0))
     _blur(job, planes, 0, 1, _row(job, rings, _MASK, y), count)
@@ -87,10 +91,11 @@ def _find_detail(job: Any, rings: Pointer, planes: Pointer, y: int, count: int, 
 @inlined
 def _add_detail(job: Any, rings: Pointer, planes: Pointer, y: int, count: int, radius: int) -> None:
     source, details, values = _row(job, rings, _SOURCE, y), _row(job, rings, _DETAIL, y), parameters(job)
-    amount, low, high = values[0], values[2], values[3]
+    amount, low, high, floats = values[0], values[2], values[3], has_floats(job)
     _blur_down(job, rings, _MASK, y, planes, count, radius)
     for c in range(job.source_channels):
         for i in range(c * PITCH, c * PITCH + count, LANES):
             value = load(source, i + 2 * radius)
             sharp = clamp(fma(load(details, i + radius), amount, value), low, high)
-            store(planes, i, fma(load(planes, i), sharp - value, value))
+            sharp = fma(load(planes, i), sharp - value, value)
+            store(planes, i, select(is_finite(value), sharp, value) if floats else sharp)

@@ -1,6 +1,7 @@
 """Interpolating warps.
 
 A value is its nearest-below tap plus the weighted differences of the others from it, so a flat area stays exactly flat.
+Differences of infinities are NaN, so a value that is not finite is made again as a plain weighted sum.
 """
 
 from typing import Any
@@ -31,6 +32,7 @@ from augcfg._backends.cpu.kernels.memory import (
     release,
     store,
 )
+from augcfg._backends.cpu.kernels.nonfinite import add_tap, all_finite, has_floats, is_finite
 from augcfg._backends.cpu.kernels.planes import PITCH, RUN, plane_bytes
 from augcfg._backends.cpu.kernels.simd import (
     LANES,
@@ -45,7 +47,7 @@ from augcfg._backends.cpu.kernels.simd import (
     splat,
 )
 from augcfg._backends.tables import CUBIC, LINK_FILL, LINK_POLICY, NEAREST, PAD
-from augcfg._core.geometry import NEAREST_BIAS
+from augcfg._core.geometry import LEAST_SHARE, NEAREST_BIAS
 
 # For each axis and tap: a vector of byte offsets, one of weights, and one that is 1 inside the input.
 _WEIGHTS, _INSIDE, _TAP = LANES, 2 * LANES, 3 * LANES
@@ -83,8 +85,9 @@ def kernel(job: Any, real: Any) -> bool:
 
 @inlined
 def _cubic(distance: Vector) -> Vector:
+    """In factors, so that a weight near 0 is not lost in rounding."""
     x = absolute(distance)
-    return select(x < 1, fma(fma(x, 1.5, -2.5), x * x, 1), fma(fma(fma(x, -0.5, 2.5), x, -4), x, 2))
+    return (1 - x) * select(x < 1, fma(fma(x, -1.5, 1), x, 1), (x - 2) * fma(x, 0.5, -1))
 
 
 @inlined
@@ -129,7 +132,31 @@ def _sample_any(job: Any, point: Pointer, taps: Pointer, planes: Pointer) -> Non
         for c in range(channels):
             store(planes, c * PITCH, splat(fill[c], planes))
         return
-    bases, code, gap = ahead(planes, job.most_channels * PITCH), job.source_type, job.source_c
+    spare = ahead(planes, job.most_channels * PITCH)
+    _add_taps(job, taps, fill, planes, spare, False)
+    if has_floats(job) and kind != NEAREST:
+        total = load(planes, 0)
+        for c in range(1, channels):
+            total += load(planes, c * PITCH)
+        if not all_finite(total):
+            _mend(job, taps, fill, planes, spare)
+
+
+@compiled
+def _mend(job: Any, taps: Pointer, fill: Pointer, planes: Pointer, spare: Pointer) -> None:
+    for c in range(job.source_channels):
+        store(spare, c * PITCH, splat(0, spare))
+    _add_taps(job, taps, fill, spare, spare, True)
+    for c in range(job.source_channels):
+        first = load(planes, c * PITCH)
+        store(planes, c * PITCH, select(is_finite(first), first, load(spare, c * PITCH)))
+
+
+@inlined
+def _add_taps(job: Any, taps: Pointer, fill: Pointer, planes: Pointer, bases: Pointer, plain: bool) -> None:
+    kind, channels, deep = int(parameters(job)[0]), job.source_channels, job.ndim == 3
+    along, down, through = taps, ahead(taps, CUBIC * _TAP), ahead(taps, 2 * CUBIC * _TAP)
+    code, gap = job.source_type, job.source_c
     for j in range(kind if deep else 1):
         for k in range(kind):
             row, row_weight, row_inside = _tap(down, k, planes)
@@ -145,7 +172,11 @@ def _sample_any(job: Any, point: Pointer, taps: Pointer, planes: Pointer) -> Non
                 )
                 for c in range(channels):
                     value = select(exists, read_each(at, c * gap, code, planes), fill[c])
-                    if j + k + m == 0:
+                    if plain:
+                        total = load(planes, c * PITCH)
+                        counts = is_finite(value) | (absolute(weight) > LEAST_SHARE)
+                        value = select(counts, add_tap(value, weight, total), total)
+                    elif j + k + m == 0:
                         store(bases, c * PITCH, value)
                     else:
                         total = load(planes, c * PITCH)

@@ -18,6 +18,12 @@ template <class T> INLINE T most(T a, T b) { return a > b ? a : b; }
 template <class T> INLINE T clamped(T value, T low, T high) { return value < low ? low : value > high ? high : value; }
 INLINE real blend(real a, real b, real weight) { return fma(b - a, weight, a); }
 INLINE float infinity() { return __uint_as_float(0x7F800000); }
+INLINE bool is_finite(real value) { return fabs(value) < infinity(); }
+
+// `fma`, but an infinity keeps its sign, so that a negative weight cannot make `inf - inf`.
+INLINE real add_tap(real value, real weight, real total) {
+    return fma(value, weight > 0 || is_finite(value) ? weight : 1, total);
+}
 
 INLINE const double* parameters(const Job& job) { return (const double*)(&job + 1); }
 
@@ -41,10 +47,10 @@ INLINE u32 pixel_hash(u32 key_low, u32 key_high, u32 stream, u32 place) {
     return x ^ x >> 16;
 }
 
-// Keys' kernel with a = -0.5, or the triangle.
+// Keys' kernel with a = -0.5, or the triangle. It is in factors, so that a weight near 0 is not lost in rounding.
 INLINE real filter_weight(real distance, int taps) {
     real x = fabs(distance);
     if (taps == LINEAR) return most<real>(1 - x, 0);
-    if (x < 1) return fma(fma(x, (real)1.5, (real)-2.5), x * x, (real)1);
-    return x < 2 ? fma(fma(fma(x, (real)-0.5, (real)2.5), x, (real)-4), x, (real)2) : 0;
+    if (x < 1) return (1 - x) * fma(fma(x, (real)-1.5, (real)1), x, (real)1);
+    return x < 2 ? (1 - x) * ((x - 2) * fma(x, (real)0.5, (real)-1)) : 0;
 }

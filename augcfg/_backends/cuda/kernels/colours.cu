@@ -21,14 +21,19 @@ struct Hue {
     }
 };
 
+INLINE bool has_hue(Pixel& v) { return is_finite(v[0]) && is_finite(v[1]) && is_finite(v[2]); }
+INLINE real or_nan(real extreme, real value) { return value == value ? extreme : value; }
+
 INLINE void shift_hue(Pixel& v, real sixths) {
+    if (!has_hue(v)) return;
     Hue hue = Hue::of(v);
     hue.sixths += sixths;
     hue.store(v);
 }
 
 INLINE void to_hsv(Pixel& v) {
-    const Hue hue = Hue::of(v);
+    Hue hue = Hue::of(v);
+    if (!has_hue(v)) hue = {0, or_nan(or_nan(or_nan(hue.top, v[0]), v[1]), v[2]), 0};
     v[0] = (hue.sixths < 0 ? hue.sixths + 6 : hue.sixths) * (real)(1.0 / 6);
     v[1] = hue.top > 0 ? hue.chroma / hue.top : 0;
     v[2] = hue.top;
@@ -42,6 +47,7 @@ INLINE void from_hsv(Pixel& v, real limit) {
 INLINE void extremes(Pixel& v, int channels, int among) {
     real top = v[0], bottom = top;
     EACH_CHANNEL(c, among) top = most(top, v[c]), bottom = least(bottom, v[c]);
+    EACH_CHANNEL(c, among) top = or_nan(top, v[c]), bottom = or_nan(bottom, v[c]);
     EACH_CHANNEL(c, channels + 2) if (c >= channels) v[c] = c == channels ? top : bottom;
 }
 

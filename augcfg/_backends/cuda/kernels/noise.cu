@@ -69,8 +69,10 @@ APART real poisson_count(const double* own, float value, u32 first, u32 second) 
 INLINE void poisson(const double* q, Position at, Pixel& v, int channels) {
     const Noise noise(q);
     const u32 place = noise.place(at);
+    const double* own = q + NOISE_LENGTH;
     EACH_CHANNEL(c, channels) {
-        v[c] = poisson_count(q + NOISE_LENGTH, v[c], noise.hash(place, c, 0), noise.hash(place, c, 1));
+        if (own[3] && !(v[c] >= 0 && is_finite(v[c]))) v[c] *= (real)(own[0] * own[2]);
+        else v[c] = poisson_count(own, v[c], noise.hash(place, c, 0), noise.hash(place, c, 1));
     }
 }
 

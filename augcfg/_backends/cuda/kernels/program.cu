@@ -13,7 +13,7 @@ INLINE void mix_channels(const double* q, Values& v, int channels) {
         EACH_PIXEL(p) totals[p] = row[channels];
         EACH_CHANNEL(c, channels) {
             real weight = row[c];
-            EACH_PIXEL(p) totals[p] = fma(v[p][c], weight, totals[p]);
+            if (weight != 0) EACH_PIXEL(p) totals[p] = fma(v[p][c], weight, totals[p]);
         }
         EACH_PIXEL(p) mixed[p][o] = totals[p];
     }
@@ -34,9 +34,17 @@ INLINE void select_channels(const double* q, Pixel& v) {
     EACH_CHANNEL(o, outputs) v[o] = chosen[o];
 }
 
+INLINE real narrowed(real value, bool narrows) { return narrows ? (float)value : value; }
+
+INLINE void quantize(const double* q, Pixel& v, int channels) {
+    EACH_CHANNEL(c, channels) v[c] = floor(narrowed(v[c] / (real)q[c], q[channels])) * (real)q[c];
+}
+
 INLINE void linear_above(const double* q, Pixel& v, int channels) {
+    const bool narrows = q[3 * channels];
     EACH_CHANNEL(c, channels) {
-        if ((float)v[c] >= (float)q[c]) v[c] = fma(v[c], (real)q[channels + c], (real)q[2 * channels + c]);
+        const bool above = narrowed(v[c], narrows) >= narrowed(q[c], narrows);
+        if (above) v[c] = fma(v[c], (real)q[channels + c], (real)q[2 * channels + c]);
     }
 }
 
@@ -50,7 +58,7 @@ INLINE void power(const double* q, Pixel& v, int channels) {
 APART Pixel run_on_pixel(int opcode, const double* q, Position at, Pixel v, int channels) {
     switch (opcode) {
         case OP_SELECT: select_channels(q, v); break;
-        case OP_QUANTIZE: EACH_CHANNEL(c, channels) v[c] = floorf(v[c] / (real)q[c]) * (real)q[c]; break;
+        case OP_QUANTIZE: quantize(q, v, channels); break;
         case OP_LINEAR_ABOVE: linear_above(q, v, channels); break;
         case OP_POWER: power(q, v, channels); break;
         case OP_EXTREMES: extremes(v, channels, q[0]); break;
@@ -82,7 +90,7 @@ INLINE void run_program(const Job& job, const Tile& tile, Values& v) {
             }
             case OP_MIX: mix_channels(q, v, channels); break;
             case OP_BLEND_WITH_MEAN: blend_with_mean(q, v, channels); break;
-            case OP_ROUND: EACH_CHANNEL(c, channels) EACH_PIXEL(p) v[p][c] = rintf(v[p][c]); break;
+            case OP_ROUND: EACH_CHANNEL(c, channels) EACH_PIXEL(p) v[p][c] = rint(narrowed(v[p][c], q[0])); break;
             case OP_SHIFT_HUE: EACH_PIXEL(p) shift_hue(v[p], 6 * q[0]); break;
             case OP_SALT_AND_PEPPER: salt_and_pepper(q, tile, v, channels); break;
             default: EACH_PIXEL(p) v[p] = run_on_pixel(opcode, q, {tile.z, tile.y(p), tile.x(p)}, v[p], channels);

@@ -5,7 +5,7 @@
 struct Quad { real c[QUAD]; };
 
 INLINE void add_scaled(Quad& total, const Quad& value, real weight) {
-    EACH_OF_QUAD(c) total.c[c] = fma(value.c[c], weight, total.c[c]);
+    EACH_OF_QUAD(c) total.c[c] = add_tap(value.c[c], weight, total.c[c]);
 }
 
 // The channels from `first` on, and how many of them the source has.

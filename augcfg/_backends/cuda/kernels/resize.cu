@@ -1,5 +1,7 @@
 // Separable resizing, with or without antialiasing. Taps outside the input are dropped, and the rest renormalised.
 
+constexpr real LEAST_TAP = WIDE ? LEAST_WEIGHT : 0x1p-22;  // In `float`, a distance of 1 may be this far off.
+
 struct Resizing {
     const Job& job;
     const Tile& tile;
@@ -30,7 +32,8 @@ struct Resizing {
     }
 
     INLINE real weight(int axis, const Span& span, int k) const {
-        return filter_weight((k + span.phase) * on_axis(axis, shrinks[0], shrinks[1], shrinks[2]), taps) * span.gain;
+        const real raw = filter_weight((k + span.phase) * on_axis(axis, shrinks[0], shrinks[1], shrinks[2]), taps);
+        return fabs(raw) > LEAST_TAP ? raw * span.gain : 0;
     }
 
     INLINE i64 offset(int axis, int index) const {

@@ -67,7 +67,7 @@ INLINE void add_filtered(const Filter& filter, const Reader& read, const Tile& t
                     const real weight = tap_weight(filter, 1, row, i - first) * layer_weight;
                     if (weight == 0) continue;
                     EACH_OF_QUAD(c) if (c < read.count) {
-                        out[p].c[c] = fma(filtered[c][i - from][column], weight, out[p].c[c]);
+                        out[p].c[c] = add_tap(filtered[c][i - from][column], weight, out[p].c[c]);
                     }
                 }
             }

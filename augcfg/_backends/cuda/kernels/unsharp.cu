@@ -36,9 +36,9 @@ INLINE void work(const Job& job, u32 piece, real* scratch) {
                 out[p] = read(source_of(job, tile.z, tile.top + row, tile.left + column, REFLECT_101));
                 int bits = 0;
                 EACH_OF_QUAD(c) {
-                    const real value = out[p].c[c], detail = value - blurred[p].c[c];
+                    const real value = out[p].c[c], lead = value - blurred[p].c[c], detail = is_finite(lead) ? lead : 0;
                     bits |= (fabs(detail) > threshold) << c;
-                    gains[p].c[c] = clamped(fma(detail, amount, value), low, high) - value;
+                    gains[p].c[c] = is_finite(value) ? clamped(fma(detail, amount, value), low, high) - value : 0;
                 }
                 if (part < 4) strong[(row + radius) * MASK_SIDE + column + radius] = bits;
             }

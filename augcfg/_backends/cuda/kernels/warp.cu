@@ -1,6 +1,7 @@
 // Interpolating warps.
 //
 // A value is its nearest-below tap plus the weighted differences of the others from it, so a flat area stays flat.
+// Differences of infinities are NaN, so a value that is not finite is replaced by the plain weighted sum.
 
 // A tap of no weight adds nothing, even if it is NaN.
 INLINE void add_difference(Quad& total, const Quad& value, const Quad& base, real weight) {
@@ -42,7 +43,7 @@ template <class Reader> APART Quad sample_any(const Job& job, int first_channel,
     const Taps down(at.y, job.skipped_y, job.height, job.source_y, kind, policy);
     const Taps through(at.z, job.skipped_z, job.depth, job.source_z, job.ndim == 3 ? kind : NEAREST, policy);
     const Quad fill = read.of(link + LINK_FILL);
-    Quad base = {}, total = {};
+    Quad base = {}, total = {}, plain = {};
     ROLLED for (int k = 0; k < through.count; k++) {
         const Tap layer = through[k];
         ROLLED for (int j = 0; j < kind; j++) {
@@ -51,11 +52,16 @@ template <class Reader> APART Quad sample_any(const Job& job, int first_channel,
                 const Tap column = along[i];
                 const bool inside = layer.inside && row.inside && column.inside;
                 const Quad value = inside ? read(job.source + layer.offset + row.offset + column.offset) : fill;
+                const real weight = layer.weight * row.weight * column.weight;
                 if (i + j + k == 0) base = total = value;
-                else add_difference(total, value, base, layer.weight * row.weight * column.weight);
+                else add_difference(total, value, base, weight);
+                EACH_OF_QUAD(c) if (is_finite(value.c[c]) || fabs(weight) > (real)LEAST_SHARE) {
+                    plain.c[c] = add_tap(value.c[c], weight, plain.c[c]);
+                }
             }
         }
     }
+    EACH_OF_QUAD(c) if (!is_finite(total.c[c])) total.c[c] = plain.c[c];
     return total;
 }
 
@@ -73,7 +79,8 @@ template <class Reader> INLINE Quad sample(const Job& job, const Reader& read, P
     add_difference(total, b, a, (1 - below) * right);
     add_difference(total, c, a, below * (1 - right));
     add_difference(total, d, a, below * right);
-    return total;
+    if (is_finite(total.c[0] + total.c[1] + total.c[2] + total.c[3])) return total;
+    return sample_any<Reader>(job, read.first, at);
 }
 
 INLINE void work(const Job& job, u32 piece, real* scratch) {
@@ -86,7 +93,7 @@ INLINE void work(const Job& job, u32 piece, real* scratch) {
                 add_scaled(total, read.of(fill), left * (1 - share));
                 left *= share;
             });
-            if (left > 0) add_scaled(total, sample(job, read, at), left);
+            if (left > (real)LEAST_WEIGHT) add_scaled(total, sample(job, read, at), left);
             return total;
         });
     });
