@@ -2,7 +2,7 @@
 # Follows nnU-Net v2 (Isensee et al.): nnUNetTrainer.get_training_transforms in github.com/MIC-DKFZ/nnUNet.
 # It differs in three ways. Rotation is about the depth axis only. Channels share their draws. And intensities are
 # fractions of full scale, not z-scores: scale floats to 0..1, or set input.min_value and input.max_value to the
-# scanner's range, such as -1024 and 3071 for CT.
+# scanner's range, such as -1024 and 3071 for CT, over which gamma then runs. For z-scores, set input.clamp to false.
 version: 1
 description: CT and MRI segmentation, after nnU-Net. Rotation, zoom, noise, blur, low resolution, intensity and mirrors.
 steps:

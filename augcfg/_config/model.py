@@ -56,6 +56,8 @@ class InputOptions(Model):
     """Full scale. By default the top of an integer type or of a file's stated depth, and 1 for floats."""
     min_value: Annotated[float, Field(ge=-LARGEST, le=LARGEST)] | None = None
     """The lower clamp. By default 0, or the minimum of a signed integer type."""
+    clamp: bool | None = None
+    """Whether colour and noise steps clamp floats to the range, as they do by default. False lets z-scores through."""
     max_pixels: Annotated[int, Field(ge=1, le=2**62), BeforeValidator(_whole)] = 2**30
     """The most pixels in any one array, decoded or produced."""
     exif_orientation: bool = True

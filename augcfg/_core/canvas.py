@@ -1,6 +1,7 @@
 """What an operator knows of the data at its place in the pipeline: everything but the pixels."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,8 +10,8 @@ from augcfg._core.dtypes import default_range, limits
 from augcfg._core.errors import InputError
 from augcfg._core.geometry import MAX_COORDINATE, Move, Resample, Resize, TakeFrames, Warp
 from augcfg._core.instructions import Clamp, channels_after
-from augcfg._core.numbers import DType, Nums, require
-from augcfg._core.primitives import Convolve, Pointwise, Primitive
+from augcfg._core.numbers import DType, Nums, largest, require
+from augcfg._core.primitives import Convolve, Lowered, Pointwise, Primitive
 
 _LUMA = 0.2989, 0.587, 0.114
 _TOO_FAR = "coordinates reach {:g}; they must be finite and within ±2^30"
@@ -31,6 +32,26 @@ class Canvas:
     kind: Literal["image", "video", "volume", "points"] = "image"
     axis_names: str = "HWC"
     """The axes of the array as it was passed."""
+    clamps_floats: bool = True
+    """`input.clamp`."""
+    min_stated: bool = False
+    """Whether `min_value` comes from the config, and so says where the data starts, or only from a type."""
+    rescaled: bool = False
+    """Whether `to_float` has taken the range out of the input's units."""
+
+    @property
+    def unclamped(self) -> bool:
+        return not self.clamps_floats and self.dtype.kind == "f"
+
+    @property
+    def black(self) -> float:
+        """Where light starts, for curves and colour spaces: at 0, unless a stated range starts below it."""
+        return self.min_value if self.min_stated and self.min_value < 0 else 0.0
+
+    @property
+    def narrows(self) -> bool:
+        """Whether thresholds may compare in `float32`, which 32-bit integers overflow."""
+        return self.dtype.kind == "f" or self.dtype.itemsize < 4
 
     @property
     def centre(self) -> Nums:
@@ -54,7 +75,9 @@ class Canvas:
         return most if self.dtype.kind == "f" else min(max(math.floor(self.span) + 1, 2), most)
 
     def clamp(self) -> Clamp:
-        """The clamp that ends a colour or noise step. It lies within the type, since fused steps do not saturate."""
+        """The clamp that ends a colour or noise step. It lies within an integer type, as fusion does not saturate."""
+        if self.dtype.kind == "f" and (self.max_value is None or not self.clamps_floats):
+            return Clamp(-math.inf, math.inf)
         least, most = limits(self.dtype)
         if self.max_value is None:
             return Clamp(least, most)
@@ -65,6 +88,13 @@ class Canvas:
         """What ends a step that keeps to the span by itself: nothing, unless a stated range is wider than the type."""
         least, most = limits(self.dtype)
         return () if least <= self.min_value and (self.max_value or most) <= most else (Clamp(least, most),)
+
+    def require_clamp(self, what: str, otherwise: str = "") -> None:
+        if self.unclamped:
+            raise InputError(
+                f"{what} has a meaning only within a range, and input.clamp is false; {otherwise}leave it out, or set "
+                "input.min_value and input.max_value to the data's range in place of input.clamp"
+            )
 
     def luma(self) -> tuple[float, ...]:
         """Each channel's weight in grey: Rec. 601 for colour, with a fourth channel as alpha, or else equal."""
@@ -117,10 +147,26 @@ class Canvas:
         if dtype.kind != "f":
             # Values are not rescaled, so full scale stays, unless it came from a float type or no longer fits.
             low, top = default_range(dtype)
-            stated = self.min_value != default_range(self.dtype)[0]
-            self.min_value = max(self.min_value, low) if stated else low
+            # The lower clamp goes with it, unless it is in the data's own units and not a fraction of 1.
+            fraction = self.max_value == 1.0 and (self.rescaled or abs(self.min_value) <= 1)
+            if fraction or self.max_value is None or self.min_value == default_range(self.dtype)[0]:
+                self.min_value, self.min_stated = low, False
+            self.min_value = max(self.min_value, low)
             self.max_value = top if self.max_value in (None, 1.0) else min(self.max_value or top, top)
         self.dtype = dtype
+
+
+def float_clamp(primitives: Iterable[Lowered], dtype: DType) -> tuple[str, Clamp] | None:
+    """The first step that holds floats to a range, and that range. `dtype` is the input's."""
+    for item in primitives:
+        primitive = item.primitive
+        if isinstance(primitive, (Pointwise, Convolve)) and primitive.dtype is not None:
+            dtype = primitive.dtype
+        if isinstance(primitive, Pointwise) and primitive.program and dtype.kind == "f":
+            last = primitive.keeps_to or primitive.program[-1]
+            if isinstance(last, Clamp) and largest(last.high) < math.inf:
+                return item.step, last
+    return None
 
 
 def in_words(size: Nums, frames: int | None = None) -> str:

@@ -81,7 +81,7 @@ class _Checker:
                 case Mix(rows):
                     what = "each row of Mix, a weight a channel and then an offset,"
                     item = Mix(self._rows(what, _listed("Mix's rows", rows), channels + 1))
-                case Clamp(low, high):
+                case Clamp(low, high) if not (np.all(low == -np.inf) and np.all(high == np.inf)):
                     item = Clamp(*self._numbers("Clamp", (low, high), 2))
                 case _ if not isinstance(item, Instruction):
                     raise InputError(f"Pointwise takes instructions such as Linear, not a {type(item).__name__}")

@@ -79,6 +79,8 @@ class Planner:
             source.bgr,
             kind,
             source.axis_names,
+            self.config.input.clamp is not False,
+            self._min_value is not None,
         )
 
     def plan(

@@ -9,7 +9,7 @@ from augcfg._core.draws import Draws
 from augcfg._core.dtypes import cast
 from augcfg._core.geometry import Interpolation, Resize
 from augcfg._core.numbers import Array, maximum, require, rint
-from augcfg._core.primitives import Host
+from augcfg._core.primitives import Host, Pointwise
 from augcfg._core.values import Value
 from augcfg.ops._arguments import Numeric
 from augcfg.ops._base import Lowering, Operator
@@ -66,12 +66,15 @@ class JpegArtifacts(NeedsFullScale):
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         canvas.require_flat()
+        canvas.require_clamp("JPEG compression")
         for extent in canvas.size:
             require(extent <= _LONGEST_JPEG_SIDE, "a JPEG's sides are at most 65500, not {}; crop first", extent)
         colors = "BGR" if canvas.bgr else "RGB"
         yield Host(
             _recompress, (draw.value("quality"), str(self.subsampling), colors, canvas.min_value, canvas.full_scale)
         )
+        if canvas.dtype.kind == "f":
+            yield Pointwise((canvas.clamp(),))  # The codec has clamped; this lets `float_clamp` know.
 
 
 def _recompress(frame: Array, quality: int, subsampling: str, colors: str, low: float, high: float) -> Array:

@@ -9,15 +9,15 @@ from augcfg._core.primitives import Pointwise
 from augcfg._core.values import Value
 from augcfg.ops._arguments import NonNegative, Numeric
 from augcfg.ops._base import Lowering, Operator
-from augcfg.ops._curves import times
+from augcfg.ops._curves import light_span, on_light, times
 from augcfg.ops._strengths import NeedsFullScale
 
 
 class ShotNoise(NeedsFullScale):
     """Photon noise: each value's light, `(v / full scale) ** gamma`, becomes a Poisson count of steps of `scale`.
 
-    Albumentations' `ShotNoise`. Above a mean of 32, counts come from a normal draw corrected for skew. Negative values
-    hold no light, and become 0.
+    Albumentations' `ShotNoise`. Above a mean of 32, counts come from a normal draw corrected for skew. Light starts
+    at 0, or at a negative `input.min_value`. Values below that are raised to it, or with `input.clamp: false` stay.
     """
 
     examples = (
@@ -32,10 +32,11 @@ class ShotNoise(NeedsFullScale):
     """The image's encoding: 1 for linear data."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        top, scale, gamma, clamp = canvas.full_scale, draw.value("scale"), draw.value("gamma"), canvas.clamp()
+        top, scale, gamma, clamp = light_span(canvas), draw.value("scale"), draw.value("gamma"), canvas.clamp()
         channels = canvas.channels
-        count, encode = Poisson(draw.noise_key(), 1 / top, gamma, 1 / scale), Power((1 / gamma,) * channels)
-        yield Pointwise((clamp, count, times(scale, channels), encode, times(top, channels), clamp))
+        count = Poisson(draw.noise_key(), 1 / top, gamma, 1 / scale, canvas.unclamped)
+        program = count, times(scale, channels), Power((1 / gamma,) * channels), times(top, channels)
+        yield Pointwise((clamp, *on_light(program, canvas), clamp))
 
 
 class MultiplicativeNoise(Operator):

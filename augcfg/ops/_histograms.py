@@ -16,6 +16,7 @@ from augcfg._core.values import Value
 from augcfg.ops import _spaces as spaces
 from augcfg.ops._arguments import Number, Numeric
 from augcfg.ops._base import Lowering
+from augcfg.ops._curves import from_black, light_span, on_light
 from augcfg.ops._hues import require_color
 from augcfg.ops._strengths import NeedsFullScale
 
@@ -29,7 +30,7 @@ class AutoContrast(NeedsFullScale):
 
     `linear` is Pillow's and torchvision's `autocontrast`, rounded where they truncate. `cdf` is the default of
     Albumentations' `AutoContrast`, which puts a cutoff's lower end one level higher and also skips the channel numbered
-    `ignore`. Integers are counted exactly, and floats in 65,536 bins.
+    `ignore`. Integers of up to 16 bits are counted exactly, and other types in 65,536 bins.
     """
 
     examples = ({}, {"cutoff": {"uniform": [0, 0.1], "per": "frame"}, "method": "cdf", "ignore": 0})
@@ -53,7 +54,8 @@ class AutoContrast(NeedsFullScale):
 class Equalize(NeedsFullScale):
     """Flattens the histogram of each channel, or of luma.
 
-    Integers are counted exactly and floats in 65,536 bins, where Albumentations and torchvision round both to 8 bits.
+    Integers of up to 16 bits are counted exactly and other types in 65,536 bins, where Albumentations and torchvision
+    round all to 8 bits.
     """
 
     examples = ({}, {"method": "pillow"}, {"per_channel": False})
@@ -70,12 +72,13 @@ class Equalize(NeedsFullScale):
             yield from through_tables(of_channels(canvas, rule), canvas)
             return
         require_color(canvas, "`per_channel: false`", ", or 1")
-        top, layout = canvas.full_scale, (canvas.bgr, canvas.channels)
+        canvas.require_clamp("a histogram")
+        top, layout = light_span(canvas), (canvas.bgr, canvas.channels)
         histogram = Histogram(1, 256, 0.0, 255 / top, rule)
-        yield Measure(spaces.binned_luma(top, *layout), histogram)
+        yield Measure((*from_black(canvas), *spaces.binned_luma(top, *layout)), histogram)
         lookup = Lookup(histogram, smooth=top != 255 or canvas.dtype.kind == "f")
         there, back = spaces.to_ycbcr(0.0, *layout, exact=True), spaces.from_ycbcr(0.0, *layout, exact=True)
-        yield Pointwise((*there, lookup, *back, canvas.clamp()))
+        yield Pointwise((*on_light((*there, lookup, *back), canvas), canvas.clamp()))
 
 
 class Clahe(NeedsFullScale):
@@ -111,15 +114,16 @@ class Clahe(NeedsFullScale):
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         canvas.require_pixels()
-        top, layout, limit = canvas.full_scale, (canvas.bgr, canvas.channels), draw.value("clip_limit")
+        canvas.require_clamp("a histogram")
+        top, layout, limit = light_span(canvas), (canvas.bgr, canvas.channels), draw.value("clip_limit")
         if self.per_channel or canvas.channels not in (3, 4):
             histogram = self._tiled(of_channels(canvas, "clahe", self.bins), canvas, limit)
             yield from through_tables(histogram, canvas, smooth=canvas.dtype.kind == "f" or histogram.scale != 1)
             return
         histogram = self._tiled(Histogram(1, 256, 0.0, 255 / top, "clahe"), canvas, limit)
-        yield Measure(spaces.binned_lightness(top, *layout), histogram)
-        lookup = Lookup(histogram, smooth=True)
-        yield Pointwise((*spaces.to_lab(top, *layout), lookup, *spaces.from_lab(top, *layout), canvas.clamp()))
+        yield Measure((*from_black(canvas), *spaces.binned_lightness(top, *layout)), histogram)
+        program = *spaces.to_lab(top, *layout), Lookup(histogram, smooth=True), *spaces.from_lab(top, *layout)
+        yield Pointwise((*on_light(program, canvas), canvas.clamp()))
 
     def _tiled(self, histogram: Histogram, canvas: Canvas, limit: Num) -> Histogram:
         (*depth, height, width), (rows, columns) = canvas.size, self.tiles
@@ -133,10 +137,11 @@ class Clahe(NeedsFullScale):
 
 def of_channels(canvas: Canvas, rule: Rule, most_bins: int = _MOST_BINS) -> Histogram:
     """A histogram of every channel, over the whole range."""
+    canvas.require_clamp("a histogram")
     bins = canvas.levels(most_bins)
     return Histogram(canvas.channels, bins, canvas.min_value, (bins - 1) / canvas.span, rule)
 
 
 def through_tables(histogram: Histogram, canvas: Canvas, smooth: bool = False) -> Lowering:
     yield Measure((), histogram)
-    yield Pointwise((Lookup(histogram, smooth), *canvas.within_type()))
+    yield Pointwise((Lookup(histogram, smooth), *canvas.within_type()), keeps_to=canvas.clamp())

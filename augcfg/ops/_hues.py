@@ -7,14 +7,14 @@ from pydantic import Field
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
 from augcfg._core.errors import InputError
-from augcfg._core.instructions import Extremes, FromHsv, Linear, LinearAbove, Mix, Select, ToHsv
+from augcfg._core.instructions import Clamp, Extremes, FromHsv, Linear, LinearAbove, Mix, Select, ToHsv
 from augcfg._core.numbers import Nums, ever
 from augcfg._core.primitives import Pointwise
 from augcfg._core.values import LARGEST, Value
 from augcfg.ops import _spaces as spaces
 from augcfg.ops._arguments import Number, Numeric
 from augcfg.ops._base import Lowering, Operator
-from augcfg.ops._curves import whole_levels
+from augcfg.ops._curves import light_span, on_light, whole_levels
 from augcfg.ops._spaces import Program
 from augcfg.ops._strengths import HasStrengths
 
@@ -63,6 +63,7 @@ class HsvShift(HasStrengths):
             yield Pointwise((Linear((1.0,), (value,)), canvas.clamp()))
             return
         require_color(canvas, "HSV", ", or 1")
+        canvas.require_clamp("HSV", "use color_jitter, or ")
         saturation = draw.value("saturation_shift")
         shifts = draw.value("hue_degrees") / (-360 if canvas.bgr else 360), saturation, value, 0.0
         shift = LinearAbove(
@@ -72,7 +73,8 @@ class HsvShift(HasStrengths):
         if low:
             up, down = (spaces.on_three((1.0,) * 3, (offset,) * 3, channels) for offset in (-low, low))
             program = up, *program, down
-        yield Pointwise((*(whole_levels(canvas) if ever(saturation > 0) else ()), *program, *canvas.within_type()))
+        rounding = whole_levels(canvas) if ever(saturation > 0) else ()
+        yield Pointwise((*rounding, *program, *canvas.within_type()), keeps_to=canvas.clamp())
 
 
 class Grayscale(Operator):
@@ -116,7 +118,8 @@ class Grayscale(Operator):
             return (Extremes(colors),), (0.0,) * channels + ((1.0, 0.0) if self.method == "max" else (0.5, 0.5))
         if self.method == "lightness" and channels > 1:
             require_color(canvas, "lightness", ", or 1")
-            return spaces.to_lab(canvas.full_scale, canvas.bgr, channels), (1.0, 0.0, 0.0, *alpha)
+            to_lab = spaces.to_lab(light_span(canvas), canvas.bgr, channels)
+            return on_light(to_lab, canvas), (1.0, 0.0, 0.0, *alpha)
         if self.method == "luma" and colors == 3:
             return (), spaces.luma_weights(canvas.bgr) + alpha
         return (), (1 / colors,) * colors + alpha
@@ -125,9 +128,10 @@ class Grayscale(Operator):
 class ConvertColor(Operator):
     """Converts between colour spaces, keeping the type. `gray` has one channel, and drops alpha.
 
-    Each component spans full scale at any depth. `ycbcr` is JPEG's, with full-range Rec. 601 and chroma about the
-    middle (DALI's is limited-range). `hsv` has a whole turn of hue at full scale, as Pillow's. `lab` is OpenCV's 8-bit
-    form of CIELAB, from sRGB: `L / 100` and `(a + 128) / 255`. Later steps take any three channels but `bgr` for RGB.
+    Each component spans full scale at any depth, from 0 or from a negative `input.min_value`. `ycbcr` is JPEG's, with
+    full-range Rec. 601 and chroma about the middle (DALI's is limited-range). `hsv` has a whole turn of hue at full
+    scale, as Pillow's. `lab` is OpenCV's 8-bit form of CIELAB, from sRGB: `L / 100` and `(a + 128) / 255`. Later steps
+    take any three channels but `bgr` for RGB.
     """
 
     examples = (
@@ -159,7 +163,11 @@ class ConvertColor(Operator):
         if source != self.to:
             channels = max(canvas.channels, 3)
             program = _to_rgb(source, canvas, channels) + _from_rgb(self.to, canvas, channels)
-            yield Pointwise((*program, canvas.clamp()) if self.needs_full_scale() else program)
+            if "hsv" in (source, self.to):
+                canvas.require_clamp("HSV", "use ycbcr or lab, or ")
+            if self.needs_full_scale():
+                program = *on_light(program, canvas, 1 if self.to == "gray" else channels), canvas.clamp()
+            yield Pointwise(program)
 
 
 def _to_rgb(space: Space, canvas: Canvas, channels: int) -> Program:
@@ -171,12 +179,12 @@ def _to_rgb(space: Space, canvas: Canvas, channels: int) -> Program:
         case "gray":
             return (Select((0, 0, 0), (0.0,) * 3),)
         case "ycbcr":
-            return *spaces.from_ycbcr(_middle(canvas), False, channels), canvas.clamp()
+            return *spaces.from_ycbcr(_middle(canvas), False, channels), _clamp_of_light(canvas)
         case "hsv":
-            top = canvas.full_scale
+            top = light_span(canvas)
             return spaces.on_three((1 / top, 1 / top, 1.0), (0.0,) * 3, channels), FromHsv(top)
         case "lab":
-            return *spaces.from_lab(canvas.full_scale, False, channels), canvas.clamp()
+            return *spaces.from_lab(light_span(canvas), False, channels), _clamp_of_light(canvas)
 
 
 def _from_rgb(space: Space, canvas: Canvas, channels: int) -> Program:
@@ -189,11 +197,16 @@ def _from_rgb(space: Space, canvas: Canvas, channels: int) -> Program:
             return spaces.to_ycbcr(_middle(canvas), False, channels)
         case "hsv":
             # Hue jumps at red and at grey, so it is a threshold.
-            top = canvas.full_scale
+            top = light_span(canvas)
             return *whole_levels(canvas), ToHsv(), spaces.on_three((top, top, 1.0), (0.0,) * 3, channels)
         case "lab":
-            return spaces.to_lab(canvas.full_scale, False, channels)
+            return spaces.to_lab(light_span(canvas), False, channels)
+
+
+def _clamp_of_light(canvas: Canvas) -> Clamp:
+    clamp = canvas.clamp()
+    return Clamp(clamp.low - canvas.black, clamp.high - canvas.black)
 
 
 def _middle(canvas: Canvas) -> float:
-    return (canvas.full_scale + (canvas.dtype.kind != "f")) / 2
+    return (light_span(canvas) + (canvas.dtype.kind != "f")) / 2

@@ -65,6 +65,9 @@ class Policy(WarpOperator):
 
     def run_one(self, draw: Draws, canvas: Canvas, magnitude: Num, reach: _Reach) -> Lowering:
         canvas.require_flat()
+        for name in "auto_contrast", "equalize":  # Whatever is drawn, so that a run fails at once or never.
+            if name in self.operations:
+                canvas.require_clamp(name, "give `operations`, and ")
         operation = self.operations[settled(draw.integer("operation", 0, len(self.operations) - 1))]
         level, sign = magnitude / (self.bins - 1), where(draw.unit("sign") < 0.5, -1, 1)
         match operation:
@@ -81,7 +84,8 @@ class Policy(WarpOperator):
                 yield _sharpness(1 + level * sign * reach.factor)
                 yield Pointwise((canvas.clamp(),))
             case "posterize":
-                yield posterized(on_colors(rint(8 - level * reach.bits_lost), 16, canvas), canvas)
+                all_bits = 16 if canvas.narrows else 32
+                yield posterized(on_colors(rint(8 - level * reach.bits_lost), all_bits, canvas), canvas)
             case "solarize":
                 yield solarized(on_colors((1 - level) * canvas.full_scale, LARGEST, canvas), canvas)
             case "auto_contrast" | "equalize":

@@ -8,12 +8,12 @@ from pydantic import Field, model_validator
 from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
 from augcfg._core.instructions import BlendWithMean, Instruction, Linear, Power
-from augcfg._core.numbers import Nums, clip, minimum, total
+from augcfg._core.numbers import Nums, clip, minimum, require, total
 from augcfg._core.primitives import Measure, Pointwise
 from augcfg._core.values import Value
 from augcfg.ops._arguments import Numeric, Vector
 from augcfg.ops._base import Lowering, Operator
-from augcfg.ops._curves import MOST_BITS, negative, posterized, solarized, times
+from augcfg.ops._curves import MOST_BITS, light_span, negative, on_light, posterized, solarized, times
 from augcfg.ops._strengths import HasStrengths, NeedsFullScale
 
 _Shared = Annotated[Value, Numeric(rank=1, shared_draw=True)]
@@ -98,7 +98,10 @@ class ChannelShift(HasStrengths):
 
 
 class Gamma(NeedsFullScale):
-    """`full scale × gain × (v / full scale) ** gamma`, clamped. Negative values only take the gain.
+    """`full scale × gain × (v / full scale) ** gamma`, clamped.
+
+    Under a negative `input.min_value` the curve runs from there, not from 0. Values below its start only take the gain,
+    or with `input.clamp: false` its mirror image.
 
     torchvision's `adjust_gamma`, and Albumentations' `RandomGamma` with `gamma_limit / 100`. Both truncate integers,
     where this rounds.
@@ -113,9 +116,11 @@ class Gamma(NeedsFullScale):
     """Multiplies the result."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        top, channels = canvas.full_scale, canvas.channels
-        curve = Power(draw.per_channel("gamma"))
-        yield Pointwise((times(1 / top, channels), curve, times(top * draw.value("gain"), channels), canvas.clamp()))
+        top, channels, power = light_span(canvas), canvas.channels, Power(draw.per_channel("gamma"))
+        # A power leaves negative values alone, so they take their turn while negated.
+        curve = (power, times(-1.0, channels)) * 2 if canvas.unclamped else (power,)
+        program = times(1 / top, channels), *curve, times(top * draw.value("gain"), channels)
+        yield Pointwise((*on_light(program, canvas), canvas.clamp()))
 
 
 class Invert(NeedsFullScale):
@@ -168,13 +173,15 @@ class Posterize(NeedsFullScale):
 
 
 class ToFloat(Operator):
-    """`v / full scale`, as floats whose full scale is 1. Albumentations' `ToFloat`."""
+    """`v / full scale`, as floats whose full scale is 1. Albumentations' `ToFloat`. The lower clamp is divided too."""
 
-    examples = ({}, {"max_value": 100, "dtype": "float16"})
+    examples = ({}, {"max_value": 100, "dtype": "float16"}, {"min_value": -50, "max_value": 150})
 
     op: Literal["to_float"] = "to_float"
     max_value: Annotated[float, Field(ge=1e-30, le=1e30)] | None = None
     """What becomes 1, in place of full scale. Nothing is clamped."""
+    min_value: Annotated[float, Field(ge=-1e30, le=1e30)] | None = None
+    """What becomes 0, which is then the lower clamp."""
     dtype: Literal["float16", "float32", "float64"] = "float32"
     """The result's type."""
 
@@ -182,7 +189,10 @@ class ToFloat(Operator):
         return self.max_value is None
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        top = self.max_value or canvas.full_scale
-        yield Pointwise((times(1 / top, canvas.channels),), np.dtype(self.dtype))
+        low, top, channels = self.min_value or 0.0, self.max_value or canvas.full_scale, canvas.channels
+        require(low < top, "min_value is {:g}, but must be under {:g}, which becomes 1", low, top)
+        gain = 1 / (top - low)
+        yield Pointwise((Linear((gain,) * channels, (0.0 - low * gain,) * channels),), np.dtype(self.dtype))
         if canvas.max_value is not None:
-            canvas.min_value, canvas.max_value = minimum(canvas.min_value / top, 1.0), 1.0
+            canvas.min_value = minimum(canvas.min_value / top, 1.0) if self.min_value is None else 0.0
+            canvas.max_value, canvas.rescaled = 1.0, True
