@@ -46,7 +46,7 @@ def linear_above(planes: Pointer, count: int, channels: int, values: Pointer) ->
 
 
 @compiled
-def power(planes: Pointer, spare: Pointer, count: int, channels: int, values: Pointer, floats: bool) -> None:
+def power(planes: Pointer, spare: Pointer, count: int, channels: int, values: Pointer) -> None:
     """An infinity takes the straight line, and so stays."""
     knee, slope, intercept, logs = values[0], values[1], values[2], pointer(address_of(spare), np.float32)
     for c in range(channels):
@@ -66,5 +66,4 @@ def power(planes: Pointer, spare: Pointer, count: int, channels: int, values: Po
                 store(logs, i, log(convert(load(plane, i), np.float32)))
             for i in range(0, count, LANES):
                 v, raised = load(plane, i), convert(exp2(load(logs, i) * (exponent * _LOG2_E)), planes)
-                curved = (v > knee) & (v < np.inf) if floats else v > knee
-                store(plane, i, select(curved, raised, fma(v, slope, intercept)))
+                store(plane, i, select((v > knee) & (v < np.inf), raised, fma(v, slope, intercept)))

@@ -24,7 +24,7 @@ def kernel(job: Any, values: Pointer, planes: Pointer, count: int, channels: int
     elif opcode == programs.OP_LINEAR_ABOVE:
         curves.linear_above(planes, count, channels, values)
     elif opcode == programs.OP_POWER:
-        curves.power(planes, spare, count, channels, values, floats)
+        curves.power(planes, spare, count, channels, values)
     elif opcode == programs.OP_EXTREMES:
         hues.extremes(planes, count, channels, int(values[0]), floats)
         return channels + 2
