@@ -9,10 +9,10 @@ from augcfg._core.errors import BackendError, ConfigError, Error, InputError, In
 from augcfg.ops._registry import register
 
 # Loading and validating a config need none of the engine, so these are imported on first use.
-_ENGINE = {"NV12": "_sources", "Plan": "_plan.plan", "compile": "_plan.plan", "matrix": "_plan.matrix"}
+_ENGINE = {"NV12": "_sources", "Plan": "_runtime.plan", "compile": "_runtime.plan", "matrix": "_runtime.matrix"}
 if TYPE_CHECKING:
-    from augcfg._plan.matrix import matrix
-    from augcfg._plan.plan import Plan, compile
+    from augcfg._runtime.matrix import matrix
+    from augcfg._runtime.plan import Plan, compile
     from augcfg._sources import NV12
 else:
 

@@ -8,10 +8,9 @@ import numpy as np
 from augcfg._core.errors import InputError
 from augcfg._core.keys import name_key
 from augcfg._core.numbers import Array
-from augcfg._plan.columns import Columns
-from augcfg._plan.identity import integer
-from augcfg._plan.plan import Plan
-from augcfg._plan.samples import is_layer
+from augcfg._runtime.plan import Plan
+from augcfg._runtime.rows import RowReader
+from augcfg._runtime.sample_keys import integer
 
 __all__ = ["Augment"]
 
@@ -24,7 +23,7 @@ class Augment:
     """
 
     def __init__(self, plan: Plan, *, index: str, epoch: int = 0, view: int = 0) -> None:
-        self._columns, self._index = Columns(plan), index
+        self._rows, self._index = RowReader(plan), index
         self._epoch, self._view = integer("epoch", epoch), integer("view", view)
 
     def __call__(self, batch: Mapping[str, Any]) -> dict[str, Any]:
@@ -36,17 +35,19 @@ class Augment:
             raise InputError(
                 f"index is {self._index!r}, but the columns are {list(batch)}; name one that tells rows apart"
             )
-        plan = self._columns.plan
+        plan = self._rows.plan
         out = plan.batch(
             index=[name_key(str(value)) >> 1 if isinstance(value, str) else value for value in batch[self._index]],
             epoch=self._epoch,
             view=self._view,
-            args=_regular_columns(self._columns.args(batch)),
+            args=_regular_columns(self._rows.args(batch)),
             stack=False,
             threads=1,  # Ray gives a task one core.
-            **_regular_columns(self._columns.targets(batch)),
+            **_regular_columns(self._rows.targets(batch)),
         )
-        return dict(batch) | {name: _column(values, _is_pixels(plan, name)) for name, values in out.items()}
+        return dict(batch) | {
+            name: _column(values, self._rows.declared.has_fixed_form(name)) for name, values in out.items()
+        }
 
 
 def _regular_columns(columns: Mapping[str, Any]) -> dict[str, Any]:
@@ -56,10 +57,6 @@ def _regular_columns(columns: Mapping[str, Any]) -> dict[str, Any]:
 def _regular(value: Any) -> Any:
     """Arrow's nested lists arrive as arrays of arrays."""
     return list(map(_regular, value)) if isinstance(value, np.ndarray) and value.dtype == object else value
-
-
-def _is_pixels(plan: Plan, name: str) -> bool:
-    return name in ("image", "video", "volume") or (name in plan._planner.targets and is_layer(plan._planner, name))
 
 
 def _column(values: Sequence[Any], may_stack: bool) -> Array:

@@ -16,6 +16,7 @@ from PIL import Image
 
 import augcfg
 from augcfg._backends.cuda import driver
+from augcfg._runtime.plan import single_call
 
 BATCH, FRAMES = 256, 16
 WORKLOADS = Path(__file__).with_name("workloads")
@@ -148,11 +149,11 @@ def least_traffic(plan, targets):
     for i in range(len(next(iter(targets.values())))):
         # With no pixels in place, the plan says which region it would ask for.
         with mock.patch("augcfg._backends.cuda.CudaBackend.in_place", return_value=None):
-            _, jobs = plan._plan_sample({name: values[i] for name, values in targets.items()}, i, 0, 0, {})
-        for name, job in jobs.items():
-            source = job.source
+            jobs = single_call(plan, {name: values[i] for name, values in targets.items()}, i, 0).planned_jobs()
+        for job in jobs:
+            name, source = job.name, job.source
             each = 1.5 if isinstance(targets[name][i], augcfg.NV12) else source.channels * source.dtype.itemsize
-            total += np.prod(job.input.box.size) * (source.frames or 1) * each
+            total += np.prod(job.input.request.box.size) * (source.frames or 1) * each
             total += np.prod(job.shape) * job.result.dtype.itemsize
     return total
 

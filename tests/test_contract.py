@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+import augcfg
+from augcfg._compiler.steps import build_nodes
 from augcfg._core.draws import Draws
 from augcfg._core.values import Uniform
-from augcfg._plan.nodes import build_nodes
 from augcfg.ops._registry import operators
 from tests.cuda.host_gpu import Unwrapped, install
 from tests.cuda.real_gpu import download_results
@@ -91,7 +92,7 @@ def test_a_batch_equals_its_single_calls(step, backend):
 
 def test_a_clip_equals_its_frames(step, backend, monkeypatch):
     """With every argument that may change from frame to frame doing so."""
-    (node,) = build_nodes(plan(step)._planner.config.steps)
+    (node,) = build_nodes(augcfg.load({"steps": [step]}).steps)
     series = {}
     for name, domain in node.domains.items():
         value = getattr(node.model, name)

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+
+import numpy as np
 
 from augcfg._backends.base import Backend
 from augcfg._core.errors import BackendError
@@ -17,7 +18,7 @@ def check_name(name: str) -> None:
         raise BackendError(f"there is no backend {name!r}; choose one of {', '.join(NAMES)}")
 
 
-def get_backend(name: str, inputs: Sequence[Any] = ()) -> Backend:
+def get_backend(name: str, inputs: Sequence[object] = ()) -> Backend:
     """The backend for a call with these pixel targets. Each is imported when it is first used."""
     if name == "cupy" or (name == "auto" and any(map(_starts_on_device, inputs))):
         from augcfg._backends.cuda import CudaBackend
@@ -37,6 +38,8 @@ def host_backend(name: str) -> Backend:
     return CpuBackend()
 
 
-def _starts_on_device(target: Any) -> bool:
+def _starts_on_device(target: object) -> bool:
+    if type(target) in (np.ndarray, bytes, str):
+        return False
     first = first_leaf(target)
     return on_device(first.y if isinstance(first, NV12) else first)

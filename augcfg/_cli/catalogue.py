@@ -10,9 +10,9 @@ import click
 import yaml
 from pydantic.fields import FieldInfo
 
+from augcfg._compiler.steps import domain_of
 from augcfg._config import json_schema, load, preset_names
 from augcfg._core.values import Domain
-from augcfg._plan.nodes import domain_of
 from augcfg.ops._base import Model, Operator
 from augcfg.ops._forms import written
 from augcfg.ops._hints import hint

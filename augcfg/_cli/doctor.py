@@ -11,7 +11,7 @@ from augcfg._backends import NAMES, get_backend
 from augcfg._cli.messages import counted, describe_failure
 from augcfg._core.errors import BackendError
 from augcfg._core.threads import available_cores
-from augcfg._plan.plan import compile
+from augcfg._runtime.plan import compile
 from augcfg._sources import decoder_report
 
 

@@ -9,9 +9,9 @@ from augcfg._cli.inputs import find_inputs
 from augcfg._cli.messages import inert
 from augcfg._config import Config, load
 from augcfg._core.errors import InputError
-from augcfg._plan.plan import Plan, compile
-from augcfg._plan.planner import MAIN_TARGETS
+from augcfg._runtime.plan import Plan, compile
 from augcfg._sources import Kind
+from augcfg._targets.kinds import MAIN_TARGETS
 
 
 @click.command()

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._backends.base import Job
+from augcfg._compiler.job import Job
 from augcfg._core.numbers import Array
-from augcfg._plan.plan import Plan
-from augcfg._plan.planner import main_target
+from augcfg._runtime.engine import AnyJob
+from augcfg._runtime.plan import Plan, single_call
 
 
 @dataclass(slots=True)
 class Result:
     targets: dict[str, Any]
     """What the plan returned, in host memory."""
-    job: Job
+    job: AnyJob
     """How the main target was made."""
 
     @property
@@ -41,14 +41,12 @@ class Result:
 
 
 def apply(plan: Plan, targets: dict[str, Any], index: int, view: int) -> Result:
-    sample, jobs = plan._plan_sample(targets, index, 0, view, {})
-    out = sample.run(jobs)
-    on_host = {
-        name: value.get() if hasattr(value, "__cuda_array_interface__") else value for name, value in out.items()
-    }
-    return Result(on_host, jobs[main_target(targets)])
+    call = single_call(plan, targets, index, view)
+    out = call.run_one()
+    on_host = {name: each.get() if hasattr(each, "__cuda_array_interface__") else each for name, each in out.items()}
+    return Result(on_host, call.jobs[0])
 
 
 def main_job(plan: Plan, targets: dict[str, Any], index: int, view: int) -> Job:
     """Plans a sample and decodes nothing."""
-    return plan._plan_sample(targets, index, 0, view, {})[1][main_target(targets)]
+    return single_call(plan, targets, index, view).planned_jobs()[0]

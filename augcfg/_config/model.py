@@ -15,9 +15,10 @@ from pydantic import (
 
 from augcfg._config.full_scale import full_scale_faults
 from augcfg._config.interpolation import escaped
-from augcfg._config.targets import TargetOptions, read_targets
+from augcfg._config.targets import read_targets
 from augcfg._core.dtypes import DTypeName
 from augcfg._core.values import LARGEST
+from augcfg._targets.kinds import TargetOptions
 from augcfg.ops._base import Model
 from augcfg.ops._faults import MOST_FAULTS, refusal
 from augcfg.ops._hints import shown

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from augcfg._config.model import Config
-from augcfg._config.targets import BUILT_IN_KINDS, OPTIONS, RESERVED, WITHOUT_OPTIONS
 from augcfg._core.values import Domain
+from augcfg._targets.kinds import BUILT_IN_KINDS, OPTIONS, RESERVED, WITHOUT_OPTIONS
 from augcfg.ops._base import Operator
 from augcfg.ops._forms import FORMS
 from augcfg.ops._registry import operators

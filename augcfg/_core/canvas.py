@@ -1,8 +1,8 @@
 """What an operator knows of the data at its place in the pipeline: everything but the pixels."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import Literal
 
 from augcfg._core import matrices
@@ -10,9 +10,10 @@ from augcfg._core.dtypes import default_range, limits
 from augcfg._core.errors import InputError
 from augcfg._core.geometry import MAX_COORDINATE, Move, Resample, Resize, TakeFrames, Warp
 from augcfg._core.instructions import Clamp, channels_after
-from augcfg._core.numbers import DType, Nums, largest, require
-from augcfg._core.primitives import Convolve, Lowered, Pointwise, Primitive
+from augcfg._core.numbers import DType, Nums, require
+from augcfg._core.primitives import Convolve, Pointwise, Primitive
 
+CanvasKind = Literal["image", "video", "volume", "points"]
 _LUMA = 0.2989, 0.587, 0.114
 _TOO_FAR = "coordinates reach {:g}; they must be finite and within ±2^30"
 
@@ -29,7 +30,7 @@ class Canvas:
     max_value: float | None
     """Full scale; `None` once normalised."""
     bgr: bool = False
-    kind: Literal["image", "video", "volume", "points"] = "image"
+    kind: CanvasKind = "image"
     axis_names: str = "HWC"
     """The axes of the array as it was passed."""
     clamps_floats: bool = True
@@ -52,6 +53,9 @@ class Canvas:
     def narrows(self) -> bool:
         """Whether thresholds may compare in `float32`, which 32-bit integers overflow."""
         return self.dtype.kind == "f" or self.dtype.itemsize < 4
+
+    def copy(self) -> "Canvas":
+        return Canvas(*_fields_of(self))  # Several times quicker than `dataclasses.replace`.
 
     @property
     def centre(self) -> Nums:
@@ -156,17 +160,7 @@ class Canvas:
         self.dtype = dtype
 
 
-def float_clamp(primitives: Iterable[Lowered], dtype: DType) -> tuple[str, Clamp] | None:
-    """The first step that holds floats to a range, and that range. `dtype` is the input's."""
-    for item in primitives:
-        primitive = item.primitive
-        if isinstance(primitive, (Pointwise, Convolve)) and primitive.dtype is not None:
-            dtype = primitive.dtype
-        if isinstance(primitive, Pointwise) and primitive.program and dtype.kind == "f":
-            last = primitive.keeps_to or primitive.program[-1]
-            if isinstance(last, Clamp) and largest(last.high) < math.inf:
-                return item.step, last
-    return None
+_fields_of = attrgetter(*[field.name for field in fields(Canvas)])
 
 
 def in_words(size: Nums, frames: int | None = None) -> str:

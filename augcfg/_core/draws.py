@@ -1,8 +1,8 @@
 """Turns a step's argument values into numbers for the samples being planned."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -11,15 +11,13 @@ from augcfg._core.canvas import Canvas
 from augcfg._core.distributions import drawn, weighted
 from augcfg._core.errors import InputError
 from augcfg._core.given import checked, unpack
-from augcfg._core.numbers import Array, Num, Nums, Split, clip, ever, floor, round_away
-from augcfg._core.scene import Scene
-from augcfg._core.tapes import Untraceable
-from augcfg._core.traced import is_traced
+from augcfg._core.numbers import Array, Key, Num, Nums, Split, Symbolic, Untraceable, clip, ever, floor, round_away
+from augcfg._core.target_view import TargetView
 from augcfg._core.values import Arg, Choice, Domain, Frames, Ramp, parts, shape_of
 
 
 @dataclass(slots=True)
-class Node:
+class StepNode:
     """A step, or a model nested in one, with all that depends only on the config worked out."""
 
     model: Any
@@ -30,9 +28,9 @@ class Node:
     domains: dict[str, Domain]
     constants: dict[str, Any]
     """The numeric arguments that need no draw."""
-    children: dict[str, list["Node"]]
-    foreign: bool = False
-    """Whether the model is a user's own."""
+    children: dict[str, list["StepNode"]]
+    is_users: bool = False
+    """Whether the model is a user's own, and not built in."""
 
     def parts(self) -> Iterator[Any]:
         """The value of each numeric argument, and every value nested in one."""
@@ -40,28 +38,37 @@ class Node:
 
 
 @dataclass(slots=True)
-class Samples:
-    """The one sample, or the several, being planned."""
+class DrawContext:
+    """Where the draws of one sample, or of a group planned together, come from: its key and the call's `args`.
 
-    key: Num
+    Subclasses write the draws into a record, or read them back from one.
+    """
+
+    uses_record: ClassVar[bool] = False
+    key: Key
     args: Mapping[str, Any]
-    """For several samples, each entry has one value a sample."""
-    scene: Scene | None = None
-    """`None` when there are no targets but the main one."""
+    """For a group, each entry has one value a sample."""
+    targets: TargetView | None = None
+    """Set while the main target is lowered, if the sample has other targets."""
+    observed: dict[tuple[str, str], Nums] = field(default_factory=dict)
+    """What each step found in `targets`, so that all of a sample's images get the same answer."""
 
     @property
-    def several(self) -> bool:
+    def is_group(self) -> bool:
         return isinstance(self.key, np.ndarray)
+
+    def draws(self, node: StepNode, canvas: Canvas) -> "Draws":
+        return Draws(node, self, canvas)
 
 
 class Draws:
     """An operator's access to its argument values and to random numbers. Everything returned is a `Num`."""
 
-    __slots__ = ("canvas", "node", "samples")
+    __slots__ = ("canvas", "context", "node")
 
-    def __init__(self, node: Node, samples: Samples, canvas: Canvas) -> None:
+    def __init__(self, node: StepNode, context: DrawContext, canvas: Canvas) -> None:
         self.node = node
-        self.samples = samples
+        self.context = context
         self.canvas = canvas
 
     def value(self, name: str, length: int | None = None) -> Any:
@@ -96,7 +103,7 @@ class Draws:
     def units(self, names: Sequence[str]) -> Num:
         """Only for samples planned together: the `unit` of each name, as the columns of one array."""
         streams = np.array([keys.name_key(self.node.path, name) for name in names], np.uint64)
-        return keys.to_unit(keys.branch(self.samples.key ^ streams, 0))
+        return keys.to_unit(keys.branch(self.context.key ^ streams, 0))
 
     def integer(self, name: str, low: Num, high: Num, per_frame: bool = False) -> Num:
         """A random integer from `low` to `high`, both included."""
@@ -110,38 +117,36 @@ class Draws:
         """A random index, in proportion to its weight."""
         return weighted(self.unit(name), weights)
 
-    def noise_key(self, name: str = "noise", per_frame: bool = True) -> Num:
+    def noise_key(self, name: str = "noise", per_frame: bool = True) -> Key:
         """A 64-bit key for each frame, or for the sample, to hash pixels with."""
         return self._key(name, (), per_frame)
 
-    def observe(self, name: str, length: int, look: Callable[[Scene], Nums]) -> Nums:
+    def observe(self, name: str, length: int, look: Callable[[TargetView], Nums]) -> Nums:
         """`length` floats that `look` finds in the other targets, or none. A record keeps them, as it does draws."""
-        scene, place = self.samples.scene, (self.node.path, name)
-        if scene is None:
-            return ()
-        self.alone()
-        if place not in scene.seen:
-            scene.seen[place] = look(scene)
-        return scene.seen[place]
+        context, place = self.context, (self.node.path, name)
+        if context.targets is not None and place not in context.observed:
+            self.alone()
+            context.observed[place] = look(context.targets)
+        return context.observed.get(place, ())
 
     def nested(self, field: str) -> list[Self]:
         """The draws of each model in a field that lists steps or transforms."""
-        return [type(self)(child, self.samples, self.canvas) for child in self.node.children[field]]
+        return [type(self)(child, self.context, self.canvas) for child in self.node.children[field]]
 
     def again(self, number: int) -> Self:
         """The same arguments with draws of their own, for a step that does something several times."""
-        return type(self)(replace(self.node, path=f"{self.node.path}*{number}"), self.samples, self.canvas)
+        return type(self)(replace(self.node, path=f"{self.node.path}*{number}"), self.context, self.canvas)
 
     def alone(self) -> None:
-        """Has a batch planned one sample at a time, for lowering that cannot be written on arrays."""
-        if self.samples.several:
+        """Has the sample planned on its own and in Python, for lowering that needs plain numbers."""
+        if self.context.is_group:
             raise Split
-        if is_traced(self.samples.key):
+        if isinstance(self.context.key, Symbolic):
             raise Untraceable(f"{self.node.label} needs Python")
 
-    def _key(self, name: str, element: tuple[int, ...], per_frame: bool) -> Num:
+    def _key(self, name: str, element: tuple[int, ...], per_frame: bool) -> Key:
         frames = self.canvas.frames if per_frame else None
-        stream = self.samples.key ^ keys.name_key(self.node.path, name, *element)
+        stream = self.context.key ^ keys.name_key(self.node.path, name, *element)
         return keys.branch(stream, 0 if frames is None else np.arange(frames or 1, dtype=np.uint64))
 
     def _resolve(self, value: Any, name: str, element: tuple[int, ...], length: int | None) -> Any:
@@ -186,20 +191,20 @@ class Draws:
         return unpack(values, axis + 1)
 
     def _from_call(self, arg: Arg, name: str, whole: bool) -> Any:
-        domain, several, per_frame = self.node.domains[name], self.samples.several, arg.per == "frame"
+        domain, is_group, per_frame = self.node.domains[name], self.context.is_group, arg.per == "frame"
         if not whole:
             domain = replace(domain, rank=0)
-        if arg.name not in self.samples.args:
-            given = ", ".join(map(repr, self.samples.args)) or "nothing"
+        if arg.name not in self.context.args:
+            given = ", ".join(map(repr, self.context.args)) or "nothing"
             raise InputError(f"{name} is taken from args[{arg.name!r}], but the call's args have {given}")
         try:
-            values = checked(self.samples.args[arg.name], domain, several + per_frame)
+            values = checked(self.context.args[arg.name], domain, is_group + per_frame)
         except ValueError as error:
             self.alone()
             raise InputError(f"{name} is taken from args[{arg.name!r}], which {error}") from None
         if per_frame:
-            return self._by_frame(values, name, int(several))
-        return unpack(values[:, None], 2) if several else unpack(values, 0)
+            return self._by_frame(values, name, int(is_group))
+        return unpack(values[:, None], 2) if is_group else unpack(values, 0)
 
 
 def _frame_count(canvas: Canvas) -> str:

@@ -22,6 +22,10 @@ class InputError(Error):
     __module__ = "augcfg"
 
 
+class OutOfMemory(InputError, MemoryError):
+    """An output that is within `input.max_pixels`, but more than this machine can allocate."""
+
+
 class BackendError(Error):
     """A backend that is unknown, or cannot run here."""
 

@@ -3,11 +3,12 @@
 A `Num` is a Python scalar, or an array that broadcasts to `(samples, frames)`: `(F,)` if it changes from frame to
 frame, `(B, 1)` from sample to sample, `(B, F)` if both. Lowering is written once on `Num`s, so it costs scalar time on
 one image and array time on a batch. Where it has to branch, `ever`, `always` and `settled` give one answer for all the
-samples planned together, or raise `Split` to have them planned apart. While a tape is recorded, a scalar is `Traced`.
+samples planned together, or raise `Split` to have them planned apart. While a tape is traced, a scalar is `Symbolic`.
 """
 
 import dataclasses
 import math
+import statistics
 from collections.abc import Callable, Iterable
 from functools import cache, reduce
 from operator import add
@@ -18,9 +19,10 @@ from numpy import ndarray
 from numpy.typing import NDArray
 
 from augcfg._core.errors import InputError
-from augcfg._core.traced import Traced, standard_quantile
 
 Num: TypeAlias = Any
+Key: TypeAlias = Any
+Address: TypeAlias = Any
 Nums: TypeAlias = tuple[Num, ...]
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
@@ -35,10 +37,30 @@ class Split(Exception):
         self.groups = groups
 
 
+class Untraceable(Exception):
+    """Planning needs something that a tape cannot do. The message says what, and `explain` prints it."""
+
+
+class Symbolic:
+    """A scalar that stands for any sample's value, and writes what is done with it on a tape (`_tape/traced.py`)."""
+
+    __slots__ = ()
+
+    def settle(self) -> int:
+        """This sample's value. The tape then serves only samples that have the same."""
+        raise NotImplementedError
+
+    def select(self, yes: Num, no: Num) -> Num:
+        raise NotImplementedError
+
+    def apply(self, function: Callable[[float], float]) -> Num:
+        raise NotImplementedError
+
+
 def settled(value: Num) -> Any:
     """A per-sample value as one Python scalar, for a choice that shapes the plan."""
     if not isinstance(value, ndarray):
-        return value.settle() if type(value) is Traced else value
+        return value.settle() if isinstance(value, Symbolic) else value
     first = value.flat[0]
     if (value != first).any():
         raise Split(value.reshape(-1))
@@ -97,7 +119,7 @@ def at_frame(item: T, frame: int) -> T:
 def where(condition: Num, yes: Num, no: Num) -> Num:
     if isinstance(condition, ndarray):
         return np.where(condition, yes, no)
-    if type(condition) is Traced:
+    if isinstance(condition, Symbolic):
         return condition.select(yes, no)
     return yes if condition else no
 
@@ -143,7 +165,7 @@ def round_away(value: Num) -> Num:
 def sqrt(value: Num) -> Num:
     if isinstance(value, ndarray):
         return np.sqrt(value)
-    return value.through(math.sqrt) if type(value) is Traced else math.sqrt(value)
+    return value.apply(math.sqrt) if isinstance(value, Symbolic) else math.sqrt(value)
 
 
 def total(values: Iterable[Num], start: Num = 0) -> Num:
@@ -157,7 +179,7 @@ def elementwise(function: Callable[[float], float]) -> Callable[[Num], Num]:
     def apply(value: Num) -> Num:
         if isinstance(value, ndarray):
             return np.fromiter(map(function, value.ravel().tolist()), np.float64, value.size).reshape(value.shape)
-        return value.through(function) if type(value) is Traced else function(value)
+        return value.apply(function) if isinstance(value, Symbolic) else function(value)
 
     return apply
 
@@ -167,6 +189,7 @@ log = elementwise(math.log)
 cos = elementwise(math.cos)
 sin = elementwise(math.sin)
 tan = elementwise(math.tan)
+standard_quantile = statistics.NormalDist().inv_cdf
 normal_quantile = elementwise(standard_quantile)
 
 
@@ -202,4 +225,4 @@ def to_float32(value: Num) -> Num:
     """The nearest `float32`, held as a `float64`."""
     if isinstance(value, ndarray):
         return value.astype(np.float32).astype(np.float64)
-    return value.to_float32() if type(value) is Traced else float(np.float32(value))
+    return value.apply(to_float32) if isinstance(value, Symbolic) else float(np.float32(value))

@@ -22,7 +22,7 @@ class Pointwise:
     dtype: DType | None = None
     """The type of the result; `None` keeps the input's."""
     keeps_to: Clamp | None = None
-    """The range that the step holds values to by itself, as a table does. It is for `float_clamp`, and is not run."""
+    """The range that the step holds values to by itself, as a table does. It is not run: only `RangeCheck` reads it."""
 
 
 @dataclass(slots=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from augcfg._core.bends import Bend
-from augcfg._core.geometry import Border, Box, Interpolation, Move, Resize
+from augcfg._core.geometry import Border, Box, Interpolation, Move, Resize, Warp
 from augcfg._core.histograms import Histogram
 from augcfg._core.instructions import Instruction
 from augcfg._core.matrices import Matrix
@@ -74,5 +74,6 @@ class Stage:
 class HostStage:
     """Runs Python on the whole output of the stage before it."""
 
-    host: Host
+    work: Host | Warp
+    """A function, or a warp that no kernel can do."""
     steps: list[str]

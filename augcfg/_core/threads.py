@@ -4,7 +4,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -15,13 +14,20 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-@cache
-def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, "augcfg")
+class _SharedPool:
+    """One pool for the process. A call that wants more threads replaces it; a dropped pool's threads end."""
+
+    largest: tuple[int, ThreadPoolExecutor] | None = None
+
+    def with_at_least(self, threads: int) -> ThreadPoolExecutor:
+        if (largest := self.largest) is None or largest[0] < threads:
+            self.largest = largest = threads, ThreadPoolExecutor(threads, "augcfg")
+        return largest[1]
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # A pool's threads do not survive a fork.
+_pool = _SharedPool()
+if hasattr(os, "register_at_fork"):  # A pool's threads do not survive a fork.
+    os.register_at_fork(after_in_child=lambda: setattr(_pool, "largest", None))
 
 
 def map_on_threads(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
@@ -43,7 +49,9 @@ def map_on_threads(function: Callable[[T], R], items: Sequence[T], threads: int)
                 errors[i] = error
                 waiting.clear()
 
-    helpers = [_pool(threads - 1).submit(work) for _ in range(min(threads, len(items)) - 1)]
+    count = min(threads, len(items)) - 1
+    pool = _pool.with_at_least(count)
+    helpers = [pool.submit(work) for _ in range(count)]
     try:
         work()
     finally:

@@ -25,6 +25,7 @@ class SourceOptions:
     exif_orientation: bool = True
     max_pixels: int = 2**30
     truncated: Literal["error", "fill"] = field(default="error", kw_only=True)
+    layout_is_stated: bool = field(default=False, kw_only=True)
     colors: tuple[tuple[int, int, int], ...] | None = field(default=None, kw_only=True)
     """Those of the mask being opened. Its file is then read as an RGB picture, for `as_labels`."""
     warn: WarnOnce = field(default_factory=WarnOnce, compare=False, kw_only=True)

@@ -1,1 +1,1 @@
-"""The targets that follow the main one: masks, heatmaps, boxes, keypoints and labels."""
+"""Targets: the named inputs of a call. `target.py` has the protocol, and each kind of target has a module."""

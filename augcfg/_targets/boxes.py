@@ -1,18 +1,22 @@
 """Bounding boxes: their formats, and their way through the geometry as polygons."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from pydantic import Field
 
-from augcfg._config.targets import BoxesOptions
 from augcfg._core import coordinates
 from augcfg._core.errors import InputError
 from augcfg._core.numbers import Array, DType, Nums
 from augcfg._core.values import LARGEST
 from augcfg._targets import polygons
-from augcfg._targets.numeric import check_frames, read_numbers
-from augcfg._targets.routes import Route
+from augcfg._targets.drawn_steps import DrawnSteps
+from augcfg._targets.numeric import VISIBLE, check_frames, read_numbers, require_flat
+from augcfg._targets.point_path import PointPath
+from augcfg._targets.target import Annotation, JobRunner, ReadContext
+from augcfg._targets.tensors import is_tensor, like
+from augcfg.ops._base import Model
 
 _CORNERS, _SIZED, _CENTRED = range(3)
 # For each format: what its columns are, and whether they are fractions of the image's size.
@@ -29,15 +33,36 @@ _ROUNDING = 1e-9
 """An area or a share that is out by less than this is out by rounding."""
 
 
+class BoxesOptions(Model):
+    """Bounding boxes, `(N, 4)`."""
+
+    kind: Literal["boxes"] = "boxes"
+    """What the target is."""
+    format: Literal["xyxy", "xywh", "cxcywh", "xyxy_normalized", "yolo", "pascal_voc", "coco"] = "xyxy"
+    """How boxes are given and returned. `pascal_voc` is `xyxy`, and `coco` is `xywh`."""
+    min_area: Annotated[float, Field(ge=0)] = 0.0
+    """A box with fewer output pixels is dropped."""
+    min_visibility: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """A box with a smaller share of its area left is dropped."""
+
+
 @dataclass(slots=True)
-class Boxes:
+class Boxes(Annotation):
+    """The target called `boxes` decides which instances are kept. One of any other name only drops its own rows."""
+
+    options_model = BoxesOptions
+    built_in_names = ("boxes",)
+    name: str
+    given: Any
+    options: BoxesOptions
+    dtype: DType
     corners: Array
     """`([F,] N, 4)`, `xyxy` in pixels."""
-    dtype: DType
-    options: BoxesOptions
 
-    @staticmethod
-    def read(value: Any, name: str, options: BoxesOptions, size: Nums, frames: int | None) -> "Boxes":
+    @classmethod
+    def read(cls, name: str, value: Any, options: BoxesOptions, context: ReadContext) -> Self:
+        require_flat(name, context.main)
+        size, frames = context.main.size, context.main.frames
         given, dtype = read_numbers(value, name)
         leading = () if frames is None else (frames,)
         if given.shape in ((0,), (*leading, 0), (0, 4)):
@@ -50,34 +75,62 @@ class Boxes:
         corners = _to_corners(given, options.format, size)
         problem = f"which is inside out in the format {options.format}; set targets.{name}.format if it is in another"
         _check_rows(corners[..., 2:] >= corners[..., :2], given, name, problem)
-        return Boxes(corners, dtype, options)
+        return cls(name, value, options, dtype, corners)
 
-    def moved(self, route: Route) -> tuple[Array, Array]:
-        """The corners at the route's end, and the share of each box that is left."""
-        if route.frames is None:
-            return _follow(self.corners, route)
-        parts = [_follow(self.corners[frames].reshape(-1, 4), part) for frames, part in route.parts()]
+    @property
+    def instances(self) -> int | None:
+        return self.corners.shape[-2] if self.name in self.built_in_names else None
+
+    def moved(self, path: PointPath) -> tuple[Array, Array]:
+        """The corners at the path's end, and the share of each box that is left."""
+        if path.frames is None:
+            return _follow(self.corners, path)
+        parts = [_follow(self.corners[frames].reshape(-1, 4), part) for frames, part in path.parts()]
         corners, share = map(np.concatenate, zip(*parts, strict=True))
-        shape = len(route.frames), self.corners.shape[1]
+        shape = len(path.frames), self.corners.shape[1]
         return corners.reshape(*shape, 4), share.reshape(shape)
 
-    def follow(self, route: Route) -> tuple[Array, Array]:
-        """The corners at the route's end, and which boxes are kept. The minimums do not apply to predictions."""
-        corners, share = self.moved(route)
-        left = share > 0
-        if not route.is_backwards and (self.options.min_area or self.options.min_visibility):
+    def follow(self, steps: DrawnSteps) -> tuple[Self, Array | None]:
+        """A box that is lost in some frames of a clip is all zeros there. The minimums do not apply to predictions."""
+        (corners, share), options = self.moved(steps.path), self.options
+        left: Array = share > 0
+        if not steps.is_inverse and (options.min_area or options.min_visibility):
             area = (corners[..., 2] - corners[..., 0]) * (corners[..., 3] - corners[..., 1])
-            left &= area >= self.options.min_area * (1 - _ROUNDING)
-            left &= share >= self.options.min_visibility - _ROUNDING
-        return corners, left
+            left &= area >= options.min_area * (1 - _ROUNDING)
+            left &= share >= options.min_visibility - _ROUNDING
+        if left.ndim > 1:
+            corners[~left], left = 0, np.asarray(left.any(0))
+        return self._with(corners), None if left.all() else np.flatnonzero(left)
 
-    def written(self, corners: Array, size: Nums) -> Array:
-        """Corners on an image of this size, in the format and type given."""
-        columns, fractions = _FORMATS[self.options.format]
+    def take(self, kept: Array) -> Self:
+        return self._with(self.corners.take(kept, -2))
+
+    def join(self, other: Self) -> Self:
+        return self._with(np.concatenate([self.corners, other.corners], -2))
+
+    def write(self, steps: DrawnSteps, runner: JobRunner) -> dict[str, Any]:
+        rows, (columns, fractions) = self.corners, _FORMATS[self.options.format]
         if columns != _CORNERS:
-            low, high = corners[..., :2], corners[..., 2:]
-            corners = np.concatenate([low if columns == _SIZED else (low + high) / 2, high - low], -1)
-        return (corners / np.maximum(size[::-1] * 2, 1) if fractions else corners).astype(self.dtype, order="C")
+            low, high = rows[..., :2], rows[..., 2:]
+            rows = np.concatenate([low if columns == _SIZED else (low + high) / 2, high - low], -1)
+        if fractions:
+            rows = rows / np.maximum(steps.path.end[::-1] * 2, 1)
+        results = {self.name + VISIBLE: self.corners.any(-1)} if rows.ndim > 2 else {}
+        results[self.name] = rows.astype(self.dtype, order="C")
+        return {name: like(self.given, result, same_device=True) for name, result in results.items()}
+
+    def _with(self, corners: Array) -> Self:
+        return type(self)(self.name, self.given, self.options, self.dtype, corners)
+
+
+def check_stated_format(name: str, value: Any, options: object) -> None:
+    """torchvision's `BoundingBoxes` state their format, and another one would often be read without complaint."""
+    stated = getattr(getattr(value, "format", None), "name", "").lower() if is_tensor(value) else ""
+    if stated and isinstance(options, BoxesOptions) and _FORMATS.get(stated) != _FORMATS[options.format]:
+        raise InputError(
+            f"{name} are {stated}, but targets.{name}.format is {options.format}; make them agree, in the config or "
+            "with torchvision's convert_bounding_box_format"
+        )
 
 
 def _check_rows(good: Array, given: Array, name: str, problem: str) -> None:
@@ -99,13 +152,13 @@ def _to_corners(given: Array, format: str, size: Nums) -> Array:
     )
 
 
-def _follow(corners: Array, route: Route) -> tuple[Array, Array]:
+def _follow(corners: Array, path: PointPath) -> tuple[Array, Array]:
     """The boxes that enclose what is left of these, and the share of each one's area that is."""
     if not len(corners):
         return corners, np.empty(0)
-    x, y = _clamped(corners[:, [0, 2, 2, 0]], corners[:, [1, 1, 3, 3]], route.size)
+    x, y = _clamped(corners[:, [0, 2, 2, 0]], corners[:, [1, 1, 3, 3]], path.size)
     share, upright = np.ones(len(corners)), True
-    for leg in route.legs:
+    for leg in path.legs:
         straight = coordinates.keeps_lines(leg.primitive)
         upright = upright and coordinates.keeps_axes(leg.primitive)
         x, y = leg.move(x, y) if straight else leg.move(*polygons.subdivide(x, y))

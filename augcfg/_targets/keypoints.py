@@ -1,32 +1,66 @@
 """Keypoints: where they go, which stay in view, and which swap."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
-from augcfg._config.targets import KeypointsOptions
 from augcfg._core.errors import InputError
 from augcfg._core.numbers import Array, DType, Nums
-from augcfg._targets.numeric import check_frames, read_numbers
-from augcfg._targets.routes import Route
+from augcfg._targets.drawn_steps import DrawnSteps
+from augcfg._targets.numeric import VISIBLE, check_frames, read_numbers, require_flat
+from augcfg._targets.point_path import PointPath
+from augcfg._targets.target import Annotation, JobRunner, ReadContext
+from augcfg._targets.tensors import like
+from augcfg.ops._base import Model
 
+_Index = Annotated[int, Field(ge=0, le=2**30)]
 _NUDGE = 1e-6
 """A point on a pixel's edge is in view if that pixel is, so a twin this far inside the pixel is what is tested."""
 
 
-@dataclass(slots=True)
-class Keypoints:
-    rows: Array
-    """`([F,] [N,] K, 2+)`, as given."""
-    dtype: DType
-    options: KeypointsOptions
-    instances: int | None
-    """`N`, where there is such an axis."""
+class KeypointsOptions(Model):
+    """Points, `(K, 2+)` or `(N, K, 2+)`. Extra columns pass through."""
 
-    @staticmethod
-    def read(value: Any, name: str, options: KeypointsOptions, frames: int | None) -> "Keypoints":
-        rows, dtype = read_numbers(value, name)
+    kind: Literal["keypoints"] = "keypoints"
+    """What the target is."""
+    flip_pairs: tuple[tuple[_Index, _Index], ...] = ()
+    """Pairs of indices that swap under any mirroring."""
+    visibility_column: Annotated[int, Field(ge=2, le=2**30)] | None = None
+    """The column of COCO's flag: 0 is unlabelled, and a point that leaves the view becomes 0."""
+    coordinates: Literal["continuous", "index"] = "continuous"
+    """`index` takes and gives pixel indices, which are continuous coordinates minus 0.5."""
+
+    @model_validator(mode="after")
+    def _pairs_are_apart(self) -> Self:
+        partners: dict[int, int] = {}
+        for a, b in self.flip_pairs:
+            for point, partner in ((a, b), (b, a)):
+                if partners.setdefault(point, partner) != partner:
+                    raise ValueError(f"flip_pairs pairs point {point} with both {partners[point]} and {partner}")
+        return self
+
+
+@dataclass(slots=True)
+class Keypoints(Annotation):
+    options_model = KeypointsOptions
+    built_in_names = ("keypoints",)
+    name: str
+    given: Any
+    options: KeypointsOptions
+    dtype: DType
+    by_instance: bool
+    """Whether the rows have the axis `N`."""
+    rows: Array
+    """`([F,] [N,] K, 2+)`."""
+    visible: Array
+    """`([F,] [N,] K)`."""
+
+    @classmethod
+    def read(cls, name: str, value: Any, options: KeypointsOptions, context: ReadContext) -> Self:
+        require_flat(name, context.main)
+        (rows, dtype), frames = read_numbers(value, name), context.main.frames
         leading, column = () if frames is None else (frames,), options.visibility_column
         if rows.shape in ((0,), (*leading, 0)):
             rows = rows.reshape(*leading, 0, 2 if column is None else column + 1)
@@ -38,27 +72,45 @@ class Keypoints:
             raise InputError(f"{name} has {rows.shape[-1]} columns, but its visibility_column is {column}, from 0")
         if rows.size and (last := max(map(max, options.flip_pairs), default=0)) >= rows.shape[-2]:
             raise InputError(f"{name} has {rows.shape[-2]} points, but its flip_pairs name point {last}, from 0")
-        return Keypoints(rows, dtype, options, rows.shape[-3] if rows.ndim - len(leading) == 3 else None)
+        return cls(name, value, options, dtype, rows.ndim - len(leading) == 3, rows, np.ones(rows.shape[:-1], bool))
 
-    def follow(self, route: Route) -> tuple[Array, Array]:
-        """The rows at the route's end, and which are in view."""
+    @property
+    def instances(self) -> int | None:
+        return self.rows.shape[-3] if self.by_instance else None
+
+    def follow(self, steps: DrawnSteps) -> tuple[Self, None]:
         with np.errstate(all="ignore"):  # NaN and infinity are common marks of a missing point.
-            if route.frames is None:
-                rows, visible = self._follow(self.rows.copy(), route)
+            if steps.path.frames is None:
+                rows, visible = self._follow(self.rows.copy(), steps.path)
             else:
-                parts = [self._follow(self.rows[frames], part) for frames, part in route.parts()]
+                parts = [self._follow(self.rows[frames], part) for frames, part in steps.path.parts()]
                 rows, visible = map(np.concatenate, zip(*parts, strict=True))
-            return rows.astype(self.dtype, order="C"), visible.copy()
+            return self._with(rows.astype(self.dtype, order="C"), visible.copy()), None
 
-    def _follow(self, rows: Array, route: Route) -> tuple[Array, Array]:
+    def take(self, kept: Array) -> Self:
+        return self._with(self.rows.take(kept, -3), self.visible.take(kept, -2))
+
+    def join(self, other: Self) -> Self:
+        axis = -3 if self.by_instance else -2
+        rows, visible = (self.rows, other.rows), (self.visible, other.visible)
+        return self._with(np.concatenate(rows, axis), np.concatenate(visible, axis + 1))
+
+    def write(self, steps: DrawnSteps, runner: JobRunner) -> dict[str, Any]:
+        results = {self.name: self.rows, self.name + VISIBLE: self.visible}
+        return {name: like(self.given, result, same_device=True) for name, result in results.items()}
+
+    def _with(self, rows: Array, visible: Array) -> Self:
+        return type(self)(self.name, self.given, self.options, self.dtype, self.by_instance, rows, visible)
+
+    def _follow(self, rows: Array, path: PointPath) -> tuple[Array, Array]:
         if not rows.size:
             return rows, np.zeros(rows.shape[:-1], bool)
         shift, column = 0.5 * (self.options.coordinates == "index"), self.options.visibility_column
         x, y = rows[..., 0] + shift, rows[..., 1] + shift
-        visible = _inside(x, y, route.size)
-        height, width = route.size
+        visible = _inside(x, y, path.size)
+        height, width = path.size
         x, y = (np.stack([v, np.minimum(v + _NUDGE, extent - _NUDGE)]) for v, extent in ((x, width), (y, height)))
-        for leg in route.legs:
+        for leg in path.legs:
             x, y = leg.move(x, y)
             visible &= _inside(x[1], y[1], leg.size)
         moved = np.stack([x[0], y[0]], -1) - shift
@@ -68,7 +120,7 @@ class Keypoints:
             visible &= ~unlabelled
             rows[~visible, column] = 0
         rows[..., :2] = moved
-        if not (self.options.flip_pairs and route.mirrors):
+        if not (self.options.flip_pairs and path.mirrors):
             return rows, visible
         order, pairs = np.arange(rows.shape[-2]), np.array(self.options.flip_pairs)
         order[pairs] = pairs[:, ::-1]

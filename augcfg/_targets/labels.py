@@ -1,43 +1,69 @@
 """Labels: anything at all, one an instance."""
 
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from augcfg._core.errors import InputError
 from augcfg._core.numbers import Array
+from augcfg._targets.drawn_steps import DrawnSteps
+from augcfg._targets.target import Annotation, JobRunner, ReadContext
+from augcfg._targets.tensors import is_tensor
 
 
 @dataclass(slots=True)
-class Labels:
+class Labels(Annotation):
+    built_in_names = ("labels",)
+    name: str
     values: Any
     """A list, an array or a tensor."""
     per_frame: bool
+    """On a clip they may have a frame axis, or hold for every frame."""
+    kept: Array
+    """The indices of the instances that are left. The values are copied only once, when they are written."""
 
-    @staticmethod
-    def read(value: Any, frames: int | None, instances: int | None) -> "Labels":
-        """On a clip they may have a frame axis, or hold for every frame."""
+    @classmethod
+    def read(cls, name: str, value: Any, options: None, context: ReadContext) -> Self:
         if isinstance(value, str | bytes | Mapping) or not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0:
-            raise InputError(f"labels must be a list or an array with one entry an instance, not {value!r:.80}")
+            raise InputError(f"{name} must be a list or an array with one entry an instance, not {value!r:.80}")
         if not isinstance(value, np.ndarray) and not hasattr(value, "__dlpack__"):
             value = list(value)
+        frames = context.main.frames
         lengths = {_length(row) for row in value} if frames and len(value) == frames else {None}
-        return Labels(value, None not in lengths and len(lengths) == 1 and instances in (None, *lengths))
+        per_frame = None not in lengths and len(lengths) == 1 and context.instances in (None, *lengths)
+        return cls(name, value, per_frame, np.arange(len(value[0] if per_frame else value)))
 
-    def __len__(self) -> int:
-        return len(self.values[0] if self.per_frame else self.values)
+    @property
+    def instances(self) -> int:
+        return len(self.kept)
 
-    def take(self, kept: Array | None, frames: Sequence[int] | None) -> Any:
-        """A copy, of these instances or of all."""
-        kept = np.arange(len(self)) if kept is None else kept
+    def follow(self, steps: DrawnSteps) -> tuple[Self, None]:
+        return self, None
+
+    def take(self, kept: Array) -> Self:
+        return type(self)(self.name, self.values, self.per_frame, self.kept[kept])
+
+    def join(self, other: Self) -> Self:
+        values = _joined(self.values, other.values, int(self.per_frame))
+        own = len(self.values[0] if self.per_frame else self.values)
+        return type(self)(self.name, values, self.per_frame, np.concatenate([self.kept, own + other.kept]))
+
+    def write(self, steps: DrawnSteps, runner: JobRunner) -> dict[str, Any]:
         if not self.per_frame:
-            return _take(self.values, kept)
-        chosen = np.array(frames, np.intp)
+            return {self.name: _take(self.values, self.kept)}
+        frames = np.array(steps.path.frames, np.intp)
         if isinstance(self.values, list):
-            return [_take(self.values[frame], kept) for frame in chosen]
-        return _take(self.values, np.ix_(chosen, kept))
+            return {self.name: [_take(self.values[frame], self.kept) for frame in frames]}
+        return {self.name: _take(self.values, np.ix_(frames, self.kept))}
+
+
+def _joined(first: Any, second: Any, axis: int) -> Any:
+    if isinstance(first, list | tuple):
+        return [_joined(*rows, 0) for rows in zip(first, second, strict=True)] if axis else [*first, *second]
+    return (sys.modules["torch"].cat if is_tensor(first) else np.concatenate)([first, second], axis)
 
 
 def _length(row: Any) -> int | None:

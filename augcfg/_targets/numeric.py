@@ -4,10 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from augcfg._core.canvas import Canvas
 from augcfg._core.errors import InputError
 from augcfg._core.numbers import Array, DType
 from augcfg._sources.arrays import host_array, is_array, is_bfloat16
 from augcfg._sources.device_arrays import is_cupy
+
+VISIBLE = "_visible"
+"""Ends the name of the result that says which of a target's rows are in view."""
 
 
 def as_array(value: Any, name: str) -> Array:
@@ -33,3 +37,8 @@ def read_numbers(value: Any, name: str) -> tuple[Array, DType]:
 def check_frames(name: str, shape: tuple[int, ...], frames: int | None) -> None:
     if frames is not None and shape[0] != frames:
         raise InputError(f"{name} has shape {shape}, but needs a leading axis for the clip's {frames} frames")
+
+
+def require_flat(name: str, main: Canvas) -> None:
+    if len(main.size) != 2:
+        raise InputError(f"{name} cannot go with a volume; boxes and keypoints lie on an image or a video")

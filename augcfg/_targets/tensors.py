@@ -16,7 +16,7 @@ def like(given: Any, result: Any, same_device: bool = False) -> Any:
         return result
     while isinstance(given, list | tuple) and given:
         given = given[0]
-    if not _is_tensor(given) or _is_tensor(result):
+    if not is_tensor(given) or is_tensor(result):
         return result
     tensor = sys.modules["torch"].from_dlpack(result)
     return tensor.to(given.device) if same_device else tensor
@@ -25,15 +25,15 @@ def like(given: Any, result: Any, same_device: bool = False) -> Any:
 def host_column(values: Any) -> Sequence[Any]:
     """A batch's tensors in host memory as NumPy views, so that they can be grouped. Anything else is left as it is."""
     try:
-        if _is_tensor(values):
+        if is_tensor(values):
             return host_array(values, "")  # type: ignore[return-value]
-        if _is_tensor(values[0]):
-            return [host_array(value, "") if _is_tensor(value) else value for value in values]
+        if is_tensor(values[0]):
+            return [host_array(value, "") if is_tensor(value) else value for value in values]
     except InputError:
         pass  # It is reported with its name when its sample is opened.
     return values  # type: ignore[no-any-return]
 
 
-def _is_tensor(value: Any) -> bool:
+def is_tensor(value: Any) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)

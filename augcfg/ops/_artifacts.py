@@ -74,7 +74,7 @@ class JpegArtifacts(NeedsFullScale):
             _recompress, (draw.value("quality"), str(self.subsampling), colors, canvas.min_value, canvas.full_scale)
         )
         if canvas.dtype.kind == "f":
-            yield Pointwise((canvas.clamp(),))  # The codec has clamped; this lets `float_clamp` know.
+            yield Pointwise((canvas.clamp(),))  # The codec has clamped; this lets `RangeCheck` know.
 
 
 def _recompress(frame: Array, quality: int, subsampling: str, colors: str, low: float, high: float) -> Array:

@@ -10,7 +10,7 @@ from augcfg._core.canvas import Canvas
 from augcfg._core.draws import Draws
 from augcfg._core.geometry import Interpolation, Move, Resize
 from augcfg._core.numbers import Num, Nums, ceil, clip, floor, maximum, minimum
-from augcfg._core.scene import Scene
+from augcfg._core.target_view import TargetView
 from augcfg._core.values import Value
 from augcfg.ops._arguments import FlatSize, Numeric, Size
 from augcfg.ops._base import Lowering, Operator
@@ -55,9 +55,9 @@ class BoxSafeCrop(Operator):
             yield Resize.between(size, draw.vector("size", 2), self.interpolation, self.antialias)
 
 
-def _bounds(scene: Scene) -> Nums:
+def _bounds(targets: TargetView) -> Nums:
     """The top, left, bottom and right of all the boxes."""
-    boxes = scene.boxes()
+    boxes = targets.boxes()
     return (*boxes[:, [1, 0]].min(0).tolist(), *boxes[:, [3, 2]].max(0).tolist()) if len(boxes) else ()
 
 
@@ -96,8 +96,8 @@ class MaskAwareCrop(WindowOperator):
                 start.append(draw.integer(name, first, last))
         yield self.window(draw, canvas, tuple(start), size)
 
-    def _labelled_pixel(self, unit: float, scene: Scene) -> Nums:
-        mask = scene.mask()
+    def _labelled_pixel(self, unit: float, targets: TargetView) -> Nums:
+        mask = targets.mask()
         if mask is None:
             return ()
         labelled = mask != 0

@@ -127,7 +127,7 @@ class RandomResizedCrop(Operator):
 
     def _draw_size(self, draw: Draws, height: Num, width: Num) -> tuple[Nums, Num]:
         """The first attempt that fits, or else the largest window of an allowed ratio."""
-        if draw.samples.several:  # All the attempts at once cost arrays less than a few in turn.
+        if draw.context.is_group:  # All the attempts at once cost arrays less than a few in turn.
             h, w, fits = self._attempt(draw.units(_AREAS), draw.units(_RATIOS), height, width)
             first = np.arange(len(fits))[:, None], fits.argmax(1, keepdims=True)
             h, w, fits = h[first], w[first], fits[first]

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from augcfg._core.draws import Draws, Node
+from augcfg._core.draws import Draws, StepNode
 from augcfg._core.errors import InputError
 from augcfg._core.given import unpack
 from augcfg._core.values import Form, Frames
@@ -22,7 +22,7 @@ class _Stated(Draws):
     __slots__ = ("_counts",)
 
     def __init__(self, model: Any, counts: set[int]) -> None:
-        self.node, self._counts = Node(model, "", "", {}, {}, {}), counts
+        self.node, self._counts = StepNode(model, "", "", {}, {}, {}), counts
 
     def value(self, name: str, length: int | None = None) -> Any:
         return self._written(getattr(self.node.model, name))

@@ -9,9 +9,7 @@ import torch
 from torch.utils.data import default_collate
 
 from augcfg._core.errors import InputError
-from augcfg._plan.columns import has_instances
-
-_ONE_AN_INSTANCE = "boxes", "labels", "keypoints", "masks", "area", "iscrowd"
+from augcfg._targets.kinds import varies_in_length
 
 
 def collate(batch: Sequence[Any], *, as_lists: Collection[str | int] = ()) -> Any:
@@ -26,7 +24,7 @@ def collate(batch: Sequence[Any], *, as_lists: Collection[str | int] = ()) -> An
 def _collate(values: Sequence[Any], key: str | int, as_lists: set[str | int]) -> Any:
     if all(isinstance(value, Mapping) for value in values):
         names = dict.fromkeys(name for value in values for name in value)
-        listed = as_lists | {name for name in names if _is_of_instances(name, names)}
+        listed = as_lists | {name for name in names if varies_in_length(name, names)}
         columns = {name: [value.get(name) for value in values] for name in names}
         return {name: each if name in listed else _collate(each, name, as_lists) for name, each in columns.items()}
     if all(isinstance(value, tuple) and len(value) == len(values[0]) for value in values):
@@ -41,12 +39,6 @@ def _collate(values: Sequence[Any], key: str | int, as_lists: set[str | int]) ->
             f"with a fixed size, or keep a list with functools.partial(collate, as_lists=[{key!r}])"
         )
     return default_collate(list(values))
-
-
-def _is_of_instances(name: Any, names: Collection[str]) -> bool:
-    if name in _ONE_AN_INSTANCE:
-        return has_instances(names)
-    return f"{name}_visible" in names or (str(name).endswith("_visible") and name.removesuffix("_visible") in names)
 
 
 def _is_numeric(value: Any) -> bool:

@@ -10,11 +10,11 @@ from torch.utils.data import Dataset, IterableDataset
 from torch.utils.dlpack import from_dlpack
 
 from augcfg._core.errors import InputError
-from augcfg._plan.columns import Columns
-from augcfg._plan.identity import integer
-from augcfg._plan.plan import Plan
-
-_SAME_FORMATS = {"pascal_voc": "xyxy", "coco": "xywh"}
+from augcfg._runtime.plan import Plan
+from augcfg._runtime.rows import RowReader
+from augcfg._runtime.sample_keys import integer
+from augcfg._targets.boxes import check_stated_format
+from augcfg._targets.kinds import target_of
 
 
 class AugmentedDataset(Dataset[Any]):
@@ -40,10 +40,10 @@ class AugmentedDataset(Dataset[Any]):
         self._dataset, self._with_index = dataset, with_index
         self._several = isinstance(plan, list | tuple) and bool(plan)
         plans: Any = plan if self._several else [plan]
-        self._views = list(map(Columns, plans))
+        self._views = list(map(RowReader, plans))
         self._fields = (fields,) if isinstance(fields, str) else tuple(fields)
         for name in self._fields:
-            if name is not None and not all(name in view.names for view in self._views):
+            if name is not None and not all(name in view.declared.kinds for view in self._views):
                 raise InputError(f"fields has {name!r}, which is not a target; write None for an entry to pass through")
 
     def __len__(self) -> int:
@@ -63,12 +63,13 @@ class AugmentedDataset(Dataset[Any]):
         return (result, index, epoch) if self._with_index else result
 
     def _augment(self, item: Any, view: int, index: int, epoch: int) -> Any:
-        columns = self._views[view]
+        rows = self._views[view]
 
         def run(row: Mapping[str, Any]) -> dict[str, Any]:
-            targets = columns.targets(row)
-            _check_box_formats(columns.plan, targets)
-            out = columns.plan(index=index, epoch=epoch, view=view, args=columns.args(row), **targets)
+            targets = rows.targets(row)
+            for name, value in targets.items():
+                check_stated_format(name, value, rows.declared.options(name))
+            out = rows.plan(index=index, epoch=epoch, view=view, args=rows.args(row), **targets)
             return {name: _as_tensor(value) for name, value in out.items()}
 
         if isinstance(item, Mapping):
@@ -97,7 +98,7 @@ class AugmentedDataset(Dataset[Any]):
         entries = [out.get(name, entry) if name else entry for name, entry in zip(self._fields, item, strict=False)]
         for entry in item[len(self._fields) :]:
             if isinstance(entry, Mapping):
-                names = (name for name in out if name.removesuffix("_visible") in entry and name not in self._fields)
+                names = (name for name in out if target_of(name) in entry and name not in self._fields)
                 entry = dict(entry) | {name: out[name] for name in names}
             entries.append(entry)
         return item._make(entries) if hasattr(item, "_make") else tuple(entries)
@@ -110,18 +111,6 @@ def _looks_placed(entry: Any) -> bool:
         is_box = isinstance(first, list | tuple) and len(first) == 4 and all(isinstance(v, Real) for v in first)
         return is_box or (isinstance(first, Mapping) and "bbox" in first)
     return getattr(entry, "ndim", 0) > 1 or hasattr(entry, "getbands")
-
-
-def _check_box_formats(plan: Plan, targets: Mapping[str, Any]) -> None:
-    """torchvision's `BoundingBoxes` state their format, and another one would often be read without complaint."""
-    for name, value in targets.items():
-        if torch.is_tensor(value) and (stated := getattr(getattr(value, "format", None), "name", "").lower()):
-            expected = getattr(plan._planner.targets.get(name), "format", stated)
-            if stated != _SAME_FORMATS.get(expected, expected):
-                raise InputError(
-                    f"{name} are {stated}, but targets.{name}.format is {expected}; make them agree, in the config or "
-                    "with torchvision's convert_bounding_box_format"
-                )
 
 
 def _as_tensor(value: Any) -> Any:

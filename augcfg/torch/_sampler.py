@@ -7,7 +7,7 @@ from typing import Any
 from torch.utils.data import Dataset, Sampler
 
 from augcfg._core.errors import InputError
-from augcfg._plan.identity import integer
+from augcfg._runtime.sample_keys import integer
 
 
 class EpochSampler(Sampler[Any]):

@@ -7,7 +7,7 @@ import pytest
 
 from augcfg._backends import programs, tables
 from augcfg._backends.cuda.modules import OPTIONS, PARTS, Kernel, every_kernel
-from augcfg._backends.running import KERNELS
+from augcfg._backends.stage_runner import KERNELS
 from augcfg._core.instructions import Instruction
 from augcfg._core.stages import Core
 from tests.cuda import nvrtc

@@ -55,7 +55,7 @@ def test_lists_of_frames_and_their_masks_are_not_copied(gpu, moved):
     expected = plan(*steps)(video=frames, mask=masks, index=0)
     assert_agree(host(out["video"]), expected["video"])
     np.testing.assert_array_equal(host(out["mask"]), expected["mask"])
-    assert len(gpu.uploads()) == 2
+    assert len(gpu.uploads()) == 1  # The tables of both.
 
 
 @pytest.mark.parametrize("second", [[0, 0, 2, 2], [10, 10, 30, 30]], ids=["dropped", "kept"])
@@ -144,7 +144,7 @@ def test_nv12_is_sampled_in_place(gpu, steps, color):
 def test_a_batch_of_nv12_clips_is_planned_as_a_group(gpu, moved, monkeypatch):
     clips = [(noise(2, 30 + 2 * i, 40, seed=i), noise(2, 15 + i, 20, 2, seed=i)) for i in range(7)]
     expected = plan(TURN, WINDOW).batch(video=[NV12(*planes) for planes in clips], index=range(7))["video"]
-    monkeypatch.delattr("augcfg._plan.batches.Batch._plan_one")
+    monkeypatch.delattr("augcfg._runtime.call.Call._run_sample")
     videos = [NV12(*map(moved, planes)) for planes in clips]
     assert_agree(host(plan(TURN, WINDOW, backend="auto").batch(video=videos, index=range(7))["video"]), expected)
     assert gpu.launches() == ["warp"]

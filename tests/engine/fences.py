@@ -12,7 +12,7 @@ import numpy as np
 from llvmlite.binding import add_symbol
 
 from augcfg._backends.cpu import CpuBackend
-from augcfg._plan import layouts
+from augcfg._tape import array_fast_path
 
 _LIBC, _PAGE = ctypes.CDLL(None), mmap.PAGESIZE
 
@@ -29,8 +29,12 @@ class Fences:
         }
         for name, callback in self._callbacks.items():
             add_symbol(name, ctypes.cast(callback, ctypes.c_void_p).value)
-        CpuBackend.empty = layouts.empty = self.empty
-        CpuBackend.zeros = self.zeros
+        CpuBackend.empty = CpuBackend.memory = self.memory
+        array_fast_path.empty = self.empty
+
+    def memory(self, shape, dtype, zeroed=False):
+        array = (self.zeros if zeroed else self.empty)(shape, dtype)
+        return array, array.ctypes.data
 
     def zeros(self, shape, dtype=np.uint8):
         size = int(math.prod(np.ravel(shape)) * np.dtype(dtype).itemsize)

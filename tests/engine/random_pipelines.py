@@ -10,7 +10,7 @@ import sys
 import numpy as np
 
 import augcfg
-from augcfg._plan import taped
+from augcfg._tape import cache
 from augcfg.ops._registry import operators
 from tests.engine.fences import Fences
 from tests.support import DTYPES, assert_agree, noise, plan
@@ -108,7 +108,7 @@ def a_tape_serves_other_samples_exactly(rng, target, array):
     steps = [any_step(rng) | {"p": rng.choice([1, 1, 0.7])} for _ in range(rng.randint(1, 4))]
     target, array = ("image", array[0]) if target == "video" else (target, array)
     name, outs = rng.choice([target, "mask"]), []
-    calls = [(array[: extent(rng), : extent(rng)], False) for _ in range(taped.PATIENCE + 2)]
+    calls = [(array[: extent(rng), : extent(rng)], False) for _ in range(cache.PATIENCE + 2)]
     try:
         compiled = plan(*steps, input=SMALL, fuse=rng.random() < 0.8, output={"layout": rng.choice(["HWC", "CHW"])})
     except augcfg.Error:
@@ -132,7 +132,7 @@ CHECKS = (
 
 def main(first, count):
     fences, faults, compared = Fences(), 0, 0
-    taped.PATIENCE = 2
+    cache.PATIENCE = 2
     for case in range(first, first + count):
         faulthandler.dump_traceback_later(300, exit=True)
         rng = random.Random(case)

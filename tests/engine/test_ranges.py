@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import augcfg
-from augcfg._core.canvas import Canvas, float_clamp
-from augcfg._core.draws import Draws, Samples
-from augcfg._plan.lowering import lower
-from augcfg._plan.nodes import build_nodes
+from augcfg._compiler.lowering import lower
+from augcfg._compiler.steps import build_nodes
+from augcfg._core.canvas import Canvas
+from augcfg._core.draws import DrawContext
+from augcfg._runtime.range_check import first_to_clamp
 from augcfg.ops._registry import operators
 from tests.cuda.host_gpu import Unwrapped, install
 from tests.support import assert_agree, noise, plan
@@ -101,16 +102,14 @@ def test_integers_are_clamped_all_the_same():
 
 @pytest.mark.parametrize("step", [step for step in EXAMPLES if "steps" not in step.values[0]])
 def test_a_step_that_clamps_can_be_told_from_its_primitives(step):
-    def found(dtype, **options):
-        canvas = Canvas((40, 50), 3, 3, np.dtype(dtype), 0.0, 1.0, kind="video", **options)
-        (node,) = build_nodes(augcfg.load({"steps": [step]}).steps)
-        return float_clamp(lower([Draws(node, Samples(0, {}), canvas)]), np.dtype(dtype))
+    def found(**options):
+        canvas = Canvas((40, 50), 3, 3, np.dtype("float32"), 0.0, 1.0, kind="video", **options)
+        return first_to_clamp(lower(build_nodes(augcfg.load({"steps": [step]}).steps), DrawContext(0, {}), canvas, []))
 
     if needs_a_range(step):
-        assert step["op"].endswith("_augment") or (found("float32")[1].low, found("float32")[1].high) == (0, 1)
+        assert step["op"].endswith("_augment") or found() == f"step 1 ({step['op']})"
     else:
-        assert found("float32", clamps_floats=False) is None
-    assert found("uint8") is None
+        assert found(clamps_floats=False) is None
 
 
 @pytest.mark.parametrize(

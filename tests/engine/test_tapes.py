@@ -16,11 +16,12 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import augcfg
-from augcfg._backends.cpu import CpuBackend
-from augcfg._core import numbers, tapes
-from augcfg._core.traced import Traced, register, value_of
-from augcfg._plan import taped
-from augcfg._plan.planner import Planner
+from augcfg._core import numbers
+from augcfg._tape import cache, opcodes
+from augcfg._tape.traced import Traced, register, value_of
+from augcfg._tape.tree import play
+from augcfg._tape.writer import TapeWriter
+from augcfg._targets.sample import Sample
 from augcfg.ops._registry import operators
 from tests.support import DTYPES, noise, plan
 
@@ -34,8 +35,8 @@ EXAMPLES = [
 @pytest.fixture
 def lowerings(monkeypatch):
     """The calls in which Python went through the steps."""
-    calls, image_job = [], Planner.image_job
-    monkeypatch.setattr(Planner, "image_job", lambda *args: calls.append(1) or image_job(*args))
+    calls, draw = [], Sample.draw
+    monkeypatch.setattr(Sample, "draw", lambda *args: calls.append(1) or draw(*args))
     return calls
 
 
@@ -48,7 +49,7 @@ def assert_as_in_python(compiled, index, **targets):
 
 @pytest.mark.parametrize("step", EXAMPLES, ids=lambda step: step["op"])
 def test_every_operator(step, monkeypatch):
-    monkeypatch.setattr(taped, "PATIENCE", 1)
+    monkeypatch.setattr(cache, "PATIENCE", 1)
     compiled = plan(step)
     for index in range(4):
         size = 40 + index, 50 + 3 * index
@@ -85,9 +86,9 @@ def test_python_plans_only_the_first_few_samples(lowerings):
     compiled = plan(CROP, FLIP, NORMALIZE)
     for index in range(200):
         compiled(image=noise(30 + index % 7, 40, 3), index=index)
-    assert len(lowerings) == 2 * taped.PATIENCE
+    assert len(lowerings) == 2 * cache.PATIENCE
     compiled.batch(image=[noise(30 + i, 40, 3) for i in range(20)])
-    assert len(lowerings) == 2 * taped.PATIENCE
+    assert len(lowerings) == 2 * cache.PATIENCE
 
 
 @pytest.mark.parametrize("stack", [True, False])
@@ -109,7 +110,7 @@ def test_threads_share_a_plan_while_it_learns():
 
 def test_a_fault_is_still_reported_once_there_is_a_tape():
     compiled = plan({"op": "random_crop", "size": 8}, {"op": "resize", "scale": 2}, input={"max_pixels": 300})
-    for _ in range(3 * taped.PATIENCE):
+    for _ in range(3 * cache.PATIENCE):
         assert compiled(image=noise(9, 9), mask=noise(9, 9))["mask"].shape == (16, 16)
         with pytest.raises(augcfg.InputError, match=r"step 1 \(random_crop\)"):
             compiled(image=noise(9, 7), mask=noise(9, 7))
@@ -119,7 +120,7 @@ def test_a_fault_is_still_reported_once_there_is_a_tape():
 
 def test_the_limit_on_what_is_read_holds_on_a_tape():
     compiled = plan({"op": "resize", "size": 4}, input={"max_pixels": 300})
-    for _ in range(2 * taped.PATIENCE):
+    for _ in range(2 * cache.PATIENCE):
         compiled(image=np.zeros((10, 10), ">u2"))
     with pytest.raises(augcfg.InputError, match="max_pixels"):
         compiled(image=np.zeros((20, 20), ">u2"))
@@ -128,7 +129,7 @@ def test_the_limit_on_what_is_read_holds_on_a_tape():
 @pytest.mark.parametrize("step", [{"op": "affine", "angle": {"normal": [0, 20]}}, {"op": "perspective"}])
 def test_a_tape_runs_no_python_code_in_which_ctrl_c_would_be_lost(step):
     compiled, image, callers = plan(step), noise(9, 9), set()
-    for _ in range(2 * taped.PATIENCE):
+    for _ in range(2 * cache.PATIENCE):
         assert_as_in_python(compiled, 0, image=image)
     sys.setprofile(lambda frame, event, _: event == "call" and callers.add(frame.f_back.f_code.co_name))
     try:
@@ -140,7 +141,7 @@ def test_a_tape_runs_no_python_code_in_which_ctrl_c_would_be_lost(step):
 
 
 def is_soon_taped(compiled, lowerings):
-    for _ in range(2 * taped.PATIENCE):
+    for _ in range(2 * cache.PATIENCE):
         lowerings.clear()
         compiled(image=noise(9, 9), index=0)
     return not lowerings
@@ -152,7 +153,7 @@ def test_a_recording_that_is_interrupted_is_made_again(monkeypatch, lowerings):
 
     compiled = plan(CROP)
     with monkeypatch.context() as patch:
-        patch.setattr(taped, "record", interrupt)
+        patch.setattr(cache, "trace", interrupt)
         with pytest.raises(KeyboardInterrupt):
             is_soon_taped(compiled, lowerings)
     assert is_soon_taped(compiled, lowerings)
@@ -161,10 +162,10 @@ def test_a_recording_that_is_interrupted_is_made_again(monkeypatch, lowerings):
 @pytest.mark.skipif(sys.platform != "linux", reason="uses fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_child_forked_during_a_recording_makes_its_own(monkeypatch, lowerings):
-    compiled, record, statuses = plan(CROP), taped.record, []
+    compiled, record, statuses = plan(CROP), cache.trace, []
 
     def fork_first(*args):
-        monkeypatch.setattr(taped, "record", record)
+        monkeypatch.setattr(cache, "trace", record)
         if not (child := os.fork()):
             try:
                 os._exit(not is_soon_taped(compiled, lowerings))
@@ -173,16 +174,16 @@ def test_a_child_forked_during_a_recording_makes_its_own(monkeypatch, lowerings)
         statuses.append(os.waitpid(child, 0)[1])
         return record(*args)
 
-    monkeypatch.setattr(taped, "record", fork_first)
+    monkeypatch.setattr(cache, "trace", fork_first)
     assert is_soon_taped(compiled, lowerings)
     assert statuses == [0]
 
 
-@pytest.mark.parametrize("budget", ["_MOST_CASES", "_MOST_INSTRUCTIONS"])
+@pytest.mark.parametrize("budget", ["_MOST_TREES", "_MOST_INSTRUCTIONS"])
 def test_explain_says_when_a_plan_has_no_room_for_another_tape(budget, monkeypatch):
-    monkeypatch.setattr(taped, budget, 1)
+    monkeypatch.setattr(cache, budget, 1)
     compiled, grey, colour = plan(CROP), noise(9, 9), noise(9, 9, 3)
-    for image in [grey] * 2 * taped.PATIENCE + [colour] * 2 * taped.PATIENCE:
+    for image in [grey] * 2 * cache.PATIENCE + [colour] * 2 * cache.PATIENCE:
         assert_as_in_python(compiled, 0, image=image)
     assert "planning: compiled" in compiled.explain(image=grey)
     assert "planning: in Python, as the plan has compiled as many" in compiled.explain(image=colour)
@@ -190,7 +191,7 @@ def test_explain_says_when_a_plan_has_no_room_for_another_tape(budget, monkeypat
 
 def test_no_pixels_are_kept():
     compiled, image = plan(CROP), noise(30, 40, 3)
-    for _ in range(3 * taped.PATIENCE):
+    for _ in range(3 * cache.PATIENCE):
         out = compiled(image=image)["image"]
     held = weakref.ref(image), weakref.ref(out)
     del image, out
@@ -221,17 +222,17 @@ NUMBERS = st.integers(-9, 9) | st.integers(-(2**40), 2**40) | st.floats(-1e3, 1e
 @given(st.sampled_from(FUNCTIONS), NUMBERS, NUMBERS)
 def test_arithmetic_is_pythons_or_stops_the_tape(function, a, b):
     b = b % 9 if function is operator.pow and isinstance(b, int) else b
-    recorder = CpuBackend().recorder()
-    tape = recorder.tape
+    writer = TapeWriter()
+    tape = writer.tape
     # The values that it is recorded on are harmless ones of the same types.
     result = function(*(Traced(tape, register(tape, number), type(number)(2)) for number in (a, b)))
     try:
         expected = float(function(a, b))
     except (ArithmeticError, ValueError, TypeError):
         expected = math.inf
-    tape.emit(tapes.OUTPUT, (result == expected).at, c=tapes.FIRST_FREE_WORD)
-    tape.emit(tapes.STOP)
-    code = recorder.linked()
+    tape.emit(opcodes.OUTPUT, (result == expected).at, c=opcodes.FIRST_FREE_WORD)
+    tape.emit(opcodes.STOP)
+    code = writer.linked()
     request = array("q", [code.ctypes.data, 0, 0, 0, -1])
-    recorder.play(request)
-    assert request[-1] == (1 if abs(expected) < tapes.EXACT else -1), value_of(result)
+    play(request)
+    assert request[-1] == (1 if abs(expected) < opcodes.EXACT else -1), value_of(result)

@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import augcfg
-from augcfg._plan.planner import Planner
+from augcfg._tape.traced import TracedKey
+from augcfg._targets.sample import Sample
 
 STEPS = (
     {"op": "random_resized_crop", "size": [12, 12], "scale": [0.2, 0.6]},
@@ -56,13 +57,13 @@ def test_arrays_with_masks_and_boxes_are_lowered_together_and_once(random, monke
     if form != "arrays":
         torch = pytest.importorskip("torch")
         images, masks = torch.from_numpy(images), torch.from_numpy(masks)
-    kind, lowerings, image_job = type(images), [], Planner.image_job
+    kind, lowerings, draw = type(images), [], Sample.draw
     if form == "tensors":
         images, masks = list(images), list(masks)
-    monkeypatch.setattr(Planner, "image_job", lambda *args: lowerings.append(1) or image_job(*args))
+    monkeypatch.setattr(Sample, "draw", lambda *args: lowerings.append(type(args[1].key)) or draw(*args))
     crop = augcfg.compile({"steps": [{"op": "random_crop", "size": [4, 4]}]})
     out = crop.batch(image=images, mask=masks, boxes=[[[0, 0, 8, 8]]] * COUNT, threads=1)
-    assert len(lowerings) == 1
+    assert [kind for kind in lowerings if kind is not TracedKey] == [np.ndarray]
     assert type(out["image"]) is type(out["mask"]) is kind
 
 

@@ -1,68 +1,58 @@
 """The tuned CPU backend."""
 
-from array import array
+from collections.abc import Sequence
 from dataclasses import replace
 from operator import sub
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from augcfg._backends import programs, tables
-from augcfg._backends.base import Backend, Job
+from augcfg._backends.base import Backend
 from augcfg._backends.cpu import shortcuts
-from augcfg._backends.cpu.compiling import get_kernel, imported, link_extras
+from augcfg._backends.cpu.compiling import NO_MEMORY, get_kernel, link_extras
 from augcfg._backends.cpu.opencv import run_median
-from augcfg._backends.running import Runner, broken_promise, call_on_frames
+from augcfg._backends.stage_runner import StageRunner, call_on_frames, check_decoded
+from augcfg._compiler.job import Job
+from augcfg._compiler.scheduling import schedule
 from augcfg._core.geometry import Move
-from augcfg._core.numbers import Array, Num
+from augcfg._core.numbers import Address, Array, DType, Num, Nums
 from augcfg._core.pixels import Pixels, address_of, frame_addresses
-from augcfg._core.primitives import Convolve, Median
+from augcfg._core.primitives import Convolve, Host, Median
 from augcfg._core.stages import Stage
 from augcfg._sources.base import Read, Source, Yuv
 
-_NO_MEMORY = "a kernel could not allocate its working memory"
 _UINT8 = np.dtype(np.uint8)
 _PROGRAM_AT, _PROGRAM_END = (list(tables.HEADER.fields or ()).index(name) for name in ("program_at", "program_end"))
 # A group's source pixels: enough to outweigh planning it, and few enough that its intermediate images stay cached.
 _LEAST_GROUP_PIXELS, _MOST_GROUP_PIXELS = 2**17, 2**21
 
 
-class CpuBackend(Backend, Runner):
-    name, plays_tapes, streams = "numpy", True, True
-    empty: Any = staticmethod(np.empty)
-    zeros: Any = staticmethod(np.zeros)
-    address_of, pixels_of = staticmethod(address_of), staticmethod(Pixels.of)
-    run_host = staticmethod(call_on_frames)
+class CpuBackend(Backend, StageRunner):
+    name = "numpy"
+
+    def schedule(self, jobs: Sequence[Job]) -> None:
+        schedule(jobs, self)
+
+    def submit(self, job: Job, destination: Address) -> None:
+        self.execute(job, destination)
 
     def in_place(self, source: Source) -> Pixels | None:
         return source.in_place()
+
+    def can_reduce(self, source: Source) -> bool:
+        return True
 
     def group_size(self, pixels: int, count: int, threads: int) -> int:
         wanted = min(max(pixels * count // threads, _LEAST_GROUP_PIXELS), _MOST_GROUP_PIXELS)
         return max(wanted // max(pixels, 1), 1)
 
-    def run(self, job: Job) -> Array:
-        out: Array = self.empty(job.shape, job.result.dtype)
-        if out.size:
-            self.execute(job, address_of(out))
-        return out
+    def memory(self, shape: Nums, dtype: DType, zeroed: bool) -> tuple[object, int]:
+        array = np.zeros(shape, dtype) if zeroed else np.empty(shape, dtype)
+        return array, address_of(array)
 
-    def execute(self, job: Job, address: Num) -> None:
-        if job.play is None:
-            super().execute(job, address)
-        else:
-            job.play(address)
-
-    def recorder(self) -> Any:
-        return imported("augcfg._backends.cpu.recording").Recorder()
-
-    def play(self, request: "array[int]") -> None:
-        if not get_kernel("tape", False)(request.buffer_info()[0], 1, 0):
-            raise MemoryError(_NO_MEMORY)
-
-    def play_all(self, requests: Array) -> None:
-        if not get_kernel("tape", False)(address_of(requests), len(requests), requests.strides[0]):
-            raise MemoryError(_NO_MEMORY)
+    def call_host(self, host: Host, image: Pixels, shape: Nums) -> None:
+        call_on_frames(host, cast(Array, image.owner))
 
     def measuring_kernel(self, stage: Stage, source: Pixels) -> str:
         return "byte_sums" if shortcuts.sums_bytes(stage, source) else super().measuring_kernel(stage, source)
@@ -84,7 +74,7 @@ class CpuBackend(Backend, Runner):
                 return self.call("triples", False, tables.describe(stage, source, target, None), target.address)
         return super().launch(stage, source, target, measured, planar)
 
-    def call(self, name: str, wide: bool, row: tables.Row, targets: Num) -> None:
+    def call(self, name: str, wide: bool, row: tables.Row, targets: Address) -> None:
         if has_extras(name, row):
             link_extras(wide)
         if name == "median":
@@ -95,19 +85,17 @@ class CpuBackend(Backend, Runner):
         else:
             done = get_kernel(name, wide)(tables.pack_one(row), 1, 0)
         if not done:
-            raise MemoryError(_NO_MEMORY)
+            raise MemoryError(NO_MEMORY)
 
-    def fetch(self, source: Source, request: Read, frames: int | None) -> Pixels:
+    def decode(self, source: Source, request: Read, frames: int | None) -> Pixels:
         decoded = source.read(request)
         if isinstance(decoded, Yuv):
             return self._convert(decoded, request, frames)
-        expected = (frames or 1, *request.box.size, source.channels)
-        if decoded.shape != expected or decoded.dtype != source.dtype:
-            raise broken_promise(decoded, source, expected)
+        check_decoded(decoded.shape, decoded.dtype, source, (frames or 1, *request.box.size, source.channels))
         return Pixels.of(decoded, frames)
 
     def _convert(self, yuv: Yuv, request: Read, frames: int | None) -> Pixels:
-        target = self.allocate(0, frames, yuv.box.size, len(yuv.rows), _UINT8, self.empty)
+        target = self.allocate(0, frames, yuv.box.size, len(yuv.rows), _UINT8)
         part = request.by_frame or request.box
         top, left = map(sub, part.low, request.box.low)
         window = Move.window((yuv.box.low[0] + top, yuv.box.low[1] + left), part.size)

@@ -18,12 +18,14 @@ from filelock import FileLock
 Kernel = Callable[[Any, int, int], int]
 """Takes a table, its number of rows and the bytes in each, and returns 0 if it ran out of memory. Releases the GIL."""
 
+NO_MEMORY = "a kernel could not allocate its working memory"
 _PACKAGE = Path(__file__).parents[2]
 _SOURCES = (
     "_backends/cpu/kernels/*.py",
     "_backends/tables.py",
     "_backends/programs.py",
-    *[f"_core/{name}.py" for name in ("keys", "geometry", "bends", "histograms", "instructions", "tapes")],
+    *[f"_core/{name}.py" for name in ("keys", "geometry", "bends", "histograms", "instructions")],
+    "_tape/opcodes.py",
 )
 
 _lock = threading.RLock()

@@ -1,19 +1,24 @@
-"""The GPU backend. It records what each job needs, and then launches the same stage of all of them at once."""
+"""The GPU backend. It holds a call's jobs back, and then launches the same stage of all of them at once."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from copy import copy
 
 import numpy as np
 
-from augcfg._backends.base import Backend, Job
-from augcfg._backends.cuda import decoding, driver
+from augcfg._backends.base import Backend
+from augcfg._backends.cpu import CpuBackend
+from augcfg._backends.cuda import driver
 from augcfg._backends.cuda.borrowing import keep_until_done, release_done
+from augcfg._backends.cuda.decoding import decode_on_gpu, why_on_cpu
 from augcfg._backends.cuda.gpu import Gpu
+from augcfg._backends.cuda.launch_list import LaunchList
 from augcfg._backends.cuda.launching import queue
-from augcfg._backends.cuda.recording import Recorder
+from augcfg._compiler.job import Job
+from augcfg._compiler.scheduling import schedule
 from augcfg._core.errors import BackendError, InputError
-from augcfg._core.numbers import Array, DType, Nums
+from augcfg._core.numbers import Address, Array, DType, Nums
 from augcfg._core.pixels import Pixels
 from augcfg._core.threads import map_on_threads
 from augcfg._sources.base import Decoded, Read, Source
@@ -34,9 +39,8 @@ class CudaBackend(Backend):
     """It serves one call, on the device and the stream that were the caller's at its start."""
 
     name = "cupy"
-    host_steps = ", between a download that waits for the stream and an upload"
 
-    def __init__(self, inputs: Sequence[Any]) -> None:
+    def __init__(self, inputs: Sequence[object]) -> None:
         places = places_of(inputs)
         devices = _devices(places)
         if len(devices) > 1:
@@ -47,86 +51,84 @@ class CudaBackend(Backend):
         # The caller may free an input at once, and only its own stream would wait for that.
         foreign = [stream for stream in streams if stream is None or self._gpu.follow(stream)]
         self._foreign = [list(each) if isinstance(each, list) else each for each in inputs] if foreign else []
-        self._held: list[Recorder] | None = None
-        self._threads = 1
+        self._submitted: list[tuple[Job, Address]] = []
+
+    @contextmanager
+    def running(self, threads: int) -> Iterator[None]:
+        self._submitted, lists = [], list[LaunchList]()
+        with self._borrowing() as borrowed:
+            try:
+                yield
+                jobs = [leaf for job, _ in self._submitted for leaf in job.leaves()]
+                decode_on_gpu(self._gpu, jobs, borrowed)
+                lists += [LaunchList(self._gpu) for _ in self._submitted]
+                uploads = any(job.input.pixels is None for job in jobs)
+                work = list(zip(lists, self._submitted, strict=True))
+                map_on_threads(lambda item: item[0].execute(*item[1]), work, threads if uploads else 1)
+                queue(self._gpu, [each.work for each in lists], borrowed, threads)
+            finally:
+                self._submitted.clear()
+                for each in lists:
+                    borrowed.append(each.borrowed)
+                    each.arrays.clear()  # A traceback would keep them.
+
+    @contextmanager
+    def _borrowing(self) -> Iterator[list[object]]:
+        """A list for memory that the stream does not own. It is kept until the work queued meanwhile is done."""
+        release_done()  # First, so that this call can reuse it.
+        borrowed: list[object] = [self._foreign]
+        try:
+            yield borrowed
+        except MemoryError as error:
+            raise BackendError(f"out of memory on the GPU ({error}); try a smaller batch or output") from None
+        finally:
+            keep_until_done(self._gpu, borrowed)
+
+    def schedule(self, jobs: Sequence[Job]) -> None:
+        schedule(jobs, self)
+
+    def empty(self, shape: Nums, dtype: DType) -> tuple[object, int]:
+        return self._gpu.empty(tuple(map(int, shape)), dtype)
+
+    def submit(self, job: Job, destination: Address) -> None:
+        self._submitted.append((job, destination))
+
+    def evaluate(self, job: Job) -> Array:
+        if job.source.on_device() is None:
+            return CpuBackend().evaluate(job)
+        apart = copy(self)  # The call's other jobs stay held back, to be launched together.
+        with apart.running(1):
+            array = device_array(apart.run(job), "the result")
+        result = np.empty(array.shape, array.dtype)
+        if result.size:
+            self._gpu.download(array.address, result)
+        return result
 
     def in_place(self, source: Source) -> Pixels | None:
         return source.on_device()
 
-    def reduces(self, source: Source) -> bool:
-        return decoding.why_on_cpu(self._gpu, source) is not None
+    def can_reduce(self, source: Source) -> bool:
+        return why_on_cpu(self._gpu, source) is not None
 
     def group_size(self, pixels: int, count: int, threads: int) -> int:
-        return max(-(-count // threads), _LEAST_UPLOAD_PIXELS // max(pixels, 1)) if self._uploads else count
+        return max(math.ceil(count / threads), _LEAST_UPLOAD_PIXELS // max(pixels, 1)) if self._uploads else count
 
-    @contextmanager
-    def together(self) -> Iterator[None]:
-        with self._recording() as self._held:
-            try:
-                yield
-            finally:
-                self._held = None
-
-    @contextmanager
-    def _recording(self) -> Iterator[list[Recorder]]:
-        """Queues the steps of the recorders that are added to this list, unless they are held back for others."""
-        if self._held is not None:
-            yield self._held
-            return
-        release_done()  # First, so that this call can reuse it.
-        recorders: list[Recorder] = []
-        borrowed: list[Any] = [self._foreign]
-        try:
-            yield recorders
-            queue(self._gpu, [recorder.steps for recorder in recorders], borrowed, self._threads)
-        except MemoryError as error:
-            raise BackendError(f"out of memory on the GPU ({error}); try a smaller batch or output") from None
-        finally:
-            for recorder in recorders:
-                borrowed.append(recorder.borrowed)
-                recorder.arrays.clear()  # A traceback would keep them.
-            keep_until_done(self._gpu, borrowed)
-
-    def run(self, job: Job) -> Any:
-        with self._recording() as recorders:
-            recorders.append(recorder := Recorder(self._gpu))
-            out = recorder.empty(job.shape, job.result.dtype)
-            if out.size:
-                recorder.execute(decoding.with_decoded(recorder, [job])[0], out.address)
-        return out.owner
-
-    def run_batch(self, jobs: Sequence[Job], count: int, stack: bool, threads: int) -> Any:
-        self._threads = threads
-        with self._recording() as recorders:
-            own = [Recorder(self._gpu) for _ in jobs]
-            recorders += own
-            outputs, addresses = own[0].outputs(jobs, count, stack)
-            if not stack or outputs.size:
-                work = list(zip(own, decoding.with_decoded(own[0], jobs), strict=True))
-                reads = any(isinstance(job.input, Read) for _, job in work)
-                map_on_threads(lambda item: item[0].execute_members(addresses, item[1]), work, threads if reads else 1)
-        return outputs.owner if stack else [output.owner for output in outputs]
-
-    def nothing(self, shape: Nums, dtype: DType) -> Any:
-        return self._gpu.empty(shape, dtype)[0]
-
-    def to_host(self, result: Any) -> Array:
-        array = device_array(result, "the result")
-        copy = np.empty(array.shape, array.dtype)
-        if copy.size:
-            self._gpu.download(array.address, copy)
-        return copy
+    def planning_threads(self, threads: int, opens_files: bool) -> int:
+        return threads if opens_files else 1  # Planning holds the GIL, except while it waits for a file's header.
 
     def describe_read(self, job: Job, request: Read) -> str:
         source = job.source
-        if job.input is not request:
+        if job.input.request is None:
             return source.describe(request)
         upload = f"{source.describe(request)}; uploaded through pinned memory"
         if not isinstance(source, Decoded):
             return upload
-        reason = decoding.why_on_cpu(self._gpu, source)
-        with self._recording() as recorders:  # Only trying it shows whether the decoder takes it.
-            recorders.append(recorder := Recorder(self._gpu))
-            if decoding.with_decoded(recorder, [job])[0] is not job:
-                return "decoded on the GPU by nvImageCodec"
-        return f"{upload}, after decoding on the CPU, as {reason or 'nvImageCodec declines this file or region'}"
+        with self._borrowing() as borrowed:  # Only trying it shows whether the decoder takes it.
+            decode_on_gpu(self._gpu, [job], borrowed)
+        if job.input.pixels is not None:
+            return "decoded on the GPU by nvImageCodec"
+        reason = why_on_cpu(self._gpu, source) or "nvImageCodec declines this file or region"
+        return f"{upload}, after decoding on the CPU, as {reason}"
+
+    def describe_host_stage(self) -> str:
+        return f"{super().describe_host_stage()}, between a download that waits for the stream and an upload"

@@ -1,13 +1,11 @@
 """Which files the GPU decodes. It takes only those whose pixels it gives as the CPU's decoders do."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 from typing import Any
 
-from augcfg._backends.base import Job
 from augcfg._backends.cuda.gpu import Gpu
-from augcfg._backends.cuda.recording import Recorder
-from augcfg._backends.running import broken_promise
+from augcfg._backends.stage_runner import check_decoded
+from augcfg._compiler.job import Job
 from augcfg._core.pixels import Pixels
 from augcfg._sources.base import Read, Source
 from augcfg._sources.device import device_pixels
@@ -26,27 +24,24 @@ def why_on_cpu(gpu: Gpu, source: Source) -> str | None:
     return gpu.why_no_decoder()
 
 
-def with_decoded(recorder: Recorder, jobs: Sequence[Job]) -> list[Job]:
-    """The jobs, with their input in place where the GPU decodes it."""
-    gpu, results = recorder.gpu, list(jobs)
-    wanted: dict[int, tuple[Any, Read]] = {
-        i: (job.source, job.input)
-        for i, job in enumerate(jobs)
-        if isinstance(job.input, Read) and why_on_cpu(gpu, job.source) is None
+def decode_on_gpu(gpu: Gpu, jobs: Iterable[Job], borrowed: list[object]) -> None:
+    """Gives pixels to each job's input that the GPU decodes, all in one request. The images go into `borrowed`."""
+    wanted = {
+        id(job.input): (job.input, job.source, job.input.request)
+        for job in jobs
+        if isinstance(job.source, Still) and job.input.request and why_on_cpu(gpu, job.source) is None
     }
     if wanted:
-        images = gpu.decode([(source.plain_file(read), read.box) for source, read in wanted.values()])
-        recorder.borrowed += images
-        for (i, (source, read)), image in zip(wanted.items(), images, strict=True):
+        images = gpu.decode([(source.plain_file(request), request.box) for _, source, request in wanted.values()])
+        borrowed += images
+        for (shared, source, request), image in zip(wanted.values(), images, strict=True):
             if image is not None and on_device(image):
-                results[i] = replace(jobs[i], input=_pixels(gpu, image, source, read))
-    return results
+                shared.pixels = _pixels(gpu, image, source, request)
 
 
 def _pixels(gpu: Gpu, image: Any, source: Still, read: Read) -> Pixels:
-    array, expected = device_array(image, source.label), (*read.box.size, 3)
-    if array.shape != expected or array.dtype != source.dtype:
-        raise broken_promise(array, source, expected)
+    array = device_array(image, source.label)
+    check_decoded(array.shape, array.dtype, source, (*read.box.size, 3))
     if stream := image.__cuda_array_interface__.get("stream"):
         gpu.follow(stream)
     return device_pixels(array[None, ..., _CHANNELS.get(source.options.color, slice(source.channels))], None)

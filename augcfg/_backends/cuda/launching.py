@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from augcfg._backends.cuda.gpu import Gpu
+from augcfg._backends.cuda.launch_list import HostCall, Launch
 from augcfg._backends.cuda.modules import FIELDS, OWNED, QUAD, SIDE, THREADS, Kernel
-from augcfg._backends.cuda.recording import HostCall, Launch
-from augcfg._backends.running import call_on_frames
+from augcfg._backends.stage_runner import call_on_frames
 from augcfg._core.numbers import Array
 from augcfg._core.threads import map_on_threads
 

@@ -1,58 +1,76 @@
 """Plain NumPy in `float64`, one primitive at a time: the definition of what each step means."""
 
-from collections.abc import Iterable
+import ctypes
+from collections.abc import Sequence
 
 import numpy as np
 
-from augcfg._backends.base import Backend, Job, Made
+from augcfg._backends.base import Backend
 from augcfg._backends.reference import pointwise, sampling, sizes
+from augcfg._compiler.job import Collage, Job
+from augcfg._compiler.scheduling import check_limit
 from augcfg._core.dtypes import cast
 from augcfg._core.geometry import Box, Move, Resize, TakeFrames, Warp
-from augcfg._core.numbers import Array, at_frame
+from augcfg._core.numbers import Address, Array, at_frame
+from augcfg._core.pixels import address_of
 from augcfg._core.primitives import Convolve, Host, Measure, Median, Pointwise, Primitive, Unsharp
+from augcfg._sources.arrays import ArraySource
 from augcfg._sources.base import Read, Source, Yuv
 
 
 class ReferenceBackend(Backend):
     name = "reference"
-    fuses = False
 
-    def arrays_made(self, job: Job, max_pixels: int) -> Iterable[Made]:
-        return sizes.arrays_made(job, max_pixels)
+    def schedule(self, jobs: Sequence[Job]) -> None:
+        """It runs no pass, and so makes no stages: it only checks the size of every array that it will make."""
+        for job in jobs:
+            if isinstance(job.source, Collage):
+                self.schedule([part for _, part in job.source.parts])
+            for size, frames, what in sizes.arrays_made(job):
+                check_limit(job, size, frames, what)
 
-    def run(self, job: Job) -> Array:
-        frames, done = _first_frames(job)
-        measured: list[Array] = []
-        with np.errstate(all="ignore"):
-            for item in job.primitives[done:]:
-                primitive = item.primitive
-                if isinstance(primitive, TakeFrames):
-                    frames = [frames[i] for i in primitive.index]
-                    continue
+    def submit(self, job: Job, destination: Address) -> None:
+        clip = np.stack(_frames(job))
+        out = np.ascontiguousarray(np.moveaxis(clip, -1, 1) if job.planar else clip, job.result.dtype)
+        ctypes.memmove(destination, address_of(out.reshape(job.shape)), out.nbytes)
+
+
+def _frames(job: Job) -> list[Array]:
+    """The job's result."""
+    frames, done = _first_frames(job)
+    measured: list[Array] = []
+    with np.errstate(all="ignore"):
+        for item in job.primitives[done:]:
+            primitive = item.primitive
+            if isinstance(primitive, TakeFrames):
+                frames = [frames[i] for i in primitive.index]
+            elif isinstance(primitive, Measure):
+                measured = [pointwise.measure(frame, at_frame(primitive, i)) for i, frame in enumerate(frames)]
+            else:
                 each = [at_frame(primitive, i) for i in range(len(frames))]
-                if isinstance(primitive, Measure):
-                    measured = list(map(pointwise.measure, frames, each))  # type: ignore[arg-type]
-                else:
-                    frames = list(map(_apply, frames, each, measured or [np.empty(0)] * len(frames)))
-                    measured = []
-        out = np.empty(job.shape, job.result.dtype)
-        if out.size:
-            stacked = np.stack(frames)
-            out[...] = (np.moveaxis(stacked, -1, 1) if job.planar else stacked).reshape(job.shape)
-        return out
+                frames = list(map(_apply, frames, each, measured or [np.empty(0)] * len(frames)))
+                measured = []
+    return frames
 
 
 def _first_frames(job: Job) -> tuple[list[Array], int]:
     """The upright frames, and how many primitives they have already been through."""
-    if isinstance(job.input, Read):
+    if job.input.request is not None:
         window = sizes.window_of(job)
-        return list(map(window.view, _decode(job.source, job.input))), window.primitives
-    frames = _decode(job.source, Read(Box((0,) * len(job.source.size), job.source.size)))
-    return frames if job.upright is None else [sampling.move(frame, job.upright) for frame in frames], 0
+        return list(map(window.view, _decode(job.source, job.input.request))), window.primitives
+    frames, upright = _decode(job.source, Read(Box((0,) * len(job.source.size), job.source.size))), job.upright
+    return frames if upright is None else [sampling.move(frame, upright) for frame in frames], 0
+
+
+def _paste(collage: Collage) -> ArraySource:
+    clip = np.empty((collage.frames or 1, *collage.size, collage.channels), collage.dtype)
+    for start, job in collage.parts:
+        clip[:, *map(slice, start, np.add(start, job.result.size))] = _frames(job)
+    return ArraySource(clip, collage.frames, collage.axis_names)
 
 
 def _decode(source: Source, request: Read) -> list[Array]:
-    pixels = source.read(request)
+    pixels = (_paste(source) if isinstance(source, Collage) else source).read(request)
     if not isinstance(pixels, Yuv):
         return list(pixels)
     rows, columns = np.ix_(*map(range, pixels.box.low, pixels.box.high))

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from augcfg._backends.base import Job, Made
+from augcfg._compiler.job import Input, Job
 from augcfg._core.geometry import Move, Resize, TakeFrames
-from augcfg._core.numbers import Array
+from augcfg._core.numbers import Array, Nums
 from augcfg._sources import ArraySource
 from augcfg._sources.base import Read
 
@@ -41,13 +41,16 @@ def window_of(job: Job) -> Window:
     return Window(move, frames, len(job.primitives))
 
 
-def arrays_made(job: Job, max_pixels: int) -> Iterator[Made]:
-    """An input within the limit is read whole, so that region decoding has something independent to be tested by."""
+def arrays_made(job: Job) -> Iterator[tuple[Nums, int | None, str]]:
+    """The size, frame count and name of each array that running the job makes. It also sets what the job reads.
+
+    An input within the limit is read whole, so that region decoding has something independent to be tested by.
+    """
     source, later = job.source, job.primitives
     frames, is_view = source.frames, False
-    if math.prod(source.size, start=frames or 1) > max_pixels:
+    if math.prod(source.size, start=frames or 1) > job.max_pixels:
         window = window_of(job)
-        job.input, job.frames = Read(window.move.covered(), window.frames), window.frames
+        job.input = Input(window.frames, Read(window.move.covered(), window.frames))
         later, frames = later[window.primitives :], frames if window.frames is None else len(window.frames)
         is_view = isinstance(source, ArraySource) and source.pixels.dtype.isnative and window.frames is None
     for item in later:

@@ -14,9 +14,9 @@ from augcfg._cli.annotations.parallel import files_by_input
 from augcfg._cli.inputs import Input
 from augcfg._cli.messages import counted, note
 from augcfg._cli.results import Result
+from augcfg._compiler.steps import build_nodes, walk
 from augcfg._config import Config
 from augcfg._core.errors import InputError
-from augcfg._plan.nodes import build_nodes, walk
 from augcfg.ops._hints import shown
 
 _CLASS_NAMES = "classes.txt"

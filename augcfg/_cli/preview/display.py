@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from augcfg._cli.results import Result
+from augcfg._compiler.job import Job
 from augcfg._core.canvas import Canvas
 from augcfg._core.geometry import TakeFrames
 from augcfg._core.instructions import Linear
@@ -32,6 +33,7 @@ def shown_planes(result: Result, unnormalised: Canvas, count: int) -> tuple[Arra
 
     They are `(N, H, W, C)` in RGB order, from 0 to 1, with each normalisation that ran in this draw undone.
     """
+    assert isinstance(result.job, Job)  # One from a tape has no primitives.
     frames = result.frames()
     planes = frames[0] if frames.ndim == 5 else frames
     places = np.unique(np.linspace(0, len(planes) - 1, min(count, len(planes))).round()).astype(int).tolist()

@@ -16,7 +16,7 @@ from augcfg._config import Config, load
 from augcfg._config.model import OutputOptions
 from augcfg._core.canvas import Canvas
 from augcfg._core.numbers import Array
-from augcfg._plan.plan import compile
+from augcfg._runtime.plan import compile
 
 _ORIGINAL = "original"
 _STRIP = 6
@@ -91,7 +91,8 @@ class _Painter:
             stride = (frames - 1) // (_STRIP - 1)
             config = _followed_by(config, {"op": "sample_frames", "start": 0, "count": _STRIP, "stride": stride})
         plan = compile(config, backend=self.backend, seed=self.seed)
-        return apply(plan, self.sample.targets, self.sample.index, view), stride
+        call = plan, self.sample.targets, self.sample.index, view
+        return Result(apply(*call).targets, main_job(*call)), stride
 
     def _tiles(self, result: Result, unnormalised: Canvas, caption: str, stride: int) -> list[Tile]:
         if not result.array.size:

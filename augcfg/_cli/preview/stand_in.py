@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from augcfg._cli.preview.chart import make_chart
+from augcfg._compiler.steps import build_nodes, walk
 from augcfg._config import Config
-from augcfg._core.draws import Node
+from augcfg._core.draws import StepNode
 from augcfg._core.numbers import Array
 from augcfg._core.values import Frames, Ramp, parts, stated_numbers
-from augcfg._plan.nodes import build_nodes, walk
 
 _CROPS = "crop", "random_crop", "mask_aware_crop"
 _RESIZES = "resize", "random_resized_crop", "box_safe_crop"
@@ -40,11 +40,11 @@ def chart_targets(config: Config) -> dict[str, Any]:
     return targets
 
 
-def _values(nodes: Sequence[Node], *names: str) -> Iterator[Any]:
+def _values(nodes: Sequence[StepNode], *names: str) -> Iterator[Any]:
     return (getattr(node.model, name) for node in nodes for name in node.domains if not names or name in names)
 
 
-def _kind_and_count(config: Config, nodes: Sequence[Node]) -> tuple[str, int]:
+def _kind_and_count(config: Config, nodes: Sequence[StepNode]) -> tuple[str, int]:
     """The main target, and its number of frames or slices."""
     depths = [size[0] for size in _values(nodes, "size", "crop") if isinstance(size, tuple) and len(size) == 3]
     axes = [getattr(node.model, "axis", None) for node in nodes]
@@ -61,7 +61,7 @@ def _kind_and_count(config: Config, nodes: Sequence[Node]) -> tuple[str, int]:
     return "image", 1
 
 
-def _height(nodes: Sequence[Node], default: int) -> int:
+def _height(nodes: Sequence[StepNode], default: int) -> int:
     """A crop in pixels should fit the chart, and show a good part of it."""
     for node in nodes:
         if node.model.op in _RESIZES:
@@ -71,7 +71,7 @@ def _height(nodes: Sequence[Node], default: int) -> int:
     return default
 
 
-def _in_input_form(rgb: Array, config: Config, nodes: Sequence[Node]) -> Array:
+def _in_input_form(rgb: Array, config: Config, nodes: Sequence[StepNode]) -> Array:
     given = config.input
     lengths = [len(value) for value in _values(nodes, "mean", "std", "fill_values") if isinstance(value, tuple)]
     channels = max(lengths, default=3) if given.color == "unchanged" else 3

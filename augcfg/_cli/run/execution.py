@@ -23,7 +23,7 @@ from augcfg._cli.run.preparation import Work
 from augcfg._cli.run.stopping import stopping_once
 from augcfg._cli.run.work import Outcome, Recipe
 from augcfg._core.errors import Error
-from augcfg._plan.plan import compile
+from augcfg._runtime.plan import compile
 
 _RESUME = "The files written so far are whole, and the same command resumes the run."
 

@@ -8,10 +8,10 @@ import numpy as np
 from augcfg._cli.inputs import Input
 from augcfg._cli.results import Result
 from augcfg._config import Config
-from augcfg._config.targets import KeypointsOptions
 from augcfg._sources import SourceOptions, open_source
 from augcfg._sources.encoded import Encoded
 from augcfg._sources.exif import TURNS
+from augcfg._targets.keypoints import KeypointsOptions
 
 _ARROW = "pixel_aspect_arrow"
 """A target of two points along a row, which show where the steps take the rows."""

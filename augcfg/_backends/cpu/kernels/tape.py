@@ -1,4 +1,4 @@
-"""Plays a tape (`_core/tapes.py`) for one request. Each operation gives the very bits that Python's does."""
+"""Plays a tape (`_core/opcodes.py`) for one request. Each operation gives the very bits that Python's does."""
 
 import math
 from typing import Any
@@ -10,9 +10,9 @@ from numba import types
 from augcfg._backends.cpu.kernels.linking import builtin, compiled, inlined
 from augcfg._backends.cpu.kernels.memory import address_of, ahead, allocate, pointer, release, reserve
 from augcfg._backends.cpu.kernels.simd import Pointer
-from augcfg._core import tapes
+from augcfg._tape import opcodes
 
-_STEP = tapes.INSTRUCTION_WORDS
+_STEP = opcodes.INSTRUCTION_WORDS
 _NO_MEMORY = -1
 
 
@@ -32,59 +32,59 @@ def _run_kernel(context: Any, builder: Any, signature: Any, function: Any, row: 
 
 @compiled
 def kernel(request: Any, real: Any) -> bool:
-    scratch = reserve(8 * (tapes.BUFFERS + tapes.MOST_INSTRUCTIONS))
+    scratch = reserve(8 * (opcodes.BUFFERS + opcodes.MOST_INSTRUCTIONS))
     if not scratch:
         return False
     words, buffers = pointer(address_of(request), np.int64), pointer(scratch, np.int64)
-    for i in range(tapes.BUFFERS):
+    for i in range(opcodes.BUFFERS):
         buffers[i] = 0
-    words[tapes.STOPPED_AT] = _play(words, buffers, scratch + 8 * tapes.BUFFERS)
-    for i in range(tapes.BUFFERS):
+    words[opcodes.STOPPED_AT] = _play(words, buffers, scratch + 8 * opcodes.BUFFERS)
+    for i in range(opcodes.BUFFERS):
         release(buffers[i])
     release(scratch)
-    return words[tapes.STOPPED_AT] != _NO_MEMORY  # type: ignore[no-any-return]
+    return words[opcodes.STOPPED_AT] != _NO_MEMORY  # type: ignore[no-any-return]
 
 
 @inlined
 def _play(request: Pointer, buffers: Pointer, registers: int) -> int:
     """Returns the address of the instruction at which it stopped."""
     numbers, words, keys = pointer(registers, np.float64), pointer(registers, np.int64), pointer(registers, np.uint64)
-    code, i = pointer(request[tapes.FIRST_TAPE], np.int64), 0
+    code, i = pointer(request[opcodes.FIRST_TAPE], np.int64), 0
     while True:
         opcode, a, b, c = code[0], code[1], code[2], code[3]
-        if opcode == tapes.CONSTANT:
+        if opcode == opcodes.CONSTANT:
             words[i] = c
-        elif opcode <= tapes.LAST_ARITHMETIC:
+        elif opcode <= opcodes.LAST_ARITHMETIC:
             numbers[i] = (
-                np.float64(keys[a]) if opcode == tapes.FROM_KEY else _compute(opcode, numbers[a], numbers[b], c)
+                np.float64(keys[a]) if opcode == opcodes.FROM_KEY else _compute(opcode, numbers[a], numbers[b], c)
             )
-            if not abs(numbers[i]) < tapes.EXACT:
+            if not abs(numbers[i]) < opcodes.EXACT:
                 break
-        elif opcode <= tapes.KEY_XOR:
+        elif opcode <= opcodes.KEY_XOR:
             keys[i] = _mix(opcode, keys[a], keys[b], np.uint64(c))
-        elif opcode == tapes.SELECT:
+        elif opcode == opcodes.SELECT:
             words[i] = words[b if numbers[a] else c]
-        elif opcode == tapes.COPY:
+        elif opcode == opcodes.COPY:
             words[i] = words[a]
-        elif opcode == tapes.INTEGER:
+        elif opcode == opcodes.INTEGER:
             words[i] = int(numbers[a])
-        elif opcode == tapes.EXPECT:
+        elif opcode == opcodes.EXPECT:
             if numbers[a] != b:
                 if not c:
                     break
                 code = ahead(pointer(c, np.int64), _STEP * i)
                 continue
-        elif opcode == tapes.INPUT:
+        elif opcode == opcodes.INPUT:
             numbers[i] = request[c]
-        elif opcode == tapes.INPUT_KEY:
-            keys[i] = np.uint64(request[c]) + np.uint64(tapes.KEY_OFFSET)
-        elif opcode == tapes.OUTPUT:
+        elif opcode == opcodes.INPUT_KEY:
+            keys[i] = np.uint64(request[c]) + np.uint64(opcodes.KEY_OFFSET)
+        elif opcode == opcodes.OUTPUT:
             request[c] = int(numbers[a])
-        elif opcode == tapes.STOP:
+        elif opcode == opcodes.STOP:
             break
-        elif not request[tapes.TARGET]:
+        elif not request[opcodes.TARGET]:
             numbers[i] = 0
-        elif opcode == tapes.ALLOCATE:
+        elif opcode == opcodes.ALLOCATE:
             release(buffers[c])
             size = max(int(numbers[a]), 1)
             numbers[i] = buffers[c] = allocate(size) if b else reserve(size)
@@ -98,57 +98,57 @@ def _play(request: Pointer, buffers: Pointer, registers: int) -> int:
 
 @inlined
 def _compute(opcode: int, x: float, y: float, function: int) -> Any:
-    if opcode == tapes.ADD:
+    if opcode == opcodes.ADD:
         return x + y
-    if opcode == tapes.SUBTRACT:
+    if opcode == opcodes.SUBTRACT:
         return x - y
-    if opcode == tapes.MULTIPLY:
+    if opcode == opcodes.MULTIPLY:
         return x * y
-    if opcode == tapes.DIVIDE:
+    if opcode == opcodes.DIVIDE:
         return x / y
-    if opcode == tapes.FLOOR_DIVIDE:
+    if opcode == opcodes.FLOOR_DIVIDE:
         return x // y
-    if opcode == tapes.MODULO:
+    if opcode == opcodes.MODULO:
         return x % y
-    if opcode == tapes.POWER:
+    if opcode == opcodes.POWER:
         return x**y
-    if opcode == tapes.LESS:
+    if opcode == opcodes.LESS:
         return 1.0 if x < y else 0.0
-    if opcode == tapes.AT_MOST:
+    if opcode == opcodes.AT_MOST:
         return 1.0 if x <= y else 0.0
-    if opcode == tapes.EQUAL:
+    if opcode == opcodes.EQUAL:
         return 1.0 if x == y else 0.0
-    if opcode == tapes.ABSOLUTE:
+    if opcode == opcodes.ABSOLUTE:
         return abs(x)
-    if opcode == tapes.FLOOR:
+    if opcode == opcodes.FLOOR:
         return np.floor(x) + 0.0  # Integers have no negative zero.
-    if opcode == tapes.CEIL:
+    if opcode == opcodes.CEIL:
         return np.ceil(x) + 0.0
-    if opcode == tapes.RINT:
+    if opcode == opcodes.RINT:
         return np.rint(x) + 0.0
-    if opcode == tapes.TO_FLOAT32:
+    if opcode == opcodes.TO_FLOAT32:
         return np.float64(np.float32(x))
-    if opcode == tapes.SQRT:
+    if opcode == opcodes.SQRT:
         return math.sqrt(x)
-    if opcode == tapes.EXP:
+    if opcode == opcodes.EXP:
         return math.exp(x)
-    if opcode == tapes.LOG:
+    if opcode == opcodes.LOG:
         return math.log(x)
-    if opcode == tapes.COS:
+    if opcode == opcodes.COS:
         return math.cos(x)
-    if opcode == tapes.SIN:
+    if opcode == opcodes.SIN:
         return math.sin(x)
-    if opcode == tapes.TAN:
+    if opcode == opcodes.TAN:
         return math.tan(x)
     return _normal_quantile(function, x) if 0 < x < 1 else math.nan
 
 
 @inlined
 def _mix(opcode: int, key: int, other: int, constant: int) -> int:
-    if opcode == tapes.KEY_ADD:
+    if opcode == opcodes.KEY_ADD:
         return key + constant
-    if opcode == tapes.KEY_MULTIPLY:
+    if opcode == opcodes.KEY_MULTIPLY:
         return key * constant
-    if opcode == tapes.KEY_AND:
+    if opcode == opcodes.KEY_AND:
         return key & constant
-    return key >> constant if opcode == tapes.KEY_SHIFT else key ^ other
+    return key >> constant if opcode == opcodes.KEY_SHIFT else key ^ other

@@ -1,0 +1,138 @@
+"""Turns jobs into a list of launches. Memory is taken and inputs go up now; the kernels are launched later."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from augcfg._backends import tables
+from augcfg._backends.cuda.gpu import Gpu
+from augcfg._backends.cuda.modules import FIELDS, LIMBS, MOST_UNSHARP_RADIUS, QUAD, SURFACE_FIELDS, Kernel
+from augcfg._backends.stage_runner import StageRunner, check_decoded
+from augcfg._core.dtypes import FLOAT32
+from augcfg._core.errors import BackendError
+from augcfg._core.numbers import Address, Array, DType, Nums
+from augcfg._core.pixels import Pixels
+from augcfg._core.primitives import Host, Unsharp
+from augcfg._core.stages import Stage
+from augcfg._sources.base import Read, Source, Yuv
+from augcfg._sources.device import Scattered, Surface, device_pixels
+from augcfg._sources.device_arrays import DeviceArray
+from augcfg._sources.groups import ArrayGroup
+
+_MOST_CHANNELS, _COLOUR_AT = FIELDS.index("most_channels"), FIELDS.index("colour_at")
+_NO_SURFACE = (0,) * (len(SURFACE_FIELDS) + 1)
+_CONVERTING = {"move": "copy", "pick": "warp"}
+_INT64 = np.dtype(np.int64)
+
+
+@dataclass(slots=True)
+class Launch:
+    kernel: Kernel
+    table: Array
+    channels: int
+    """The most that a pixel has."""
+    pieces: int | None
+    """How many pieces of work each row is; `None` for one a tile."""
+
+
+@dataclass(slots=True)
+class HostCall:
+    host: Host
+    clip: DeviceArray
+
+
+class LaunchList(StageRunner):
+    def __init__(self, gpu: Gpu) -> None:
+        self.gpu = gpu
+        self.work: list[Launch | HostCall] = []
+        self.arrays: list[object] = []
+        """What the launches use, to be kept until they are queued."""
+        self.borrowed: list[object] = []
+        """Memory that the stream does not own, to be kept until it is done with it."""
+
+    def memory(self, shape: Nums, dtype: DType, zeroed: bool) -> tuple[object, int]:
+        owner, address = self.gpu.empty(tuple(map(int, shape)), dtype)
+        self.arrays.append(owner)
+        if zeroed:
+            self.gpu.clear(address, int(math.prod(shape)) * dtype.itemsize)
+        return owner, address
+
+    def describe(self, stage: Stage, source: Pixels, target: Pixels, measured: Address) -> tables.Row:
+        header, parameters = tables.describe(stage, source, target, measured)
+        if isinstance(source, Surface):
+            luma, chroma = source.luma, source.chroma
+            header += (luma.address, *luma.strides[:2], chroma.address, *chroma.strides, len(parameters), 0)
+            parameters += [value for row in source.rows for value in row]
+        elif isinstance(source, Scattered):
+            header += (*_NO_SURFACE, len(parameters))
+            parameters += source.channel_offsets.tolist()
+        else:
+            header += (*_NO_SURFACE, 0)
+        return header, parameters
+
+    def call(self, name: str, wide: bool, row: tables.Row, targets: Address, pieces: int | None = None) -> None:
+        channels = row[0][_MOST_CHANNELS]
+        kernel = Kernel.choose(_CONVERTING.get(name, name) if row[0][_COLOUR_AT] else name, wide, channels > QUAD)
+        if isinstance(targets, np.ndarray):
+            table = tables.pack_many(row, targets.shape)
+        else:
+            table = np.frombuffer(tables.pack_one(row), np.int64)[None]
+        self.work.append(Launch(kernel, table, channels, pieces))
+
+    def launch(self, stage: Stage, source: Pixels, target: Pixels, measured: Pixels | None, planar: bool) -> None:
+        if isinstance(stage.core, Unsharp) and len(stage.core.window) // 2 > MOST_UNSHARP_RADIUS:
+            raise BackendError(f"on the GPU, an unsharp mask's radius is at most {MOST_UNSHARP_RADIUS}")
+        if stage.program and source.dtype == target.dtype and source.dtype.kind != "f" and source.dtype.itemsize == 8:
+            # Only a mask is of such a type. Its labels may have more digits than any float, so they are only moved.
+            super().launch(replace(stage, program=[]), source, target, None, planar)
+            self.call("blank", True, self.describe(stage, source, target, None), target.address)
+        else:
+            super().launch(stage, source, target, measured, planar)
+
+    def measure(self, stage: Stage, source: Pixels, samples: Address, frames: int | None) -> Pixels:
+        histogram = stage.histogram
+        length, dtype = (stage.channels * (1 + LIMBS), _INT64) if histogram is None else (histogram.entries, FLOAT32)
+        target = self.allocate(samples, frames, (1,), length, dtype, zeroed=True)
+        target.strides = (0,) * len(source.strides)
+        row = self.describe(stage, source, target, None)
+        self.call("copy", tables.TYPE_CODES[source.dtype] >= tables.FIRST_WIDE_TYPE, row, target.address)
+        name, pieces = ("total", 1) if histogram is None else ("tabulate", histogram.entries // histogram.bins)
+        self.call(name, True, row, target.address, pieces)
+        return target
+
+    def call_host(self, host: Host, image: Pixels, shape: Nums) -> None:
+        address = int(np.ravel(image.address)[0])
+        self.work.append(HostCall(host, DeviceArray.dense(address, tuple(map(int, shape)), image.dtype, image.owner)))
+
+    def decode(self, source: Source, request: Read, frames: int | None) -> Pixels:
+        if isinstance(source, ArrayGroup):
+            pixels = self.allocate(source.address, frames, request.box.size, source.channels, source.dtype)
+            self._upload(int(pixels.address.flat[0]), list(source.parts(request)))
+            return pixels
+        decoded = source.read(request)
+        if isinstance(decoded, Yuv):
+            luma, chroma = decoded.y[..., None], np.stack((decoded.u, decoded.v), -1)
+            return Surface.over(self._copy(luma, frames), self._copy(chroma, frames), decoded.rows, decoded.box.low)
+        check_decoded(decoded.shape, decoded.dtype, source, (frames or 1, *request.box.size, source.channels))
+        return self._copy(decoded, frames)
+
+    def _copy(self, array: Array, frames: int | None) -> Pixels:
+        """A planar array stays planar, as the host is slow to interleave it."""
+        planar = abs(array.strides[-1]) > abs(array.strides[-2]) and array.shape[-1] > 1
+        array = np.moveaxis(array, -1, 1) if planar else array
+        owner, address = self.memory(array.shape, array.dtype, False)
+        self._upload(address, [array])
+        copy = DeviceArray.dense(address, array.shape, array.dtype, owner)
+        return device_pixels(copy.transpose((0, *range(2, copy.ndim), 1)) if planar else copy, frames)
+
+    def _upload(self, address: int, parts: Sequence[Array]) -> None:
+        """Copies the parts to the device, densely and one after another."""
+        if size := sum(part.nbytes for part in parts):
+            pinned, start = self.gpu.pinned(size).view(parts[0].dtype), 0
+            self.borrowed.append(pinned)
+            for part in parts:
+                pinned[start : start + part.size].reshape(part.shape)[...] = part
+                start += part.size
+            self.gpu.upload(address, pinned)

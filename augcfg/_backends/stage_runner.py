@@ -1,0 +1,145 @@
+"""What the CPU and GPU backends share: walking a job's stages, sizing what lies between them, and choosing kernels."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from operator import mul
+
+import numpy as np
+
+from augcfg._backends import tables
+from augcfg._backends.reference import sampling
+from augcfg._compiler.job import Collage, Job
+from augcfg._core.dtypes import FLOAT32
+from augcfg._core.errors import InputError
+from augcfg._core.geometry import Border, Box, Resize, Warp
+from augcfg._core.numbers import Address, Array, DType, Nums, at_frame, total
+from augcfg._core.pixels import Pixels
+from augcfg._core.primitives import Convolve, Host, Median, Unsharp
+from augcfg._core.stages import HostStage, Stage, Warps
+from augcfg._sources.base import Read, Source
+
+KERNELS = {
+    type(None): "copy",
+    Border: "copy",
+    Resize: "resize",
+    Warps: "warp",
+    Convolve: "convolve",
+    Median: "median",
+    Unsharp: "unsharp",
+}
+_FLOAT64: DType = np.dtype(np.float64)
+
+
+class StageRunner(ABC):
+    """A subclass says where memory comes from, how a source is decoded, and how a kernel is called."""
+
+    describe: Callable[[Stage, Pixels, Pixels, Address], tables.Row] = staticmethod(tables.describe)
+
+    @abstractmethod
+    def memory(self, shape: Nums, dtype: DType, zeroed: bool) -> tuple[object, int]:
+        """A C-contiguous array for an intermediate image, and its address."""
+
+    @abstractmethod
+    def decode(self, source: Source, request: Read, frames: int | None) -> Pixels:
+        """Reads part of a source to where kernels can reach it."""
+
+    @abstractmethod
+    def call(self, name: str, wide: bool, row: tables.Row, targets: Address) -> None:
+        """Runs a kernel, in `float64` if `wide`, on as many rows as there are addresses in `targets`."""
+
+    @abstractmethod
+    def call_host(self, host: Host, image: Pixels, shape: Nums) -> None:
+        """Replaces each frame of a dense `(F, [D,] H, W, C)` intermediate with what a Python function makes of it."""
+
+    def execute(self, job: Job, destination: Address, window: Pixels | None = None) -> None:
+        """Runs the stages. The last writes a dense output at `destination`, or else into `window` of a collage."""
+        frames, last, measured = job.result.frames, job.stages[-1], None
+        pixels, size = job.input.pixels or self._fetch(job, destination), job.source.size
+        for stage in job.stages:
+            if isinstance(stage, HostStage):
+                work = Host(sampling.warp, (stage.work,)) if isinstance(stage.work, Warp) else stage.work
+                self.call_host(work, pixels, (frames or 1, *size, pixels.channels))
+            elif stage.measures:
+                measured = self.measure(stage, pixels, destination, frames)
+            else:
+                form = frames, (size := stage.place.size), stage.channels, stage.dtype
+                if stage is last:
+                    target = window or Pixels.dense(destination, *form, job.planar, None)
+                else:
+                    target = self.allocate(destination, *form)
+                self.launch(stage, pixels, target, measured, job.planar and stage is last)
+                pixels = target
+
+    def _fetch(self, job: Job, samples: Address) -> Pixels:
+        """Decodes the job's input, and leaves it there for the jobs that share it."""
+        source, request, frames = job.source, job.input.request, job.result.frames
+        assert request is not None
+        if isinstance(source, Collage):
+            pixels = self.allocate(samples, frames, request.box.size, source.channels, source.dtype)
+            for start, part in source.parts:
+                offset = total(map(mul, Box(request.box.low, start).size, pixels.strides))
+                self.execute(part, samples, replace(pixels, address=pixels.address + offset))
+        else:
+            pixels = self.decode(source, request, frames)
+        job.input.pixels = pixels
+        return pixels
+
+    def allocate(
+        self, samples: Address, frames: int | None, size: Nums, channels: int, dtype: DType, zeroed: bool = False
+    ) -> Pixels:
+        """An intermediate image for each sample; `samples` is any address that has one entry for each."""
+        if isinstance(samples, np.ndarray):
+            values = np.broadcast_to(math.prod(size, start=channels * (frames or 1)), samples.shape)
+            ends = np.cumsum(values, 0)
+            owner, first = self.memory((ends[-1, 0],), dtype, zeroed)
+            return Pixels.dense(first + (ends - values) * dtype.itemsize, frames, size, channels, dtype, False, owner)
+        owner, first = self.memory((frames or 1, *size, channels), dtype, zeroed)
+        return Pixels.dense(first, frames, size, channels, dtype, False, owner)
+
+    def measure(self, stage: Stage, source: Pixels, samples: Address, frames: int | None) -> Pixels:
+        """Each frame's channel sums, or the tables that the `tabulate` kernel makes of its counts."""
+        length, dtype = stage.channels, _FLOAT64
+        if stage.histogram is not None:
+            length, dtype = stage.histogram.entries, FLOAT32
+            length *= tables.COPIES if length <= tables.MOST_COPIED_ENTRIES else 1
+        target = self.allocate(samples, frames, (1,), length, dtype, zeroed=True)
+        target.strides = (0,) * len(source.strides)
+        row, wide = (
+            tables.describe(stage, source, target, None),
+            tables.TYPE_CODES[source.dtype] >= tables.FIRST_WIDE_TYPE,
+        )
+        self.call(self.measuring_kernel(stage, source), wide, row, target.address)
+        if stage.histogram is not None:
+            self.call("tabulate", False, row, target.address)
+        return target
+
+    def measuring_kernel(self, stage: Stage, source: Pixels) -> str:
+        return KERNELS[type(stage.core)]
+
+    def launch(self, stage: Stage, source: Pixels, target: Pixels, measured: Pixels | None, planar: bool) -> None:
+        name, core = KERNELS[type(stage.core)], stage.core
+        wide = max(tables.TYPE_CODES[source.dtype], tables.TYPE_CODES[target.dtype]) >= tables.FIRST_WIDE_TYPE
+        if name == "unsharp" and source.dtype.itemsize > 1:
+            wide = True  # A rounding error at the threshold would change a deep pixel by many levels.
+        if isinstance(core, Resize) and core.appearance_only and source.dtype.itemsize > 1:
+            wide = True  # The step rounds between its two resizes, and a cubic one would enlarge a wrong rounding.
+        if not stage.program and source.dtype == target.dtype:
+            # Splitting channels into planes is quicker through vectors of floats, where those are exact.
+            if name == "copy" and (wide or not planar or source.channels != 3):
+                name, wide = "move", False
+            elif isinstance(core, Warps) and core.interpolation == "nearest":
+                name, wide = "pick", False
+        self.call(name, wide, self.describe(stage, source, target, measured and measured.address), target.address)
+
+
+def check_decoded(shape: Nums, dtype: DType, source: Source, expected: Nums) -> None:
+    """Kernels trust a header's size and type, so a decoder that departs from them is refused."""
+    if shape != expected or dtype != source.dtype:
+        raise InputError(f"the decoder gave {dtype} {shape}, but the header promised {source.dtype} {expected}")
+
+
+def call_on_frames(host: Host, clip: Array) -> None:
+    for i, frame in enumerate(clip):
+        clip[i] = at_frame(host, i).call(frame)

@@ -1,0 +1,76 @@
+"""Walks the steps, drawing their values and collecting their primitives."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from augcfg._compiler.steps import walk
+from augcfg._compiler.user_operators import lower_user_operator
+from augcfg._core.canvas import Canvas
+from augcfg._core.draws import DrawContext, Draws, StepNode
+from augcfg._core.errors import InputError
+from augcfg._core.geometry import Move, TakeFrames
+from augcfg._core.numbers import Array, ever
+from augcfg._core.primitives import Host, Lowered
+from augcfg._core.values import Arg, Frames
+
+
+def lower(nodes: Sequence[StepNode], context: DrawContext, canvas: Canvas, lowered: list[Lowered]) -> list[Lowered]:
+    """Appends the primitives of the steps that run to `lowered`, as they come. `canvas` ends as the result's."""
+    for node in nodes:
+        _lower_step(context.draws(node, canvas), lowered)
+    return lowered
+
+
+def _lower_step(draw: Draws, lowered: list[Lowered]) -> None:
+    node, canvas = draw.node, draw.canvas
+    try:
+        if canvas.kind == "points" and not node.model.takes_points:
+            raise InputError("this step needs pixels; of the operators, only coord_transform takes points")
+        if not canvas.channels:
+            raise InputError("an earlier slice left no channels; widen its window on axis C")
+        if node.constants.get("p") != 1:
+            runs = draw.happens("runs", draw.value("p"))
+            if node.model.only_mirrors and isinstance(runs, np.ndarray) and runs.any():
+                lowered += [
+                    Lowered(_only_where(runs, move), node.label, canvas.size) for move in node.model.lower(draw, canvas)
+                ]
+                return
+            if not ever(runs):
+                return
+        for item in lower_user_operator(draw, canvas) if node.is_users else node.model.lower(draw, canvas):
+            if isinstance(item, Draws):
+                _lower_step(item, lowered)
+                continue
+            if isinstance(item, (Host, TakeFrames)):
+                draw.alone()
+            lowered.append(Lowered(item, node.label, canvas.size))
+            canvas.advance(item)
+    except InputError as error:
+        if str(error).startswith("step "):
+            raise
+        raise InputError(f"{node.label}: {error}") from None
+
+
+def _only_where(runs: Array, mirror: Move) -> Move:
+    """A mirror that leaves the other samples of a group as they are."""
+    start = [first if step > 0 else first * runs for first, step in zip(mirror.start, mirror.step, strict=True)]
+    return Move(
+        mirror.size, tuple(start), tuple([1 if step > 0 else 1 - 2 * runs for step in mirror.step]), mirror.axes
+    )
+
+
+def counted_values(nodes: Sequence[StepNode]) -> list[Frames | Arg]:
+    """The argument values that say how many frames there are."""
+    values = (part for node in walk(nodes) for part in node.parts())
+    return [value for value in values if isinstance(value, Frames) or (isinstance(value, Arg) and value.per == "frame")]
+
+
+def stated_frames(counted: Sequence[Frames | Arg], args: Mapping[str, Any]) -> int | None:
+    """The number of frames that the first of them has, for inputs with no frames of their own."""
+    for value in counted:
+        given: Any = value.values if isinstance(value, Frames) else args.get(value.name)
+        if isinstance(given, list | tuple) or np.ndim(given):
+            return len(given)
+    return None

@@ -1,0 +1,230 @@
+"""The merge pass: folds primitives into as few stages as the fusion rules allow."""
+
+from collections.abc import Callable
+from functools import reduce
+from operator import mul, sub
+from typing import Any
+
+from augcfg._core import matrices
+from augcfg._core.bends import Undone
+from augcfg._core.dtypes import FLOAT64, limits
+from augcfg._core.geometry import NEAREST_BIAS, Border, Move, Resize, Warp
+from augcfg._core.instructions import Clamp, channels_after
+from augcfg._core.matrices import Matrix
+from augcfg._core.numbers import DType, Num, Nums, always, ever, total
+from augcfg._core.primitives import Convolve, Host, Lowered, Measure, Median, Pointwise, Unsharp
+from augcfg._core.regions import reach
+from augcfg._core.stages import Core, HostStage, Link, Stage, Warps
+
+_SAME_SCALE = 1e-6
+
+
+class Merger:
+    """Builds stages from primitives, in order. Only the last stage is still open."""
+
+    def __init__(self, stored: Nums, upright: Move | None, channels: int, dtype: DType) -> None:
+        whole = Move.whole(stored)
+        self.stage = Stage(whole, upright or whole, channels, dtype)
+        self.closed: list[Stage | HostStage] = []
+
+    def merge(self, primitives: list[Lowered], fuse: bool) -> list[Stage | HostStage]:
+        for item in primitives:
+            primitive, steps = item.primitive, self.stage.steps
+            # A policy's one step holds several operations, and the reference rounds after each.
+            if (
+                not fuse
+                and steps
+                and (steps[-1] != item.step or not (self.stage.is_view or isinstance(primitive, Move)))
+            ):
+                self._close()
+            _ADD[type(primitive)](self, primitive)
+            steps = self.closed[-1].steps if isinstance(primitive, Host) else self.stage.steps
+            if item.step not in steps:
+                steps.append(item.step)
+        return [*self.closed, self.stage]
+
+    def _close(self) -> Stage:
+        done = self.stage
+        self.closed.append(done)
+        whole = Move.whole(done.place.size)
+        self.stage = Stage(whole, whole, done.channels, done.dtype)
+        return self.stage
+
+    def _start(self, core: Core, size: Nums) -> Stage:
+        """Gives the core a stage, in which all the moves before it have become the view."""
+        stage = self.stage if self.stage.is_view else self._close()
+        stage.view, stage.core, stage.place = stage.place, core, Move.whole(size)
+        return stage
+
+    def _move(self, move: Move) -> None:
+        stage, border = self.stage, move.border
+        if border is not None and border.policy != "pad":
+            stage = self._start(border, stage.place.size)
+        elif border is not None:
+            if stage.program or stage.valid is not None:
+                stage = self._close()
+            stage.valid, stage.margin = stage.place.covered(), border.fill
+        stage.place = stage.place.then(move)
+
+    def _resize(self, resize: Resize) -> None:
+        if resize.interpolation == "nearest":
+            self._warp(Warp(resize.size, resize.matrix, "nearest", Border("edge")))
+        elif self._skips_columns(resize):
+            link = Link(resize.matrix, self.stage.place.size, Border("edge"))
+            self._start(Warps([link], "linear"), resize.size)
+        else:
+            dtype = self.stage.dtype
+            for part in resize.passes(self.stage.place.size):
+                self._start(part, part.size).dtype = FLOAT64  # Nothing is rounded between two passes.
+            self.stage.dtype = dtype
+
+    def _skips_columns(self, resize: Resize) -> bool:
+        """Whether a warp, which reads only the bytes that it needs, does the same resize sooner."""
+        plain = not resize.antialias and resize.interpolation == "linear" and len(resize.size) == 2
+        return plain and self.stage.dtype.itemsize == 1 and always(resize.scale[-1] >= 2)
+
+    def _warp(self, warp: Warp) -> None:
+        if isinstance(warp.bend, Undone):
+            return self._host(warp)
+        stage = self.stage
+        link = Link(warp.matrix, stage.place.size, warp.border, warp.bend)
+        earlier = None if stage.is_view else _as_links(stage, warp)
+        if earlier is not None and not (ever(_shrinks(earlier)) and ever(_enlarges(warp))):
+            inside = always(_stays_inside(warp, link.size))
+            if inside and warp.bend is None:
+                earlier[0].matrix = matrices.compose(earlier[0].matrix, warp.matrix)
+                return self._rewarp(earlier, warp)
+            if warp.border.policy == "pad":
+                return self._rewarp([link, *earlier], warp)
+            if inside:
+                link.border = Border("pad", (0.0,) * stage.channels)
+                return self._rewarp([link, *earlier], warp)
+        self._start(Warps([link], warp.interpolation), warp.size)
+        return None
+
+    def _rewarp(self, links: list[Link], warp: Warp) -> None:
+        stage = self.stage
+        if stage.valid is not None:
+            stage.view = stage.view.then(Move.window(stage.valid.low, stage.valid.size))
+        stage.core, stage.place = Warps(links, warp.interpolation), Move.whole(warp.size)
+        stage.valid, stage.margin = None, ()
+
+    def _convolve(self, convolve: Convolve) -> None:
+        stage = self._start(convolve, self.stage.place.size)
+        if convolve.dtype is not None:
+            stage.dtype = convolve.dtype
+
+    def _filter(self, core: Median | Unsharp) -> None:
+        self._start(core, self.stage.place.size)
+
+    def _pointwise(self, pointwise: Pointwise) -> None:
+        stage = self.stage
+        if not stage.program and _overshoots(stage):
+            stage.program.append((Clamp(*limits(stage.dtype)), stage.place))
+        for instruction in pointwise.program:
+            stage.program.append((instruction, stage.place))
+            stage.channels = channels_after(instruction, stage.channels)
+        if pointwise.dtype is not None:
+            stage.dtype = pointwise.dtype
+
+    def _measure(self, measure: Measure) -> None:
+        stage = self.stage if self.stage.is_view else self._close()
+        program = [(instruction, stage.place) for instruction in measure.program]
+        channels = reduce(lambda count, item: channels_after(item, count), measure.program, stage.channels)
+        histogram = measure.histogram
+        taken = Stage(
+            stage.view, stage.place, channels, stage.dtype, program=program, measures=True, histogram=histogram
+        )
+        if histogram is not None and histogram.tile is not None:
+            taken.view, taken.core = stage.place, Border("reflect_101")
+            taken.place = Move.whole(histogram.padded(stage.place.size))
+        self.closed.append(taken)
+
+    def _host(self, work: Host | Warp) -> None:
+        self._close()
+        self.closed.append(HostStage(work, []))
+
+
+_ADD: dict[type, Callable[[Merger, Any], None]] = {
+    Move: Merger._move,
+    Resize: Merger._resize,
+    Warp: Merger._warp,
+    Convolve: Merger._convolve,
+    Median: Merger._filter,
+    Unsharp: Merger._filter,
+    Pointwise: Merger._pointwise,
+    Measure: Merger._measure,
+    Host: Merger._host,
+}
+
+
+def _overshoots(stage: Stage) -> bool:
+    """Whether the core can leave the range of an integer type. A resize's weights do by their rounding."""
+    core = stage.core
+    can = isinstance(core, (Convolve, Resize)) or (isinstance(core, Warps) and core.interpolation == "cubic")
+    return can and stage.dtype.kind != "f"
+
+
+def _as_links(stage: Stage, later: Warp) -> list[Link] | None:
+    """The stage as a chain that the later warp could extend, if there is one."""
+    core = stage.core
+    if stage.program or later.interpolation == "cubic":  # Cubic taps would reach past the windows between.
+        return None
+    if isinstance(core, Warps) and core.interpolation == "nearest" and core.links[0].border.policy == "edge":
+        return None  # Most likely a mask's resize, which is much quicker alone than as a link.
+    if isinstance(core, Resize) and core.antialias and ever(sum([scale > 1 for scale in core.scale]) > 0):
+        return None
+    matrix = stage.place.matrix
+    if later.interpolation == "nearest":
+        # A point on a pixel boundary must pick the later step's side of it, even if a flip comes first.
+        matrix = matrices.compose(matrix, matrices.translation((2 * NEAREST_BIAS,) * len(matrix)))
+    if stage.valid is not None:
+        if core is not None or ever(_is_empty(stage.valid.size)):
+            return None
+        shift = matrices.translation([-low for low in reversed(stage.valid.low)])
+        return [Link(matrices.compose(shift, matrix), stage.valid.size, Border("pad", stage.margin))]
+    if isinstance(core, Border):
+        return [Link(matrix, stage.view.size, core)]
+    if not isinstance(core, (Resize, Warps)) or core.interpolation != later.interpolation:
+        return None
+    if isinstance(core, Warps):
+        first, *rest = core.links
+    else:
+        first, rest = Link(core.matrix, stage.view.size, Border("edge")), []
+    return [Link(matrices.compose(first.matrix, matrix), first.size, first.border, first.bend), *rest]
+
+
+def _is_empty(size: Nums) -> Num:
+    return sum([extent == 0 for extent in size]) > 0
+
+
+def _stays_inside(warp: Warp, size: Nums) -> Num:
+    read = reach(warp.matrix, (0,) * len(size), warp.size, warp.bend)
+    margin = 2 * NEAREST_BIAS if warp.interpolation == "nearest" else 0.5 - NEAREST_BIAS
+    inside: Num = True
+    for gap in (*read.low, *map(sub, size, read.high)):
+        inside = inside & (gap >= margin)
+    return inside
+
+
+def _stretch_bounds(matrix: Matrix) -> list[tuple[Num, Num]]:
+    """Gershgorin's intervals, which hold the squares of the matrix's singular values."""
+    columns = list(zip(*matrix, strict=True))[:-1]
+    bounds = []
+    for column in columns:
+        spread = total([abs(total(map(mul, column, other))) for other in columns if other is not column])
+        length = total(map(mul, column, column))
+        bounds.append((length - spread, length + spread))
+    return bounds
+
+
+def _shrinks(links: list[Link]) -> Num:
+    """A bend shrinks some parts and enlarges others."""
+    for link in links:
+        if link.bend is not None:
+            return True
+    return sum([most > 1 + _SAME_SCALE for link in links for _, most in _stretch_bounds(link.matrix)]) > 0
+
+
+def _enlarges(warp: Warp) -> Num:
+    return warp.bend is not None or sum([least < 1 - _SAME_SCALE for least, _ in _stretch_bounds(warp.matrix)]) > 0

@@ -1,0 +1,65 @@
+"""A config as planning needs it: worked out once, when the plan is compiled."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from augcfg._compiler.job import Job
+from augcfg._compiler.lowering import counted_values
+from augcfg._core.canvas import Canvas, CanvasKind
+from augcfg._core.draws import StepNode
+from augcfg._core.dtypes import default_range
+from augcfg._core.errors import InputError
+from augcfg._core.numbers import DType
+from augcfg._core.primitives import Lowered, Pointwise
+from augcfg._core.values import Arg, Frames
+from augcfg._sources.base import Source, SourceOptions
+
+_MOST_FRAMES, _MOST_CHANNELS = 2**24, 2**20
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    nodes: list[StepNode]
+    reading: SourceOptions
+    min_value: float | None
+    max_value: float | None
+    clamps_floats: bool
+    fuse: bool
+    planar: bool
+    """Whether `output.layout` puts channels first."""
+    output_dtype: DType | None
+
+    @cached_property
+    def per_frame_values(self) -> list[Frames | Arg]:
+        return counted_values(self.nodes)
+
+    def canvas(self, source: Source, kind: CanvasKind) -> Canvas:
+        """The source as the first step sees it."""
+        if (source.frames or 0) > _MOST_FRAMES or source.channels > _MOST_CHANNELS:
+            counts = f"{source.frames or 1} frames of {source.channels} channels"
+            raise InputError(f"the input has {counts}; the most are 2^24 and 2^20, whatever input.max_pixels is")
+        low, top = default_range(source.dtype)
+        return Canvas(
+            source.size if source.orientation == 1 else source.upright_size,
+            source.channels,
+            source.frames,
+            source.dtype,
+            low if self.min_value is None else self.min_value,
+            self.max_value or source.max_value or top,
+            source.bgr,
+            kind,
+            source.axis_names,
+            self.clamps_floats,
+            self.min_value is not None,
+        )
+
+    def job(
+        self, name: str, source: Source, primitives: list[Lowered], result: Canvas, *, planar: bool, cast: bool
+    ) -> Job:
+        """With `cast`, the job ends in `output.dtype`."""
+        if cast and self.output_dtype is not None:
+            last = Pointwise((), self.output_dtype)
+            primitives = [*primitives, Lowered(last, "output", result.size)]
+            result = result.copy()
+            result.advance(last)
+        return Job(name, source, primitives, result, planar, self.fuse, self.reading.max_pixels)

@@ -1,0 +1,154 @@
+"""The push-down passes: compute, and decode, only the frames, region and resolution that the output needs."""
+
+import math
+from dataclasses import replace
+from functools import reduce
+from operator import is_not
+
+import numpy as np
+
+from augcfg._core.geometry import Border, Box, Move, Policy, Resize, TakeFrames
+from augcfg._core.numbers import (
+    Nums,
+    ceil,
+    clip,
+    floor,
+    largest,
+    least_over_frames,
+    map_arrays,
+    maximum,
+    minimum,
+    most_over_frames,
+)
+from augcfg._core.primitives import Convolve, Lowered, Median, Unsharp
+from augcfg._core.regions import reach, through_policy
+from augcfg._core.stages import HostStage, Stage, Warps
+from augcfg._sources.base import Read, Source
+
+_RADIUS = {"nearest": 0.5, "linear": 1.0, "cubic": 2.0}
+
+
+def push_frames(primitives: list[Lowered]) -> tuple[list[Lowered], range | tuple[int, ...] | None]:
+    """Moves every choice of frames to the source; the steps before it keep only those frames' values."""
+    kept: list[Lowered] = []
+    frames: range | tuple[int, ...] | None = None
+    for item in primitives:
+        if isinstance(item.primitive, TakeFrames):
+            index = item.primitive.index
+            kept = map_arrays(kept, lambda values, index=index: values[np.array(index, np.intp)])  # type: ignore[misc]
+            frames = index if frames is None else tuple([frames[i] for i in index])
+        else:
+            kept.append(item)
+    return kept, frames
+
+
+def push_reduction(readers: list[Stage], source: Source) -> int:
+    """Has the decoder do as much as it can of the antialiased shrinks that read it, and returns that factor."""
+    shrinks = [(stage, stage.core) for stage in readers if isinstance(stage.core, Resize) and stage.core.antialias]
+    if len(shrinks) < len(readers) or any(np.ndarray in map(type, stage.view.start) for stage in readers):
+        return 1
+    least = min(scale for _, resize in shrinks for scale in resize.scale)
+    reduction = max(factor for factor in source.reductions if factor == 1 or factor <= least)
+    for stage, resize in shrinks if reduction > 1 else ():
+        _read_reduced(stage, resize, source, reduction)
+    return reduction
+
+
+def _read_reduced(first: Stage, resize: Resize, source: Source, reduction: int) -> None:
+    """Moves the stage's view to the reduced grid, with the grid's offset in the resize, so the picture stays put."""
+    view = first.view
+    covered, centres, limits = view.covered(), source.first_centre(reduction), source.reduced_size(reduction)
+    size, start, offset = [], [], []
+    for axis, step in zip(view.axes, view.step, strict=True):
+        # The window's edges on the reduced grid. It keeps the samples whose centres lie between them.
+        left, right = ((edge[axis] - centres[axis]) / reduction + 0.5 for edge in (covered.low, covered.high))
+        low = clip(ceil(left - 0.5), 0, limits[axis] - 1)
+        high = clip(ceil(right - 0.5), low + 1, limits[axis])
+        size.append(high - low)
+        start.append(low if step > 0 else high - 1)
+        offset.append(left - low if step > 0 else high - right)
+    first.view = Move(tuple(size), tuple(start), view.step, view.axes)
+    first.core = replace(resize, scale=tuple([scale / reduction for scale in resize.scale]), offset=tuple(offset))
+
+
+def push_region(stages: list[Stage | HostStage], into_source: bool) -> list[Stage]:
+    """Narrows each stage to what the next one reads, and returns the stages that read the source.
+
+    If the source is read in place (not `into_source`), a stage is narrowed only where that saves work.
+    """
+    readers: list[Stage] = []
+    for stage in reversed(stages):
+        if isinstance(stage, Stage) and stage.measures:
+            readers.append(stage)
+            continue
+        if readers and isinstance(stage, Stage) and (into_source or _outgrows(stage, readers[0])):
+            needed = narrow(readers).box
+            stage.place = stage.place.then(Move.window(needed.low, needed.size))
+        readers = [stage] if isinstance(stage, Stage) else []
+    return readers
+
+
+def _outgrows(stage: Stage, reader: Stage) -> bool:
+    """Whether a stage makes more pixels than its reader. If not, narrowing it seldom saves what it costs."""
+    return bool(largest(math.prod(stage.place.size, start=1.0) > math.prod(reader.place.size, start=1.0)))
+
+
+def narrow(readers: list[Stage]) -> Read:
+    """Makes the stages that read one buffer read only a part of it, and returns that part."""
+    covered, by_frame = [], None
+    for stage in readers:
+        each = _core_reads(stage)
+        part = _over_frames(each)
+        if len(readers) == 1 and any(map(is_not, each.low + each.high, part.low + part.high)):
+            by_frame = stage.view.then(Move.window(each.low, each.size)).covered()
+        stage.view, stage.skipped = stage.view.then(Move.window(part.low, part.size)), part.low
+        covered.append(stage.view.covered())
+    box = _over_frames(reduce(_union, covered))
+    for stage in readers:
+        view = stage.view
+        start = tuple([first - box.low[axis] for first, axis in zip(view.start, view.axes, strict=True)])
+        stage.view = Move(view.size, start, view.step, view.axes)
+    return Read(box, by_frame=by_frame)
+
+
+def _union(a: Box, b: Box) -> Box:
+    return Box(tuple(map(minimum, a.low, b.low)), tuple(map(maximum, a.high, b.high)))
+
+
+def _over_frames(box: Box) -> Box:
+    return Box(tuple(map(least_over_frames, box.low)), tuple(map(most_over_frames, box.high)))
+
+
+def _core_reads(stage: Stage) -> Box:
+    """The part of the core's input that the stage's output depends on. Empty only if that input is."""
+    core, box = stage.core, stage.place.covered()
+    low, high = box.low, box.high
+    policy: Policy = "edge"
+    if stage.valid is not None:
+        low, high = (tuple(map(clip, edge, stage.valid.low, stage.valid.high)) for edge in (low, high))
+    if isinstance(core, Border):
+        policy = core.policy
+    elif isinstance(core, (Convolve, Median, Unsharp)):
+        low = tuple([edge - radius for edge, radius in zip(low, core.radius, strict=True)])
+        high = tuple([edge + radius for edge, radius in zip(high, core.radius, strict=True)])
+        policy = "edge" if isinstance(core, Median) else "reflect_101"
+    elif isinstance(core, Resize):
+        radius = _RADIUS[core.interpolation]
+        supports = tuple([radius * maximum(scale, 1) if core.antialias else radius for scale in core.scale])
+        low, high = _taps(reach(core.matrix, low, high), supports)
+    elif isinstance(core, Warps):
+        for link in core.links[:-1]:
+            centres = reach(link.matrix, low, high, link.bend)
+            low = tuple([clip(edge - 0.5, 0, limit - 1) for edge, limit in zip(centres.low, link.size, strict=True)])
+            high = tuple([clip(edge + 0.5, 1, limit) for edge, limit in zip(centres.high, link.size, strict=True)])
+        final = core.links[-1]
+        low, high = _taps(reach(final.matrix, low, high, final.bend), (_RADIUS[core.interpolation],) * len(low))
+        policy = final.border.policy
+    ranges = [through_policy(*axis, policy) for axis in zip(low, high, stage.view.size, strict=True)]
+    return Box(*zip(*ranges, strict=True))
+
+
+def _taps(centres: Box, supports: Nums) -> tuple[Nums, Nums]:
+    """The pixels that a filter reads around these centres, with one to spare against rounding."""
+    low = tuple([floor(edge - support - 0.5) for edge, support in zip(centres.low, supports, strict=True)])
+    return low, tuple([floor(edge + support + 1.5) for edge, support in zip(centres.high, supports, strict=True)])

@@ -1,0 +1,57 @@
+"""Works out, once for a config, all that does not depend on the sample."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, get_args
+
+from pydantic import BaseModel
+
+from augcfg._core.draws import StepNode
+from augcfg._core.values import Domain, Form, parts
+from augcfg.ops._strengths import HasStrengths
+
+
+def build_nodes(models: Sequence[Any]) -> list[StepNode]:
+    return _build(models, "", "", "", Counter())
+
+
+def walk(nodes: Sequence[StepNode]) -> Iterator[StepNode]:
+    for node in nodes:
+        yield node
+        for children in node.children.values():
+            yield from walk(children)
+
+
+def _build(models: Sequence[Any], parent: str, scope: str, within: str, seen: Counter[str]) -> list[StepNode]:
+    """A named step's path holds only names, so that it does not change when steps are added around it."""
+    nodes, unnamed = [], 0
+    for position, model in enumerate(models, 1):
+        name = getattr(model, "name", None)
+        if name is None:
+            path, label = f"{parent}#{unnamed}", f"{within}{position}"
+            unnamed += 1
+        else:
+            path, label = f"{scope}/{name}", f"{within}{name}"
+        seen[path] += 1
+        path += f"~{seen[path]}" * (seen[path] > 1)
+        if not getattr(model, "enabled", True):
+            continue
+        node = StepNode(model, path, f"step {label} ({model.op})", {}, {}, {})
+        node.is_users = not type(model).__module__.startswith("augcfg.")
+        for field, info in type(model).model_fields.items():
+            value = getattr(model, field)
+            if domain := domain_of([*info.metadata, info.annotation]):
+                node.domains[field] = model.narrowed(field, domain) if isinstance(model, HasStrengths) else domain
+                if not any(isinstance(part, Form) for part in parts(value)):
+                    node.constants[field] = value
+            elif isinstance(value, tuple | list) and all(isinstance(item, BaseModel) for item in value):
+                node.children[field] = _build(value, path, scope if name is None else path, f"{label}.", seen)
+        nodes.append(node)
+    return nodes
+
+
+def domain_of(annotations: Sequence[Any]) -> Domain | None:
+    for annotation in annotations:
+        if found := annotation if isinstance(annotation, Domain) else domain_of(get_args(annotation)):
+            return found
+    return None

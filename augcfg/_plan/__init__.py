@@ -1,1 +1,0 @@
-"""From a config and a call's inputs to the stages that a backend runs."""

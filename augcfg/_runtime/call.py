@@ -1,0 +1,163 @@
+"""The one route from a call to its results: open, plan, submit, finish. A single call is a batch of one."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from augcfg._backends.base import Backend
+from augcfg._compiler.job import Job
+from augcfg._core.errors import InputError, OutOfMemory
+from augcfg._core.numbers import Array, Key, Split
+from augcfg._core.threads import map_on_threads
+from augcfg._runtime.engine import AnyJob, CallDraws, Engine, plan_in_python
+from augcfg._runtime.grouping import SMALLEST_GROUP, Group, as_groups, split_into_parts
+from augcfg._runtime.outputs import Outputs
+from augcfg._targets.drawn_steps import DrawnSteps
+from augcfg._targets.sample import Sample
+
+DrawsFor = Callable[[Key, Mapping[str, Any]], CallDraws]
+
+
+@dataclass(slots=True)
+class Call:
+    engine: Engine
+    backend: Backend
+    targets: Mapping[str, Sequence[Any]]
+    """Like `args` and `keys`, each has one entry a sample."""
+    args: Mapping[str, Sequence[Any]]
+    keys: Array | Sequence[int]
+    draws_for: DrawsFor
+    stack: bool = False
+    threads: int = 1
+    is_batch: bool = False
+    """Whether errors say which sample they are of."""
+    jobs: Sequence[AnyJob] = ()
+    """Those that were submitted last."""
+    _stray_values: tuple[float, float] | None = None
+    _outputs: dict[str, Outputs] = field(default_factory=dict)
+    _other_results: dict[int, dict[str, Any]] = field(default_factory=dict)
+
+    @staticmethod
+    def of_one(
+        engine: Engine, targets: Mapping[str, Any], args: Mapping[str, Any], key: int, draws: DrawsFor
+    ) -> "Call":
+        columns = {name: (value,) for name, value in targets.items() if value is not None}
+        return Call(
+            engine, engine.backend(targets), columns, args and {n: (v,) for n, v in args.items()}, (key,), draws
+        )
+
+    def run_one(self) -> dict[str, Any]:
+        return {name: value for name, (value,) in self.run().items()}
+
+    def planned_jobs(self) -> list[Job]:
+        """The first sample's jobs, with their primitives and stages. Nothing is decoded or run."""
+        return plan_in_python(*self._open(0), self.backend)[0]
+
+    def run(self) -> dict[str, Any]:
+        """Each result's values for all the samples: a list, or for pixel targets under `stack` one array."""
+        count, first, backend = len(self.keys), self._open(0), self.backend
+        for name in self.targets:
+            if name in self.engine.declared.pixel_targets:
+                self._outputs[name] = Outputs(name, count, self.stack, backend)
+        try:
+            self._stray_values = self.engine.range_check.stray_values(first[0])
+            with backend.running(self.threads):
+                self._run_all(*first) if count > 1 else self._run_sample(0, first)
+        except MemoryError as error:
+            raise OutOfMemory(f"out of memory ({error}); try a smaller size or batch") from None
+        results = {name: outputs.like(self.targets[name]) for name, outputs in self._outputs.items()}
+        if not self._other_results:
+            return results
+        others = [self._other_results.get(i, {}) for i in range(count)]
+        names = dict.fromkeys(chain(self.targets, *others))
+        return {name: results[name] if name in results else [each.get(name) for each in others] for name in names}
+
+    def _run_all(self, first: Sample, draws: CallDraws) -> None:
+        """Each thread takes a part of the batch from start to end, so that one plans while others' kernels run."""
+        groups = None if draws.uses_record else as_groups({name: self.targets[name] for name in self._outputs}, first)
+
+        def run_part(part: Array) -> None:
+            if groups is not None:
+                return self._run_grouped(part, groups, first)
+            return self._run_sample(part.item(), None if part.item() else (first, draws))
+
+        opens_files = isinstance(next(iter(self.targets.values()))[0], str | os.PathLike)
+        parts = split_into_parts(len(self.keys), groups, self.backend, self.threads)
+        map_on_threads(run_part, parts, self.backend.planning_threads(self.threads, opens_files))
+
+    def _run_grouped(self, part: Array, groups: Mapping[str, Group], first: Sample) -> None:
+        """Plans the samples together, and splits them wherever their draws call for different plans."""
+        pending = [part]
+        while pending:
+            members = pending.pop()
+            if len(members) < SMALLEST_GROUP:
+                for i in members.tolist():
+                    self._run_sample(i, None)
+                continue
+            args = {name: [values[i] for i in members.tolist()] for name, values in self.args.items()}
+            draws = self.draws_for(np.asarray(self.keys)[members, None], args)
+            group = first.with_sources({name: group.take(members) for name, group in groups.items()})
+            try:
+                jobs, steps = self._plan(group, draws, len(groups) < len(self.targets))
+            except (Split, InputError) as stop:  # A fault comes again in its own sample, which the error then names.
+                if isinstance(stop, Split) and stop.groups is not None:
+                    pending += [members[stop.groups == value] for value in np.unique(stop.groups)]
+                else:
+                    pending += list(members[::-1, None])
+                continue
+            self._submit(jobs, members)
+            if steps is not None and len(groups) < len(self.targets):
+                for i, own in zip(members.tolist(), steps.by_member(len(members)), strict=True):
+                    try:
+                        annotations = self.engine.declared.read_annotations(self._given(i), own.start)
+                        self._other_results[i] = annotations.results(own, self.backend) if annotations else {}
+                    except InputError as error:
+                        raise self._of_sample(i, error) from error.__cause__
+
+    def _run_sample(self, i: int, opened: tuple[Sample, CallDraws] | None) -> None:
+        sample, draws = opened or self._open(i)
+        try:
+            jobs, steps = self._plan(sample, draws, sample.annotations is not None)
+            if steps is not None and (draws.uses_record or len(self._outputs) < len(self.targets)):
+                self._other_results[i] = sample.annotation_results(steps, self.backend) | draws.added_results(steps)
+            if self.stack and len(jobs) < len(self._outputs):
+                missing = next(name for name in self._outputs if name not in sample.pixel_targets)
+                raise InputError(f"{missing} is None, which cannot be stacked; pass stack=False")
+        except InputError as error:
+            raise self._of_sample(i, error) from error.__cause__
+        self._submit(jobs, i)
+
+    def _plan(self, sample: Sample, draws: CallDraws, needs_steps: bool) -> tuple[Sequence[AnyJob], DrawnSteps | None]:
+        """Scheduled jobs, from tapes if it can. With `needs_steps` it lowers the steps anyway, for annotations."""
+        taped, stray = self.engine.tapes.jobs(sample, draws, self.backend), self._stray_values
+        if isinstance(taped, str):
+            jobs, steps = plan_in_python(sample, draws, self.backend)
+        elif needs_steps or stray:
+            steps = draws.steps(sample, self.backend)
+        else:
+            return taped, None
+        if stray:
+            self.engine.range_check.warn_if_clamped(stray, steps)
+        return jobs if isinstance(taped, str) else taped, steps
+
+    def _submit(self, jobs: Sequence[AnyJob], members: int | Array) -> None:
+        self.jobs = jobs
+        for job in jobs:
+            self._outputs[job.name].fill(job, members)
+
+    def _open(self, i: int) -> tuple[Sample, CallDraws]:
+        draws = self.draws_for(int(self.keys[i]), self.args and {name: each[i] for name, each in self.args.items()})
+        try:
+            return draws.open(self.engine.declared, self._given(i)), draws
+        except InputError as error:
+            raise self._of_sample(i, error) from error.__cause__
+
+    def _given(self, i: int) -> dict[str, Any]:
+        return {name: value for name, values in self.targets.items() if (value := values[i]) is not None}
+
+    def _of_sample(self, i: int, error: InputError) -> InputError:
+        return InputError(f"sample {i}: {error}") if self.is_batch else error

@@ -1,0 +1,126 @@
+"""A plan in words."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from augcfg._backends.base import Backend
+from augcfg._compiler.job import Job
+from augcfg._compiler.steps import walk
+from augcfg._core.canvas import in_words
+from augcfg._core.geometry import Border, Box, Resize
+from augcfg._core.numbers import Array, DType, Nums
+from augcfg._core.primitives import Convolve, Median, Unsharp
+from augcfg._core.stages import HostStage, Stage, Warps
+from augcfg._runtime.engine import CallDraws, Engine, plan_in_python
+from augcfg._sources import Read
+from augcfg._tape.cache import NOT_YET
+from augcfg._targets.image import example_image
+from augcfg._targets.kinds import MAIN_TARGETS
+
+
+@dataclass(slots=True)
+class _DryRun:
+    """A `JobRunner` that schedules the jobs of annotations, and runs none."""
+
+    backend: Backend
+    jobs: list[Job]
+
+    def run(self, job: Job) -> object:
+        self.backend.schedule([job])
+        self.jobs.append(job)
+        return self.backend.empty((0,), job.dtype)[0]
+
+    def evaluate(self, job: Job) -> Array:
+        return self.backend.evaluate(job)
+
+    def empty(self, shape: Nums, dtype: DType) -> tuple[object, int]:
+        return self.backend.empty(shape, dtype)
+
+
+def explain(engine: Engine, given: Mapping[str, Any], draws: CallDraws) -> str:
+    if not any(name in given for name in MAIN_TARGETS):
+        given = {**given, **example_image(engine.pipeline.reading)}
+    backend, sample, nodes = engine.backend(given), draws.open(engine.declared, given), engine.pipeline.nodes
+    jobs, steps = plan_in_python(sample, draws, backend)
+    followed = sample.annotation_results(steps, _DryRun(backend, jobs))
+    jobs = [job for job in jobs if not isinstance(followed.get(job.name), list)]  # Those of a clip's single frames.
+    lines = [f"backend: {backend.name}"]
+    for job in jobs:
+        source = job.source
+        lines.append(f"{job.name}: {in_words(source.size, source.frames)}, {source.channels} channels, {source.dtype}")
+        work = _stages(job, backend) if job.stages else _primitives(job)
+        lines += [f"  {line}" for line in (_read(job, backend), *work, f"output: {job.shape} {job.dtype}")]
+    for name, value in followed.items():
+        if name in given and all(job.name != name for job in jobs):
+            lines += [f"{name}: on the host, through the same geometry", f"  output: {_shape(value)}"]
+    ran = {item.step for job in jobs for item in job.primitives}
+    idle = [
+        node.label for node in walk(nodes) if hasattr(node.model, "p") and not any(n.label in ran for n in walk([node]))
+    ]
+    if idle:
+        lines.append(f"not run in this draw: {', '.join(idle)}")
+    if planning := engine.tapes.jobs(sample, draws, backend, trial=True):
+        lines.append(f"planning: {planning if isinstance(planning, str) else NOT_YET}")
+    return "\n".join(lines)
+
+
+def _shape(value: Any) -> str:
+    return f"a list of {len(value)}" if isinstance(value, list) else f"{tuple(value.shape)} {value.dtype}"
+
+
+def _read(job: Job, backend: Backend) -> str:
+    source = job.source
+    read = job.input.request or Read(Box((0,) * len(source.size), source.size))
+    parts = [backend.describe_read(job, read)]
+    if job.stages and job.input.request is None:
+        parts.append("in place")
+    else:
+        axes = zip(("slices", "rows", "columns")[-len(source.size) :], read.box.low, read.box.high, strict=True)
+        parts.append(
+            "region " + ", ".join(f"{axis} {low}:{high}" for axis, low, high in axes) + f" ({in_words(read.box.size)})"
+        )
+    if read.reduction > 1:
+        parts.append(f"decoded at 1/{read.reduction} size")
+    if job.input.frames is not None:
+        parts.append(f"{len(job.input.frames)} of {source.frames} frames")
+    if job.upright is not None:
+        parts.append(f"turned upright from EXIF orientation {source.orientation}")
+    return "read: " + "; ".join(parts)
+
+
+def _primitives(job: Job) -> Iterator[str]:
+    for number, item in enumerate(job.primitives, 1):
+        yield f"stage {number}: {type(item.primitive).__name__.lower()} for {item.step}"
+
+
+def _stages(job: Job, backend: Backend) -> Iterator[str]:
+    for number, stage in enumerate(job.stages, 1):
+        if isinstance(stage, HostStage):
+            yield f"stage {number}: {backend.describe_host_stage()}"
+        else:
+            program = [type(instruction).__name__ for instruction, _ in stage.program]
+            work = [_core(stage), *["pad"] * (stage.valid is not None), *program]
+            yield f"stage {number}: {', '.join(work)} → " + (
+                "measure" if stage.measures else f"{in_words(stage.place.size)} {stage.dtype}"
+            )
+        if stage.steps:
+            yield f"  {'fused' if len(stage.steps) > 1 else 'for'}: {', '.join(stage.steps)}"
+
+
+def _core(stage: Stage) -> str:
+    match stage.core:
+        case Border(policy):
+            return f"copy with a {policy} border"
+        case Resize(interpolation=interpolation, antialias=antialias):
+            return f"{'antialiased ' * antialias}{interpolation} resize of {in_words(stage.view.size)}"
+        case Warps(links, interpolation):
+            bends = [f" with a {type(link.bend).__name__.lower()} bend" for link in links if link.bend is not None]
+            return f"{interpolation} warp{''.join(bends)}"
+        case Median():
+            return "median filter"
+        case Unsharp():
+            return "unsharp mask with a threshold"
+        case Convolve(radius=radius):
+            return f"{in_words(tuple([2 * r + 1 for r in radius]))} filter"
+    return "copy"

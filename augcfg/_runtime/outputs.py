@@ -1,0 +1,63 @@
+"""Allocates a call's results for one pixel target, and has the jobs write them."""
+
+import math
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from augcfg._backends.base import Backend
+from augcfg._core.errors import InputError
+from augcfg._core.numbers import Address, Array, DType, largest
+from augcfg._runtime.engine import AnyJob
+from augcfg._tape.cache import TapedJob
+from augcfg._targets.tensors import like
+
+_Form = tuple[tuple[int, ...], DType]
+
+
+class Outputs:
+    """An array a sample, or one stack of them all, whose shape is that of the first job to come from any thread."""
+
+    __slots__ = ("_address", "_backend", "_count", "_form", "_lock", "_name", "_result")
+
+    def __init__(self, name: str, count: int, stack: bool, backend: Backend) -> None:
+        self._name, self._count, self._backend = name, count, backend
+        self._lock = threading.Lock() if stack else None
+        self._result: Any = [None] * count
+        self._form: _Form | None = None
+
+    def fill(self, job: AnyJob, members: int | Array) -> None:
+        """`members` is the place in the batch of the job's sample, or those of its group."""
+        shape, backend = job.shape, self._backend
+        if self._lock:
+            with self._lock:
+                destination = self._in_stack(job, members)
+        elif isinstance(members, int):
+            self._result[members], destination = backend.empty(shape, job.dtype)
+        else:
+            destination = np.empty((len(members), 1), np.int64)
+            for row, (i, *own_shape) in enumerate(np.broadcast(members[:, None], *shape)):
+                self._result[i], destination[row] = backend.empty(tuple(own_shape), job.dtype)
+        if largest(math.prod(shape)):
+            job.run(backend, destination) if isinstance(job, TapedJob) else backend.submit(job, destination)
+
+    def like(self, given: Sequence[Any]) -> Any:
+        """The results, as tensors where those were given."""
+        if self._lock:
+            return like(given[0], self._result)
+        return list(map(like, given if isinstance(given, list | tuple) else [given[0]] * self._count, self._result))
+
+    def _in_stack(self, job: AnyJob, members: int | Array) -> Address:
+        shape, smallest = tuple(map(largest, job.shape)), tuple([-largest(-extent) for extent in job.shape])
+        forms = {(shape, job.dtype), (smallest, job.dtype), self._form or (shape, job.dtype)}
+        if len(forms) > 1:
+            some = " and ".join(sorted(f"{shape} {dtype}" for shape, dtype in forms)[:2])
+            remedy = "end with a fixed size" if len({shape for shape, _ in forms}) > 1 else "set output.dtype"
+            raise InputError(f"the results for {self._name} differ, such as {some}; {remedy}, or pass stack=False")
+        if self._form is None:
+            self._result, self._address = self._backend.empty((self._count, *shape), job.dtype)
+            self._form = shape, job.dtype
+        rows = members if isinstance(members, int) else members[:, None]
+        return self._address + rows * (math.prod(shape) * job.dtype.itemsize)

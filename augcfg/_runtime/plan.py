@@ -1,0 +1,147 @@
+"""The compiled pipeline that users call."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from augcfg._backends import check_name
+from augcfg._config import Config, load, with_keys
+from augcfg._core.errors import InputError
+from augcfg._core.threads import available_cores
+from augcfg._runtime.batch_columns import by_position, count_samples
+from augcfg._runtime.call import Call
+from augcfg._runtime.engine import CallDraws, Engine
+from augcfg._runtime.explain import explain
+from augcfg._runtime.inversion import Inversion
+from augcfg._runtime.records import Recording, Replay
+from augcfg._runtime.sample_keys import SampleKeys, integer
+from augcfg._sources.device_arrays import indexable
+from augcfg._tape.array_fast_path import ArrayFastPath
+from augcfg._targets.declared import main_target, present
+
+_NO_ARGS: Mapping[str, Any] = {}
+
+
+class Plan:
+    """A compiled config. It pickles, survives `fork` and `spawn`, and may be called from many threads."""
+
+    __module__ = "augcfg"
+
+    def __init__(self, config: Config, backend: str, keys: SampleKeys) -> None:
+        """Use `augcfg.compile`."""
+        check_name(backend)
+        self._engine, self._keys, self._fast_path = Engine(config, backend), keys, ArrayFastPath()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Plan, (self._engine.config, self._engine.backend_name, self._keys)
+
+    def __call__(
+        self,
+        *,
+        index: int | None = None,
+        epoch: int = 0,
+        view: int = 0,
+        args: Mapping[str, Any] | None = None,
+        record: bool = False,
+        **targets: Any,
+    ) -> dict[str, Any]:
+        """Augments one sample, and returns the same keys.
+
+        The draws depend on the seed, `index`, `epoch` and `view` alone; with no `index` the plan counts its calls.
+        `args` holds the values of `{arg: name}` arguments. `record` adds `out["record"]`, for `replay` and `invert`.
+        """
+        key, args = self._keys.one(index, epoch, view), _NO_ARGS if args is None else checked_args(args)
+        if not (args or record) and (results := self._fast_path.run(targets, key)):
+            return results
+        call = Call.of_one(self._engine, targets, args, key, Recording if record else CallDraws)
+        results = call.run_one()
+        self._fast_path.remember(targets, call.jobs)
+        return results
+
+    def batch(
+        self,
+        *,
+        index: Sequence[int] | None = None,
+        epoch: int = 0,
+        view: int = 0,
+        args: Mapping[str, Sequence[Any]] | None = None,
+        record: bool = False,
+        stack: bool = True,
+        threads: int | None = None,
+        **targets: Any,
+    ) -> dict[str, Any]:
+        """Augments many samples on `threads` threads, by default one a core.
+
+        Each target, `index` and each entry of `args` has one entry a sample. Sample `i` equals the single call with
+        `index[i]`. Pixel targets come back stacked, or with `stack=False` as lists; all else always as lists.
+        """
+        targets = {name: indexable(values, name) for name, values in present(targets).items()}
+        self._engine.declared.check_names(targets, main_target(targets))
+        backend, args = self._engine.backend(targets), checked_args(args)
+        threads = available_cores() if threads is None else integer("threads", threads)
+        if threads < 1:
+            raise InputError(f"threads is {threads}, but must be at least 1")
+        named_args = {f"args[{name!r}]": values for name, values in args.items()}
+        count = count_samples(targets | named_args | ({} if index is None else {"index": index}))
+        if not count:
+            if stack:
+                raise InputError("an empty batch has no shape to stack; pass at least one sample, or stack=False")
+            return {name: [] for name in (*targets, *["record"] * bool(record))}
+        keys = self._keys.several(count, index, epoch, view)
+        columns, draws = (by_position(targets), by_position(args), keys), Recording if record else CallDraws
+        return Call(self._engine, backend, *columns, draws, stack=stack, threads=threads, is_batch=True).run()
+
+    def replay(self, record: Mapping[str, Any], **targets: Any) -> dict[str, Any]:
+        """Repeats the call that gave `out["record"]`, on targets of the same size. The plan's seed plays no part."""
+        return self._from_record(Replay.read(record, self._engine.pipeline.nodes), targets)
+
+    def invert(self, record: Mapping[str, Any], **targets: Any) -> dict[str, Any]:
+        """Maps masks, heatmaps, boxes and keypoints from the output of the recorded call back onto its input."""
+        return self._from_record(Inversion.read(record, self._engine.pipeline.nodes), targets)
+
+    def explain(
+        self, *, index: int = 0, epoch: int = 0, view: int = 0, args: Mapping[str, Any] | None = None, **targets: Any
+    ) -> str:
+        """The stages that will run for this sample, what was fused, the region decoded, and each fallback's reason.
+
+        With no targets, it explains a 720×1280 RGB array.
+        """
+        return explain(
+            self._engine, present(targets), CallDraws(self._keys.one(index, epoch, view), checked_args(args))
+        )
+
+    def _from_record(self, draws: Replay, targets: Mapping[str, Any]) -> dict[str, Any]:
+        return Call.of_one(self._engine, targets, _NO_ARGS, 0, lambda key, args: draws).run_one()
+
+
+def engine_of(plan: Plan) -> Engine:
+    """For the CLI and the adapters, which need to know more of a plan than its public methods say."""
+    return plan._engine
+
+
+def single_call(plan: Plan, targets: Mapping[str, Any], index: int, view: int) -> Call:
+    """What `plan(index=index, view=view, **targets)` would run, for the CLI, which also needs its jobs."""
+    return Call.of_one(plan._engine, targets, _NO_ARGS, plan._keys.one(index, 0, view), CallDraws)
+
+
+def compile(
+    config: Any = None, *, overrides: Sequence[str] = (), backend: str = "auto", seed: int | None = None, **keys: Any
+) -> Plan:
+    """Loads a config, as `load` does, and compiles it. `seed` replaces the config's.
+
+    `backend` is `numpy`, `cupy`, `reference`, or `auto` to follow the input. The config's keys may also be given as
+    keywords, which is how Hydra's `instantiate` passes them.
+    """
+    if isinstance(config, Plan):  # Hydra has already instantiated a nested config.
+        config = engine_of(config).config
+    loaded = load(with_keys(config, keys), overrides=overrides)
+    if seed is not None:
+        seed = load({"seed": seed}).seed
+    return Plan(loaded, backend, SampleKeys(loaded.seed if seed is None else seed))
+
+
+def checked_args(args: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    if args is None:
+        return {}
+    if not isinstance(args, Mapping):
+        raise InputError(f"args must be a mapping of name to value, not {type(args).__name__}")
+    return args

@@ -1,0 +1,149 @@
+"""How a record is laid out in JSON, and the checks on one that comes back."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from hashlib import blake2b
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
+
+from augcfg._core.canvas import Canvas
+from augcfg._core.draws import StepNode
+from augcfg._core.dtypes import ImageDTypeName
+from augcfg._core.errors import InputError
+from augcfg._core.geometry import MAX_COORDINATE
+from augcfg._core.numbers import Num
+from augcfg._core.values import LARGEST, Domain
+
+VERSION = 1
+_Level = Annotated[float, Field(strict=True, ge=-LARGEST, le=LARGEST)]
+_Extent = Annotated[int, Field(strict=True, ge=0, le=MAX_COORDINATE)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True, allow_inf_nan=False)
+
+
+class _Input(_Part):
+    kind: Literal["image", "video", "volume", "points"]
+    size: Annotated[tuple[_Extent, ...], Field(min_length=2, max_length=3)]
+    frames: Annotated[int, Field(strict=True, ge=0, le=2**24)] | None
+    channels: Annotated[int, Field(strict=True, ge=1, le=2**20)]
+    dtype: ImageDTypeName
+    min_value: _Level
+    max_value: Annotated[_Level, Field(gt=0)]
+    bgr: StrictBool
+    axes: Annotated[str, Field(pattern="^F?(C?D?HW|D?H?WC)$")]
+
+    def canvas(self) -> Canvas:
+        agrees = (len(self.size) == 3) == (self.kind == "volume") == ("D" in self.axes)
+        if self.kind != "points":
+            agrees &= (self.frames is not None) == ("F" in self.axes) and "H" in self.axes
+            agrees &= 0 not in (*self.size, self.frames)
+        if not agrees:
+            raise damaged("the kind, size, frames and axes of its input disagree")
+        levels = self.min_value, self.max_value
+        return Canvas(
+            self.size, self.channels, self.frames, np.dtype(self.dtype), *levels, self.bgr, self.kind, self.axes
+        )
+
+
+class Record(_Part):
+    version: int
+    steps: dict[str, str]
+    input: _Input
+    taken: list[str]
+    args: dict[str, Any]
+    draws: dict[str, dict[Literal["values", "units", "keys", "observed"], dict[str, Any]]]
+
+
+def damaged(fault: str) -> InputError:
+    return InputError(f"the record is damaged: {fault}")
+
+
+def read(record: Any, nodes: Sequence[StepNode]) -> Record:
+    if not isinstance(record, Mapping):
+        raise InputError(f'a record is the dict out["record"] of one sample, not a {type(record).__name__}')
+    version = record.get("version")
+    if type(version) is not int or version < 1:
+        raise InputError(f'this is not a record, as its version is {version!r:.80}; pass out["record"]')
+    if version > VERSION:
+        raise InputError(f"the record's version, {version}, is later than this augcfg reads, {VERSION}; upgrade augcfg")
+    try:
+        checked = Record.model_validate(dict(record))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise damaged(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    _check_steps(checked.steps, nodes)
+    return checked
+
+
+def _check_steps(recorded: Mapping[str, str], nodes: Sequence[StepNode]) -> None:
+    own = fingerprints(nodes)
+    if own == recorded:
+        return
+    differing = [node.label for node in nodes if recorded.get(node.path) != own[node.path]]
+    fault = f"this plan's {differing[0]} is not in it" if differing else "it has more of them than this plan"
+    raise InputError(f"the record is of other steps: {fault}; use a plan with the same steps, order and arguments")
+
+
+def fingerprints(nodes: Sequence[StepNode]) -> dict[str, str]:
+    """Each step's place, operator and a digest of its arguments. Defaults are left out, so that more can be added."""
+    prints = {}
+    for place, node in enumerate(nodes, 1):
+        arguments = node.model.model_dump(exclude_defaults=True, exclude={"op", "name", "before", "after"})
+        plain = json.loads(json.dumps(arguments, default=lambda value: type(value).__name__), parse_int=float)
+        digest = blake2b(json.dumps(plain, sort_keys=True).encode(), digest_size=6).hexdigest()
+        prints[node.path] = f"{place} {node.model.op} {digest}"
+    return prints
+
+
+def written_input(canvas: Canvas) -> dict[str, Any]:
+    return {
+        "kind": canvas.kind,
+        "size": list(map(int, canvas.size)),
+        "frames": canvas.frames,
+        "channels": canvas.channels,
+        "dtype": canvas.dtype.name,
+        "min_value": float(canvas.min_value),
+        "max_value": float(canvas.full_scale),
+        "bgr": canvas.bgr,
+        "axes": canvas.axis_names,
+    }
+
+
+def written(value: Any) -> Any:
+    """A number as it is, a vector as a list, and per-frame values as `{"frames": [...]}`."""
+    if isinstance(value, tuple):
+        return list(map(written, value))
+    return {"frames": value.tolist()} if isinstance(value, np.ndarray) else np.asarray(value).item()
+
+
+def read_like(kept: Any, form: Any, domain: Domain) -> Any:
+    """What `written` gave for a value of this form, or a `ValueError` that ends a sentence."""
+    if isinstance(form, tuple):
+        return tuple([read_like(*pair, domain) for pair in zip(_listed(kept, len(form)), form, strict=True)])
+    if isinstance(form, np.ndarray):
+        values = _listed(kept.get("frames") if isinstance(kept, Mapping) else None, len(form))
+        return np.array([read_like(value, 0, domain) for value in values], form.dtype)
+    low, high = domain.bounds
+    if type(kept) not in (int, float) or not low <= kept <= high or (domain.integer and kept % 1):
+        kind = "an integer" if domain.integer else "a number"
+        raise ValueError(f"holds {kept!r:.80}, but must be {kind} from {low:g} to {high:g}")
+    return int(kept) if domain.integer else float(kept)
+
+
+def read_keys(kept: Any, form: Num) -> Num:
+    texts = _listed(kept, np.size(form))
+    if not all(isinstance(text, str) and re.fullmatch("[0-9a-f]{16}", text) for text in texts):
+        raise ValueError("must hold keys of 16 hexadecimal digits")
+    keys = [int(text, 16) for text in texts]
+    return np.array(keys, np.uint64) if isinstance(form, np.ndarray) else keys[0]
+
+
+def _listed(kept: Any, length: int) -> Sequence[Any]:
+    if not isinstance(kept, list | tuple) or len(kept) != length:
+        raise ValueError(f"must hold {length} values")
+    return kept

@@ -1,0 +1,30 @@
+"""Finds what a plan takes among the keys of a data set's row, so that the others can pass through."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from augcfg._compiler.steps import walk
+from augcfg._core.errors import InputError
+from augcfg._core.values import Arg
+from augcfg._runtime.plan import Plan, engine_of
+from augcfg._targets.kinds import MAIN_TARGETS, is_whole_label
+
+
+class RowReader:
+    def __init__(self, plan: Plan) -> None:
+        if not isinstance(plan, Plan):
+            raise InputError(f"plan must be what augcfg.compile returns, not {plan!r:.80}")
+        self.plan, self.declared = plan, engine_of(plan).declared
+        values = (part for node in walk(self.declared.pipeline.nodes) for part in node.parts())
+        self._args = {value.name for value in values if isinstance(value, Arg)}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RowReader, (self.plan,)
+
+    def targets(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        if not any(name in row for name in MAIN_TARGETS):
+            raise InputError(f"one key must be {' or '.join(MAIN_TARGETS)}, but the keys are {list(row)}; rename one")
+        return {name: row[name] for name in row if name in self.declared.kinds and not is_whole_label(name, row)}
+
+    def args(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: row[name] for name in self._args if name in row}

@@ -1,0 +1,59 @@
+"""The one shortcut past the route: straight to the tapes, for NumPy arrays laid out like those of an earlier call.
+
+Opening and checking a small image costs several times what its pixels do, and depends only on its layout.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from numpy import empty, ndarray
+
+from augcfg._core.pixels import address_of
+from augcfg._tape.cache import TapedJob
+from augcfg._tape.opcodes import KEY, KEY_OFFSET, STOPPED_AT, TARGET
+from augcfg._tape.requests import ADDRESS, SHAPE, Request
+from augcfg._tape.tree import Output, play
+
+_MOST_LAYOUTS = 1024
+
+
+class ArrayFastPath:
+    def __init__(self) -> None:
+        self._known: dict[object, list[tuple[str, Mapping[int, Output], Request]]] = {}
+
+    def run(self, targets: Mapping[str, Any], key: int) -> dict[str, Any] | None:
+        """The results, or `None` if the call has to take the route, which also words any error."""
+        results = {}
+        for name, outputs, template in self._known.get(_layout(targets), ()):
+            request = template[:]
+            request[KEY], request[ADDRESS] = key - KEY_OFFSET, address_of(targets[name])
+            try:
+                play(request)
+                output = outputs[request[STOPPED_AT]]
+                results[name] = out = empty(request[SHAPE : SHAPE + output.ndim].tolist(), output.canvas.dtype)
+                request[TARGET] = address_of(out)
+                play(request)
+            except (KeyError, MemoryError, ValueError):
+                return None
+        return results or None
+
+    def remember(self, targets: Mapping[str, Any], jobs: Sequence[object]) -> None:
+        """Takes the jobs that the route made for a call."""
+        taped = {job.name: job for job in jobs if isinstance(job, TapedJob) and job.output.in_place}
+        if len(taped) == len(targets) and (layout := _layout(targets)):
+            if len(self._known) >= _MOST_LAYOUTS:
+                self._known.clear()
+            known: list[Any] = [(name, taped[name].tree.outputs, taped[name].request[:]) for name in targets]
+            for _, _, template in known:
+                template[TARGET] = 0
+            self._known[layout] = known
+
+
+def _layout(targets: Mapping[str, Any]) -> tuple[object, ...]:
+    """Empty unless all are plain arrays."""
+    layout: tuple[object, ...] = ()
+    for name, array in targets.items():
+        if type(array) is not ndarray:
+            return ()
+        layout += name, array.shape, array.strides, array.dtype
+    return layout

@@ -1,0 +1,183 @@
+"""The cache in front of planning. It gives a sample's jobs from tapes, or else the reason why it cannot.
+
+What it keeps is code, never a plan or a pixel, so every sample still has draws of its own.
+"""
+
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from augcfg._backends.base import Backend
+from augcfg._backends.cpu import CpuBackend
+from augcfg._core.canvas import Canvas
+from augcfg._core.draws import DrawContext
+from augcfg._core.numbers import Address, Array, DType, Nums, Split
+from augcfg._sources import Source
+from augcfg._tape import requests
+from augcfg._tape.opcodes import STOPPED_AT, TARGET
+from augcfg._tape.requests import SHAPE, Request, kind_of
+from augcfg._tape.tracing import trace
+from augcfg._tape.tree import Output, TapeTree, play
+from augcfg._targets.sample import Sample
+
+PATIENCE = 4
+"""Tracing takes as long as planning several samples, so a path gets a tape only once this many have taken it."""
+NOT_YET = f"compiled, once {PATIENCE} samples have gone this way"
+_FULL = "in Python, as the plan has compiled as many ways through its steps as it keeps"
+_TOO_LARGE = "in Python, as a number is too large to be compiled exactly"
+_MOST_TREES, _MOST_INSTRUCTIONS = 64, 2**18
+
+_tracing = threading.Lock()
+
+
+def _renew_lock() -> None:
+    """A thread that was tracing does not survive a fork."""
+    global _tracing
+    _tracing = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
+
+
+class TapeCache:
+    def __init__(self) -> None:
+        self._trees: dict[tuple[Any, ...], TapeTree] = {}
+        self._room = _MOST_INSTRUCTIONS
+
+    def jobs(self, sample: Sample, draws: DrawContext, backend: Backend, trial: bool = False) -> "list[TapedJob] | str":
+        """The jobs of a sample or a group, or how it will be planned instead, in the words that `explain` prints.
+
+        A `trial` changes nothing. Where there is no tape yet, it traces one just to see whether that would work.
+        """
+        if not isinstance(backend, CpuBackend):
+            return ""
+        if draws.args or draws.uses_record:
+            return f"in Python, as the call has {'args' if draws.args else 'a record'}"
+        if sample.start.frames is not None or sample.start.kind == "points":
+            return "in Python, as the input is not a still"
+        main = sample.pixel_targets[sample.start.kind].source
+        shared = sample.start.kind, kind_of(main) if sample.has_others else None
+        jobs, reason = [], ""
+        for name, target in sample.pixel_targets.items():
+            source, pixels = target.source, target.source.in_place()
+            if source.has_own_grid:
+                return "in Python, as a JPEG 2000 file has a grid of its own"
+            if (tree := self._trees.get(case := (name, kind_of(source), pixels is not None, shared))) is None:
+                if len(self._trees) >= _MOST_TREES:
+                    return _FULL
+                tree = TapeTree() if trial else self._trees.setdefault(case, TapeTree())
+            if isinstance(draws.key, np.ndarray):
+                found = self._for_group(tree, sample, name, requests.for_many(draws.key, source, pixels, main))
+            else:
+                found = self._for_one(tree, sample, name, requests.for_one(draws.key, source, pixels, main), trial)
+            if isinstance(found, TapedJob):
+                jobs.append(found)
+            elif reason in ("", NOT_YET):  # The other targets still go on, so that they all get tapes together.
+                reason = found
+        return reason or jobs
+
+    def _for_one(self, tree: TapeTree, sample: Sample, name: str, request: Request, trial: bool) -> "TapedJob | str":
+        while (output := tree.plan(request)) is None:
+            if reason := self.miss(tree, sample, name, request, 1, trial):
+                return reason
+        return TapedJob(name, tuple(request[SHAPE : SHAPE + output.ndim]), output, request, tree, sample, self)
+
+    def _for_group(self, tree: TapeTree, sample: Sample, name: str, group: Array) -> "TapedJob | str":
+        stops, reasons = group[:, STOPPED_AT], [""]
+        while "" in reasons:
+            outputs = tree.plan_all(group)
+            missed = [group[stops == stop] for stop, output in outputs.items() if output is None]
+            reasons = [self.miss(tree, sample, name, rows[0].tolist(), len(rows)) for rows in missed]
+        forms = {stop: output and (output.canvas.dtype, output.ndim) for stop, output in outputs.items()}
+        if len(distinct := list(dict.fromkeys(forms.values()))) > 1:
+            raise Split(np.array([distinct.index(forms[stop]) for stop in stops.tolist()]))
+        if (output := outputs.popitem()[1]) is None:
+            return reasons[0]
+        extents = group[:, SHAPE : SHAPE + output.ndim]
+        shape = tuple(extents[0].tolist() if (extents == extents[0]).all() else extents.T[..., None])
+        return TapedJob(name, shape, output, group, tree, sample, self)
+
+    def miss(
+        self, tree: TapeTree, sample: Sample, name: str, request: Sequence[int], count: int, trial: bool = False
+    ) -> str:
+        """Takes `count` samples that stopped short where this request did. Gives the reason, or `""` to try again."""
+        stop = request[STOPPED_AT]
+        if stop in tree.dead_ends:
+            return tree.dead_ends[stop]
+        if not tree.branches_at(stop):
+            return _TOO_LARGE
+        if self._room <= 0:
+            return _FULL
+        if trial:
+            return trace(sample, name, request).reason or NOT_YET
+        tree.misses[stop] += count
+        if tree.misses[stop] < PATIENCE or _tracing.locked():
+            return NOT_YET
+        with _tracing:  # Not `acquire(blocking=False)`: Ctrl-C could come between that and its `try`.
+            if tree.branches_at(stop):
+                traced = trace(sample, name, request)
+                self._room -= len(traced.writer.tape.code)
+                if not tree.add(stop, traced.writer.linked(), traced.output, traced.reason):
+                    tree.dead_ends[stop] = "in Python, as the steps do not trace the same way twice"
+        return ""
+
+
+@dataclass(slots=True)
+class TapedJob:
+    """One pixel target of a sample or a group, planned by a tape. It stands in for a `Job`, and has no stages."""
+
+    name: str
+    shape: Nums
+    output: Output
+    request: "Request | Array"
+    """For a group, a row for each sample."""
+    tree: TapeTree
+    sample: Sample
+    cache: TapeCache
+
+    @property
+    def source(self) -> Source:
+        return self.sample.pixel_targets[self.name].source
+
+    @property
+    def dtype(self) -> DType:
+        return self.output.canvas.dtype
+
+    @property
+    def planar(self) -> bool:
+        return self.output.planar
+
+    @property
+    def result(self) -> Canvas:
+        canvas = self.output.canvas.copy()
+        canvas.size = self.shape[self.planar :][: len(self.sample.start.size)]
+        return canvas
+
+    def run(self, backend: Backend, destination: Address) -> None:
+        """Plays the tape again, and this time its kernels run."""
+        request = self.request
+        if isinstance(request, np.ndarray):
+            request[:, TARGET : TARGET + 1] = destination
+            self.tree.plan_all(request)
+        elif self.output.in_place:
+            request[TARGET] = destination
+            play(request)
+        else:
+            assert isinstance(backend, CpuBackend)
+            self._decode_and_run(request, backend, destination)
+
+    def _decode_and_run(self, request: Request, backend: CpuBackend, destination: Address) -> None:
+        pixels = backend.decode(self.source, requests.wanted_read(request, len(self.source.size)), None)
+        requests.set_pixels(request, pixels)
+        request[TARGET] = destination
+        if self.tree.plan(request) is None:  # The decoder gave unusual strides, which call for another kernel.
+            self.cache.miss(self.tree, self.sample, self.name, request, 1)
+            steps = self.sample.draw(DrawContext(requests.key_of(request), {}), backend)
+            backend.schedule([job := self.sample.pixel_targets[self.name].job(steps)])
+            job.input.pixels = pixels
+            backend.submit(job, destination)

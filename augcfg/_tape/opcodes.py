@@ -1,0 +1,68 @@
+"""A tape: straight-line code that does one sample's planning and calls its kernels.
+
+An instruction is four `int64`s, `opcode, a, b, c`. Its result is the register of its own number, and operands name
+earlier registers. Numbers are `float64`, which holds every integer below `EXACT`; keys are 64 raw bits.
+"""
+
+import struct
+
+from augcfg._core.numbers import Untraceable
+
+# Arithmetic on the numbers `a` and `b`. A result that is not within ±EXACT stops the tape.
+ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, MODULO, POWER, LESS, AT_MOST, EQUAL = range(10)
+ABSOLUTE, FLOOR, CEIL, RINT, TO_FLOAT32, SQRT, EXP, LOG, COS, SIN, TAN = range(10, 21)
+NORMAL_QUANTILE = 21
+"""Calls the C function at the address `c` on `a`, a mean and a deviation."""
+FROM_KEY = 22
+LAST_ARITHMETIC = FROM_KEY
+
+# Arithmetic modulo 2^64 on the key `a` and the constant `c`, but for KEY_XOR, which takes the keys `a` and `b`.
+KEY_ADD, KEY_MULTIPLY, KEY_AND, KEY_SHIFT, KEY_XOR = range(23, 28)
+
+CONSTANT = 28
+"""The bits `c`."""
+SELECT = 29
+"""`b` if `a`, or else `c`."""
+COPY, INTEGER = 30, 31
+"""`a` as it is, and as an `int64`. Runs of these and of constants are the rows of kernels' tables."""
+INPUT, INPUT_KEY, OUTPUT = range(32, 35)
+"""Read and write word `c` of the request."""
+EXPECT = 35
+"""Goes on if `a` is the integer `b`. If not, it goes to the same instruction of the tape at `c`, or with 0 stops."""
+ALLOCATE = 36
+"""The address of `a` bytes, zeroed if `b`, which replace buffer `c`."""
+CALL = 37
+"""Runs the kernel at the address `c` on the row that starts at register `a`."""
+STOP = 38
+
+EXACT = 2.0**53
+MOST_INSTRUCTIONS = 15_000
+INSTRUCTION_WORDS, BUFFERS = 4, 3
+
+# A request starts with these words. With a `TARGET` of 0 it only plans: nothing is allocated and no kernel runs.
+FIRST_TAPE, STOPPED_AT, KEY, TARGET, FIRST_FREE_WORD = range(5)
+KEY_OFFSET = 2**63
+"""Taken from a key, to make it an `int64`."""
+
+
+class Tape:
+    def __init__(self) -> None:
+        self.code: list[tuple[int, int, int, int]] = []
+        self._known: dict[tuple[int, int, int, int], int] = {}
+
+    def emit(self, opcode: int, a: int = 0, b: int = 0, c: int = 0) -> int:
+        if len(self.code) >= MOST_INSTRUCTIONS - 1 and opcode != STOP:
+            raise Untraceable("the pipeline is too long")
+        self.code.append((opcode, a, b, c))
+        return len(self.code) - 1
+
+    def once(self, opcode: int, a: int = 0, b: int = 0, c: int = 0) -> int:
+        """The register of an instruction that need not be repeated."""
+        instruction = opcode, a, b, c
+        if instruction not in self._known:
+            self._known[instruction] = self.emit(*instruction)
+        return self._known[instruction]
+
+
+def bits_of(number: float) -> int:
+    return int.from_bytes(struct.pack("<d", number), "little", signed=True)

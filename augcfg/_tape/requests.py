@@ -1,0 +1,77 @@
+"""A request: the array of `int64` words through which a tape is told of a sample, and tells back what it planned."""
+
+from array import array
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import NoReturn, TypeAlias
+
+import numpy as np
+
+from augcfg._core.geometry import Box
+from augcfg._core.numbers import Array, Key, Num, Nums
+from augcfg._core.pixels import Pixels
+from augcfg._sources.base import Read, Source
+from augcfg._tape.opcodes import FIRST_FREE_WORD, KEY, KEY_OFFSET
+
+Request: TypeAlias = "array[int]"
+
+# The tape writes the output's shape, and the `Read` of a source that is not in place.
+SHAPE, LOW, HIGH, REDUCTION, ADDRESS, STRIDES = (FIRST_FREE_WORD + word for word in (0, 4, 7, 10, 11, 12))
+# It reads the source's address and strides. The source's size and the main target's follow those.
+_UNWRITTEN = (0,) * (ADDRESS - KEY - 1)
+
+_KIND = "channels", "dtype", "max_value", "orientation", "reductions", "axis_names", "bgr", "checks_own_limit"
+kind_of = attrgetter(*_KIND)
+"""All that planning reads of a still, but for its size."""
+
+
+def for_one(key: Key, source: Source, pixels: Pixels | None, main: Source) -> Request:
+    place = _place(source, pixels)
+    return array("q", (0, 0, key - KEY_OFFSET, *_UNWRITTEN, *place, *source.size, *main.size))
+
+
+def for_many(keys: Array, source: Source, pixels: Pixels | None, main: Source) -> Array:
+    """A row for each sample of a group."""
+    given = *_place(source, pixels), *source.size, *main.size
+    requests = np.zeros((len(keys), ADDRESS + len(given)), np.int64)
+    requests[:, KEY : KEY + 1] = (keys ^ np.uint64(KEY_OFFSET)).view(np.int64)
+    for word, value in enumerate(given, ADDRESS):
+        requests[:, word : word + 1] = value
+    return requests
+
+
+def _place(source: Source, pixels: Pixels | None) -> Nums:
+    """The address and the strides; until a decoder has run, the strides that most give."""
+    if pixels is None:
+        item = source.dtype.itemsize
+        return (0,) * len(source.size) + (item * source.channels, item)
+    return pixels.address, *pixels.strides
+
+
+def key_of(request: Sequence[int]) -> int:
+    return request[KEY] + KEY_OFFSET
+
+
+def wanted_read(request: Request, ndim: int) -> Read:
+    box = Box(tuple(request[LOW : LOW + ndim]), tuple(request[HIGH : HIGH + ndim]))
+    return Read(box, reduction=request[REDUCTION])
+
+
+def set_pixels(request: Request, pixels: Pixels) -> None:
+    request[ADDRESS : STRIDES + len(pixels.strides)] = array("q", (pixels.address, *pixels.strides))
+
+
+class StandIn(Source):
+    """Stands for any source of the same kind as `like`, while a tape is traced."""
+
+    def __init__(self, like: Source, size: Sequence[Num], pixels: Pixels | None) -> None:
+        vars(self).update(zip(_KIND, kind_of(like), strict=True))
+        self.size, self.pixels = tuple(size), pixels
+
+    def in_place(self) -> Pixels | None:
+        return self.pixels
+
+    def read(self, request: Read) -> NoReturn:
+        raise NotImplementedError("a stand-in has no pixels")
+
+    describe = read

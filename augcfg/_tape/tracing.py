@@ -1,0 +1,72 @@
+"""Makes a tape, by planning and running one target of one sample on traced numbers."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from augcfg._core.draws import DrawContext
+from augcfg._core.errors import InputError
+from augcfg._core.numbers import Num, Untraceable
+from augcfg._core.pixels import Pixels
+from augcfg._sources import Source
+from augcfg._tape import opcodes, requests
+from augcfg._tape.opcodes import Tape
+from augcfg._tape.requests import StandIn
+from augcfg._tape.traced import Traced, TracedKey, register
+from augcfg._tape.tree import Output
+from augcfg._tape.writer import TapeWriter
+from augcfg._targets.sample import Sample
+
+
+@dataclass(slots=True)
+class Trace:
+    writer: TapeWriter
+    output: Output | None = None
+    """`None` if the tape stops short."""
+    reason: str = ""
+    """Why it does."""
+
+
+def trace(sample: Sample, name: str, request: Sequence[int]) -> Trace:
+    traced = Trace(TapeWriter())
+    try:
+        traced.output = _plan_and_run(sample, name, request, traced.writer)
+    except (Untraceable, InputError) as error:  # Python then plans such samples, and reports any fault in full.
+        traced.reason = f"in Python, as {error}"
+    except Exception as error:
+        traced.reason = f"in Python, as tracing raised {error!r}"
+        warnings.warn(f"augcfg plans some samples {traced.reason}; please report this", RuntimeWarning, stacklevel=2)
+    traced.writer.tape.emit(opcodes.STOP)
+    return traced
+
+
+def _plan_and_run(sample: Sample, name: str, request: Sequence[int], writer: TapeWriter) -> Output:
+    tape, ndim, main = writer.tape, len(sample.start.size), sample.start.kind
+    key = TracedKey(tape, tape.emit(opcodes.INPUT_KEY, c=opcodes.KEY), requests.key_of(request))
+    destination, address, *given = (
+        Traced(tape, tape.emit(opcodes.INPUT, c=word), request[word])
+        for word in (opcodes.TARGET, *range(requests.ADDRESS, len(request)))
+    )
+    strides, size, main_size = given[: ndim + 1], given[ndim + 1 : -ndim], given[-ndim:]
+    real = sample.pixel_targets[name].source
+    pixels, in_place = Pixels(address, tuple(strides), real.channels, real.dtype, None), real.in_place() is not None
+    sources: dict[str, Source] = {main: StandIn(sample.pixel_targets[main].source, main_size, None)}
+    sources[name] = StandIn(real, size, pixels if in_place else None)
+    stand_in = sample.with_sources(sources)
+    job = stand_in.pixel_targets[name].job(stand_in.draw(DrawContext(key, {}), writer))
+    writer.schedule([job])
+    _write(tape, requests.SHAPE, job.shape)
+    if read := job.input.request:
+        _write(tape, requests.LOW, read.box.low)
+        _write(tape, requests.HIGH, read.box.high)
+        _write(tape, requests.REDUCTION, (read.reduction,))
+    if math.prod(job.shape):
+        job.input.pixels = pixels
+        writer.submit(job, destination)
+    return Output(replace(job.result, size=()), len(job.shape), job.planar, in_place)
+
+
+def _write(tape: Tape, first_word: int, values: Sequence[Num]) -> None:
+    for word, value in enumerate(values, first_word):
+        tape.emit(opcodes.OUTPUT, register(tape, value), c=word)

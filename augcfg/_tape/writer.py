@@ -1,0 +1,56 @@
+"""The CPU backend, writing on a tape the allocations and kernel calls that it would make."""
+
+import math
+
+import numpy as np
+
+from augcfg._backends import tables
+from augcfg._backends.cpu import CpuBackend, has_extras
+from augcfg._backends.cpu.compiling import kernel_address, link_extras
+from augcfg._core.numbers import Address, Array, DType, Nums, Symbolic, Untraceable
+from augcfg._core.pixels import Pixels
+from augcfg._tape import opcodes
+from augcfg._tape.opcodes import Tape
+from augcfg._tape.traced import Traced, register
+
+_MEASURES = 2
+"""The buffer for sums and tables. Images take turns in the other two."""
+
+
+class TapeWriter(CpuBackend):
+    def __init__(self) -> None:
+        self.tape, self._images = Tape(), 0
+        self._calls: dict[int, tuple[str, bool, bool]] = {}
+        """For each `CALL`, its kernel's name, whether that is wide, and whether it needs the extra instructions."""
+
+    def linked(self) -> Array:
+        """The tape, with its kernels loaded and their addresses filled in."""
+        code = np.array(self.tape.code, np.int64)
+        for i, (name, wide, needs_extras) in self._calls.items():
+            if needs_extras:
+                link_extras(wide)
+            code[i, 3] = kernel_address(name, wide)
+        return code
+
+    def allocate(
+        self, samples: Address, frames: int | None, size: Nums, channels: int, dtype: DType, zeroed: bool = False
+    ) -> Pixels:
+        tape = self.tape
+        self._images += not zeroed
+        length = register(tape, math.prod(size, start=channels * dtype.itemsize))
+        at = tape.emit(opcodes.ALLOCATE, length, zeroed, _MEASURES if zeroed else self._images % 2)
+        return Pixels.dense(Traced(tape, at, 0), None, size, channels, dtype, False, None)
+
+    def call(self, name: str, wide: bool, row: tables.Row, targets: Address) -> None:
+        if name == "median":
+            raise Untraceable("this median may run in OpenCV")
+        tape, (header, parameters) = self.tape, row
+        words = [
+            (opcodes.INTEGER, register(tape, value), 0, 0)
+            if isinstance(value, Symbolic)
+            else (opcodes.CONSTANT, 0, 0, int(value))
+            for value in header
+        ]
+        words += [(opcodes.COPY, register(tape, value), 0, 0) for value in parameters]
+        first, *_ = [tape.emit(*word) for word in words]
+        self._calls[tape.emit(opcodes.CALL, first)] = name, wide, has_extras(name, row)

@@ -1,0 +1,117 @@
+"""What each name in a call stands for under one config, and the reading of a call's targets into a `Sample`."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any, cast
+
+from augcfg._compiler.pipeline import Pipeline
+from augcfg._core.canvas import Canvas, CanvasKind
+from augcfg._core.errors import InputError
+from augcfg._sources import SourceOptions
+from augcfg._targets import kinds
+from augcfg._targets.annotations import Annotations, AnnotationsByFrame, are_by_frame
+from augcfg._targets.image import MainTarget
+from augcfg._targets.points import Points
+from augcfg._targets.sample import Sample
+from augcfg._targets.target import Annotation, PixelTarget, ReadContext
+from augcfg.ops._hints import hint
+
+
+class DeclaredTargets:
+    def __init__(self, declared: Mapping[str, kinds.TargetOptions], pipeline: Pipeline) -> None:
+        self.pipeline = pipeline
+        self.kinds = kinds.BUILT_IN | {
+            name: kinds.DECLARABLE[options.kind] for name, options in declared.items() if name not in kinds.BUILT_IN
+        }
+        self.pixel_targets = {name: kind for name, kind in self.kinds.items() if issubclass(kind, PixelTarget)}
+        self.with_pixels = {name for name, kind in self.kinds.items() if kind.has_pixels}
+        self._annotations = {
+            name: kind
+            for kind in kinds.IN_ORDER
+            for name in self.kinds
+            if self.kinds[name] is kind and issubclass(kind, Annotation)
+        }
+        self._options: dict[str, Any] = dict(declared)
+
+    def options(self, name: str) -> Any:
+        """The defaults of a built-in target are made when first needed, as Pydantic takes time to build each model."""
+        if name not in self._options:
+            model = self.kinds[name].options_model
+            self._options[name] = model and model()
+        return self._options[name]
+
+    def has_fixed_form(self, name: str) -> bool:
+        """Whether the result's shape is set by the steps alone, and not by how many rows a sample has."""
+        return self.pixel_targets.get(name, Points) is not Points
+
+    def open(self, given: Mapping[str, Any], args: Mapping[str, Any]) -> Sample:
+        """Reads the headers of the pixel targets, and checks all the targets against the main one."""
+        name = main_target(given)
+        if len(given) > 1:
+            self.check_names(given, name)
+        main = cast(type[MainTarget], self.kinds[name]).open(name, given[name], self.pipeline, args)
+        sample = Sample(self.pipeline, self.pipeline.canvas(main.source, name), {name: main}, None, len(given) > 1)
+        return self.read_others(sample, given, self.pipeline.reading) if sample.has_others else sample
+
+    def read_others(self, sample: Sample, given: Mapping[str, Any], reading: SourceOptions) -> Sample:
+        """Adds to the sample all the given targets that it lacks."""
+        context = ReadContext(sample.start, reading)
+        for name, value in given.items():
+            if name in self.pixel_targets and name not in sample.pixel_targets:
+                sample.pixel_targets[name] = self.pixel_targets[name].read(name, value, self.options(name), context)
+        sample.annotations = self.read_annotations(given, sample.start)
+        return sample
+
+    def read_annotations(self, given: Mapping[str, Any], main: Canvas) -> Annotations | AnnotationsByFrame | None:
+        if not (given := {name: given[name] for name in self._annotations if name in given}):
+            return None
+        if main.frames and are_by_frame(given):
+            still = replace(main, frames=None)
+            return AnnotationsByFrame.read(given, main.frames, lambda frame: self._read_annotations(frame, still))
+        return self._read_annotations(given, main)
+
+    def _read_annotations(self, given: Mapping[str, Any], main: Canvas) -> Annotations:
+        context, targets = ReadContext(main, self.pipeline.reading), {}
+        for name, value in given.items():
+            targets[name] = target = self._annotations[name].read(name, value, self.options(name), context)
+            if context.instances is None:
+                context.instances = target.instances
+        return Annotations(targets)
+
+    def check_names(self, names: Collection[str], main: str) -> None:
+        for name in names:
+            if name == main:
+                continue
+            if kinds.is_reserved(name):
+                raise InputError(f"{name} is a reserved name that this call does not take; leave it out")
+            if name not in self.kinds:
+                known, (*some, last) = [name for name, kind in self.kinds.items() if kind is not Points], kinds.OPTIONS
+                raise InputError(
+                    f"{name} is not a declared target; {hint(name, known, 'targets')} "
+                    f"(to declare it, give targets.{name}.kind: {', '.join(some)} or {last})"
+                )
+            if self.kinds[main] is Points:
+                raise InputError(f"{name} cannot go with points; it needs an image, a video or a volume to lie on")
+
+    def check_invertible(self, names: Collection[str], main: str) -> None:
+        self.check_names(names, main)
+        for name in names:
+            if not self.kinds[name].can_be_inverted:
+                raise InputError(
+                    f"{name} cannot be inverted, as only geometry is undone; invert takes masks, boxes, keypoints, "
+                    "labels and heatmaps, so pass pixels as a target of kind heatmap"
+                )
+
+
+def main_target(names: Collection[str]) -> CanvasKind:
+    found = [name for name in kinds.MAIN_TARGETS if name in names]
+    if len(found) != 1:
+        raise InputError(
+            f"a call takes one of {', '.join(kinds.MAIN_TARGETS)}; this one has {', '.join(names) or 'none'}"
+        )
+    return cast(CanvasKind, found[0])
+
+
+def present(targets: Mapping[str, Any]) -> dict[str, Any]:
+    """A `None` target counts as absent."""
+    return {name: value for name, value in targets.items() if value is not None}

@@ -1,0 +1,101 @@
+"""Derives the primitives of a mask or a heatmap from those of the main target."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import sub
+
+from augcfg._compiler.job import Job
+from augcfg._compiler.pipeline import Pipeline
+from augcfg._core import coordinates
+from augcfg._core.dtypes import limits, representable
+from augcfg._core.geometry import NEAREST_BIAS, Border, Move, Resample, Resize, TakeFrames, Warp
+from augcfg._core.instructions import Dropout, Fill, SaltAndPepper
+from augcfg._core.numbers import Num, Nums, always, require, where
+from augcfg._core.primitives import Lowered, Pointwise, Primitive
+from augcfg._core.regions import reach
+from augcfg._sources import Source
+
+
+def geometry_of(primitives: Sequence[Lowered]) -> list[Lowered]:
+    """The primitives that move points or choose frames."""
+    return [item for item in primitives if _moves(item.primitive)]
+
+
+def seen_by_masks(primitives: Sequence[Lowered]) -> list[Lowered]:
+    return [item for item in primitives if _moves(item.primitive) or _mask_dropouts(item.primitive)]
+
+
+def _moves(primitive: Primitive) -> bool:
+    return isinstance(primitive, TakeFrames) or coordinates.is_geometric(primitive)
+
+
+def _mask_dropouts(primitive: Primitive) -> list[Dropout]:
+    program = primitive.program if isinstance(primitive, Pointwise) else ()
+    return [each for each in program if isinstance(each, Dropout) and each.mask_fill is not None]
+
+
+@dataclass(slots=True)
+class DerivedGeometry:
+    """A target that takes only the geometry. A mask is also blanked by dropout steps that have a `mask_fill`."""
+
+    name: str
+    source: Source
+    fill: float
+    is_mask: bool
+    takes_mask_fill: bool = True
+
+    def job(self, pipeline: Pipeline, primitives: Sequence[Lowered], *, planar: bool, cast: bool) -> Job:
+        derived, result = [], pipeline.canvas(self.source, "image")
+        for item in primitives:
+            primitive = item.primitive
+            if coordinates.is_geometric(primitive):
+                derived.append(Lowered(self._resample(primitive, item), item.step, item.size))
+                result.size = primitive.size
+            elif isinstance(primitive, TakeFrames):
+                derived.append(item)
+                result.frames = len(primitive.index)
+            elif self.is_mask:
+                for dropout in _mask_dropouts(primitive):
+                    derived.append(Lowered(Pointwise((self._drop(dropout, item),)), item.step, item.size))
+        return pipeline.job(self.name, self.source, derived, result, planar=planar, cast=cast)
+
+    def _drop(self, dropout: Dropout, item: Lowered) -> Dropout:
+        fill = (self._label(dropout.mask_fill, item, lambda: False),) * self.source.channels
+        if isinstance(dropout, SaltAndPepper):
+            return replace(dropout, per_channel=False, salt=fill, pepper=fill)
+        return replace(dropout, fill=Fill("constant", fill))
+
+    def _resample(self, primitive: Resample, item: Lowered) -> Resample:
+        if self.is_mask and not isinstance(primitive, Move):
+            primitive = replace(primitive, interpolation="nearest")
+        if isinstance(primitive, Resize) or primitive.border is None or primitive.border.policy != "pad":
+            return primitive
+        if self.is_mask:
+            fill = self._label(primitive.border.mask_fill, item, partial(_reads_inside, primitive, item.size))
+        else:
+            fill = representable(self.fill, self.source.dtype)
+        return replace(primitive, border=Border("pad", (fill,) * self.source.channels))
+
+    def _label(self, mask_fill: Num | None, item: Lowered, unused: Callable[[], Num]) -> Num:
+        """The step's fill or the mask's own. One that the type cannot hold is refused, if a pixel takes it."""
+        own = mask_fill is None or not self.takes_mask_fill
+        fill: Num = self.fill if own else mask_fill
+        low, high = limits(self.source.dtype)
+        fits = (fill >= low) & (fill <= high)
+        if always(fits):
+            return fill
+        setting = f"targets.{self.name}.fill" if own else "mask_fill"
+        require(
+            fits | unused(),
+            "{}: {} is {}, which {} of dtype {} cannot hold; choose a fill from {} to {}, or a wider dtype",
+            *(item.step, setting, fill, self.name, self.source.dtype, low, high),
+        )
+        return where(fits, fill, 0)
+
+
+def _reads_inside(primitive: Move | Warp, size: Nums) -> Num:
+    read, inside = reach(primitive.matrix, (0,) * len(size), primitive.size, coordinates.bend_of(primitive)), True
+    for low, gap in zip(read.low, map(sub, size, read.high), strict=True):
+        inside = inside & (low >= -NEAREST_BIAS) & (gap > NEAREST_BIAS)
+    return inside

@@ -1,0 +1,57 @@
+"""The steps as they were drawn for one sample or group: what each of its targets then follows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from augcfg._compiler.pipeline import Pipeline
+from augcfg._compiler.pushdown import push_frames
+from augcfg._core.canvas import Canvas
+from augcfg._core.draws import DrawContext
+from augcfg._core.numbers import Array, Num, at_frame, map_arrays
+from augcfg._core.primitives import Lowered
+from augcfg._targets.derived_geometry import geometry_of, seen_by_masks
+from augcfg._targets.point_path import PointPath
+
+
+@dataclass(slots=True)
+class DrawnSteps:
+    pipeline: Pipeline
+    context: DrawContext
+    start: Canvas
+    primitives: list[Lowered]
+    """Those of the main target."""
+    end: Canvas
+    known_path: PointPath | None = None
+    """`path`, once it has been worked out. `invert` sets one that leads backwards."""
+
+    @property
+    def path(self) -> PointPath:
+        if self.known_path is None:
+            geometry, frames = push_frames(geometry_of(self.primitives))
+            if frames is None and self.start.frames is not None:
+                frames = range(self.start.frames)
+            self.known_path = PointPath.forwards(self.start.size, geometry, frames)
+        return self.known_path
+
+    @property
+    def is_inverse(self) -> bool:
+        return self.known_path is not None and self.known_path.is_backwards
+
+    def by_frame(self) -> Iterator[tuple[int, "DrawnSteps"]]:
+        """For each output frame of a clip: the input frame that it shows, and its geometry as that of a still."""
+        (geometry, _), start = push_frames(seen_by_masks(self.primitives)), replace(self.start, frames=None)
+        for i, frame in enumerate(self.path.frames or ()):
+            yield frame, replace(self, start=start, primitives=at_frame(geometry, i), known_path=self.path.of_frame(i))
+
+    def by_member(self, count: int) -> Iterator["DrawnSteps"]:
+        """The geometry of each sample of a group."""
+        shared = self.start.size, seen_by_masks(self.primitives)
+        for row in range(count):
+            size, geometry = map_arrays(shared, lambda values, row=row: _of_member(values, row))  # type: ignore[misc]
+            yield DrawnSteps(self.pipeline, self.context, replace(self.start, size=size), geometry, self.end)
+
+
+def _of_member(values: Array, row: int) -> Num:
+    if values.ndim == 1:
+        return values
+    return values.item(row) if values.shape[1] == 1 else values[row]

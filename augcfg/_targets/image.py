@@ -1,0 +1,85 @@
+"""Images, videos and volumes: the pixels that every step applies to."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self, cast
+
+import numpy as np
+
+from augcfg._compiler.job import Job
+from augcfg._compiler.lowering import lower
+from augcfg._compiler.pipeline import Pipeline
+from augcfg._core.errors import InputError
+from augcfg._sources import ArraySource, Kind, Source, SourceOptions, open_source
+from augcfg._sources.device import DeviceSource
+from augcfg._targets.drawn_steps import DrawnSteps
+from augcfg._targets.opening import open_on_main
+from augcfg._targets.target import PixelTarget, ReadContext
+from augcfg.ops._base import Model
+
+_MOST_COLOUR_CHANNELS = 4
+
+
+class ImageOptions(Model):
+    """Pixels that every step applies to."""
+
+    kind: Literal["image"] = "image"
+    """What the target is."""
+
+
+class Image(PixelTarget):
+    """A further image. The steps are lowered for it anew, as its channels and type may differ, with the same draws."""
+
+    __slots__ = ()
+    options_model = ImageOptions
+    can_be_inverted = False
+
+    @classmethod
+    def read(cls, name: str, value: Any, options: ImageOptions, context: ReadContext) -> Self:
+        return cls(name, open_on_main(value, name, options.kind, context.main, context.reading))
+
+    def job(self, steps: DrawnSteps) -> Job:
+        pipeline = steps.pipeline
+        try:
+            canvas = pipeline.canvas(self.source, steps.start.kind)
+            primitives = lower(pipeline.nodes, steps.context, canvas, [])
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from error.__cause__
+        return pipeline.job(self.name, self.source, primitives, canvas, planar=pipeline.planar, cast=True)
+
+
+class MainTarget(Image):
+    """The one target of a call that the steps are drawn for, and that the others lie on."""
+
+    __slots__ = ()
+    built_in_names: ClassVar[tuple[str, ...]] = "image", "video", "volume"
+
+    @classmethod
+    def open(cls, name: str, value: Any, pipeline: Pipeline, args: Mapping[str, Any]) -> Self:
+        source = open_source(value, cast(Kind, name), pipeline.reading, name)
+        if source.channels > _MOST_COLOUR_CHANNELS and isinstance(source, ArraySource | DeviceSource):
+            _warn_of_layout(name, source, pipeline.reading)
+        return cls(name, source)
+
+    def job(self, steps: DrawnSteps) -> Job:
+        pipeline = steps.pipeline
+        return pipeline.job(self.name, self.source, steps.primitives, steps.end, planar=pipeline.planar, cast=True)
+
+
+def example_image(reading: SourceOptions) -> dict[str, Any]:
+    """The targets of a call on a black 720×1280 RGB image, which takes no memory."""
+    return {"image": np.broadcast_to(np.uint8(0), (3, 720, 1280) if reading.layout == "CHW" else (720, 1280, 3))}
+
+
+def _warn_of_layout(name: str, source: Source, reading: SourceOptions) -> None:
+    """Warns of an array with many channels, if the axis at its other end looks more like the channels."""
+    channels_last = reading.layout == "HWC"
+    suspect, *others = source.size if channels_last else source.size[::-1]
+    if channels_last and reading.layout_is_stated:
+        return
+    if suspect <= _MOST_COLOUR_CHANNELS or (channels_last and 4 * suspect <= min(source.channels, *others)):
+        other, place, silence = ("CHW", "first", ", or else to HWC") if channels_last else ("HWC", "last", "")
+        reading.warn(
+            "layout",
+            f"{name} was read as {source.axis_names}, so it has {source.channels} channels and an axis of only "
+            f"{suspect} pixels; if its channels come {place}, set input.layout to {other}{silence}",
+        )

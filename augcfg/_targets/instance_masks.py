@@ -1,0 +1,88 @@
+"""A mask for each instance. Those of dropped instances are left out before any pixel is moved."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from augcfg._core.errors import InputError
+from augcfg._core.numbers import Array, require
+from augcfg._sources import Source, SourceOptions
+from augcfg._sources.arrays import check_dtype, with_axes
+from augcfg._sources.color_masks import labels_of, with_colors
+from augcfg._sources.device_arrays import on_device
+from augcfg._targets.derived_geometry import DerivedGeometry
+from augcfg._targets.drawn_steps import DrawnSteps
+from augcfg._targets.mask import MaskOptions, foreground
+from augcfg._targets.numeric import check_frames
+from augcfg._targets.opening import as_one_array
+from augcfg._targets.target import Annotation, JobRunner, ReadContext
+from augcfg._targets.tensors import like
+
+_DEFAULT_LIMIT = SourceOptions().max_pixels
+
+
+@dataclass(slots=True)
+class InstanceMasks(Annotation):
+    options_model = MaskOptions
+    built_in_names = ("masks",)
+    has_pixels = True
+    name: str
+    given: Any
+    masks: Array
+    """`(F, N, [D,] H, W)`, as they lie on the input."""
+    fill: int
+
+    @classmethod
+    def read(cls, name: str, value: Any, options: MaskOptions, context: ReadContext) -> Self:
+        main, reading = context.main, with_colors(context.reading, options)
+        leading = () if main.frames is None else (main.frames,)
+        masks: Array = as_one_array(value, name, options.kind, reading)
+        if options.colors and isinstance(masks, np.ndarray) and masks.shape[len(leading) + 1 :] == (*main.size, 3):
+            masks = labels_of(masks, options.colors, reading.color == "bgr", name)
+        if masks.shape in ((0,), (*leading, 0)):
+            masks = np.empty((*leading, 0, *main.size), masks.dtype if masks.dtype.kind in "iub" else np.uint8)
+        if masks.shape[len(leading) + 1 :] != main.size:
+            shape = ", ".join(map(str, (*leading, "N", *main.size)))
+            raise InputError(f"{name} has shape {masks.shape}, but must be ({shape}) to match the {main.kind}")
+        check_frames(name, masks.shape, main.frames)
+        check_dtype(masks, "mask", name)
+        return cls(name, value, masks if leading else masks[None], options.fill)
+
+    @property
+    def instances(self) -> int:
+        return int(self.masks.shape[1])
+
+    def follow(self, steps: DrawnSteps) -> tuple[Self, None]:
+        return self, None
+
+    def take(self, kept: Array) -> Self:
+        return replace(self, masks=self.masks.take(kept, 1))
+
+    def join(self, other: Self) -> Self:
+        return replace(self, masks=np.concatenate([self.masks, other.masks], 1))
+
+    def write(self, steps: DrawnSteps, runner: JobRunner) -> dict[str, Any]:
+        if not self.instances:
+            leading = () if steps.path.frames is None else (len(steps.path.frames),)
+            return {self.name: like(self.given, runner.empty((*leading, 0, *steps.path.end), self.masks.dtype)[0])}
+        geometry = DerivedGeometry(self.name, _as_channels(self.masks, steps), self.fill, is_mask=True)
+        job = geometry.job(steps.pipeline, steps.primitives, planar=True, cast=False)
+        count, limit = math.prod(job.shape), job.max_pixels
+        # A limit under the default is meant for pictures, and would refuse a crowd of small instances.
+        require(count <= max(limit, _DEFAULT_LIMIT), "masks: {} pixels are over input.max_pixels, {}", count, limit)
+        return {self.name: like(self.given, runner.run(job))}
+
+    def foreground(self, steps: DrawnSteps, runner: JobRunner) -> Array | None:
+        """Where any instance is after the steps, as `(F, [D,] H, W, 1)`."""
+        if not self.instances:
+            return None
+        masks = self.masks if on_device(self.masks) else np.asarray(self.masks.any(1, keepdims=True))
+        return np.asarray(foreground(_as_channels(masks, steps), steps, runner).any(-1, keepdims=True))
+
+
+def _as_channels(masks: Array, steps: DrawnSteps) -> Source:
+    """The masks as one image, with a channel for each."""
+    axes = "C" + "DHW"[5 - masks.ndim :]
+    return with_axes(masks[0], axes) if steps.start.frames is None else with_axes(masks, "F" + axes)

@@ -1,0 +1,60 @@
+"""Every kind of target, and what follows from that list."""
+
+from collections.abc import Collection
+from typing import TypeAlias
+
+from augcfg._targets.boxes import Boxes, BoxesOptions
+from augcfg._targets.heatmap import Heatmap, HeatmapOptions
+from augcfg._targets.image import Image, ImageOptions, MainTarget
+from augcfg._targets.instance_masks import InstanceMasks
+from augcfg._targets.keypoints import Keypoints, KeypointsOptions
+from augcfg._targets.labels import Labels
+from augcfg._targets.mask import Mask, MaskOptions
+from augcfg._targets.numeric import VISIBLE
+from augcfg._targets.points import Points
+from augcfg._targets.target import Annotation, Target
+
+TargetOptions: TypeAlias = ImageOptions | MaskOptions | HeatmapOptions | BoxesOptions | KeypointsOptions
+DECLARABLE: dict[str, type[Target]] = {
+    "image": Image,
+    "mask": Mask,
+    "heatmap": Heatmap,
+    "boxes": Boxes,
+    "keypoints": Keypoints,
+}
+"""By the `kind` that a config gives."""
+IN_ORDER: tuple[type[Target], ...] = MainTarget, Points, Image, Mask, Heatmap, Boxes, InstanceMasks, Keypoints, Labels
+"""Annotations are read and followed in this order, so one that drops instances comes before those that lose them."""
+
+BUILT_IN = {name: kind for kind in IN_ORDER for name in kind.built_in_names}
+MAIN_TARGETS = tuple([name for name, kind in BUILT_IN.items() if issubclass(kind, MainTarget)])
+OPTIONS = {word: kind.options_model for word, kind in DECLARABLE.items() if kind.options_model}
+BUILT_IN_KINDS = {
+    name: word for word, model in OPTIONS.items() for name, kind in BUILT_IN.items() if kind.options_model is model
+}
+WITHOUT_OPTIONS = tuple([name for name in BUILT_IN if name not in BUILT_IN_KINDS])
+RESERVED = ("index", "epoch", "view", "args", "record", "stack", "threads", "stream", "out", "mix", "meta")
+
+_ANNOTATIONS = {name for name, kind in BUILT_IN.items() if issubclass(kind, Annotation)}
+_COCO_COLUMNS = {"area", "iscrowd"}
+
+
+def is_reserved(name: str) -> bool:
+    return name in RESERVED or name.endswith(VISIBLE)
+
+
+def target_of(result: str) -> str:
+    """The target that a key of a call's result belongs to."""
+    return result.removesuffix(VISIBLE)
+
+
+def is_whole_label(name: str, names: Collection[str]) -> bool:
+    """Whether, in a data set's row with these keys, this one is the class of the sample and not of its instances."""
+    return name in Labels.built_in_names and all(other == name or other not in names for other in _ANNOTATIONS)
+
+
+def varies_in_length(name: object, names: Collection[str]) -> bool:
+    """Whether, in a data set's row with these keys, this one has an entry for each instance or point."""
+    if name in _ANNOTATIONS or name in _COCO_COLUMNS:
+        return any(other in names and not is_whole_label(other, names) for other in _ANNOTATIONS)
+    return isinstance(name, str) and target_of(name) in names and target_of(name) + VISIBLE in names

@@ -1,0 +1,72 @@
+"""The way that points take through a pipeline, forwards or backwards."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from augcfg._core import coordinates
+from augcfg._core.errors import InputError
+from augcfg._core.geometry import Resample
+from augcfg._core.numbers import Array, Nums, at_frame, map_arrays
+from augcfg._core.primitives import Lowered
+
+
+@dataclass(slots=True)
+class Leg:
+    """One geometric primitive, and the window on its far side."""
+
+    primitive: Resample
+    step: str
+    size: Nums
+    backwards: bool
+
+    def move(self, x: Array, y: Array) -> Nums:
+        try:
+            return (coordinates.to_input if self.backwards else coordinates.to_output)(self.primitive, (x, y))
+        except InputError as error:
+            raise InputError(f"{self.step}: boxes and keypoints cannot follow it: {error}") from None
+
+
+@dataclass(slots=True)
+class PointPath:
+    size: Nums
+    """Where it starts."""
+    legs: list[Leg]
+    frames: Sequence[int] | None
+    """The starting frame of each frame at the end; `None` for a still."""
+    is_backwards: bool = False
+
+    @staticmethod
+    def forwards(size: Nums, primitives: Sequence[Lowered], frames: Sequence[int] | None) -> "PointPath":
+        legs = [
+            Leg(p, item.step, p.size, False) for item in primitives if coordinates.is_geometric(p := item.primitive)
+        ]
+        return PointPath(size, legs, frames)
+
+    @staticmethod
+    def backwards(size: Nums, primitives: Sequence[Lowered], frames: Sequence[int] | None) -> "PointPath":
+        legs = [
+            Leg(p, item.step, item.size, True) for item in primitives if coordinates.is_geometric(p := item.primitive)
+        ]
+        return PointPath(size, legs[::-1], frames, is_backwards=True)
+
+    @property
+    def end(self) -> Nums:
+        return self.legs[-1].size if self.legs else self.size
+
+    @property
+    def mirrors(self) -> bool:
+        return sum([coordinates.mirrors(leg.primitive) for leg in self.legs]) % 2 == 1
+
+    def of_frame(self, frame: int) -> "PointPath":
+        """The path of one output frame, as that of a still."""
+        return PointPath(self.size, at_frame(self.legs, frame), None, self.is_backwards)
+
+    def parts(self) -> list[tuple[Array, "PointPath"]]:
+        """Paths of stills, each with the starting frames that take it. In order, they are the frames at the end."""
+        frames, per_frame = np.array(self.frames, np.intp), list[Array]()
+        map_arrays(self.legs, per_frame.append)
+        if not per_frame or not len(frames):
+            return [(frames, PointPath(self.size, [] if per_frame else self.legs, None, self.is_backwards))]
+        return [(frames[i : i + 1], self.of_frame(i)) for i in range(len(frames))]

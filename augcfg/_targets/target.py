@@ -1,0 +1,89 @@
+"""The protocol of a target. A new kind subclasses `PixelTarget` or `Annotation`, and is listed in `kinds.py`."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, Self
+
+from augcfg._compiler.job import Job
+from augcfg._core.canvas import Canvas
+from augcfg._core.numbers import Array, DType, Nums
+from augcfg._sources import Source, SourceOptions
+from augcfg._targets.drawn_steps import DrawnSteps
+from augcfg.ops._base import Model
+
+
+@dataclass(slots=True)
+class ReadContext:
+    """What a target is checked against as it is read."""
+
+    main: Canvas
+    """The image, video or volume that it lies on."""
+    reading: SourceOptions
+    instances: int | None = None
+    """How many instances the targets that were read before it have."""
+
+
+class JobRunner(Protocol):
+    """The part of a backend that targets use."""
+
+    def run(self, job: Job) -> object: ...
+
+    def evaluate(self, job: Job) -> Array: ...
+
+    def empty(self, shape: Nums, dtype: DType) -> tuple[object, int]: ...
+
+
+class Target(ABC):
+    __slots__ = ()
+    options_model: ClassVar[type[Model] | None] = None
+    """What a config may say of such a target, under `targets`."""
+    built_in_names: ClassVar[tuple[str, ...]] = ()
+    """The names that mean this kind without being declared."""
+    has_pixels: ClassVar[bool] = False
+    """Whether a backend works on it, so that its device decides where the call runs."""
+    can_be_inverted: ClassVar[bool] = True
+
+    @classmethod
+    @abstractmethod
+    def read(cls, name: str, value: Any, options: Any, context: ReadContext) -> Self:
+        """Checks what the caller passed. Of a file it reads only the header, where that is enough."""
+
+
+@dataclass(slots=True)
+class PixelTarget(Target):
+    """One array a sample. It follows the steps as a job, so it can be fused, taped, grouped and stacked."""
+
+    has_pixels = True
+    name: str
+    source: Source
+    options: Any = None
+
+    @abstractmethod
+    def job(self, steps: DrawnSteps) -> Job: ...
+
+
+class Annotation(Target):
+    """Rows of instances or points. They follow the steps one sample at a time, and a batch gives them as lists."""
+
+    __slots__ = ()
+
+    @property
+    @abstractmethod
+    def instances(self) -> int | None:
+        """Its number of the sample's instances, or `None` if its rows are not those."""
+
+    @abstractmethod
+    def follow(self, steps: DrawnSteps) -> tuple[Self, Array | None]:
+        """The target after the steps, and the indices of the rows to keep, or `None` for all."""
+
+    @abstractmethod
+    def take(self, kept: Array) -> Self:
+        """Only these rows."""
+
+    @abstractmethod
+    def join(self, other: Self) -> Self:
+        """Its rows and then those of another sample, which lie on a canvas of the same size."""
+
+    @abstractmethod
+    def write(self, steps: DrawnSteps, runner: JobRunner) -> dict[str, Any]:
+        """What the call returns for a target that has followed the steps, in the form that the caller gave."""
