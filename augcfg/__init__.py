@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from augcfg import ops
 from augcfg._config import Config, load
-from augcfg._core.errors import BackendError, ConfigError, Error, InputError, InputWarning
-from augcfg.ops._registry import register
+from augcfg._errors import BackendError, ConfigError, Error, InputError, InputWarning
+from augcfg._model.registry import register
 
 # Loading and validating a config need none of the engine, so these are imported on first use.
 _ENGINE = {"NV12": "_sources", "Plan": "_runtime.plan", "compile": "_runtime.plan", "matrix": "_runtime.matrix"}

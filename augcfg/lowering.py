@@ -1,14 +1,14 @@
 """What an operator of your own is made of. See `augcfg.register`."""
 
-from augcfg._core.canvas import Canvas
-from augcfg._core.draws import Draws
-from augcfg._core.geometry import Border, Move, Warp
-from augcfg._core.instructions import Clamp, Linear, Mix
-from augcfg._core.numbers import always, elementwise, ever, require, where
-from augcfg._core.primitives import Convolve, Host, Pointwise
-from augcfg._core.values import Value
-from augcfg.ops._arguments import Numeric
-from augcfg.ops._base import Lowering, Operator
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.geometry import Border, Move, Warp
+from augcfg._ir.instructions import Clamp, Linear, Mix
+from augcfg._ir.numbers import always, elementwise, ever, require, where
+from augcfg._ir.primitives import Convolve, Host, Pointwise
+from augcfg._model.base import Lowering, Operator
+from augcfg._model.numeric import Numeric
+from augcfg._random.draws import Draws
+from augcfg._random.values import Value
 
 __all__ = [
     "Border",

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._core.errors import InputError
-from augcfg._core.keys import name_key
-from augcfg._core.numbers import Array
+from augcfg._errors import InputError
+from augcfg._ir.numbers import Array
+from augcfg._random.keys import name_key
 from augcfg._runtime.plan import Plan
 from augcfg._runtime.rows import RowReader
 from augcfg._runtime.sample_keys import integer

@@ -14,7 +14,7 @@ python -m pytest -q -m gpu || failed="$failed tests"
 # Without pools each array is an allocation of its own, so a read past its end is seen.
 for tool in memcheck racecheck synccheck; do
     AUGCFG_NO_POOL=1 compute-sanitizer --tool "$tool" --error-exitcode 1 --kernel-name kns=augcfg_ \
-        python -m pytest -q -m gpu tests/cuda/test_kernels.py || failed="$failed $tool"
+        python -m pytest -q -m gpu tests/backends/cuda/test_kernels.py || failed="$failed $tool"
 done
 
 python -m benchmarks.gpu host || failed="$failed host-benchmark"

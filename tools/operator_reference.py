@@ -12,9 +12,9 @@ import augcfg
 from augcfg import ops
 from augcfg._cli.catalogue import arguments_of, flow
 from augcfg._cli.preview.chart import make_chart
-from augcfg.ops._base import Model, Operator
-from augcfg.ops._registry import operators
-from augcfg.ops._transforms import Transform
+from augcfg._model.base import Model, Operator
+from augcfg._model.registry import operators
+from augcfg.ops._geometry.transforms import Transform
 
 PAGE = Path(__file__).parent.parent / "docs" / "operators.md"
 PICTURES = PAGE.parent / "figures" / "operators"

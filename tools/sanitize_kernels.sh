@@ -5,9 +5,9 @@ cd "$(dirname "$0")/.."
 # Python allocates too often for a stack trace of each allocation to be worth keeping.
 export AUGCFG_SANITIZE=1 ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0:quarantine_size_mb=32
 
-python -m tests.cuda.host_gpu
+python -m tests.backends.cuda.host_gpu
 
 # The sanitizer's runtime has to be loaded before Python allocates, and to find C++'s when it is.
 LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)" \
     python -m pytest -q --capture=sys -m "not nvrtc and not gpu" -k "cupy or not test_contract" \
-    tests/cuda tests/test_contract.py "$@"
+    tests/backends/cuda tests/ops/test_contract.py "$@"

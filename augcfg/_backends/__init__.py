@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 
 from augcfg._backends.base import Backend
-from augcfg._core.errors import BackendError
+from augcfg._errors import BackendError
 from augcfg._sources import NV12
-from augcfg._sources.device_arrays import first_leaf, on_device
+from augcfg._sources.device.arrays import first_leaf, on_device
 
 NAMES = "auto", "numpy", "cupy", "reference"
 

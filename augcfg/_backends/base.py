@@ -9,8 +9,8 @@ from typing import cast
 import numpy as np
 
 from augcfg._compiler.job import Job
-from augcfg._core.numbers import Address, Array, DType, Nums
-from augcfg._core.pixels import address_of
+from augcfg._ir.numbers import Address, Array, DType, Nums
+from augcfg._ir.pixels import address_of
 from augcfg._sources.base import Read
 
 _AT_ONCE = nullcontext()

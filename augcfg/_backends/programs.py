@@ -4,20 +4,22 @@ An instruction is its opcode, its length with these two, and its parameters. Coo
 """
 
 import math
+import re
 from collections.abc import Callable
 from typing import Any, get_args
 
-from augcfg._core import instructions as do
-from augcfg._core.geometry import Move
-from augcfg._core.histograms import Histogram, Rule
-from augcfg._core.numbers import Num, Nums, clip
+from augcfg._errors import BackendError
+from augcfg._ir import instructions as do
+from augcfg._ir.geometry import Move
+from augcfg._ir.histograms import Histogram, Rule
+from augcfg._ir.numbers import Num, Nums, clip
 
 OP_LINEAR, OP_MIX, OP_SELECT, OP_CLAMP, OP_BLEND_WITH_MEAN, OP_SHIFT_HUE, OP_SALT_AND_PEPPER, OP_GAUSSIAN = range(8)
 OP_ROUND, OP_QUANTIZE, OP_LINEAR_ABOVE, OP_POWER, OP_EXTREMES, OP_TO_HSV, OP_FROM_HSV = range(8, 15)
 OP_LOOKUP, OP_UNIFORM_GAIN, OP_POISSON, OP_HOLES, OP_GRID = range(15, 20)
 FIRST_PLACED = OP_SALT_AND_PEPPER
 """No instruction before this opcode depends on where a pixel is."""
-FIRST_EXTRA = OP_ROUND
+FIRST_RARE = OP_ROUND
 """From this opcode on, instructions are the less common ones."""
 
 NOISE_LENGTH = 7
@@ -45,9 +47,18 @@ LOOKUP_TABLES, LOOKUP_SMOOTH, LOOKUP_AXES = range(HISTOGRAM_LENGTH, HISTOGRAM_LE
 
 def pack_instruction(instruction: do.Instruction, position: Move, measured: Num) -> Nums:
     """`position` leads from the step's input to the core's output. `measured` is the address of the sums or tables."""
+    if type(instruction) not in _INSTRUCTIONS:
+        raise BackendError(f"no kernel knows the instruction {type(instruction).__name__}")
     opcode, pack = _INSTRUCTIONS[type(instruction)]
     values = pack(instruction, position, measured)
     return opcode, len(values) + 2, *values
+
+
+def require_every_opcode(interpreter_source: str, backend: str) -> None:
+    """A kernel cannot raise, and would skip an instruction that it has no case for. So its text is checked for each."""
+    named = {globals()[name] for name in re.findall(r"\bOP_[A-Z_]+", interpreter_source)}
+    if unknown := [kind.__name__ for kind, (opcode, _) in _INSTRUCTIONS.items() if opcode not in named]:
+        raise BackendError(f"the {backend} backend does not know the instruction {unknown[0]}")
 
 
 def pack_histogram(h: Histogram) -> Nums:

@@ -11,13 +11,13 @@ import numpy as np
 from augcfg._backends import tables
 from augcfg._backends.reference import sampling
 from augcfg._compiler.job import Collage, Job
-from augcfg._core.dtypes import FLOAT32
-from augcfg._core.errors import InputError
-from augcfg._core.geometry import Border, Box, Resize, Warp
-from augcfg._core.numbers import Address, Array, DType, Nums, at_frame, total
-from augcfg._core.pixels import Pixels
-from augcfg._core.primitives import Convolve, Host, Median, Unsharp
-from augcfg._core.stages import HostStage, Stage, Warps
+from augcfg._errors import InputError
+from augcfg._ir.dtypes import FLOAT32
+from augcfg._ir.geometry import Border, Box, Resize, Warp
+from augcfg._ir.numbers import Address, Array, DType, Nums, at_frame, total
+from augcfg._ir.pixels import Pixels
+from augcfg._ir.primitives import Convolve, Host, Median, Unsharp
+from augcfg._ir.stages import HostStage, Stage, Warps
 from augcfg._sources.base import Read, Source
 
 KERNELS = {
@@ -46,8 +46,8 @@ class StageRunner(ABC):
         """Reads part of a source to where kernels can reach it."""
 
     @abstractmethod
-    def call(self, name: str, wide: bool, row: tables.Row, targets: Address) -> None:
-        """Runs a kernel, in `float64` if `wide`, on as many rows as there are addresses in `targets`."""
+    def call(self, name: str, wide: bool, row: tables.Row, dests: Address) -> None:
+        """Runs a kernel, in `float64` if `wide`, on as many rows as there are addresses in `dests`."""
 
     @abstractmethod
     def call_host(self, host: Host, image: Pixels, shape: Nums) -> None:
@@ -66,11 +66,11 @@ class StageRunner(ABC):
             else:
                 form = frames, (size := stage.place.size), stage.channels, stage.dtype
                 if stage is last:
-                    target = window or Pixels.dense(destination, *form, job.planar, None)
+                    dest = window or Pixels.dense(destination, *form, job.planar, None)
                 else:
-                    target = self.allocate(destination, *form)
-                self.launch(stage, pixels, target, measured, job.planar and stage is last)
-                pixels = target
+                    dest = self.allocate(destination, *form)
+                self.launch(stage, pixels, dest, measured, job.planar and stage is last)
+                pixels = dest
 
     def _fetch(self, job: Job, samples: Address) -> Pixels:
         """Decodes the job's input, and leaves it there for the jobs that share it."""
@@ -104,34 +104,34 @@ class StageRunner(ABC):
         if stage.histogram is not None:
             length, dtype = stage.histogram.entries, FLOAT32
             length *= tables.COPIES if length <= tables.MOST_COPIED_ENTRIES else 1
-        target = self.allocate(samples, frames, (1,), length, dtype, zeroed=True)
-        target.strides = (0,) * len(source.strides)
+        dest = self.allocate(samples, frames, (1,), length, dtype, zeroed=True)
+        dest.strides = (0,) * len(source.strides)
         row, wide = (
-            tables.describe(stage, source, target, None),
+            tables.describe(stage, source, dest, None),
             tables.TYPE_CODES[source.dtype] >= tables.FIRST_WIDE_TYPE,
         )
-        self.call(self.measuring_kernel(stage, source), wide, row, target.address)
+        self.call(self.measuring_kernel(stage, source), wide, row, dest.address)
         if stage.histogram is not None:
-            self.call("tabulate", False, row, target.address)
-        return target
+            self.call("tabulate", False, row, dest.address)
+        return dest
 
     def measuring_kernel(self, stage: Stage, source: Pixels) -> str:
         return KERNELS[type(stage.core)]
 
-    def launch(self, stage: Stage, source: Pixels, target: Pixels, measured: Pixels | None, planar: bool) -> None:
+    def launch(self, stage: Stage, source: Pixels, dest: Pixels, measured: Pixels | None, planar: bool) -> None:
         name, core = KERNELS[type(stage.core)], stage.core
-        wide = max(tables.TYPE_CODES[source.dtype], tables.TYPE_CODES[target.dtype]) >= tables.FIRST_WIDE_TYPE
+        wide = max(tables.TYPE_CODES[source.dtype], tables.TYPE_CODES[dest.dtype]) >= tables.FIRST_WIDE_TYPE
         if name == "unsharp" and source.dtype.itemsize > 1:
             wide = True  # A rounding error at the threshold would change a deep pixel by many levels.
         if isinstance(core, Resize) and core.appearance_only and source.dtype.itemsize > 1:
             wide = True  # The step rounds between its two resizes, and a cubic one would enlarge a wrong rounding.
-        if not stage.program and source.dtype == target.dtype:
+        if not stage.program and source.dtype == dest.dtype:
             # Splitting channels into planes is quicker through vectors of floats, where those are exact.
             if name == "copy" and (wide or not planar or source.channels != 3):
                 name, wide = "move", False
             elif isinstance(core, Warps) and core.interpolation == "nearest":
                 name, wide = "pick", False
-        self.call(name, wide, self.describe(stage, source, target, measured and measured.address), target.address)
+        self.call(name, wide, self.describe(stage, source, dest, measured and measured.address), dest.address)
 
 
 def check_decoded(shape: Nums, dtype: DType, source: Source, expected: Nums) -> None:

@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 
 from augcfg._backends.programs import pack_histogram, pack_instruction
-from augcfg._core.bends import Bend, Projection, Radial, Ripple, Stretch
-from augcfg._core.geometry import Border, Resize
-from augcfg._core.instructions import channels_after
-from augcfg._core.numbers import Array, DType, Num, Nums, clip
-from augcfg._core.pixels import Pixels
-from augcfg._core.primitives import Convolve, Median, Unsharp
-from augcfg._core.stages import Stage, Warps
+from augcfg._ir.distortions import Distortion, Projection, Radial, Ripple, Stretch
+from augcfg._ir.geometry import Border, Resize
+from augcfg._ir.instructions import channels_after
+from augcfg._ir.numbers import Array, DType, Num, Nums, clip
+from augcfg._ir.pixels import Pixels
+from augcfg._ir.primitives import Convolve, Median, Unsharp
+from augcfg._ir.stages import Stage, Warps
 
 HEADER = np.dtype(
     [
@@ -30,11 +30,11 @@ HEADER = np.dtype(
             # Where that input starts in the coordinates that the core's parameters use.
             "skipped_z skipped_y skipped_x",
             # Where the core's output pixel (0, 0, 0) would be written, whether or not it is, and the strides.
-            "target target_type target_item target_channels target_z target_y target_x target_c",
+            "dest dest_type dest_item dest_channels dest_z dest_y dest_x dest_c",
             # The box of the core's output to write, and the part of it that the core makes. The rest is margin.
             "low_z low_y low_x high_z high_y high_x",
             "valid_low_z valid_low_y valid_low_x valid_high_z valid_high_y valid_high_x",
-            # The most channels at any point, the number of spatial axes, and what `target` takes.
+            # The most channels at any point, the number of spatial axes, and what `dest` takes.
             "most_channels ndim measures",
             # Indices into the parameters.
             "margin_at program_at program_end",
@@ -57,23 +57,23 @@ POLICY_CODES = {"pad": PAD, "edge": EDGE, "reflect": REFLECT, "reflect_101": REF
 NEAREST, LINEAR, CUBIC = 1, 2, 4
 TAPS = {"nearest": NEAREST, "linear": LINEAR, "cubic": CUBIC}
 
-# What the target takes: pixels, the sum of each channel, or the counts of the histogram that follows the program.
+# What the destination takes: pixels, the sum of each channel, or the counts of the histogram that follows the program.
 PIXELS, SUMS, COUNTS = range(3)
 COPIES, MOST_COPIED_ENTRIES = 4, 2**12
 """A small histogram is counted in several copies, so that a run of one value does not wait on one counter."""
 
 # A warp's link: a 3×4 matrix in x, y, z order, its input's width, height and depth, its policy, and a fill a channel.
 LINK_SIZE, LINK_POLICY, LINK_FILL = 12, 15, 16
-# After the last link comes the one bend: its kind, the index of its link or -1, and the values that `_bend` lists.
-NO_BEND, PROJECTION, RADIAL, STRETCH, RIPPLE = range(5)
-BEND_LINK, BEND_VALUES = 1, 2
+# The one distortion follows the last link: its kind, its link's index or -1, and what `_distortion` lists.
+NO_DISTORTION, PROJECTION, RADIAL, STRETCH, RIPPLE = range(5)
+DISTORTION_LINK, DISTORTION_VALUES = 1, 2
 UNSHARP_WINDOW = 4
 
 Row = tuple[list[Num], list[Num]]
 """The header and the parameters, for every frame and sample at once."""
 
 
-def describe(stage: Stage, source: Pixels, target: Pixels, measured: Num) -> Row:
+def describe(stage: Stage, source: Pixels, dest: Pixels, measured: Num) -> Row:
     """`measured` is the address of the sums or the tables that the latest measuring stage made."""
     view, place = stage.view, stage.place
     flat = len(view.size) == 2
@@ -82,13 +82,13 @@ def describe(stage: Stage, source: Pixels, target: Pixels, measured: Num) -> Row
     for own, axis in enumerate(view.axes):
         first = first + view.start[own] * strides[axis]
         source_strides[own + flat] = view.step[own] * strides[axis]
-    origin, low, high, target_strides = target.address, [0, 0, 0], [1, 1, 1], [0, 0, 0]
+    origin, low, high, dest_strides = dest.address, [0, 0, 0], [1, 1, 1], [0, 0, 0]
     for axis, start, step, extent, stride in zip(
-        place.axes, place.start, place.step, place.size, target.strides, strict=False
+        place.axes, place.start, place.step, place.size, dest.strides, strict=False
     ):
         axis += flat
-        target_strides[axis] = step * stride
-        origin = origin - start * target_strides[axis]
+        dest_strides[axis] = step * stride
+        origin = origin - start * dest_strides[axis]
         low[axis] = start - (step < 0) * (extent - 1)
         high[axis] = low[axis] + extent
     if stage.valid is None:
@@ -117,7 +117,7 @@ def describe(stage: Stage, source: Pixels, target: Pixels, measured: Num) -> Row
         *(1,) * flat,
         *view.size,
         *skipped,
-        *(origin, TYPE_CODES[target.dtype], target.dtype.itemsize, channels, *target_strides, target.strides[-1]),
+        *(origin, TYPE_CODES[dest.dtype], dest.dtype.itemsize, channels, *dest_strides, dest.strides[-1]),
         *low,
         *high,
         *valid,
@@ -155,26 +155,26 @@ def _resize(resize: Resize, channels: int) -> list[Num]:
 
 
 def _warps(warps: Warps, channels: int) -> list[Num]:
-    """The taps, the number of links, the links, and the bend."""
+    """The taps, the number of links, the links, and the distortion."""
     values: list[Num] = [TAPS[warps.interpolation], len(warps.links)]
-    bend: Nums = NO_BEND, -1
+    distortion: Nums = NO_DISTORTION, -1
     for index, link in enumerate(warps.links):
-        if link.bend is not None:
-            kind, *rest = _bend(link.bend)
-            bend = kind, index, *rest
+        if link.distortion is not None:
+            kind, *rest = _distortion(link.distortion)
+            distortion = kind, index, *rest
         if len(link.size) == 2:
             (a, b, x), (c, d, y) = link.matrix
             values += (a, b, 0, x, c, d, 0, y, 0, 0, 1, 0, *link.size[::-1], 1)
         else:
             values += (*link.matrix[0], *link.matrix[1], *link.matrix[2], *link.size[::-1])
         values += (POLICY_CODES[link.border.policy], *(link.border.fill or (0,) * channels))
-    values += bend
+    values += distortion
     return values
 
 
-def _bend(bend: Bend) -> list[Num]:
+def _distortion(distortion: Distortion) -> list[Num]:
     """Its kind, and its values. Axes run `x, y(, z)`."""
-    match bend:
+    match distortion:
         case Projection(centre, tilt):
             return [PROJECTION, *centre, *tilt]
         case Radial(centre, scale, k1, k2):
@@ -187,7 +187,7 @@ def _bend(bend: Bend) -> list[Num]:
             return values
         case Ripple(key, frequency, phase, amplitude, shared):
             return [RIPPLE, key, shared, *chain(*zip(frequency, phase, amplitude, strict=True))]
-    raise NotImplementedError(bend)
+    raise NotImplementedError(distortion)
 
 
 def _convolve(convolve: Convolve, channels: int) -> list[Num]:

@@ -18,7 +18,7 @@ from augcfg._cli.messages import describe_failure, inert
 from augcfg._cli.preview import preview
 from augcfg._cli.run import run
 from augcfg._cli.validate import validate
-from augcfg._core.errors import Error, InputWarning
+from augcfg._errors import Error, InputWarning
 
 INTERRUPTED = 130
 

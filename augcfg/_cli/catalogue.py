@@ -11,18 +11,20 @@ import yaml
 from pydantic.fields import FieldInfo
 
 from augcfg._compiler.steps import domain_of
-from augcfg._config import json_schema, load, preset_names
-from augcfg._core.values import Domain
-from augcfg.ops._base import Model, Operator
-from augcfg.ops._forms import written
-from augcfg.ops._hints import hint
-from augcfg.ops._registry import operators
+from augcfg._config import load, preset_names
+from augcfg._model.base import Model, Operator
+from augcfg._model.forms import written
+from augcfg._model.hints import hint
+from augcfg._model.registry import operators
+from augcfg._random.values import Domain
 
 
 @click.command()
 def schema() -> None:
     """Prints the JSON Schema of a config."""
-    click.echo(json.dumps(json_schema(), indent=2, ensure_ascii=False).encode())  # JSON is UTF-8 on any terminal.
+    click.echo(
+        json.dumps(Config.model_json_schema(), indent=2, ensure_ascii=False).encode()
+    )  # JSON is UTF-8 on any terminal.
 
 
 @click.command()

@@ -9,10 +9,10 @@ import numpy as np
 from augcfg import __version__
 from augcfg._backends import NAMES, get_backend
 from augcfg._cli.messages import counted, describe_failure
-from augcfg._core.errors import BackendError
-from augcfg._core.threads import available_cores
+from augcfg._errors import BackendError
 from augcfg._runtime.plan import compile
 from augcfg._sources import decoder_report
+from augcfg._threads import available_cores
 
 
 @click.command()

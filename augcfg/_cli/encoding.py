@@ -11,8 +11,8 @@ import numpy as np
 from augcfg._cli.input_warnings import warn
 from augcfg._cli.inputs import Input
 from augcfg._cli.results import Result
-from augcfg._core.dtypes import cast
-from augcfg._core.numbers import Array
+from augcfg._ir.dtypes import cast
+from augcfg._ir.numbers import Array
 from augcfg._sources.encoded import Encoded
 
 FALLBACK_SUFFIXES = ".png", ".mp4", ".npy"
@@ -130,7 +130,7 @@ def _deep(pixels: Array, suffix: str) -> Contents:
 
 
 def _frame_rate(path: Path) -> Fraction:
-    from augcfg._sources.video_index import open_video
+    from augcfg._sources.video.index import open_video
 
     with open_video(Encoded(path, "video")) as (_, stream):
         return Fraction(stream.guessed_rate or stream.average_rate or 25)

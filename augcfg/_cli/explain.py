@@ -8,7 +8,7 @@ from augcfg._cli import options
 from augcfg._cli.inputs import find_inputs
 from augcfg._cli.messages import inert
 from augcfg._config import Config, load
-from augcfg._core.errors import InputError
+from augcfg._errors import InputError
 from augcfg._runtime.plan import Plan, compile
 from augcfg._sources import Kind
 from augcfg._targets.kinds import MAIN_TARGETS

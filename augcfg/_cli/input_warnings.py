@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from augcfg._cli.messages import note, one_line
-from augcfg._core.errors import InputWarning
+from augcfg._errors import InputWarning
 
 # Warnings of one cause differ only in their files' names and in numbers.
 _PARTICULARS = re.compile(r"file '.*'|link '.*'|[-\d.e+]*\d", re.DOTALL)

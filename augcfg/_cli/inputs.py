@@ -13,8 +13,8 @@ import numpy as np
 
 from augcfg._cli.messages import counted, describe_failure, one_line
 from augcfg._cli.paths import absolute, folded, identity, stem_of, walk
-from augcfg._core.errors import InputError
-from augcfg._core.keys import name_key
+from augcfg._errors import InputError
+from augcfg._random.keys import name_key
 from augcfg._sources import Kind, sniff_kind
 
 MEDIA_SUFFIXES = (

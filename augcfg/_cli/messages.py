@@ -4,7 +4,7 @@ import re
 
 import click
 
-from augcfg._core.errors import Error, InputWarning
+from augcfg._errors import Error, InputWarning
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from augcfg._compiler.job import Job
-from augcfg._core.numbers import Array
+from augcfg._ir.numbers import Array
 from augcfg._runtime.engine import AnyJob
 from augcfg._runtime.plan import Plan, single_call
 

@@ -12,8 +12,8 @@ from types import CodeType, FunctionType
 
 import numpy as np
 
-from augcfg._core.values import Form
-from augcfg.ops._base import Model
+from augcfg._model.base import Model
+from augcfg._random.values import Form
 
 _PURE_BUILTINS = "abs all any bool dict enumerate float int len list map max min pow range reversed round sorted"
 _PURE = {id(value) for value in (math, np, super, tuple, zip, *map(vars(builtins).get, _PURE_BUILTINS.split()))}

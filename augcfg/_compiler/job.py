@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
-from augcfg._core.canvas import Canvas
-from augcfg._core.geometry import Box, Move, TakeFrames
-from augcfg._core.numbers import DType, Nums, clip, ever
-from augcfg._core.pixels import Pixels
-from augcfg._core.primitives import Lowered
-from augcfg._core.stages import HostStage, Stage
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.geometry import Box, Move, TakeFrames
+from augcfg._ir.numbers import DType, Nums, clip, ever
+from augcfg._ir.pixels import Pixels
+from augcfg._ir.primitives import Lowered
+from augcfg._ir.stages import HostStage, Stage
 from augcfg._sources.base import Read, Source
-from augcfg._sources.exif import TURNS
+from augcfg._sources.images.exif import TURNS
 
 
 @dataclass(slots=True)

@@ -7,13 +7,13 @@ import numpy as np
 
 from augcfg._compiler.steps import walk
 from augcfg._compiler.user_operators import lower_user_operator
-from augcfg._core.canvas import Canvas
-from augcfg._core.draws import DrawContext, Draws, StepNode
-from augcfg._core.errors import InputError
-from augcfg._core.geometry import Move, TakeFrames
-from augcfg._core.numbers import Array, ever
-from augcfg._core.primitives import Host, Lowered
-from augcfg._core.values import Arg, Frames
+from augcfg._errors import InputError
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.geometry import Move, TakeFrames
+from augcfg._ir.numbers import Array, ever
+from augcfg._ir.primitives import Host, Lowered
+from augcfg._random.draws import DrawContext, Draws, StepNode
+from augcfg._random.values import Arg, Frames
 
 
 def lower(nodes: Sequence[StepNode], context: DrawContext, canvas: Canvas, lowered: list[Lowered]) -> list[Lowered]:

@@ -5,16 +5,16 @@ from functools import reduce
 from operator import mul, sub
 from typing import Any
 
-from augcfg._core import matrices
-from augcfg._core.bends import Undone
-from augcfg._core.dtypes import FLOAT64, limits
-from augcfg._core.geometry import NEAREST_BIAS, Border, Move, Resize, Warp
-from augcfg._core.instructions import Clamp, channels_after
-from augcfg._core.matrices import Matrix
-from augcfg._core.numbers import DType, Num, Nums, always, ever, total
-from augcfg._core.primitives import Convolve, Host, Lowered, Measure, Median, Pointwise, Unsharp
-from augcfg._core.regions import reach
-from augcfg._core.stages import Core, HostStage, Link, Stage, Warps
+from augcfg._ir import matrices
+from augcfg._ir.distortions import Undone
+from augcfg._ir.dtypes import FLOAT64, limits
+from augcfg._ir.geometry import NEAREST_BIAS, Border, Move, Resize, Warp
+from augcfg._ir.instructions import Clamp, channels_after
+from augcfg._ir.matrices import Matrix
+from augcfg._ir.numbers import DType, Num, Nums, always, ever, total
+from augcfg._ir.primitives import Convolve, Host, Lowered, Measure, Median, Pointwise, Unsharp
+from augcfg._ir.regions import reach
+from augcfg._ir.stages import Core, HostStage, Link, Stage, Warps
 
 _SAME_SCALE = 1e-6
 
@@ -191,7 +191,7 @@ def _as_links(stage: Stage, later: Warp) -> list[Link] | None:
         first, *rest = core.links
     else:
         first, rest = Link(core.matrix, stage.view.size, Border("edge")), []
-    return [Link(matrices.compose(first.matrix, matrix), first.size, first.border, first.bend), *rest]
+    return [Link(matrices.compose(first.matrix, matrix), first.size, first.border, first.distortion), *rest]
 
 
 def _is_empty(size: Nums) -> Num:
@@ -219,9 +219,9 @@ def _stretch_bounds(matrix: Matrix) -> list[tuple[Num, Num]]:
 
 
 def _shrinks(links: list[Link]) -> Num:
-    """A bend shrinks some parts and enlarges others."""
+    """A distortion shrinks some parts and enlarges others."""
     for link in links:
-        if link.bend is not None:
+        if link.distortion is not None:
             return True
     return sum([most > 1 + _SAME_SCALE for link in links for _, most in _stretch_bounds(link.matrix)]) > 0
 

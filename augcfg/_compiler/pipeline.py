@@ -5,13 +5,13 @@ from functools import cached_property
 
 from augcfg._compiler.job import Job
 from augcfg._compiler.lowering import counted_values
-from augcfg._core.canvas import Canvas, CanvasKind
-from augcfg._core.draws import StepNode
-from augcfg._core.dtypes import default_range
-from augcfg._core.errors import InputError
-from augcfg._core.numbers import DType
-from augcfg._core.primitives import Lowered, Pointwise
-from augcfg._core.values import Arg, Frames
+from augcfg._errors import InputError
+from augcfg._ir.canvas import Canvas, CanvasKind
+from augcfg._ir.dtypes import default_range
+from augcfg._ir.numbers import DType
+from augcfg._ir.primitives import Lowered, Pointwise
+from augcfg._random.draws import StepNode
+from augcfg._random.values import Arg, Frames
 from augcfg._sources.base import Source, SourceOptions
 
 _MOST_FRAMES, _MOST_CHANNELS = 2**24, 2**20

@@ -7,8 +7,8 @@ from operator import is_not
 
 import numpy as np
 
-from augcfg._core.geometry import Border, Box, Move, Policy, Resize, TakeFrames
-from augcfg._core.numbers import (
+from augcfg._ir.geometry import Border, Box, Move, Policy, Resize, TakeFrames
+from augcfg._ir.numbers import (
     Nums,
     ceil,
     clip,
@@ -20,9 +20,9 @@ from augcfg._core.numbers import (
     minimum,
     most_over_frames,
 )
-from augcfg._core.primitives import Convolve, Lowered, Median, Unsharp
-from augcfg._core.regions import reach, through_policy
-from augcfg._core.stages import HostStage, Stage, Warps
+from augcfg._ir.primitives import Convolve, Lowered, Median, Unsharp
+from augcfg._ir.regions import reach, through_policy
+from augcfg._ir.stages import HostStage, Stage, Warps
 from augcfg._sources.base import Read, Source
 
 _RADIUS = {"nearest": 0.5, "linear": 1.0, "cubic": 2.0}
@@ -138,11 +138,11 @@ def _core_reads(stage: Stage) -> Box:
         low, high = _taps(reach(core.matrix, low, high), supports)
     elif isinstance(core, Warps):
         for link in core.links[:-1]:
-            centres = reach(link.matrix, low, high, link.bend)
+            centres = reach(link.matrix, low, high, link.distortion)
             low = tuple([clip(edge - 0.5, 0, limit - 1) for edge, limit in zip(centres.low, link.size, strict=True)])
             high = tuple([clip(edge + 0.5, 1, limit) for edge, limit in zip(centres.high, link.size, strict=True)])
         final = core.links[-1]
-        low, high = _taps(reach(final.matrix, low, high, final.bend), (_RADIUS[core.interpolation],) * len(low))
+        low, high = _taps(reach(final.matrix, low, high, final.distortion), (_RADIUS[core.interpolation],) * len(low))
         policy = final.border.policy
     ranges = [through_policy(*axis, policy) for axis in zip(low, high, stage.view.size, strict=True)]
     return Box(*zip(*ranges, strict=True))

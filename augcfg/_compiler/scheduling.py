@@ -9,9 +9,9 @@ import numpy as np
 from augcfg._compiler.job import Collage, Input, Job
 from augcfg._compiler.merge import Merger
 from augcfg._compiler.pushdown import narrow, push_frames, push_reduction, push_region
-from augcfg._core.numbers import Nums, require
-from augcfg._core.pixels import Pixels
-from augcfg._core.stages import Stage
+from augcfg._ir.numbers import Nums, require
+from augcfg._ir.pixels import Pixels
+from augcfg._ir.stages import Stage
 from augcfg._sources.base import Source
 
 

@@ -6,9 +6,9 @@ from typing import Any, get_args
 
 from pydantic import BaseModel
 
-from augcfg._core.draws import StepNode
-from augcfg._core.values import Domain, Form, parts
-from augcfg.ops._strengths import HasStrengths
+from augcfg._model.strengths import HasStrengths
+from augcfg._random.draws import StepNode
+from augcfg._random.values import Domain, Form, parts
 
 
 def build_nodes(models: Sequence[Any]) -> list[StepNode]:

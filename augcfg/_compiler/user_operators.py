@@ -9,16 +9,16 @@ from typing import Any, get_args
 import numpy as np
 
 from augcfg._compiler.hidden_state import hidden_state
-from augcfg._core.canvas import Canvas
-from augcfg._core.draws import Draws
-from augcfg._core.dtypes import DTypeName, representable
-from augcfg._core.errors import InputError
-from augcfg._core.geometry import Border, Interpolation, Move, Policy, Warp
-from augcfg._core.instructions import Clamp, Instruction, Linear, Mix, channels_after
-from augcfg._core.numbers import Num, Nums, Split, Symbolic, Untraceable, floor, map_arrays, require
-from augcfg._core.primitives import Convolve, Host, Pointwise, Primitive
-from augcfg._core.values import LARGEST
-from augcfg.ops._base import Lowering
+from augcfg._errors import InputError
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.dtypes import DTypeName, representable
+from augcfg._ir.geometry import Border, Interpolation, Move, Policy, Warp
+from augcfg._ir.instructions import Clamp, Instruction, Linear, Mix, channels_after
+from augcfg._ir.numbers import Num, Nums, Split, Symbolic, Untraceable, floor, map_arrays, require
+from augcfg._ir.primitives import Convolve, Host, Pointwise, Primitive
+from augcfg._model.base import Lowering
+from augcfg._random.draws import Draws
+from augcfg._random.values import LARGEST
 
 
 def lower_user_operator(draw: Draws, canvas: Canvas) -> Lowering:

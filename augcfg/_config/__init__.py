@@ -3,7 +3,6 @@
 from augcfg._config.files import preset_names
 from augcfg._config.loading import ConfigLike, load, problems, with_keys
 from augcfg._config.model import Config
-from augcfg._config.schema import json_schema
 from augcfg._config.tree import Problem
 
-__all__ = ["Config", "ConfigLike", "Problem", "json_schema", "load", "preset_names", "problems", "with_keys"]
+__all__ = ["Config", "ConfigLike", "Problem", "load", "preset_names", "problems", "with_keys"]

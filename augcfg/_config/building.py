@@ -7,8 +7,8 @@ from typing import Any
 import yaml
 
 from augcfg._config.tree import Budget, Node, Place, Problem
-from augcfg.ops._faults import MOST_FAULTS
-from augcfg.ops._hints import shown
+from augcfg._model.faults import MOST_FAULTS
+from augcfg._model.hints import shown
 
 _TAG = "tag:yaml.org,2002:"
 _COLLECTION_TAGS = None, "!", _TAG + "map", _TAG + "seq"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from augcfg._config.parsing import parse_json, parse_yaml
 from augcfg._config.tree import MOST_BYTES, Budget, Node, Place, Problem
-from augcfg.ops._hints import hint
+from augcfg._model.hints import hint
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel holds the presets inside the package, and a checkout beside it.

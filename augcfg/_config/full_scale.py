@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from augcfg._core.values import Arg, Normal, stated_numbers
-from augcfg.ops._base import Operator
-from augcfg.ops._faults import Fault
-from augcfg.ops._groups import Group, OneOf, SomeOf
-from augcfg.ops._steps import arranged, entries_of
+from augcfg._model.base import Operator
+from augcfg._model.faults import Fault
+from augcfg._model.step_lists import arranged, entries_of
+from augcfg._random.values import Arg, Normal, stated_numbers
+from augcfg.ops._control.groups import Group, OneOf, SomeOf
 
 
 def full_scale_faults(holder: Any, given: Any, ended_by: Operator | None = None) -> Iterator[Fault]:

@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import Any
 
 from augcfg._config.tree import Budget, Node, Place, Problem, index_in, path_of, step_positions, too_large
-from augcfg.ops._faults import MOST_FAULTS
-from augcfg.ops._hints import hint, shown
+from augcfg._model.faults import MOST_FAULTS
+from augcfg._model.hints import hint, shown
 
 _OPENING = re.compile(r"(?<!\\)(\\*+)\$\{")
 _REFERENCE = re.compile(_OPENING.pattern + r"(?:([^{}$:]*+)\})?")

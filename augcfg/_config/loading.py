@@ -15,9 +15,9 @@ from augcfg._config.model import Config
 from augcfg._config.objects import from_object
 from augcfg._config.overrides import listed, overridden
 from augcfg._config.tree import MOST_LEVELS, Budget, Node, Place, Problem, Unreadable, too_large
-from augcfg._core.errors import ConfigError
-from augcfg.ops._faults import MOST_FAULTS, faults_of
-from augcfg.ops._hints import shown
+from augcfg._errors import ConfigError
+from augcfg._model.faults import MOST_FAULTS, faults_of
+from augcfg._model.hints import shown
 
 ConfigLike: TypeAlias = str | os.PathLike[str] | Mapping[Any, Any] | Config
 _HYDRA_KEYS = "defaults", "_target_", "_partial_", "_recursive_", "_convert_"

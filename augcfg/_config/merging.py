@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from augcfg._config.objects import opened
 from augcfg._config.tree import Node, step_positions
-from augcfg.ops._forms import FORMS
+from augcfg._model.forms import FORMS
 
 # A step or a target may be named `frames` or `op`, so what a mapping is follows from its place, never its keys.
 Role = Literal["config", "options", "steps", "step", "argument"]

@@ -4,9 +4,9 @@ from typing import Any
 
 from augcfg._config.interpolation import Unresolved
 from augcfg._config.tree import Node, Problem
-from augcfg.ops._base import Model
-from augcfg.ops._faults import Fault, Location
-from augcfg.ops._hints import shown
+from augcfg._model.base import Model
+from augcfg._model.faults import Fault, Location
+from augcfg._model.hints import shown
 
 
 def described(fault: Fault, data: Any, root: Node) -> Problem | None:

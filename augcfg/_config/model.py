@@ -16,13 +16,13 @@ from pydantic import (
 from augcfg._config.full_scale import full_scale_faults
 from augcfg._config.interpolation import escaped
 from augcfg._config.targets import read_targets
-from augcfg._core.dtypes import DTypeName
-from augcfg._core.values import LARGEST
+from augcfg._ir.dtypes import DTypeName
+from augcfg._model.base import Model
+from augcfg._model.faults import MOST_FAULTS, refusal
+from augcfg._model.hints import shown
+from augcfg._model.registry import Steps
+from augcfg._random.values import LARGEST
 from augcfg._targets.kinds import TargetOptions
-from augcfg.ops._base import Model
-from augcfg.ops._faults import MOST_FAULTS, refusal
-from augcfg.ops._hints import shown
-from augcfg.ops._registry import Steps
 
 
 def _known_version(version: Any) -> Any:
@@ -118,6 +118,6 @@ class Config(Model):
     @classmethod
     def model_json_schema(cls, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """The schema that `augcfg schema` prints."""
-        from augcfg._config.schema import json_schema  # It imports this module.
+        from augcfg._config.schema import json_schema  # Few runs need it.
 
-        return json_schema()
+        return json_schema(Config)

@@ -10,11 +10,11 @@ from typing import Any
 
 from augcfg._config.interpolation import check_expansion, escaped
 from augcfg._config.tree import MOST_NODES, Budget, Node, Place
-from augcfg._core.values import Form
-from augcfg.ops._base import Model
-from augcfg.ops._forms import plain, written
-from augcfg.ops._groups import Group
-from augcfg.ops._hints import shown
+from augcfg._model.base import Model
+from augcfg._model.forms import plain, written
+from augcfg._model.hints import shown
+from augcfg._random.values import Form
+from augcfg.ops._control.groups import Group
 
 _NOWHERE = Place()
 _CONTAINERS = dict, list, tuple

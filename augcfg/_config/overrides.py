@@ -19,9 +19,9 @@ from augcfg._config.tree import (
     step_name,
     step_positions,
 )
-from augcfg.ops._faults import MOST_FAULTS
-from augcfg.ops._forms import FORMS
-from augcfg.ops._hints import hint, shown
+from augcfg._model.faults import MOST_FAULTS
+from augcfg._model.forms import FORMS
+from augcfg._model.hints import hint, shown
 
 _Container = TypeVar("_Container", list[Node], dict[str, Node])
 

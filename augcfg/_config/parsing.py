@@ -9,7 +9,7 @@ import yaml
 
 from augcfg._config.building import Builder, Events
 from augcfg._config.tree import MOST_LEVELS, MOST_NODES, Budget, Node, Place, Problem, too_large
-from augcfg.ops._hints import shown
+from augcfg._model.hints import shown
 
 _Loader: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _JSON_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')

@@ -5,12 +5,11 @@ from typing import Any, TypeAlias
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from augcfg._config.model import Config
-from augcfg._core.values import Domain
+from augcfg._model.base import Model, Operator
+from augcfg._model.forms import FORMS
+from augcfg._model.registry import operators
+from augcfg._random.values import Domain
 from augcfg._targets.kinds import BUILT_IN_KINDS, OPTIONS, RESERVED, WITHOUT_OPTIONS
-from augcfg.ops._base import Operator
-from augcfg.ops._forms import FORMS
-from augcfg.ops._registry import operators
 
 Schema: TypeAlias = dict[str, Any]
 _INTERPOLATION = r"\$\{.+\}"
@@ -24,15 +23,15 @@ class _Generator(GenerateJsonSchema):
         return self.generate_inner(schema["schema"])  # `_key` lets every optional key be null.
 
 
-def json_schema() -> Schema:
+def json_schema(root: type[Model]) -> Schema:
     """JSON Schema 2020-12 for a config file, with the registered operators in it."""
     known = operators()
-    models = [(model, "validation") for model in (Config, *known.values())]
+    models = [(model, "validation") for model in (root, *known.values())]
     refs, generated = models_json_schema(models, schema_generator=_Generator)  # type: ignore[arg-type]
     builder = _Builder()
     defs = {name: builder.converted(model) for name, model in generated["$defs"].items()}
     by_op = {op: refs[model, "validation"] for op, model in known.items()}
-    config = defs.pop(refs[Config, "validation"]["$ref"].rpartition("/")[2])
+    config = defs.pop(refs[root, "validation"]["$ref"].rpartition("/")[2])
     config["properties"]["targets"] = _key(_described(config["properties"]["targets"], _targets()) | {"default": {}})
     config["properties"]["extends"] = _key(
         {"type": "string", "description": "A preset's name or a path, merged underneath this config.", "default": None}

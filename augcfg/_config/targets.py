@@ -5,9 +5,9 @@ from typing import Any, cast
 
 from pydantic import ValidationError
 
+from augcfg._model.faults import MOST_FAULTS, Fault, faults_of, not_one_of, refusal
+from augcfg._model.hints import hint, shown
 from augcfg._targets.kinds import BUILT_IN_KINDS, OPTIONS, RESERVED, WITHOUT_OPTIONS, TargetOptions, is_reserved
-from augcfg.ops._faults import MOST_FAULTS, Fault, faults_of, not_one_of, refusal
-from augcfg.ops._hints import hint, shown
 
 
 def read_targets(given: Any) -> dict[str, TargetOptions]:

@@ -7,11 +7,11 @@ from augcfg._config.files import read_file
 from augcfg._config.interpolation import expand
 from augcfg._config.parsing import parse_yaml
 from augcfg._config.tree import Budget, Node, Place, Problem, Unreadable
-from augcfg._core.errors import ConfigError
+from augcfg._errors import ConfigError
 from augcfg._importer.groups import root_steps
 from augcfg._importer.saved import Pipeline
 from augcfg._importer.writing import config_text
-from augcfg.ops._faults import MOST_FAULTS
+from augcfg._model.faults import MOST_FAULTS
 
 
 def import_file(path: Path) -> str:

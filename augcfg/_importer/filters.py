@@ -5,7 +5,7 @@ from typing import Any
 
 from augcfg._importer.saved import Arguments, Saved, from_low, same
 from augcfg._importer.values import Converter, choice, in_255ths, resize_filter, uniform
-from augcfg.ops._separable import MAX_RADIUS
+from augcfg.ops._filters.separable import MAX_RADIUS
 
 
 def _radius(saved: Saved, steps_by_two: bool = False) -> Any:

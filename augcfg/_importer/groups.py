@@ -13,9 +13,9 @@ from augcfg._importer.saved import LATEST, Pipeline, Saved, is_number
 from augcfg._importer.steps import Step, in_turn, step_of, tidy
 from augcfg._importer.targets import read_targets
 from augcfg._importer.values import Converter
-from augcfg.ops._faults import MOST_FAULTS, faults_of
-from augcfg.ops._hints import shown
-from augcfg.ops._registry import operators
+from augcfg._model.faults import MOST_FAULTS, faults_of
+from augcfg._model.hints import shown
+from augcfg._model.registry import operators
 
 CONVERTERS: dict[str, Converter] = {"NoOp": lambda saved: []}
 for _family in windows, warps, colors, filters, noise:

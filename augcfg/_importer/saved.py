@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
 from augcfg._config.tree import Node, Problem
-from augcfg.ops._hints import hint, shown
+from augcfg._model.hints import hint, shown
 
 Span: TypeAlias = tuple[float, float]
 Arguments: TypeAlias = dict[str, Any]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from augcfg._importer.saved import Arguments
-from augcfg.ops._forms import written
-from augcfg.ops._registry import operators
+from augcfg._model.forms import written
+from augcfg._model.registry import operators
 
 
 @dataclass(frozen=True)

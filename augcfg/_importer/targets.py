@@ -2,7 +2,7 @@
 
 from augcfg._importer.saved import Arguments, Saved
 from augcfg._importer.steps import tidy
-from augcfg.ops._hints import shown
+from augcfg._model.hints import shown
 
 _FORMATS = {"pascal_voc": "pascal_voc", "coco": "coco", "yolo": "yolo", "albumentations": "xyxy_normalized"}
 _KINDS = {"image": "image", "mask": "mask", "bboxes": "boxes", "keypoints": "keypoints"}

@@ -1,4 +1,4 @@
-"""Converters of the affine and the bent warps."""
+"""Converters of the affine and the distorting warps."""
 
 import math
 from collections.abc import Callable
@@ -100,14 +100,14 @@ def _perspective(saved: Saved) -> Arguments:
     } | warping(saved, "border_mode pad_mode")
 
 
-def _bending(saved: Saved) -> Arguments:
+def _distortion_edges(saved: Saved) -> Arguments:
     saved.skip("keypoint_remapping_method")  # Both of its values estimate what is computed exactly here.
     return warping(saved)
 
 
 def _elastic(saved: Saved) -> list[Arguments]:
     saved.note("the field has the same strength and smoothness, but is a spline and is no stronger near the edges")
-    alpha, sigma, edges = saved.number("alpha", 1), saved.number("sigma", 50), _bending(saved)
+    alpha, sigma, edges = saved.number("alpha", 1), saved.number("sigma", 50), _distortion_edges(saved)
     usual = "uniform" if saved.before(1, 4, 21) else "gaussian"
     noise = saved.option("noise_distribution", usual, {"gaussian": "gaussian", "uniform": "uniform"})
     if noise == "gaussian" and saved.before(2, 0, 3):
@@ -141,7 +141,7 @@ def _grid_distortion(saved: Saved) -> Arguments:
         "cells": saved.number("num_steps", 5),
         "distortion": uniform(saved.span("distort_limit", (-0.3, 0.3), symmetric)),
         "normalized": saved.flag("normalized", not saved.before(1, 4)),
-    } | _bending(saved)
+    } | _distortion_edges(saved)
 
 
 def _optical_distortion(saved: Saved) -> Arguments:
@@ -152,7 +152,7 @@ def _optical_distortion(saved: Saved) -> Arguments:
         "op": "lens_distortion",
         "strength": uniform(saved.span("distort_limit", (-0.05, 0.05), symmetric)),
         "model": saved.option("mode", "camera", {"camera": "camera", "fisheye": "fisheye"}),
-    } | _bending(saved)
+    } | _distortion_edges(saved)
 
 
 CONVERTERS: dict[str, Converter] = {

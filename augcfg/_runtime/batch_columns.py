@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._core.errors import InputError
+from augcfg._errors import InputError
 
 
 def count_samples(columns: Mapping[str, Any]) -> int:

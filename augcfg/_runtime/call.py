@@ -10,14 +10,14 @@ import numpy as np
 
 from augcfg._backends.base import Backend
 from augcfg._compiler.job import Job
-from augcfg._core.errors import InputError, OutOfMemory
-from augcfg._core.numbers import Array, Key, Split
-from augcfg._core.threads import map_on_threads
+from augcfg._errors import InputError, OutOfMemory
+from augcfg._ir.numbers import Array, Key, Split
 from augcfg._runtime.engine import AnyJob, CallDraws, Engine, plan_in_python
 from augcfg._runtime.grouping import SMALLEST_GROUP, Group, as_groups, split_into_parts
 from augcfg._runtime.outputs import Outputs
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.sample import Sample
+from augcfg._threads import map_on_threads
 
 DrawsFor = Callable[[Key, Mapping[str, Any]], CallDraws]
 

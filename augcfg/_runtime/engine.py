@@ -12,7 +12,7 @@ from augcfg._compiler.job import Job
 from augcfg._compiler.pipeline import Pipeline
 from augcfg._compiler.steps import build_nodes
 from augcfg._config import Config
-from augcfg._core.draws import DrawContext
+from augcfg._random.draws import DrawContext
 from augcfg._runtime.range_check import RangeCheck
 from augcfg._sources import SourceOptions
 from augcfg._tape.cache import TapeCache, TapedJob

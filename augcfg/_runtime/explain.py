@@ -7,11 +7,11 @@ from typing import Any
 from augcfg._backends.base import Backend
 from augcfg._compiler.job import Job
 from augcfg._compiler.steps import walk
-from augcfg._core.canvas import in_words
-from augcfg._core.geometry import Border, Box, Resize
-from augcfg._core.numbers import Array, DType, Nums
-from augcfg._core.primitives import Convolve, Median, Unsharp
-from augcfg._core.stages import HostStage, Stage, Warps
+from augcfg._ir.canvas import in_words
+from augcfg._ir.geometry import Border, Box, Resize
+from augcfg._ir.numbers import Array, DType, Nums
+from augcfg._ir.primitives import Convolve, Median, Unsharp
+from augcfg._ir.stages import HostStage, Stage, Warps
 from augcfg._runtime.engine import CallDraws, Engine, plan_in_python
 from augcfg._sources import Read
 from augcfg._tape.cache import NOT_YET
@@ -115,8 +115,12 @@ def _core(stage: Stage) -> str:
         case Resize(interpolation=interpolation, antialias=antialias):
             return f"{'antialiased ' * antialias}{interpolation} resize of {in_words(stage.view.size)}"
         case Warps(links, interpolation):
-            bends = [f" with a {type(link.bend).__name__.lower()} bend" for link in links if link.bend is not None]
-            return f"{interpolation} warp{''.join(bends)}"
+            distortions = [
+                f" with a {type(link.distortion).__name__.lower()} distortion"
+                for link in links
+                if link.distortion is not None
+            ]
+            return f"{interpolation} warp{''.join(distortions)}"
         case Median():
             return "median filter"
         case Unsharp():

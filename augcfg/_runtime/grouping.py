@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from augcfg._backends.base import Backend
-from augcfg._core.numbers import Array, largest
-from augcfg._sources.device import DeviceSource, SurfaceSource
-from augcfg._sources.device_groups import device_group
-from augcfg._sources.groups import ArrayGroup
+from augcfg._ir.numbers import Array, largest
+from augcfg._sources.arrays.groups import ArrayGroup
+from augcfg._sources.device.groups import device_group
+from augcfg._sources.device.sources import DeviceSource, SurfaceSource
 from augcfg._targets.sample import Sample
 from augcfg._targets.tensors import host_column
 

@@ -10,15 +10,15 @@ import numpy as np
 from augcfg._compiler.lowering import counted_values, stated_frames
 from augcfg._compiler.steps import build_nodes, walk
 from augcfg._config import Config, load
-from augcfg._core.canvas import Canvas
-from augcfg._core.draws import DrawContext, Draws
-from augcfg._core.dtypes import FLOAT32
-from augcfg._core.errors import ConfigError, InputError
-from augcfg._core.numbers import Array
-from augcfg._core.values import is_per_frame
+from augcfg._errors import ConfigError, InputError
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.dtypes import FLOAT32
+from augcfg._ir.numbers import Array
+from augcfg._random.draws import DrawContext, Draws
+from augcfg._random.values import is_per_frame
 from augcfg._runtime.plan import checked_args
 from augcfg._runtime.sample_keys import SampleKeys
-from augcfg.ops._transforms import combined
+from augcfg.ops._geometry.transforms import combined
 
 
 def matrix(transforms: Sequence[Any], *, args: Mapping[str, Any] | None = None, index: int = 0, seed: int = 0) -> Array:

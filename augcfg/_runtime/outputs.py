@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from augcfg._backends.base import Backend
-from augcfg._core.errors import InputError
-from augcfg._core.numbers import Address, Array, DType, largest
+from augcfg._errors import InputError
+from augcfg._ir.numbers import Address, Array, DType, largest
 from augcfg._runtime.engine import AnyJob
 from augcfg._tape.cache import TapedJob
 from augcfg._targets.tensors import like

@@ -5,8 +5,7 @@ from typing import Any
 
 from augcfg._backends import check_name
 from augcfg._config import Config, load, with_keys
-from augcfg._core.errors import InputError
-from augcfg._core.threads import available_cores
+from augcfg._errors import InputError
 from augcfg._runtime.batch_columns import by_position, count_samples
 from augcfg._runtime.call import Call
 from augcfg._runtime.engine import CallDraws, Engine
@@ -14,9 +13,10 @@ from augcfg._runtime.explain import explain
 from augcfg._runtime.inversion import Inversion
 from augcfg._runtime.records import Recording, Replay
 from augcfg._runtime.sample_keys import SampleKeys, integer
-from augcfg._sources.device_arrays import indexable
+from augcfg._sources.device.arrays import indexable
 from augcfg._tape.array_fast_path import ArrayFastPath
 from augcfg._targets.declared import main_target, present
+from augcfg._threads import available_cores
 
 _NO_ARGS: Mapping[str, Any] = {}
 

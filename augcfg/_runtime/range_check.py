@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from augcfg._config.model import InputOptions
-from augcfg._core.geometry import Box
-from augcfg._core.instructions import Clamp
-from augcfg._core.numbers import largest
-from augcfg._core.primitives import Lowered, Pointwise
+from augcfg._ir.geometry import Box
+from augcfg._ir.instructions import Clamp
+from augcfg._ir.numbers import largest
+from augcfg._ir.primitives import Lowered, Pointwise
 from augcfg._sources import ArraySource, Read
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.sample import Sample

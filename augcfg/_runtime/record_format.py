@@ -9,13 +9,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
 
-from augcfg._core.canvas import Canvas
-from augcfg._core.draws import StepNode
-from augcfg._core.dtypes import ImageDTypeName
-from augcfg._core.errors import InputError
-from augcfg._core.geometry import MAX_COORDINATE
-from augcfg._core.numbers import Num
-from augcfg._core.values import LARGEST, Domain
+from augcfg._errors import InputError
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.dtypes import ImageDTypeName
+from augcfg._ir.geometry import MAX_COORDINATE
+from augcfg._ir.numbers import Num
+from augcfg._random.draws import StepNode
+from augcfg._random.values import LARGEST, Domain
 
 VERSION = 1
 _Level = Annotated[float, Field(strict=True, ge=-LARGEST, le=LARGEST)]

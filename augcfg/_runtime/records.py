@@ -9,13 +9,13 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from augcfg._core.canvas import Canvas, in_words
-from augcfg._core.draws import Draws, StepNode
-from augcfg._core.errors import InputError
-from augcfg._core.given import array_of
-from augcfg._core.numbers import Num, Nums
-from augcfg._core.target_view import TargetView
-from augcfg._core.values import LARGEST, Arg, Domain, parts
+from augcfg._errors import InputError
+from augcfg._ir.canvas import Canvas, in_words
+from augcfg._ir.numbers import Num, Nums
+from augcfg._ir.target_view import TargetView
+from augcfg._random.call_args import array_of
+from augcfg._random.draws import Draws, StepNode
+from augcfg._random.values import LARGEST, Arg, Domain, parts
 from augcfg._runtime import record_format
 from augcfg._runtime.engine import CallDraws
 from augcfg._runtime.record_format import VERSION, damaged, fingerprints, read_like, written

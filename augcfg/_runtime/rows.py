@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from augcfg._compiler.steps import walk
-from augcfg._core.errors import InputError
-from augcfg._core.values import Arg
+from augcfg._errors import InputError
+from augcfg._random.values import Arg
 from augcfg._runtime.plan import Plan, engine_of
 from augcfg._targets.kinds import MAIN_TARGETS, is_whole_label
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._core.errors import InputError
-from augcfg._core.keys import branch, name_key
-from augcfg._core.numbers import Array
+from augcfg._errors import InputError
+from augcfg._ir.numbers import Array
+from augcfg._random.keys import branch, name_key
 
 
 class SampleKeys:

@@ -4,16 +4,16 @@ from typing import Any
 
 from numpy import ndarray
 
-from augcfg._core.dtypes import IMAGE_DTYPES
-from augcfg._core.errors import InputError
-from augcfg._sources.arrays import ArraySource, host_array, is_array, open_array
+from augcfg._errors import InputError
+from augcfg._ir.dtypes import IMAGE_DTYPES
+from augcfg._sources.arrays.host import ArraySource, host_array, is_array, open_array
 from augcfg._sources.base import Kind, Read, Source, SourceOptions, Yuv
 from augcfg._sources.decoder_checks import DecoderStatus, decoder_report
-from augcfg._sources.device_arrays import device_array, on_device, stacked
+from augcfg._sources.device.arrays import device_array, on_device, stacked
 from augcfg._sources.encoded import Encoded, FileLike
 from augcfg._sources.formats import open_file, sniff_kind
-from augcfg._sources.frames import FrameList
-from augcfg._sources.nv12 import NV12, as_clip, open_nv12
+from augcfg._sources.video.frame_lists import FrameList
+from augcfg._sources.video.nv12 import NV12, as_clip, open_nv12
 
 __all__ = [
     "NV12",
@@ -64,7 +64,7 @@ def open_source(value: Any, kind: Kind, options: SourceOptions, name: str) -> So
     if is_array(value):
         return open_array(host_array(value, name), kind, options, name)
     if kind in ("image", "mask") and hasattr(value, "getbands"):
-        from augcfg._sources.pillow import PillowImage
+        from augcfg._sources.images.pillow import PillowImage
 
         return PillowImage(value, kind, options, name)
     raise InputError(f"{name} must be {_ACCEPTED[kind]}, not {type(value).__name__}")

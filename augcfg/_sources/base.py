@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from augcfg._core.errors import InputError, WarnOnce
-from augcfg._core.geometry import Box
-from augcfg._core.numbers import Array, DType
-from augcfg._core.pixels import Pixels
-from augcfg._sources.exif import TURNS
+from augcfg._errors import InputError, WarnOnce
+from augcfg._ir.geometry import Box
+from augcfg._ir.numbers import Array, DType
+from augcfg._ir.pixels import Pixels
+from augcfg._sources.images.exif import TURNS
 
 Color = Literal["rgb", "bgr", "gray", "unchanged"]
 Kind = Literal["image", "video", "volume", "mask"]

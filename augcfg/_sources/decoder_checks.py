@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from augcfg._core.geometry import Box
+from augcfg._ir.geometry import Box
 from augcfg._sources.base import Decoded, Read, SourceOptions, Yuv
 from augcfg._sources.encoded import Encoded
 from augcfg._sources.formats import STILL_FORMATS, VIDEO, load_decoder

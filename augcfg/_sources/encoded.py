@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
-from augcfg._core.errors import Error, InputError, InputWarning
+from augcfg._errors import Error, InputError, InputWarning
 
 FileLike = str | os.PathLike | bytes | bytearray | memoryview  # type: ignore[type-arg]  # Also for isinstance.
 T = TypeVar("T")

@@ -6,11 +6,11 @@ from functools import cache
 from importlib import import_module
 from typing import Literal, NamedTuple
 
-from augcfg._core.errors import InputError
+from augcfg._errors import InputError
+from augcfg._sources.arrays.npy import open_npy
 from augcfg._sources.base import Decoded, Kind, Source, SourceOptions
 from augcfg._sources.encoded import Decoding, Encoded
-from augcfg._sources.npy import open_npy
-from augcfg._sources.stills import Declined
+from augcfg._sources.images.stills import Declined
 
 
 class Decoder(NamedTuple):
@@ -30,11 +30,11 @@ class Format(NamedTuple):
 
 
 def _pillow(source_class: str) -> Decoder:
-    return Decoder("Pillow", "pillow", source_class, "pillow")
+    return Decoder("Pillow", "images.pillow", source_class, "pillow")
 
 
 def _imagecodecs(source_class: str) -> Decoder:
-    return Decoder("imagecodecs", "imagecodecs_stills", source_class, "imagecodecs")
+    return Decoder("imagecodecs", "images.imagecodecs_decoders", source_class, "imagecodecs")
 
 
 # TGA has no magic number, so every field of the header must be valid, and agree with the others.
@@ -47,7 +47,11 @@ STILL_FORMATS = (
     Format(
         "JPEG",
         rb"\xff\xd8(\xff|.+?\xff(\xe0\0\x10JFIF|\xe1..Exif|\xdb\0[\x43\x84]\0))",
-        (Decoder("simplejpeg", "jpeg", "JpegSource", "simplejpeg"), _pillow("PillowJpeg"), _imagecodecs("DeepJpeg")),
+        (
+            Decoder("simplejpeg", "jpeg.source", "JpegSource", "simplejpeg"),
+            _pillow("PillowJpeg"),
+            _imagecodecs("DeepJpeg"),
+        ),
     ),
     Format("PNG", rb"\x89PNG\r\n\x1a\n", (_imagecodecs("Png"), _pillow("PillowPng"))),
     Format(
@@ -62,19 +66,21 @@ STILL_FORMATS = (
     Format(
         "TIFF",
         rb"II[*+]\0|MM\0[*+]",
-        (Decoder("tifffile", "tiff", "TiffSource", "tifffile imagecodecs"), _pillow("PillowTiff")),
+        (Decoder("tifffile", "images.tiff", "TiffSource", "tifffile imagecodecs"), _pillow("PillowTiff")),
     ),
     Format("WebP", rb"RIFF....WEBP", (_imagecodecs("WebP"), _pillow("PillowFile"))),
-    Format("PNM", rb"P[2356][\s#]", (Decoder("NumPy", "pnm", "PnmSource", "numpy"),)),
+    Format("PNM", rb"P[2356][\s#]", (Decoder("NumPy", "images.pnm", "PnmSource", "numpy"),)),
     Format("PBM and PFM", rb"P[14f][\s#]", (_pillow("PillowFile"),)),
-    Format("BMP", rb"BM.{13}\0\0\0", (_pillow("PillowBmp"), Decoder("NumPy", "bmp_fields", "BmpFields", "numpy"))),
+    Format(
+        "BMP", rb"BM.{13}\0\0\0", (_pillow("PillowBmp"), Decoder("NumPy", "images.bmp_fields", "BmpFields", "numpy"))
+    ),
     Format("GIF", rb"GIF8[79]a", (_pillow("PillowFile"),)),
     Format("AVIF", rb"....ftyp(avi[fs]|mif1(....){1,6}avif)", (_pillow("PillowFile"),)),
-    Format("HEIC", rb"....ftyp(hei[cxms]|mif1)", (Decoder("pi-heif", "heic", "HeicSource", "'augcfg[heic]'"),)),
+    Format("HEIC", rb"....ftyp(hei[cxms]|mif1)", (Decoder("pi-heif", "images.heic", "HeicSource", "'augcfg[heic]'"),)),
     Format("QOI", rb"qoif", (_pillow("PillowFile"),)),
     Format("TGA", TGA_HEADER, (_pillow("PillowFile"),)),
 )
-VIDEO = Format("video", b"", (Decoder("PyAV", "video", "VideoSource", "av"),))
+VIDEO = Format("video", b"", (Decoder("PyAV", "video.source", "VideoSource", "av"),))
 # FFmpeg is told which demuxer to use. Left to guess, it would also follow playlists to other files and hosts.
 _DEMUXERS = {
     "mov": rb"....(ftyp(?!avi[fs]|hei[cx]|mif1|M4A )|moov|mdat)|\0\0\0.(wide|free|skip)",

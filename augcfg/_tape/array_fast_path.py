@@ -8,9 +8,9 @@ from typing import Any
 
 from numpy import empty, ndarray
 
-from augcfg._core.pixels import address_of
+from augcfg._ir.pixels import address_of
 from augcfg._tape.cache import TapedJob
-from augcfg._tape.opcodes import KEY, KEY_OFFSET, STOPPED_AT, TARGET
+from augcfg._tape.opcodes import DESTINATION, KEY, KEY_OFFSET, STOPPED_AT
 from augcfg._tape.requests import ADDRESS, SHAPE, Request
 from augcfg._tape.tree import Output, play
 
@@ -31,7 +31,7 @@ class ArrayFastPath:
                 play(request)
                 output = outputs[request[STOPPED_AT]]
                 results[name] = out = empty(request[SHAPE : SHAPE + output.ndim].tolist(), output.canvas.dtype)
-                request[TARGET] = address_of(out)
+                request[DESTINATION] = address_of(out)
                 play(request)
             except (KeyError, MemoryError, ValueError):
                 return None
@@ -45,7 +45,7 @@ class ArrayFastPath:
                 self._known.clear()
             known: list[Any] = [(name, taped[name].tree.outputs, taped[name].request[:]) for name in targets]
             for _, _, template in known:
-                template[TARGET] = 0
+                template[DESTINATION] = 0
             self._known[layout] = known
 
 

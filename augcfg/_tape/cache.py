@@ -13,12 +13,12 @@ import numpy as np
 
 from augcfg._backends.base import Backend
 from augcfg._backends.cpu import CpuBackend
-from augcfg._core.canvas import Canvas
-from augcfg._core.draws import DrawContext
-from augcfg._core.numbers import Address, Array, DType, Nums, Split
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.numbers import Address, Array, DType, Nums, Split
+from augcfg._random.draws import DrawContext
 from augcfg._sources import Source
 from augcfg._tape import requests
-from augcfg._tape.opcodes import STOPPED_AT, TARGET
+from augcfg._tape.opcodes import DESTINATION, STOPPED_AT
 from augcfg._tape.requests import SHAPE, Request, kind_of
 from augcfg._tape.tracing import trace
 from augcfg._tape.tree import Output, TapeTree, play
@@ -162,10 +162,10 @@ class TapedJob:
         """Plays the tape again, and this time its kernels run."""
         request = self.request
         if isinstance(request, np.ndarray):
-            request[:, TARGET : TARGET + 1] = destination
+            request[:, DESTINATION : DESTINATION + 1] = destination
             self.tree.plan_all(request)
         elif self.output.in_place:
-            request[TARGET] = destination
+            request[DESTINATION] = destination
             play(request)
         else:
             assert isinstance(backend, CpuBackend)
@@ -174,7 +174,7 @@ class TapedJob:
     def _decode_and_run(self, request: Request, backend: CpuBackend, destination: Address) -> None:
         pixels = backend.decode(self.source, requests.wanted_read(request, len(self.source.size)), None)
         requests.set_pixels(request, pixels)
-        request[TARGET] = destination
+        request[DESTINATION] = destination
         if self.tree.plan(request) is None:  # The decoder gave unusual strides, which call for another kernel.
             self.cache.miss(self.tree, self.sample, self.name, request, 1)
             steps = self.sample.draw(DrawContext(requests.key_of(request), {}), backend)

@@ -6,7 +6,7 @@ earlier registers. Numbers are `float64`, which holds every integer below `EXACT
 
 import struct
 
-from augcfg._core.numbers import Untraceable
+from augcfg._ir.numbers import Untraceable
 
 # Arithmetic on the numbers `a` and `b`. A result that is not within ±EXACT stops the tape.
 ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, MODULO, POWER, LESS, AT_MOST, EQUAL = range(10)
@@ -39,8 +39,8 @@ EXACT = 2.0**53
 MOST_INSTRUCTIONS = 15_000
 INSTRUCTION_WORDS, BUFFERS = 4, 3
 
-# A request starts with these words. With a `TARGET` of 0 it only plans: nothing is allocated and no kernel runs.
-FIRST_TAPE, STOPPED_AT, KEY, TARGET, FIRST_FREE_WORD = range(5)
+# A request starts with these words. With a `DESTINATION` of 0 it only plans: nothing is allocated and no kernel runs.
+FIRST_TAPE, STOPPED_AT, KEY, DESTINATION, FIRST_FREE_WORD = range(5)
 KEY_OFFSET = 2**63
 """Taken from a key, to make it an `int64`."""
 

@@ -7,9 +7,9 @@ from typing import NoReturn, TypeAlias
 
 import numpy as np
 
-from augcfg._core.geometry import Box
-from augcfg._core.numbers import Array, Key, Num, Nums
-from augcfg._core.pixels import Pixels
+from augcfg._ir.geometry import Box
+from augcfg._ir.numbers import Array, Key, Num, Nums
+from augcfg._ir.pixels import Pixels
 from augcfg._sources.base import Read, Source
 from augcfg._tape.opcodes import FIRST_FREE_WORD, KEY, KEY_OFFSET
 

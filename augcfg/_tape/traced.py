@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from augcfg._core.numbers import Symbolic, Untraceable, standard_quantile, to_float32
+from augcfg._ir.numbers import Symbolic, Untraceable, standard_quantile, to_float32
 from augcfg._tape import opcodes
 from augcfg._tape.opcodes import Tape
 

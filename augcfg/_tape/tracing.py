@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from augcfg._core.draws import DrawContext
-from augcfg._core.errors import InputError
-from augcfg._core.numbers import Num, Untraceable
-from augcfg._core.pixels import Pixels
+from augcfg._errors import InputError
+from augcfg._ir.numbers import Num, Untraceable
+from augcfg._ir.pixels import Pixels
+from augcfg._random.draws import DrawContext
 from augcfg._sources import Source
 from augcfg._tape import opcodes, requests
 from augcfg._tape.opcodes import Tape
@@ -46,7 +46,7 @@ def _plan_and_run(sample: Sample, name: str, request: Sequence[int], writer: Tap
     key = TracedKey(tape, tape.emit(opcodes.INPUT_KEY, c=opcodes.KEY), requests.key_of(request))
     destination, address, *given = (
         Traced(tape, tape.emit(opcodes.INPUT, c=word), request[word])
-        for word in (opcodes.TARGET, *range(requests.ADDRESS, len(request)))
+        for word in (opcodes.DESTINATION, *range(requests.ADDRESS, len(request)))
     )
     strides, size, main_size = given[: ndim + 1], given[ndim + 1 : -ndim], given[-ndim:]
     real = sample.pixel_targets[name].source

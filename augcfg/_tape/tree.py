@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from augcfg._backends.cpu.compiling import NO_MEMORY, get_kernel
-from augcfg._core.canvas import Canvas
-from augcfg._core.numbers import Array
-from augcfg._core.pixels import address_of
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.numbers import Array
+from augcfg._ir.pixels import address_of
+from augcfg._jit.compiling import NO_MEMORY, request_kernel
 from augcfg._tape import opcodes
 from augcfg._tape.opcodes import FIRST_TAPE, STOPPED_AT
 from augcfg._tape.requests import Request
 
+_PLAYER = f"{__package__}.player"
 _INSTRUCTION_BYTES = 8 * opcodes.INSTRUCTION_WORDS
 
 
@@ -52,7 +53,7 @@ class TapeTree:
         """The same for each row, by where they stop."""
         if first := self._first:
             group[:, FIRST_TAPE] = first
-            if not get_kernel("tape", False)(address_of(group), len(group), group.strides[0]):
+            if not request_kernel(_PLAYER)(address_of(group), len(group), group.strides[0]):
                 raise MemoryError(NO_MEMORY)
         return {stop: self.outputs.get(stop) for stop in set(group[:, STOPPED_AT].tolist())}
 
@@ -88,5 +89,5 @@ class TapeTree:
 
 
 def play(request: Request) -> None:
-    if not get_kernel("tape", False)(request.buffer_info()[0], 1, 0):
+    if not request_kernel(_PLAYER)(request.buffer_info()[0], 1, 0):
         raise MemoryError(NO_MEMORY)

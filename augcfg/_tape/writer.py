@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from augcfg._backends import tables
-from augcfg._backends.cpu import CpuBackend, has_extras
-from augcfg._backends.cpu.compiling import kernel_address, link_extras
-from augcfg._core.numbers import Address, Array, DType, Nums, Symbolic, Untraceable
-from augcfg._core.pixels import Pixels
+from augcfg._backends.cpu import CpuBackend, has_rare_instructions
+from augcfg._backends.cpu.loading import kernel_address, link_rare_instructions
+from augcfg._ir.numbers import Address, Array, DType, Nums, Symbolic, Untraceable
+from augcfg._ir.pixels import Pixels
 from augcfg._tape import opcodes
 from augcfg._tape.opcodes import Tape
 from augcfg._tape.traced import Traced, register
@@ -21,14 +21,14 @@ class TapeWriter(CpuBackend):
     def __init__(self) -> None:
         self.tape, self._images = Tape(), 0
         self._calls: dict[int, tuple[str, bool, bool]] = {}
-        """For each `CALL`, its kernel's name, whether that is wide, and whether it needs the extra instructions."""
+        """For each `CALL`, its kernel's name, whether that is wide, and whether it needs the rare instructions."""
 
     def linked(self) -> Array:
         """The tape, with its kernels loaded and their addresses filled in."""
         code = np.array(self.tape.code, np.int64)
-        for i, (name, wide, needs_extras) in self._calls.items():
-            if needs_extras:
-                link_extras(wide)
+        for i, (name, wide, needs_rare) in self._calls.items():
+            if needs_rare:
+                link_rare_instructions(wide)
             code[i, 3] = kernel_address(name, wide)
         return code
 
@@ -41,7 +41,7 @@ class TapeWriter(CpuBackend):
         at = tape.emit(opcodes.ALLOCATE, length, zeroed, _MEASURES if zeroed else self._images % 2)
         return Pixels.dense(Traced(tape, at, 0), None, size, channels, dtype, False, None)
 
-    def call(self, name: str, wide: bool, row: tables.Row, targets: Address) -> None:
+    def call(self, name: str, wide: bool, row: tables.Row, dests: Address) -> None:
         if name == "median":
             raise Untraceable("this median may run in OpenCV")
         tape, (header, parameters) = self.tape, row
@@ -53,4 +53,4 @@ class TapeWriter(CpuBackend):
         ]
         words += [(opcodes.COPY, register(tape, value), 0, 0) for value in parameters]
         first, *_ = [tape.emit(*word) for word in words]
-        self._calls[tape.emit(opcodes.CALL, first)] = name, wide, has_extras(name, row)
+        self._calls[tape.emit(opcodes.CALL, first)] = name, wide, has_rare_instructions(name, row)

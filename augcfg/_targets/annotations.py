@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any
 
-from augcfg._core.errors import InputError
-from augcfg._sources.arrays import is_array
+from augcfg._errors import InputError
+from augcfg._sources.arrays.host import is_array
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.target import Annotation, JobRunner
 

@@ -6,17 +6,17 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from augcfg._core import coordinates
-from augcfg._core.errors import InputError
-from augcfg._core.numbers import Array, DType, Nums
-from augcfg._core.values import LARGEST
+from augcfg._errors import InputError
+from augcfg._ir import coordinates
+from augcfg._ir.numbers import Array, DType, Nums
+from augcfg._model.base import Model
+from augcfg._random.values import LARGEST
 from augcfg._targets import polygons
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.numeric import VISIBLE, check_frames, read_numbers, require_flat
 from augcfg._targets.point_path import PointPath
 from augcfg._targets.target import Annotation, JobRunner, ReadContext
 from augcfg._targets.tensors import is_tensor, like
-from augcfg.ops._base import Model
 
 _CORNERS, _SIZED, _CENTRED = range(3)
 # For each format: what its columns are, and whether they are fractions of the image's size.

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any, cast
 
 from augcfg._compiler.pipeline import Pipeline
-from augcfg._core.canvas import Canvas, CanvasKind
-from augcfg._core.errors import InputError
+from augcfg._errors import InputError
+from augcfg._ir.canvas import Canvas, CanvasKind
+from augcfg._model.hints import hint
 from augcfg._sources import SourceOptions
 from augcfg._targets import kinds
 from augcfg._targets.annotations import Annotations, AnnotationsByFrame, are_by_frame
@@ -14,7 +15,6 @@ from augcfg._targets.image import MainTarget
 from augcfg._targets.points import Points
 from augcfg._targets.sample import Sample
 from augcfg._targets.target import Annotation, PixelTarget, ReadContext
-from augcfg.ops._hints import hint
 
 
 class DeclaredTargets:

@@ -7,13 +7,13 @@ from operator import sub
 
 from augcfg._compiler.job import Job
 from augcfg._compiler.pipeline import Pipeline
-from augcfg._core import coordinates
-from augcfg._core.dtypes import limits, representable
-from augcfg._core.geometry import NEAREST_BIAS, Border, Move, Resample, Resize, TakeFrames, Warp
-from augcfg._core.instructions import Dropout, Fill, SaltAndPepper
-from augcfg._core.numbers import Num, Nums, always, require, where
-from augcfg._core.primitives import Lowered, Pointwise, Primitive
-from augcfg._core.regions import reach
+from augcfg._ir import coordinates
+from augcfg._ir.dtypes import limits, representable
+from augcfg._ir.geometry import NEAREST_BIAS, Border, Move, Resample, Resize, TakeFrames, Warp
+from augcfg._ir.instructions import Dropout, Fill, SaltAndPepper
+from augcfg._ir.numbers import Num, Nums, always, require, where
+from augcfg._ir.primitives import Lowered, Pointwise, Primitive
+from augcfg._ir.regions import reach
 from augcfg._sources import Source
 
 
@@ -95,7 +95,7 @@ class DerivedGeometry:
 
 
 def _reads_inside(primitive: Move | Warp, size: Nums) -> Num:
-    read, inside = reach(primitive.matrix, (0,) * len(size), primitive.size, coordinates.bend_of(primitive)), True
+    read, inside = reach(primitive.matrix, (0,) * len(size), primitive.size, coordinates.distortion_of(primitive)), True
     for low, gap in zip(read.low, map(sub, size, read.high), strict=True):
         inside = inside & (low >= -NEAREST_BIAS) & (gap > NEAREST_BIAS)
     return inside

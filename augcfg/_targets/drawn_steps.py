@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from augcfg._compiler.pipeline import Pipeline
 from augcfg._compiler.pushdown import push_frames
-from augcfg._core.canvas import Canvas
-from augcfg._core.draws import DrawContext
-from augcfg._core.numbers import Array, Num, at_frame, map_arrays
-from augcfg._core.primitives import Lowered
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.numbers import Array, Num, at_frame, map_arrays
+from augcfg._ir.primitives import Lowered
+from augcfg._random.draws import DrawContext
 from augcfg._targets.derived_geometry import geometry_of, seen_by_masks
 from augcfg._targets.point_path import PointPath
 

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field
 
 from augcfg._compiler.job import Job
-from augcfg._core.values import LARGEST
+from augcfg._model.base import Model
+from augcfg._random.values import LARGEST
 from augcfg._targets.derived_geometry import DerivedGeometry
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.opening import open_on_main
 from augcfg._targets.target import PixelTarget, ReadContext
-from augcfg.ops._base import Model
 
 
 class HeatmapOptions(Model):

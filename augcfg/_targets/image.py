@@ -8,13 +8,13 @@ import numpy as np
 from augcfg._compiler.job import Job
 from augcfg._compiler.lowering import lower
 from augcfg._compiler.pipeline import Pipeline
-from augcfg._core.errors import InputError
+from augcfg._errors import InputError
+from augcfg._model.base import Model
 from augcfg._sources import ArraySource, Kind, Source, SourceOptions, open_source
-from augcfg._sources.device import DeviceSource
+from augcfg._sources.device.sources import DeviceSource
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.opening import open_on_main
 from augcfg._targets.target import PixelTarget, ReadContext
-from augcfg.ops._base import Model
 
 _MOST_COLOUR_CHANNELS = 4
 

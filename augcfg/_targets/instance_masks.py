@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from augcfg._core.errors import InputError
-from augcfg._core.numbers import Array, require
+from augcfg._errors import InputError
+from augcfg._ir.numbers import Array, require
 from augcfg._sources import Source, SourceOptions
-from augcfg._sources.arrays import check_dtype, with_axes
-from augcfg._sources.color_masks import labels_of, with_colors
-from augcfg._sources.device_arrays import on_device
+from augcfg._sources.arrays.host import check_dtype, with_axes
+from augcfg._sources.device.arrays import on_device
+from augcfg._sources.images.color_masks import labels_of, with_colors
 from augcfg._targets.derived_geometry import DerivedGeometry
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.mask import MaskOptions, foreground

@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from augcfg._core.errors import InputError
-from augcfg._core.numbers import Array, DType, Nums
+from augcfg._errors import InputError
+from augcfg._ir.numbers import Array, DType, Nums
+from augcfg._model.base import Model
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.numeric import VISIBLE, check_frames, read_numbers, require_flat
 from augcfg._targets.point_path import PointPath
 from augcfg._targets.target import Annotation, JobRunner, ReadContext
 from augcfg._targets.tensors import like
-from augcfg.ops._base import Model
 
 _Index = Annotated[int, Field(ge=0, le=2**30)]
 _NUDGE = 1e-6

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from augcfg._core.errors import InputError
-from augcfg._core.numbers import Array
+from augcfg._errors import InputError
+from augcfg._ir.numbers import Array
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.target import Annotation, JobRunner, ReadContext
 from augcfg._targets.tensors import is_tensor

@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from augcfg._compiler.job import Job
-from augcfg._core.numbers import Array
+from augcfg._ir.numbers import Array
+from augcfg._model.base import Model
 from augcfg._sources import Source
-from augcfg._sources.color_masks import with_colors
+from augcfg._sources.images.color_masks import with_colors
 from augcfg._targets.derived_geometry import DerivedGeometry
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.opening import open_on_main
 from augcfg._targets.target import JobRunner, PixelTarget, ReadContext
-from augcfg.ops._base import Model
 
 _Byte = Annotated[int, Field(ge=0, le=255)]
 

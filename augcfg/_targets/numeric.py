@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._core.canvas import Canvas
-from augcfg._core.errors import InputError
-from augcfg._core.numbers import Array, DType
-from augcfg._sources.arrays import host_array, is_array, is_bfloat16
-from augcfg._sources.device_arrays import is_cupy
+from augcfg._errors import InputError
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.numbers import Array, DType
+from augcfg._sources.arrays.host import host_array, is_array, is_bfloat16
+from augcfg._sources.device.arrays import is_cupy
 
 VISIBLE = "_visible"
 """Ends the name of the result that says which of a target's rows are in view."""

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._core.canvas import Canvas, in_words
-from augcfg._core.errors import InputError
-from augcfg._core.geometry import Box
-from augcfg._core.numbers import Array
+from augcfg._errors import InputError
+from augcfg._ir.canvas import Canvas, in_words
+from augcfg._ir.geometry import Box
+from augcfg._ir.numbers import Array
 from augcfg._sources import Read, Source, SourceOptions, open_source
-from augcfg._sources.arrays import check_dtype, is_array, with_axes
-from augcfg._sources.color_masks import as_labels
-from augcfg._sources.device_arrays import device_array, first_leaf, on_device, stacked
-from augcfg._sources.exif import TURNS
+from augcfg._sources.arrays.host import check_dtype, is_array, with_axes
+from augcfg._sources.device.arrays import device_array, first_leaf, on_device, stacked
+from augcfg._sources.images.color_masks import as_labels
+from augcfg._sources.images.exif import TURNS
 from augcfg._targets.numeric import as_array
 
 

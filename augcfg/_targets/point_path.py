@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from augcfg._core import coordinates
-from augcfg._core.errors import InputError
-from augcfg._core.geometry import Resample
-from augcfg._core.numbers import Array, Nums, at_frame, map_arrays
-from augcfg._core.primitives import Lowered
+from augcfg._errors import InputError
+from augcfg._ir import coordinates
+from augcfg._ir.geometry import Resample
+from augcfg._ir.numbers import Array, Nums, at_frame, map_arrays
+from augcfg._ir.primitives import Lowered
 
 
 @dataclass(slots=True)

@@ -6,7 +6,7 @@ from typing import Any, Self
 from augcfg._compiler.job import Job
 from augcfg._compiler.lowering import stated_frames
 from augcfg._compiler.pipeline import Pipeline
-from augcfg._sources.points import open_points
+from augcfg._sources.arrays.points import open_points
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.image import MainTarget
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from augcfg._core.numbers import Array, Nums
+from augcfg._ir.numbers import Array, Nums
 
 _PIECE = 2.0
 """Pixels. A smooth warp hardly bends a piece of this length."""

@@ -9,9 +9,9 @@ import numpy as np
 from augcfg._compiler.job import Job
 from augcfg._compiler.lowering import lower
 from augcfg._compiler.pipeline import Pipeline
-from augcfg._core.canvas import Canvas
-from augcfg._core.draws import DrawContext
-from augcfg._core.numbers import Array
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.numbers import Array
+from augcfg._random.draws import DrawContext
 from augcfg._sources import Source
 from augcfg._targets.annotations import Annotations, AnnotationsByFrame
 from augcfg._targets.boxes import Boxes

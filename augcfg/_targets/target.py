@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, Self
 
 from augcfg._compiler.job import Job
-from augcfg._core.canvas import Canvas
-from augcfg._core.numbers import Array, DType, Nums
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.numbers import Array, DType, Nums
+from augcfg._model.base import Model
 from augcfg._sources import Source, SourceOptions
 from augcfg._targets.drawn_steps import DrawnSteps
-from augcfg.ops._base import Model
 
 
 @dataclass(slots=True)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._core.errors import InputError
-from augcfg._sources.arrays import host_array
+from augcfg._errors import InputError
+from augcfg._sources.arrays.host import host_array
 
 
 def like(given: Any, result: Any, same_device: bool = False) -> Any:

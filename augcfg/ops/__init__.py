@@ -1,31 +1,32 @@
 """The operator models, for building a config in typed Python."""
 
-from augcfg.ops._artifacts import Downscale, JpegArtifacts
-from augcfg.ops._aware_crops import BoxSafeCrop, MaskAwareCrop
-from augcfg.ops._base import Operator
-from augcfg.ops._blurs import BoxBlur, Defocus, MedianBlur, MotionBlur
-from augcfg.ops._channels import ChannelDropout, ChannelShuffle
-from augcfg.ops._color import ColorJitter, Normalize
-from augcfg.ops._coordinates import CoordTransform
-from augcfg.ops._crops import Crop, RandomCrop, RandomResizedCrop
-from augcfg.ops._distortions import Elastic, GridDistortion, LensDistortion
-from augcfg.ops._dropout import Erase, GridDropout, PixelDropout
-from augcfg.ops._edges import Emboss, Sharpen, UnsharpMask
-from augcfg.ops._grain import MultiplicativeNoise, ShotNoise
-from augcfg.ops._groups import OneOf, Sequence, SomeOf
-from augcfg.ops._histograms import AutoContrast, Clahe, Equalize
-from augcfg.ops._hues import ConvertColor, Grayscale, HsvShift
-from augcfg.ops._noise import GaussianNoise, SaltAndPepper
-from augcfg.ops._perspective import Perspective
-from augcfg.ops._policies import RandAugment, TrivialAugment
-from augcfg.ops._separable import GaussianBlur, Laplacian
-from augcfg.ops._sizes import Pad, Resize
-from augcfg.ops._slice import Slice
-from augcfg.ops._time import ReverseFrames, SampleFrames
-from augcfg.ops._tones import BrightnessContrast, ChannelShift, Gamma, Invert, Posterize, Solarize, ToFloat
-from augcfg.ops._transforms import Combine, CropTransform, MatrixTransform, Rotation, Scale, Shear, Translation
-from augcfg.ops._turns import Affine, Flip, Rotate90, Transpose
-from augcfg.ops._warps import Rotate, WarpAffine
+from augcfg._model import registry as _registry
+from augcfg._model.base import Operator
+from augcfg.ops._color.channels import ChannelDropout, ChannelShuffle
+from augcfg.ops._color.histograms import AutoContrast, Clahe, Equalize
+from augcfg.ops._color.hues import ConvertColor, Grayscale, HsvShift
+from augcfg.ops._color.jitter_and_normalize import ColorJitter, Normalize
+from augcfg.ops._color.tones import BrightnessContrast, ChannelShift, Gamma, Invert, Posterize, Solarize, ToFloat
+from augcfg.ops._control.auto_augment import RandAugment, TrivialAugment
+from augcfg.ops._control.groups import OneOf, Sequence, SomeOf
+from augcfg.ops._filters.artifacts import Downscale, JpegArtifacts
+from augcfg.ops._filters.blurs import BoxBlur, Defocus, MedianBlur, MotionBlur
+from augcfg.ops._filters.separable import GaussianBlur, Laplacian
+from augcfg.ops._filters.sharpening import Emboss, Sharpen, UnsharpMask
+from augcfg.ops._geometry.coord_transform import CoordTransform
+from augcfg.ops._geometry.crops import Crop, RandomCrop, RandomResizedCrop
+from augcfg.ops._geometry.distortions import Elastic, GridDistortion, LensDistortion
+from augcfg.ops._geometry.flips_and_affine import Affine, Flip, Rotate90, Transpose
+from augcfg.ops._geometry.frames import ReverseFrames, SampleFrames
+from augcfg.ops._geometry.perspective import Perspective
+from augcfg.ops._geometry.resize_and_pad import Pad, Resize
+from augcfg.ops._geometry.slice import Slice
+from augcfg.ops._geometry.target_aware_crops import BoxSafeCrop, MaskAwareCrop
+from augcfg.ops._geometry.transforms import Combine, CropTransform, MatrixTransform, Rotation, Scale, Shear, Translation
+from augcfg.ops._geometry.warps import Rotate, WarpAffine
+from augcfg.ops._noise.additive import GaussianNoise, SaltAndPepper
+from augcfg.ops._noise.dropout import Erase, GridDropout, PixelDropout
+from augcfg.ops._noise.multiplicative import MultiplicativeNoise, ShotNoise
 
 __all__ = [
     "Affine",
@@ -98,3 +99,4 @@ __all__ = [
     "UnsharpMask",
     "WarpAffine",
 ]
+_registry.add_built_in(globals()[name] for name in __all__)

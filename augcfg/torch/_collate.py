@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.utils.data import default_collate
 
-from augcfg._core.errors import InputError
+from augcfg._errors import InputError
 from augcfg._targets.kinds import varies_in_length
 
 

@@ -9,7 +9,7 @@ import torch
 from torch.utils.data import Dataset, IterableDataset
 from torch.utils.dlpack import from_dlpack
 
-from augcfg._core.errors import InputError
+from augcfg._errors import InputError
 from augcfg._runtime.plan import Plan
 from augcfg._runtime.rows import RowReader
 from augcfg._runtime.sample_keys import integer

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch.utils.data import Dataset, Sampler
 
-from augcfg._core.errors import InputError
+from augcfg._errors import InputError
 from augcfg._runtime.sample_keys import integer
 
 

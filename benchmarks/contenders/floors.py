@@ -6,7 +6,7 @@ from itertools import count, cycle
 
 import numpy as np
 
-from augcfg._core.geometry import Box
+from augcfg._ir.geometry import Box
 from augcfg._sources import Read, SourceOptions, open_source
 
 VERSION = ""

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 import augcfg
 from augcfg._cli import commands
 from augcfg._config import json_schema, preset_names
-from augcfg.ops._registry import operators
+from augcfg._model.registry import operators
 
 ROOT = Path(__file__).parents[2]
 TWO_MISTAKES = "steps:\n  - op: flip\n    p: 2\n  - op: resize\n    size: [8, 8]\n    antialis: true\n"

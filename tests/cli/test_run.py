@@ -18,7 +18,7 @@ from PIL import Image, JpegImagePlugin
 from augcfg._cli import commands
 from augcfg._cli.inputs import Input
 from augcfg._cli.run import engines
-from augcfg._core.keys import name_key
+from augcfg._random.keys import name_key
 
 FLIP = {"op": "flip"}
 RANDOM = {"op": "affine", "angle": {"uniform": [-90, 90]}}

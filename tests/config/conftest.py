@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 import augcfg
-from augcfg.ops import _registry
+from augcfg._model import registry
 
 
 @pytest.fixture
@@ -29,4 +29,4 @@ def refusal():
 
 @pytest.fixture(autouse=True)
 def _own_registry(monkeypatch):
-    monkeypatch.setattr(_registry, "_registered", {})
+    monkeypatch.setattr(registry, "_registered", {})

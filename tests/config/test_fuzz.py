@@ -11,7 +11,7 @@ import yaml
 
 import augcfg
 from augcfg._config import problems
-from augcfg.ops._registry import operators
+from augcfg._model.registry import operators
 
 CASES = int(os.environ.get("AUGCFG_FUZZ_CASES", "900"))
 STEPS = [json.loads(json.dumps({"op": op, **case})) for op, model in operators().items() for case in model.examples]

@@ -2,7 +2,7 @@ import pytest
 
 import augcfg
 from augcfg import ops
-from augcfg._core.values import Normal, Uniform
+from augcfg._random.values import Normal, Uniform
 
 STEPS = {
     "turn": {"op": "affine", "angle": {"uniform": [0, 9], "per": "frame"}, "scale": [1, 2], "p": 0.5},

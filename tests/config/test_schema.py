@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 
 import augcfg
 from augcfg._config import json_schema
-from augcfg.ops._registry import operators
+from augcfg._model.registry import operators
 
 ROOT = Path(__file__).parents[2]
 SCHEMA = ROOT / "schemas/config.v1.json"

@@ -7,8 +7,8 @@ from pydantic import Field
 import augcfg
 from augcfg import ops
 from augcfg._config import json_schema
-from augcfg.ops._arguments import Number
-from augcfg.ops._base import Model
+from augcfg._model.base import Model
+from augcfg._model.numeric import Number
 
 FLIP = {"op": "flip"}
 NORM = {"op": "normalize", "mean": 0.5, "std": 0.5}

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import augcfg
-from augcfg._core.values import Arg, Choice, Frames, LogUniform, Normal, Ramp, Uniform, Value
-from augcfg.ops._arguments import Numeric
-from augcfg.ops._base import Model
-from augcfg.ops._registry import operators
+from augcfg._model.base import Model
+from augcfg._model.numeric import Numeric
+from augcfg._model.registry import operators
+from augcfg._random.values import Arg, Choice, Frames, LogUniform, Normal, Ramp, Uniform, Value
 
 
 def step(op, **arguments):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import augcfg
-from augcfg.ops import _registry
+from augcfg._model import registry
 from tests.interop import mylab
 
 ROOT = Path(augcfg.__file__).parent.parent
@@ -14,7 +14,7 @@ ROOT = Path(augcfg.__file__).parent.parent
 
 @pytest.fixture(autouse=True)
 def registered(monkeypatch):
-    monkeypatch.setattr(_registry, "_registered", {})
+    monkeypatch.setattr(registry, "_registered", {})
     for model in mylab.OPERATORS:
         augcfg.register(model)
 

@@ -7,7 +7,7 @@ import struct
 import numpy as np
 from PIL import Image
 
-from augcfg._core.geometry import Box
+from augcfg._ir.geometry import Box
 from augcfg._sources import Read, SourceOptions, Yuv, open_source
 
 

@@ -9,8 +9,10 @@ import tifffile
 from PIL import Image
 
 from augcfg import InputError, InputWarning
-from augcfg._sources import SourceOptions, colors, imagecodecs_stills
+from augcfg._sources import SourceOptions
 from augcfg._sources.encoded import Decoding
+from augcfg._sources.images import colors
+from augcfg._sources.images import imagecodecs_decoders as imagecodecs_stills
 from tests.sources.files import decoded, encode, picture
 
 PNG = encode(picture(), "PNG")

@@ -8,7 +8,7 @@ from PIL import Image
 
 from augcfg import InputError
 from augcfg._sources.encoded import Encoded
-from augcfg._sources.jpeg_markers import DHT, DQT, DRI, read_header
+from augcfg._sources.jpeg.markers import DHT, DQT, DRI, read_header
 from tests.sources.files import (
     assert_regions_match_the_whole,
     by_pillow,

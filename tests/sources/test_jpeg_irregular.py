@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, ImageFile
 
 from augcfg import InputError
-from augcfg._core.geometry import Box
+from augcfg._ir.geometry import Box
 from augcfg._sources import Read
 from tests.sources.files import by_pillow, decoded, encode, opened, picture, read
 from tests.support import plan

@@ -5,8 +5,9 @@ import pytest
 from PIL import Image
 
 import augcfg
-from augcfg._core.geometry import Box
-from augcfg._sources import Read, SourceOptions, jpeg, open_source
+from augcfg._ir.geometry import Box
+from augcfg._sources import Read, SourceOptions, open_source
+from augcfg._sources.jpeg import source as jpeg
 from tests.support import noise, plan
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from augcfg import NV12, InputError
-from augcfg._core.geometry import Box
+from augcfg._ir.geometry import Box
 from augcfg._sources import Read, Yuv
 from tests.sources.files import decoded, distance, opened, read, to_rgb
 

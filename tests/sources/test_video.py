@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 
 import augcfg
 from augcfg import InputError, InputWarning
-from augcfg._core.geometry import Box
+from augcfg._ir.geometry import Box
 from augcfg._sources import Read, Yuv, sniff_kind
 from tests.sources.files import decoded, distance, encode, opened, picture, read, to_rgb
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from tests.cuda.host_gpu import Unwrapped, install
+from tests.backends.cuda.host_gpu import Unwrapped, install
 from tests.support import noise, plan
 
 # Labels 0 and 1 are also the fills. The others would not survive any arithmetic.

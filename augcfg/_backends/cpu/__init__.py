@@ -10,16 +10,17 @@ import numpy as np
 from augcfg._backends import programs, tables
 from augcfg._backends.base import Backend
 from augcfg._backends.cpu import shortcuts
-from augcfg._backends.cpu.compiling import NO_MEMORY, get_kernel, link_extras
+from augcfg._backends.cpu.loading import get_kernel, link_rare_instructions
 from augcfg._backends.cpu.opencv import run_median
 from augcfg._backends.stage_runner import StageRunner, call_on_frames, check_decoded
 from augcfg._compiler.job import Job
 from augcfg._compiler.scheduling import schedule
-from augcfg._core.geometry import Move
-from augcfg._core.numbers import Address, Array, DType, Num, Nums
-from augcfg._core.pixels import Pixels, address_of, frame_addresses
-from augcfg._core.primitives import Convolve, Host, Median
-from augcfg._core.stages import Stage
+from augcfg._ir.geometry import Move
+from augcfg._ir.numbers import Address, Array, DType, Num, Nums
+from augcfg._ir.pixels import Pixels, address_of, frame_addresses
+from augcfg._ir.primitives import Convolve, Host, Median
+from augcfg._ir.stages import Stage
+from augcfg._jit.compiling import NO_MEMORY
 from augcfg._sources.base import Read, Source, Yuv
 
 _UINT8 = np.dtype(np.uint8)
@@ -57,30 +58,30 @@ class CpuBackend(Backend, StageRunner):
     def measuring_kernel(self, stage: Stage, source: Pixels) -> str:
         return "byte_sums" if shortcuts.sums_bytes(stage, source) else super().measuring_kernel(stage, source)
 
-    def launch(self, stage: Stage, source: Pixels, target: Pixels, measured: Pixels | None, planar: bool) -> None:
-        if isinstance(stage.core, (Convolve, Median)) and (name := shortcuts.byte_filter(stage.core, source, target)):
-            row = tables.describe(stage, source, target, measured and measured.address)
-            return self.call(name, False, row, target.address)
+    def launch(self, stage: Stage, source: Pixels, dest: Pixels, measured: Pixels | None, planar: bool) -> None:
+        if isinstance(stage.core, (Convolve, Median)) and (name := shortcuts.byte_filter(stage.core, source, dest)):
+            row = tables.describe(stage, source, dest, measured and measured.address)
+            return self.call(name, False, row, dest.address)
         if stage.program:
             if shortcuts.maps_levels(stage, source, planar):
-                row = tables.describe(stage, source, target, measured and measured.address)
-                return self.call("levels", False, row, target.address)
+                row = tables.describe(stage, source, dest, measured and measured.address)
+                return self.call("levels", False, row, dest.address)
             if shortcuts.only_blanks(stage, source, planar):
-                super().launch(replace(stage, program=[]), source, target, None, planar)
-                return self.call("blank", False, tables.describe(stage, source, target, None), target.address)
+                super().launch(replace(stage, program=[]), source, dest, None, planar)
+                return self.call("blank", False, tables.describe(stage, source, dest, None), dest.address)
             if shortcuts.ends_in_saturation(stage):
                 stage = replace(stage, program=stage.program[:-1])
             if shortcuts.maps_triples(stage, source, planar):
-                return self.call("triples", False, tables.describe(stage, source, target, None), target.address)
-        return super().launch(stage, source, target, measured, planar)
+                return self.call("triples", False, tables.describe(stage, source, dest, None), dest.address)
+        return super().launch(stage, source, dest, measured, planar)
 
-    def call(self, name: str, wide: bool, row: tables.Row, targets: Address) -> None:
-        if has_extras(name, row):
-            link_extras(wide)
+    def call(self, name: str, wide: bool, row: tables.Row, dests: Address) -> None:
+        if has_rare_instructions(name, row):
+            link_rare_instructions(wide)
         if name == "median":
-            done: int = all(run_median(one, wide) for one in tables.pack_many(row, np.shape(targets)))
-        elif isinstance(targets, np.ndarray):
-            table = tables.pack_many(row, targets.shape)
+            done: int = all(run_median(one, wide) for one in tables.pack_many(row, np.shape(dests)))
+        elif isinstance(dests, np.ndarray):
+            table = tables.pack_many(row, dests.shape)
             done = get_kernel(name, wide)(address_of(table), len(table), table.strides[0])
         else:
             done = get_kernel(name, wide)(tables.pack_one(row), 1, 0)
@@ -95,25 +96,25 @@ class CpuBackend(Backend, StageRunner):
         return Pixels.of(decoded, frames)
 
     def _convert(self, yuv: Yuv, request: Read, frames: int | None) -> Pixels:
-        target = self.allocate(0, frames, yuv.box.size, len(yuv.rows), _UINT8)
+        dest = self.allocate(0, frames, yuv.box.size, len(yuv.rows), _UINT8)
         part = request.by_frame or request.box
         top, left = map(sub, part.low, request.box.low)
         window = Move.window((yuv.box.low[0] + top, yuv.box.low[1] + left), part.size)
         stage = Stage(Move.whole(yuv.y.shape[1:]), window, 1, _UINT8)
-        written = replace(target, address=target.address + top * target.strides[0] + left * target.strides[1])
+        written = replace(dest, address=dest.address + top * dest.strides[0] + left * dest.strides[1])
         header, _ = tables.describe(stage, Pixels.of(yuv.y[..., None], frames), written, None)
         parameters: list[Num] = []
         for plane in yuv.u, yuv.v:
             parameters += (frame_addresses(address_of(plane), plane.strides[0], frames), *plane.strides[1:])
         parameters += (len(yuv.rows), *(value for row in yuv.rows for value in row))
-        self.call("yuv", False, (header, parameters), target.address)
-        return target
+        self.call("yuv", False, (header, parameters), dest.address)
+        return dest
 
 
-def has_extras(name: str, row: tables.Row) -> bool:
+def has_rare_instructions(name: str, row: tables.Row) -> bool:
     """Whether the kernel will interpret one of the less common instructions."""
     header, parameters = row
     at, end = header[_PROGRAM_AT], header[_PROGRAM_END]
-    while at < end and parameters[at] < programs.FIRST_EXTRA:
+    while at < end and parameters[at] < programs.FIRST_RARE:
         at += parameters[at + 1]
     return bool(at < end) and name != "blank"

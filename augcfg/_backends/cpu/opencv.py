@@ -7,9 +7,10 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from augcfg._backends import tables
-from augcfg._backends.cpu.compiling import get_kernel, imported
-from augcfg._core.numbers import Array
-from augcfg._core.pixels import address_of
+from augcfg._backends.cpu.loading import get_kernel
+from augcfg._ir.numbers import Array
+from augcfg._ir.pixels import address_of
+from augcfg._jit.compiling import imported
 
 _TYPES = {tables.U8: np.uint8, tables.U16: np.uint16, tables.I16: np.int16, tables.F32: np.float32}
 _WORDS = tables.HEADER.itemsize // 8
@@ -21,7 +22,7 @@ def run_median(row: Array, wide: bool) -> int:
     filtered = _filter(job, int(across)) if down == across and _takes(job, across) else None
     if filtered is None:
         name = "median"
-    elif job["program_at"] == job["program_end"] and job["source_type"] == job["target_type"]:
+    elif job["program_at"] == job["program_end"] and job["source_type"] == job["dest_type"]:
         name = "move"
     else:
         name = "copy"

@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from augcfg._backends.tables import FIRST_WIDE_TYPE, TYPE_CODES
-from augcfg._core import instructions as do
-from augcfg._core.dtypes import limits
-from augcfg._core.geometry import Move
-from augcfg._core.numbers import Num, largest
-from augcfg._core.pixels import Pixels
-from augcfg._core.primitives import Convolve, Median
-from augcfg._core.stages import Stage
+from augcfg._ir import instructions as do
+from augcfg._ir.dtypes import limits
+from augcfg._ir.geometry import Move
+from augcfg._ir.numbers import Num, largest
+from augcfg._ir.pixels import Pixels
+from augcfg._ir.primitives import Convolve, Median
+from augcfg._ir.stages import Stage
 
 _LANES = 8
 _CHEAP = do.Linear, do.Clamp, do.Round, do.Quantize, do.LinearAbove, do.BlendWithMean
@@ -89,9 +89,9 @@ def ends_in_saturation(stage: Stage) -> bool:
     return isinstance(last, do.Clamp) and stage.dtype.kind != "f" and (last.low, last.high) == limits(stage.dtype)
 
 
-def byte_filter(core: Convolve | Median, source: Pixels, target: Pixels) -> str | None:
+def byte_filter(core: Convolve | Median, source: Pixels, dest: Pixels) -> str | None:
     """The kernel that runs this filter in whole numbers, if it is of an 8-bit image and its counts and sums fit."""
-    if source.dtype != np.uint8 or len(source.strides) != 3 or TYPE_CODES[target.dtype] >= FIRST_WIDE_TYPE:
+    if source.dtype != np.uint8 or len(source.strides) != 3 or TYPE_CODES[dest.dtype] >= FIRST_WIDE_TYPE:
         return None
     if isinstance(core, Median):
         return "byte_median" if math.prod([2 * largest(radius) + 1 for radius in core.radius]) <= 255 else None

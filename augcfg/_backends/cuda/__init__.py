@@ -17,21 +17,21 @@ from augcfg._backends.cuda.launch_list import LaunchList
 from augcfg._backends.cuda.launching import queue
 from augcfg._compiler.job import Job
 from augcfg._compiler.scheduling import schedule
-from augcfg._core.errors import BackendError, InputError
-from augcfg._core.numbers import Address, Array, DType, Nums
-from augcfg._core.pixels import Pixels
-from augcfg._core.threads import map_on_threads
+from augcfg._errors import BackendError, InputError
+from augcfg._ir.numbers import Address, Array, DType, Nums
+from augcfg._ir.pixels import Pixels
 from augcfg._sources.base import Decoded, Read, Source
-from augcfg._sources.device_arrays import device_array
-from augcfg._sources.places import HOST, Place, places_of
+from augcfg._sources.device.arrays import device_array
+from augcfg._sources.device.locations import HOST, Location, locations_of
+from augcfg._threads import map_on_threads
 
 _LEAST_UPLOAD_PIXELS = 2**20
 """A group of host arrays is worth a thread of its own from this size on."""
 
 
-def _devices(places: set[Place]) -> list[int]:
-    devices = {place.device for place in places if place.device is not None} - {HOST}
-    unplaced = [place.address for place in places if place.address]
+def _devices(locations: set[Location]) -> list[int]:
+    devices = {location.device for location in locations if location.device is not None} - {HOST}
+    unplaced = [location.address for location in locations if location.address]
     return sorted(devices | driver.devices_of(unplaced) if unplaced else devices)
 
 
@@ -41,13 +41,13 @@ class CudaBackend(Backend):
     name = "cupy"
 
     def __init__(self, inputs: Sequence[object]) -> None:
-        places = places_of(inputs)
-        devices = _devices(places)
+        locations = locations_of(inputs)
+        devices = _devices(locations)
         if len(devices) > 1:
             raise InputError(f"the inputs are on GPUs {devices[0]} and {devices[1]}; put them all on one")
-        streams = {place.stream for place in places}
+        streams = {location.stream for location in locations}
         self._gpu: Gpu = driver.open_gpu(devices[0] if devices else None, for_torch="torch" in streams)
-        self._uploads = all(place.device == HOST for place in places)
+        self._uploads = all(location.device == HOST for location in locations)
         # The caller may free an input at once, and only its own stream would wait for that.
         foreign = [stream for stream in streams if stream is None or self._gpu.follow(stream)]
         self._foreign = [list(each) if isinstance(each, list) else each for each in inputs] if foreign else []

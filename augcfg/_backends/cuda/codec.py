@@ -6,7 +6,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from augcfg._core.geometry import Box
+from augcfg._ir.geometry import Box
 
 _lock = threading.Lock()
 

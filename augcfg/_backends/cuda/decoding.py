@@ -6,11 +6,11 @@ from typing import Any
 from augcfg._backends.cuda.gpu import Gpu
 from augcfg._backends.stage_runner import check_decoded
 from augcfg._compiler.job import Job
-from augcfg._core.pixels import Pixels
+from augcfg._ir.pixels import Pixels
 from augcfg._sources.base import Read, Source
-from augcfg._sources.device import device_pixels
-from augcfg._sources.device_arrays import device_array, on_device
-from augcfg._sources.stills import Still
+from augcfg._sources.device.arrays import device_array, on_device
+from augcfg._sources.device.sources import device_pixels
+from augcfg._sources.images.stills import Still
 
 _CHANNELS = {"rgb": slice(None), "bgr": slice(None, None, -1)}
 

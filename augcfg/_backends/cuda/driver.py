@@ -14,11 +14,11 @@ import numpy as np
 from augcfg._backends.cuda import codec
 from augcfg._backends.cuda.gpu import Event, Gpu
 from augcfg._backends.cuda.modules import OPTIONS, THREADS, Kernel
-from augcfg._core.errors import BackendError, InputError
-from augcfg._core.geometry import Box
-from augcfg._core.numbers import Array, DType
-from augcfg._core.pixels import address_of
-from augcfg._sources.dlpack import LEGACY_STREAM
+from augcfg._errors import BackendError, InputError
+from augcfg._ir.geometry import Box
+from augcfg._ir.numbers import Array, DType
+from augcfg._ir.pixels import address_of
+from augcfg._sources.device.dlpack import LEGACY_STREAM
 
 _INSTALL = "pip install 'augcfg[cuda12]' or 'augcfg[cuda13]', to match the CUDA version that nvidia-smi shows"
 _OUT_OF_MEMORY = 2
@@ -127,8 +127,8 @@ class CupyGpu:
             self._copy(address_of(array), address, array.nbytes, self._runtime.memcpyDeviceToHost)
             self._stream.synchronize()
 
-    def _copy(self, target: int, source: int, size: int, kind: int) -> None:
-        self._runtime.memcpyAsync(target, source, size, kind, self._stream.ptr)
+    def _copy(self, dest: int, source: int, size: int, kind: int) -> None:
+        self._runtime.memcpyAsync(dest, source, size, kind, self._stream.ptr)
 
     def clear(self, address: int, size: int) -> None:
         with self._current():

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from augcfg._backends.cuda.modules import Kernel
-from augcfg._core.geometry import Box
-from augcfg._core.numbers import Array, DType
+from augcfg._ir.geometry import Box
+from augcfg._ir.numbers import Array, DType
 
 
 class Event(Protocol):

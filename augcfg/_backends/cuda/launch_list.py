@@ -10,16 +10,16 @@ from augcfg._backends import tables
 from augcfg._backends.cuda.gpu import Gpu
 from augcfg._backends.cuda.modules import FIELDS, LIMBS, MOST_UNSHARP_RADIUS, QUAD, SURFACE_FIELDS, Kernel
 from augcfg._backends.stage_runner import StageRunner, check_decoded
-from augcfg._core.dtypes import FLOAT32
-from augcfg._core.errors import BackendError
-from augcfg._core.numbers import Address, Array, DType, Nums
-from augcfg._core.pixels import Pixels
-from augcfg._core.primitives import Host, Unsharp
-from augcfg._core.stages import Stage
+from augcfg._errors import BackendError
+from augcfg._ir.dtypes import FLOAT32
+from augcfg._ir.numbers import Address, Array, DType, Nums
+from augcfg._ir.pixels import Pixels
+from augcfg._ir.primitives import Host, Unsharp
+from augcfg._ir.stages import Stage
+from augcfg._sources.arrays.groups import ArrayGroup
 from augcfg._sources.base import Read, Source, Yuv
-from augcfg._sources.device import Scattered, Surface, device_pixels
-from augcfg._sources.device_arrays import DeviceArray
-from augcfg._sources.groups import ArrayGroup
+from augcfg._sources.device.arrays import DeviceArray
+from augcfg._sources.device.sources import Scattered, Surface, device_pixels
 
 _MOST_CHANNELS, _COLOUR_AT = FIELDS.index("most_channels"), FIELDS.index("colour_at")
 _NO_SURFACE = (0,) * (len(SURFACE_FIELDS) + 1)
@@ -59,8 +59,8 @@ class LaunchList(StageRunner):
             self.gpu.clear(address, int(math.prod(shape)) * dtype.itemsize)
         return owner, address
 
-    def describe(self, stage: Stage, source: Pixels, target: Pixels, measured: Address) -> tables.Row:
-        header, parameters = tables.describe(stage, source, target, measured)
+    def describe(self, stage: Stage, source: Pixels, dest: Pixels, measured: Address) -> tables.Row:
+        header, parameters = tables.describe(stage, source, dest, measured)
         if isinstance(source, Surface):
             luma, chroma = source.luma, source.chroma
             header += (luma.address, *luma.strides[:2], chroma.address, *chroma.strides, len(parameters), 0)
@@ -72,35 +72,35 @@ class LaunchList(StageRunner):
             header += (*_NO_SURFACE, 0)
         return header, parameters
 
-    def call(self, name: str, wide: bool, row: tables.Row, targets: Address, pieces: int | None = None) -> None:
+    def call(self, name: str, wide: bool, row: tables.Row, dests: Address, pieces: int | None = None) -> None:
         channels = row[0][_MOST_CHANNELS]
         kernel = Kernel.choose(_CONVERTING.get(name, name) if row[0][_COLOUR_AT] else name, wide, channels > QUAD)
-        if isinstance(targets, np.ndarray):
-            table = tables.pack_many(row, targets.shape)
+        if isinstance(dests, np.ndarray):
+            table = tables.pack_many(row, dests.shape)
         else:
             table = np.frombuffer(tables.pack_one(row), np.int64)[None]
         self.work.append(Launch(kernel, table, channels, pieces))
 
-    def launch(self, stage: Stage, source: Pixels, target: Pixels, measured: Pixels | None, planar: bool) -> None:
+    def launch(self, stage: Stage, source: Pixels, dest: Pixels, measured: Pixels | None, planar: bool) -> None:
         if isinstance(stage.core, Unsharp) and len(stage.core.window) // 2 > MOST_UNSHARP_RADIUS:
             raise BackendError(f"on the GPU, an unsharp mask's radius is at most {MOST_UNSHARP_RADIUS}")
-        if stage.program and source.dtype == target.dtype and source.dtype.kind != "f" and source.dtype.itemsize == 8:
+        if stage.program and source.dtype == dest.dtype and source.dtype.kind != "f" and source.dtype.itemsize == 8:
             # Only a mask is of such a type. Its labels may have more digits than any float, so they are only moved.
-            super().launch(replace(stage, program=[]), source, target, None, planar)
-            self.call("blank", True, self.describe(stage, source, target, None), target.address)
+            super().launch(replace(stage, program=[]), source, dest, None, planar)
+            self.call("blank", True, self.describe(stage, source, dest, None), dest.address)
         else:
-            super().launch(stage, source, target, measured, planar)
+            super().launch(stage, source, dest, measured, planar)
 
     def measure(self, stage: Stage, source: Pixels, samples: Address, frames: int | None) -> Pixels:
         histogram = stage.histogram
         length, dtype = (stage.channels * (1 + LIMBS), _INT64) if histogram is None else (histogram.entries, FLOAT32)
-        target = self.allocate(samples, frames, (1,), length, dtype, zeroed=True)
-        target.strides = (0,) * len(source.strides)
-        row = self.describe(stage, source, target, None)
-        self.call("copy", tables.TYPE_CODES[source.dtype] >= tables.FIRST_WIDE_TYPE, row, target.address)
+        dest = self.allocate(samples, frames, (1,), length, dtype, zeroed=True)
+        dest.strides = (0,) * len(source.strides)
+        row = self.describe(stage, source, dest, None)
+        self.call("copy", tables.TYPE_CODES[source.dtype] >= tables.FIRST_WIDE_TYPE, row, dest.address)
         name, pieces = ("total", 1) if histogram is None else ("tabulate", histogram.entries // histogram.bins)
-        self.call(name, True, row, target.address, pieces)
-        return target
+        self.call(name, True, row, dest.address, pieces)
+        return dest
 
     def call_host(self, host: Host, image: Pixels, shape: Nums) -> None:
         address = int(np.ravel(image.address)[0])

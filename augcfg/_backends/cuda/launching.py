@@ -11,8 +11,8 @@ from augcfg._backends.cuda.gpu import Gpu
 from augcfg._backends.cuda.launch_list import HostCall, Launch
 from augcfg._backends.cuda.modules import FIELDS, OWNED, QUAD, SIDE, THREADS, Kernel
 from augcfg._backends.stage_runner import call_on_frames
-from augcfg._core.numbers import Array
-from augcfg._core.threads import map_on_threads
+from augcfg._ir.numbers import Array
+from augcfg._threads import map_on_threads
 
 _BOX = FIELDS.index("low_z") + np.arange(6)
 _TILE = np.array([1, SIDE, SIDE])

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from augcfg._backends import programs, tables
-from augcfg._core import bends, geometry, histograms, instructions, keys
-from augcfg._sources import device
+from augcfg._ir import distortions, geometry, histograms, instructions, pixel_hash
+from augcfg._sources.device import sources as device
 
 OPTIONS = "--std=c++17", "--fmad=false"
 
@@ -29,13 +29,13 @@ _COMPUTING = "basics", "formats", "tiles", "readers", "values", "noise", "colour
 PARTS = {
     "copy": (*_COMPUTING, "sums"),
     "resize": (*_COMPUTING, "separable"),
-    "warp": (*_COMPUTING, "tracing"),
+    "warp": (*_COMPUTING, "coordinates"),
     "convolve": (*_COMPUTING, "separable", "windows"),
     "unsharp": (*_COMPUTING, "separable", "windows"),
     "median": _COMPUTING,
     "blank": _COMPUTING,
     "move": _MOVING,
-    "pick": (*_MOVING, "tracing"),
+    "pick": (*_MOVING, "coordinates"),
     "total": ("basics", "sums"),
     "tabulate": ("basics",),
 }
@@ -68,6 +68,7 @@ class Kernel:
             f"#define KERNEL {self.symbol}\n#define MANY {self.many:d}\n#define REAL_BITS {64 if self.wide else 32}\n"
             f"typedef {'double' if self.wide else 'float'} real;\n"
         )
+        programs.require_every_opcode(_file("program"), "cupy")
         return "".join([variant, _definitions(), *map(_file, (*PARTS[self.name], self.name, "entry"))])
 
 
@@ -84,14 +85,14 @@ def _file(name: str) -> str:
 @cache
 def _definitions() -> str:
     constants: dict[str, Any] = {}
-    for module in tables, programs, bends, geometry, histograms, instructions, keys, device:
+    for module in tables, programs, distortions, geometry, histograms, instructions, pixel_hash, device:
         constants |= vars(module)
     lines = []
     for name, value in (constants | globals()).items():
         if name.isupper() and not name.startswith("_"):
             entries = [(f"{name}_{i}", v) for i, v in enumerate(value)] if type(value) is tuple else [(name, value)]
             lines += [_constant(*entry) for entry in entries if type(entry[1]) in (int, float)]
-    return "\n".join([*lines, f"struct Job {{ long long {', '.join(FIELDS)}; }};\n"])
+    return "\n".join([*lines, f"struct Stage {{ long long {', '.join(FIELDS)}; }};\n"])
 
 
 def _constant(name: str, value: float) -> str:

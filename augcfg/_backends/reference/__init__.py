@@ -9,12 +9,12 @@ from augcfg._backends.base import Backend
 from augcfg._backends.reference import pointwise, sampling, sizes
 from augcfg._compiler.job import Collage, Job
 from augcfg._compiler.scheduling import check_limit
-from augcfg._core.dtypes import cast
-from augcfg._core.geometry import Box, Move, Resize, TakeFrames, Warp
-from augcfg._core.numbers import Address, Array, at_frame
-from augcfg._core.pixels import address_of
-from augcfg._core.primitives import Convolve, Host, Measure, Median, Pointwise, Primitive, Unsharp
-from augcfg._sources.arrays import ArraySource
+from augcfg._ir.dtypes import cast
+from augcfg._ir.geometry import Box, Move, Resize, TakeFrames, Warp
+from augcfg._ir.numbers import Address, Array, at_frame
+from augcfg._ir.pixels import address_of
+from augcfg._ir.primitives import Convolve, Host, Measure, Median, Pointwise, Primitive, Unsharp
+from augcfg._sources.arrays.host import ArraySource
 from augcfg._sources.base import Read, Source, Yuv
 
 

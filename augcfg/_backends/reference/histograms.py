@@ -4,8 +4,8 @@ from itertools import product
 
 import numpy as np
 
-from augcfg._core.histograms import MILLION, Histogram
-from augcfg._core.numbers import Array
+from augcfg._ir.histograms import MILLION, Histogram
+from augcfg._ir.numbers import Array
 
 
 def tables(v: Array, histogram: Histogram) -> Array:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._core.geometry import Box
-from augcfg._core.instructions import POISSON_EXACT, Fill, Grid, Poisson
-from augcfg._core.keys import pixel_hash
-from augcfg._core.numbers import Array
+from augcfg._ir.geometry import Box
+from augcfg._ir.instructions import POISSON_EXACT, Fill, Grid, Poisson
+from augcfg._ir.numbers import Array
+from augcfg._ir.pixel_hash import pixel_hash
 
 
 def hashes(v: Array, key: int, per_channel: bool, which: int) -> Array:

@@ -1,15 +1,15 @@
 """Pointwise programs and measures on one `[D]HWC` frame."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 
 from augcfg._backends.reference import histograms, noise
-from augcfg._core import instructions as do
-from augcfg._core.instructions import Instruction
-from augcfg._core.numbers import Array
-from augcfg._core.primitives import Measure
+from augcfg._ir import instructions as do
+from augcfg._ir.instructions import Instruction
+from augcfg._ir.numbers import Array
+from augcfg._ir.primitives import Measure
 
 
 def run(frame: Array, program: Sequence[Instruction], measured: Array) -> Array:
@@ -75,6 +75,7 @@ def _step(v: Array, instruction: Instruction, measured: Array) -> Any:
             return noise.fill_holes(v, boxes, fill)
         case do.Grid():
             return noise.fill_holes(v, noise.grid_holes(instruction), instruction.fill)
+    assert_never(instruction)
 
 
 def _narrowed(values: Any, narrows: bool) -> Array:

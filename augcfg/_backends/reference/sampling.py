@@ -8,8 +8,8 @@ from operator import mul
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from augcfg._core import matrices
-from augcfg._core.geometry import (
+from augcfg._ir import matrices
+from augcfg._ir.geometry import (
     LEAST_SHARE,
     LEAST_WEIGHT,
     MAX_COORDINATE,
@@ -20,9 +20,9 @@ from augcfg._core.geometry import (
     Resize,
     Warp,
 )
-from augcfg._core.numbers import Array
-from augcfg._core.primitives import Convolve, Median, Unsharp
-from augcfg._core.regions import fold
+from augcfg._ir.numbers import Array
+from augcfg._ir.primitives import Convolve, Median, Unsharp
+from augcfg._ir.regions import fold
 
 _RADIUS = {"linear": 1, "cubic": 2}
 _FEW_TAPS, _VALUES_A_TURN = 2**10, 2**16

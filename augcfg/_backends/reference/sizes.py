@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from augcfg._compiler.job import Input, Job
-from augcfg._core.geometry import Move, Resize, TakeFrames
-from augcfg._core.numbers import Array, Nums
+from augcfg._ir.geometry import Move, Resize, TakeFrames
+from augcfg._ir.numbers import Array, Nums
 from augcfg._sources import ArraySource
 from augcfg._sources.base import Read
 

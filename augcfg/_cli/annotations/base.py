@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from augcfg._cli.inputs import Input
 from augcfg._cli.results import Result
 from augcfg._config import Config
-from augcfg._core.errors import InputError, WarnOnce
+from augcfg._errors import InputError, WarnOnce
 from augcfg._sources import SourceOptions, open_source
 from augcfg._targets.kinds import OPTIONS
 

@@ -22,8 +22,8 @@ from augcfg._cli.inputs import Input
 from augcfg._cli.messages import counted, note
 from augcfg._cli.results import Result
 from augcfg._config import Config
-from augcfg._core.errors import InputError
-from augcfg.ops._hints import shown
+from augcfg._errors import InputError
+from augcfg._model.hints import shown
 
 _OF_THE_ORIGINAL = "coco_url", "flickr_url", "path"
 _OR_SEVERAL = "under a name or an ending that fits no other"

@@ -7,8 +7,8 @@ from typing import Annotated, Any, NotRequired
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 from typing_extensions import TypedDict  # Before Python 3.12, Pydantic takes no other.
 
-from augcfg._core.errors import InputError
-from augcfg.ops._hints import shown
+from augcfg._errors import InputError
+from augcfg._model.hints import shown
 
 Entry = dict[str, Any]
 _Id = int | str

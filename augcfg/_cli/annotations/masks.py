@@ -11,7 +11,7 @@ from augcfg._cli.encoding import encode_mask
 from augcfg._cli.inputs import MEDIA_SUFFIXES, Input
 from augcfg._cli.paths import stem_of
 from augcfg._cli.results import Result
-from augcfg._core.errors import InputError
+from augcfg._errors import InputError
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Mask(Annotation):
         return {"mask": self.path}
 
     def files(self, result: Result, stem: str) -> dict[str, bytes]:
-        from augcfg._sources.pillow import palette_of
+        from augcfg._sources.images.pillow import palette_of
 
         with self.path.open("rb") as stream:
             suffix, data = encode_mask(result.targets["mask"], self.path.suffix, palette_of(stream))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from augcfg._cli.inputs import Input
 from augcfg._cli.paths import absolute, folded
-from augcfg._core.errors import InputError
+from augcfg._errors import InputError
 
 
 def match_names(inputs: Sequence[Input], names: Collection[str], key: Callable[[str], str] = str) -> dict[str, str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from augcfg._cli.annotations.matching import match_names
 from augcfg._cli.inputs import Input
 from augcfg._cli.paths import stem_of, walk
-from augcfg._core.errors import InputError
+from augcfg._errors import InputError
 
 
 def files_by_input(

@@ -16,8 +16,8 @@ from augcfg._cli.messages import counted, note
 from augcfg._cli.results import Result
 from augcfg._compiler.steps import build_nodes, walk
 from augcfg._config import Config
-from augcfg._core.errors import InputError
-from augcfg.ops._hints import shown
+from augcfg._errors import InputError
+from augcfg._model.hints import shown
 
 _CLASS_NAMES = "classes.txt"
 _FARTHEST_POINT = 10

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from augcfg._core.numbers import Array
+from augcfg._ir.numbers import Array
 
 CLASSES = "background", "house", "ball", "person"
 

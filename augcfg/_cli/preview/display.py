@@ -7,11 +7,11 @@ import numpy as np
 
 from augcfg._cli.results import Result
 from augcfg._compiler.job import Job
-from augcfg._core.canvas import Canvas
-from augcfg._core.geometry import TakeFrames
-from augcfg._core.instructions import Linear
-from augcfg._core.numbers import Array, Nums
-from augcfg._core.primitives import Lowered, Pointwise
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.geometry import TakeFrames
+from augcfg._ir.instructions import Linear
+from augcfg._ir.numbers import Array, Nums
+from augcfg._ir.primitives import Lowered, Pointwise
 
 Window = tuple[float, float]
 """The fractions of full scale that are shown as black and as white."""

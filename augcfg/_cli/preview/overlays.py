@@ -7,7 +7,7 @@ from unicodedata import combining, normalize
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from augcfg._core.numbers import Array
+from augcfg._ir.numbers import Array
 
 _COLORS = "#ff3d71", "#00e5ff", "#b26bff", "#ffe600", "#00e676", "#ff9100", "#448aff", "#ff6ec7", "#c6ff00", "#1de9b6"
 _RGB = np.array([ImageColor.getrgb(color) for color in _COLORS])

@@ -14,8 +14,8 @@ from augcfg._cli.preview.layout import CELL, Tile, lay_out
 from augcfg._cli.results import Result, apply, main_job
 from augcfg._config import Config, load
 from augcfg._config.model import OutputOptions
-from augcfg._core.canvas import Canvas
-from augcfg._core.numbers import Array
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.numbers import Array
 from augcfg._runtime.plan import compile
 
 _ORIGINAL = "original"

@@ -8,9 +8,9 @@ import numpy as np
 from augcfg._cli.preview.chart import make_chart
 from augcfg._compiler.steps import build_nodes, walk
 from augcfg._config import Config
-from augcfg._core.draws import StepNode
-from augcfg._core.numbers import Array
-from augcfg._core.values import Frames, Ramp, parts, stated_numbers
+from augcfg._ir.numbers import Array
+from augcfg._random.draws import StepNode
+from augcfg._random.values import Frames, Ramp, parts, stated_numbers
 
 _CROPS = "crop", "random_crop", "mask_aware_crop"
 _RESIZES = "resize", "random_resized_crop", "box_safe_crop"

@@ -7,8 +7,8 @@ import click
 from augcfg._cli import options
 from augcfg._cli.annotations import AnnotationOptions, annotation_options
 from augcfg._config import load
-from augcfg._core.threads import available_cores
 from augcfg._sources import Kind
+from augcfg._threads import available_cores
 
 
 @click.command()

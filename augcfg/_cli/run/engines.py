@@ -14,7 +14,7 @@ from augcfg._cli.annotations.base import reading_options
 from augcfg._cli.inputs import Input
 from augcfg._cli.run.stopping import starting_processes
 from augcfg._cli.run.work import Outcome, Recipe, Task, augment, augment_remotely
-from augcfg._core.errors import Error
+from augcfg._errors import Error
 from augcfg._sources import SourceOptions, open_source
 
 Engine: TypeAlias = Callable[[Recipe, Sequence[Task], int], Generator[Outcome, None, None]]

@@ -22,7 +22,7 @@ from augcfg._cli.run.pixel_aspect import with_arrow
 from augcfg._cli.run.preparation import Work
 from augcfg._cli.run.stopping import stopping_once
 from augcfg._cli.run.work import Outcome, Recipe
-from augcfg._core.errors import Error
+from augcfg._errors import Error
 from augcfg._runtime.plan import compile
 
 _RESUME = "The files written so far are whole, and the same command resumes the run."

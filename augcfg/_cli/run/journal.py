@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from augcfg._cli.atomic import remove_partials, write_files
 from augcfg._cli.run.work import Receipt
-from augcfg._core.errors import Error
+from augcfg._errors import Error
 
 JOURNAL = ".augcfg-journal"
 

@@ -10,7 +10,7 @@ from augcfg._cli.results import Result
 from augcfg._config import Config
 from augcfg._sources import SourceOptions, open_source
 from augcfg._sources.encoded import Encoded
-from augcfg._sources.exif import TURNS
+from augcfg._sources.images.exif import TURNS
 from augcfg._targets.keypoints import KeypointsOptions
 
 _ARROW = "pixel_aspect_arrow"
@@ -26,7 +26,7 @@ def input_aspect(item: Input, reading: SourceOptions) -> tuple[Fraction, dict[st
     if item.kind != "video" or item.path.suffix.lower() == ".npy":
         return Fraction(1), {}
     source = open_source(item.path, "video", reading, "video")
-    from augcfg._sources.video_index import open_video  # Only now, as opening the source names a missing PyAV.
+    from augcfg._sources.video.index import open_video  # Only now, as opening the source names a missing PyAV.
 
     with open_video(Encoded(item.path, "video")) as (_, stream):
         aspect = Fraction(stream.sample_aspect_ratio or 1)

@@ -13,7 +13,7 @@ from augcfg._cli.paths import identity
 from augcfg._cli.run import guards
 from augcfg._cli.run.work import Task
 from augcfg._config import Config
-from augcfg._core.errors import InputError
+from augcfg._errors import InputError
 from augcfg._sources import Kind
 
 

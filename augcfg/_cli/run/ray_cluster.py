@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 from unittest.mock import patch
 
-from augcfg._core.errors import Error
+from augcfg._errors import Error
 
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 _PRIVATE = {

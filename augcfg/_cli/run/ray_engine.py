@@ -8,7 +8,7 @@ from typing import Any
 
 from augcfg._cli.run.journal import JOURNAL
 from augcfg._cli.run.work import Outcome, Recipe, Task, augment_remotely
-from augcfg._core.errors import Error
+from augcfg._errors import Error
 
 _MOST_TASKS_A_CALL = 16
 _RETRIES = 3

@@ -20,7 +20,7 @@ from augcfg._cli.run.fingerprints import fingerprint
 from augcfg._cli.run.old_outputs import is_still_right
 from augcfg._cli.run.pixel_aspect import input_aspect, output_aspect
 from augcfg._config import Config
-from augcfg._core.errors import BackendError
+from augcfg._errors import BackendError
 from augcfg._runtime.plan import Plan
 
 _ENDS_THE_RUN = errno.ENOSPC, errno.EDQUOT, errno.EROFS

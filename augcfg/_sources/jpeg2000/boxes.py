@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from augcfg._core.numbers import Array
+from augcfg._ir.numbers import Array
 from augcfg._sources.encoded import Encoded
-from augcfg._sources.stills import Alpha
+from augcfg._sources.images.stills import Alpha
 
 CMYK, SYCC = 12, 18
 _CONVERTIBLE = (0, CMYK, 15, 16, 17, SYCC, 20, 21)

@@ -8,7 +8,7 @@ import struct
 from dataclasses import dataclass, field
 from typing import BinaryIO, NamedTuple
 
-from augcfg._core.geometry import Box
+from augcfg._ir.geometry import Box
 from augcfg._sources.encoded import Encoded
 from augcfg._sources.jpeg2000.boxes import Container, read_container
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._core.geometry import Box
-from augcfg._core.numbers import Array
+from augcfg._ir.geometry import Box
+from augcfg._ir.numbers import Array
 from augcfg._sources.base import Kind, SourceOptions
 from augcfg._sources.encoded import Encoded
 from augcfg._sources.jpeg2000.bindings import load_bindings

@@ -4,14 +4,15 @@ from abc import abstractmethod
 
 import numpy as np
 
-from augcfg._core.geometry import Box
-from augcfg._core.numbers import Array
-from augcfg._sources import colors, yuv
+from augcfg._ir.geometry import Box
+from augcfg._ir.numbers import Array
 from augcfg._sources.base import Kind, Read, SourceOptions
 from augcfg._sources.encoded import Encoded
+from augcfg._sources.images import colors
+from augcfg._sources.images.stills import INT16, UINT8, UINT16, Declined, Still
 from augcfg._sources.jpeg2000.boxes import CMYK, SYCC
 from augcfg._sources.jpeg2000.codestream import Component, Piece, assemble, read_codestream, total_length
-from augcfg._sources.stills import INT16, UINT8, UINT16, Declined, Still
+from augcfg._sources.video import yuv
 
 # A decoder's record of one code block takes about as much memory as this many decoded pixels.
 _PIXELS_A_BLOCK = 1024

@@ -1,4 +1,4 @@
-// What every kernel starts with. The text before this is generated: the constants, `real`, `MANY` and `Job`.
+// What every kernel starts with. The text before this is generated: the constants, `real`, `MANY` and `Stage`.
 // Multiplications and additions are fused only where `fma` says so, so a build for the host rounds the same way.
 
 typedef long long i64;
@@ -25,7 +25,7 @@ INLINE real add_tap(real value, real weight, real total) {
     return fma(value, weight > 0 || is_finite(value) ? weight : 1, total);
 }
 
-INLINE const double* parameters(const Job& job) { return (const double*)(&job + 1); }
+INLINE const double* parameters(const Stage& stage) { return (const double*)(&stage + 1); }
 
 APART int fold_outside(i64 index, i64 extent, int policy) {
     if (policy <= EDGE || extent == 1) return index < 0 ? 0 : extent - 1;

@@ -2,24 +2,24 @@
 
 constexpr int SHARED_BINS = 1024;
 
-INLINE void add_to_sums(const Job& job, const Tile& tile, Values& v) {
-    ROLLED for (int c = 0; c < job.target_channels; c++) {
+INLINE void add_to_sums(const Stage& stage, const Tile& tile, Values& v) {
+    ROLLED for (int c = 0; c < stage.dest_channels; c++) {
         double share = 0;
         EACH_PIXEL(p) if (tile.writes(p)) share += v[p].any(c);
         share = block_sum(share);
-        if (threadIdx.x == 0) add_exactly(limbs_of(job, c), share);
+        if (threadIdx.x == 0) add_exactly(limbs_of(stage, c), share);
     }
 }
 
 // A small histogram is counted in the block first, so that a flat picture does not queue on one word of memory.
-INLINE void add_to_counts(const Job& job, const Tile& tile, Values& v) {
+INLINE void add_to_counts(const Stage& stage, const Tile& tile, Values& v) {
     __shared__ u32 nearby[SHARED_BINS];
-    const double* histogram = parameters(job) + job.program_end;
+    const double* histogram = parameters(stage) + stage.program_end;
     const Bins bins(histogram);
     const int channels = histogram[CHANNELS], across = histogram[TILES_X], tiles = across * (int)histogram[TILES_Y];
     const u32 height = histogram[TILE_HEIGHT], width = histogram[TILE_WIDTH];
     const i64 entries = (i64)channels * tiles * bins.count, kept = entries <= SHARED_BINS ? entries : 0;
-    u32* counts = (u32*)job.target;
+    u32* counts = (u32*)stage.dest;
     for (int i = threadIdx.x; i < kept; i += THREADS) nearby[i] = 0;
     __syncthreads();
     EACH_PIXEL(p) if (tile.writes(p)) {
@@ -34,15 +34,15 @@ INLINE void add_to_counts(const Job& job, const Tile& tile, Values& v) {
     for (int i = threadIdx.x; i < kept; i += THREADS) if (nearby[i]) atomicAdd(counts + i, nearby[i]);
 }
 
-INLINE void work(const Job& job, u32 piece, real* scratch) {
-    const Tile& tile = tile_of(job, piece);
-    const int policy = parameters(job)[0];
+INLINE void work(const Stage& stage, u32 piece, real* scratch) {
+    const Tile& tile = tile_of(stage, piece);
+    const int policy = parameters(stage)[0];
     Values v;
-    make_values(job, tile, scratch, v, [&](const auto& read, Quad(&out)[OWNED]) {
-        EACH_PIXEL(p) out[p] = read(source_of(job, tile.z, tile.made_y(p), tile.made_x(p), policy));
+    make_values(stage, tile, scratch, v, [&](const auto& read, Quad(&out)[OWNED]) {
+        EACH_PIXEL(p) out[p] = read(source_of(stage, tile.z, tile.made_y(p), tile.made_x(p), policy));
     });
-    run_program(job, tile, v);
-    if (job.measures == SUMS) add_to_sums(job, tile, v);
-    else if (job.measures == COUNTS) add_to_counts(job, tile, v);
-    else store_values(job, tile, v);
+    run_program(stage, tile, v);
+    if (stage.measures == SUMS) add_to_sums(stage, tile, v);
+    else if (stage.measures == COUNTS) add_to_counts(stage, tile, v);
+    else store_values(stage, tile, v);
 }

@@ -12,7 +12,7 @@ KERNEL(const i64* __restrict__ words, i64 directory, i64 rows, i64 each, i64 pie
             if (firsts[middle] <= piece) row = middle;
             else end = middle;
         }
-        work(*(const Job*)(words + starts[row]), (u32)(piece - firsts[row]), scratch);
+        work(*(const Stage*)(words + starts[row]), (u32)(piece - firsts[row]), scratch);
         __syncthreads();
     }
 }

@@ -53,6 +53,6 @@ template <class Use> INLINE void with_type(int code, Use use) {
 }
 
 // Where a channel lies from its pixel. Channels that are not evenly spaced are listed.
-INLINE i64 channel_offset(const Job& job, int channel) {
-    return job.listed_at ? (i64)parameters(job)[job.listed_at + channel] : channel * job.source_c;
+INLINE i64 channel_offset(const Stage& stage, int channel) {
+    return stage.listed_at ? (i64)parameters(stage)[stage.listed_at + channel] : channel * stage.source_c;
 }

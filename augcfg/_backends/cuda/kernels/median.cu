@@ -19,11 +19,11 @@ INLINE real value_of(Key key) { return from_bits(key & SIGN ? key ^ SIGN : ~key)
 INLINE Key middle(Key a, Key b, Key c) { return most(least(a, b), least(most(a, b), c)); }
 
 // The middle of: the greatest of the rows' least, the middle of their middles, and the least of their greatest.
-template <class Reader> INLINE Quad median_of_nine(const Job& job, const Reader& read, i64 z, i64 y, i64 x) {
+template <class Reader> INLINE Quad median_of_nine(const Stage& stage, const Reader& read, i64 z, i64 y, i64 x) {
     Key lows[QUAD] = {}, middles[QUAD][3], highs[QUAD] = {LAST, LAST, LAST, LAST};
     UNROLL for (int j = 0; j < 3; j++) {
         Quad row[3];
-        UNROLL for (int i = 0; i < 3; i++) row[i] = read(source_of(job, z, y + j - 1, x + i - 1, EDGE));
+        UNROLL for (int i = 0; i < 3; i++) row[i] = read(source_of(stage, z, y + j - 1, x + i - 1, EDGE));
         EACH_OF_QUAD(c) {
             const Key a = key_of(row[0].c[c]), b = key_of(row[1].c[c]), d = key_of(row[2].c[c]);
             lows[c] = most(lows[c], least(least(a, b), d)), highs[c] = least(highs[c], most(most(a, b), d));
@@ -39,17 +39,17 @@ template <class Reader> INLINE Quad median_of_nine(const Job& job, const Reader&
 
 // Halves the range that the median lies in, and moves its new end to a value in the window, until one value is left.
 // That takes about as many passes as the window's size has bits, and no memory.
-template <class Reader> APART Quad median_at(const Job& job, int first_channel, i64 z, i64 y, i64 x) {
-    const Reader read(job, first_channel);
-    const int deep = parameters(job)[1], down = parameters(job)[2], along = parameters(job)[3];
-    if (deep == 0 && down == 1 && along == 1) return median_of_nine(job, read, z, y, x);
+template <class Reader> APART Quad median_at(const Stage& stage, int first_channel, i64 z, i64 y, i64 x) {
+    const Reader read(stage, first_channel);
+    const int deep = parameters(stage)[1], down = parameters(stage)[2], along = parameters(stage)[3];
+    if (deep == 0 && down == 1 && along == 1) return median_of_nine(stage, read, z, y, x);
     const int half = (2 * deep + 1) * (2 * down + 1) * (2 * along + 1) / 2;
     Key lows[QUAD] = {LAST, LAST, LAST, LAST}, highs[QUAD] = {};
     auto each_key = [&](auto use) {
         ROLLED for (int k = -deep; k <= deep; k++) ROLLED for (int j = -down; j <= down; j++) {
-            const i64 row = source_of(job, z + k, y + j, job.skipped_x, EDGE);
+            const i64 row = source_of(stage, z + k, y + j, stage.skipped_x, EDGE);
             ROLLED for (int i = -along; i <= along; i++) {
-                const Quad quad = read(row + clamped<i64>(x + i - job.skipped_x, 0, job.width - 1) * job.source_x);
+                const Quad quad = read(row + clamped<i64>(x + i - stage.skipped_x, 0, stage.width - 1) * stage.source_x);
                 EACH_OF_QUAD(c) use(c, key_of(quad.c[c]));
             }
         }
@@ -73,13 +73,13 @@ template <class Reader> APART Quad median_at(const Job& job, int first_channel, 
 }
 
 template <class Reader>
-INLINE void take_medians(const Job& job, const Tile& tile, const Reader& read, Quad (&out)[OWNED]) {
+INLINE void take_medians(const Stage& stage, const Tile& tile, const Reader& read, Quad (&out)[OWNED]) {
     one_by_one(tile, out, [&](int p) {
-        return median_at<Reader>(job, read.first, tile.z, tile.made_y(p), tile.made_x(p));
+        return median_at<Reader>(stage, read.first, tile.z, tile.made_y(p), tile.made_x(p));
     });
 }
 
-INLINE void work(const Job& job, u32 piece, real* scratch) {
-    const Tile& tile = tile_of(job, piece);
-    run_stage(job, tile, scratch, [&](const auto& read, Quad(&out)[OWNED]) { take_medians(job, tile, read, out); });
+INLINE void work(const Stage& stage, u32 piece, real* scratch) {
+    const Tile& tile = tile_of(stage, piece);
+    run_stage(stage, tile, scratch, [&](const auto& read, Quad(&out)[OWNED]) { take_medians(stage, tile, read, out); });
 }

@@ -74,9 +74,9 @@ APART Pixel run_on_pixel(int opcode, const double* q, Position at, Pixel v, int 
     return v;
 }
 
-INLINE void run_program(const Job& job, const Tile& tile, Values& v) {
-    int channels = job.source_channels;
-    const double *next = parameters(job) + job.program_at, *end = parameters(job) + job.program_end;
+INLINE void run_program(const Stage& stage, const Tile& tile, Values& v) {
+    int channels = stage.source_channels;
+    const double *next = parameters(stage) + stage.program_at, *end = parameters(stage) + stage.program_end;
     ROLLED while (next < end) {
         const int opcode = next[0];
         const double* q = next + 2;
@@ -101,9 +101,9 @@ INLINE void run_program(const Job& job, const Tile& tile, Values& v) {
 }
 
 // A whole stage, around its core.
-template <class Core> INLINE void run_stage(const Job& job, const Tile& tile, real* scratch, Core core) {
+template <class Core> INLINE void run_stage(const Stage& stage, const Tile& tile, real* scratch, Core core) {
     Values v;
-    make_values(job, tile, scratch, v, core);
-    run_program(job, tile, v);
-    store_values(job, tile, v);
+    make_values(stage, tile, scratch, v, core);
+    run_program(stage, tile, v);
+    store_values(stage, tile, v);
 }

@@ -7,20 +7,20 @@ struct Origin {
 };
 
 // `find(origins)` is called only if the tile is not all margin.
-template <class Find> INLINE void move_pixels(const Job& job, const Tile& tile, Find find) {
+template <class Find> INLINE void move_pixels(const Stage& stage, const Tile& tile, Find find) {
     Origin origins[OWNED] = {};
     i64 at[OWNED];
     if (tile.makes_any()) find(origins);
     EACH_PIXEL(p) {
-        at[p] = tile.target(job, p);
-        if (!tile.makes(p)) origins[p].fill = parameters(job) + job.margin_at;
+        at[p] = tile.dest(stage, p);
+        if (!tile.makes(p)) origins[p].fill = parameters(stage) + stage.margin_at;
     }
-    const int channels = job.source_channels;
-    const i64 gap = job.target_c;
-    with_type(job.target_type, [&](auto stored) {
+    const int channels = stage.source_channels;
+    const i64 gap = stage.dest_c;
+    with_type(stage.dest_type, [&](auto stored) {
         typedef decltype(stored) T;
         ROLLED for (int c = 0; c < channels; c++) {
-            const i64 offset = channel_offset(job, c);
+            const i64 offset = channel_offset(stage, c);
             T values[OWNED] = {};  // All the loads are under way before the first store.
             EACH_PIXEL(p) if (tile.writes(p)) {
                 values[p] = origins[p].fill ? encode<T>(origins[p].fill[c]) : load<T>(origins[p].address + offset);

@@ -11,7 +11,7 @@ INLINE void add_scaled(Quad& total, const Quad& value, real weight) {
 // The channels from `first` on, and how many of them the source has.
 struct Channels {
     int first, count;
-    INLINE Channels(const Job& job, int from) : first(from), count(least<i64>(job.source_channels - from, QUAD)) {}
+    INLINE Channels(const Stage& stage, int from) : first(from), count(least<i64>(stage.source_channels - from, QUAD)) {}
 
     INLINE Quad of(const double* values) const {
         Quad quad = {};
@@ -23,7 +23,7 @@ struct Channels {
 // Bytes, as most pictures are.
 struct Bytes : Channels {
     i64 gap;
-    INLINE Bytes(const Job& job, int from) : Channels(job, from), gap(job.source_c) {}
+    INLINE Bytes(const Stage& stage, int from) : Channels(stage, from), gap(stage.source_c) {}
 
     INLINE Quad operator()(i64 at) const {
         Quad quad = {};
@@ -32,22 +32,22 @@ struct Bytes : Channels {
     }
 };
 
-APART Quad read_any(const Job& job, i64 at, int first, int count) {
+APART Quad read_any(const Stage& stage, i64 at, int first, int count) {
     Quad quad = {};
-    with_type(job.source_type, [&](auto stored) {
-        EACH_OF_QUAD(c) if (c < count) quad.c[c] = decode(load<decltype(stored)>(at + channel_offset(job, first + c)));
+    with_type(stage.source_type, [&](auto stored) {
+        EACH_OF_QUAD(c) if (c < count) quad.c[c] = decode(load<decltype(stored)>(at + channel_offset(stage, first + c)));
     });
     return quad;
 }
 
 struct AnyType : Channels {
-    const Job& job;
-    INLINE AnyType(const Job& job, int from) : Channels(job, from), job(job) {}
+    const Stage& stage;
+    INLINE AnyType(const Stage& stage, int from) : Channels(stage, from), stage(stage) {}
 
     INLINE Quad operator()(i64 at) const {
-        if (job.source_type != F32 || job.listed_at) return read_any(job, at, first, count);
+        if (stage.source_type != F32 || stage.listed_at) return read_any(stage, at, first, count);
         Quad quad = {};
-        EACH_OF_QUAD(c) if (c < count) quad.c[c] = load<float>(at + (first + c) * job.source_c);
+        EACH_OF_QUAD(c) if (c < count) quad.c[c] = load<float>(at + (first + c) * stage.source_c);
         return quad;
     }
 };
@@ -56,22 +56,22 @@ alignas(16) __shared__ float colour_matrix[3][4];
 
 // Luma and chroma planes. An address is a row and a column; each pixel is converted, clamped and rounded on its own.
 struct Surface : Channels {
-    const Job& job;
-    INLINE Surface(const Job& job, int from) : Channels(job, from), job(job) {}
+    const Stage& stage;
+    INLINE Surface(const Stage& stage, int from) : Channels(stage, from), stage(stage) {}
 
     // All of a block's threads must call it before any of them reads.
     INLINE const Surface& prepared() const {
         const int i = threadIdx.x;
-        if (i < 12) colour_matrix[i / 4][i % 4] = i < 4 * count ? parameters(job)[job.colour_at + i] : 0;
+        if (i < 12) colour_matrix[i / 4][i % 4] = i < 4 * count ? parameters(stage)[stage.colour_at + i] : 0;
         __syncthreads();
         return *this;
     }
 
     INLINE Quad operator()(i64 at) const {
         i64 row = at >> ROW_SHIFT, column = at & ((1ll << ROW_SHIFT) - 1);
-        i64 chroma = job.chroma + (row >> 1) * job.chroma_y + (column >> 1) * job.chroma_x;
-        float y = load<unsigned char>(job.luma + row * job.luma_y + column * job.luma_x);
-        float u = load<unsigned char>(chroma), v = load<unsigned char>(chroma + job.chroma_c);
+        i64 chroma = stage.chroma + (row >> 1) * stage.chroma_y + (column >> 1) * stage.chroma_x;
+        float y = load<unsigned char>(stage.luma + row * stage.luma_y + column * stage.luma_x);
+        float u = load<unsigned char>(chroma), v = load<unsigned char>(chroma + stage.chroma_c);
         Quad quad = {};
         UNROLL for (int c = 0; c < 3; c++) {
             const float* m = colour_matrix[c];
@@ -81,8 +81,8 @@ struct Surface : Channels {
     }
 };
 
-template <class Use> INLINE void with_reader(const Job& job, int first, Use use) {
-    if (job.colour_at) use(Surface(job, first).prepared());
-    else if (!MANY && job.source_type == U8 && !job.listed_at) use(Bytes(job, first));
-    else use(AnyType(job, first));
+template <class Use> INLINE void with_reader(const Stage& stage, int first, Use use) {
+    if (stage.colour_at) use(Surface(stage, first).prepared());
+    else if (!MANY && stage.source_type == U8 && !stage.listed_at) use(Bytes(stage, first));
+    else use(AnyType(stage, first));
 }

@@ -1,12 +1,12 @@
 // Sums that come out the same in whatever order blocks run: each block's share is added exactly, by integer atomics.
 //
-// A frame's target holds a `double` for each channel, and then each channel's `LIMBS` integers. Limb `i` counts units
+// A frame's destination holds a `double` for each channel, and then each channel's `LIMBS` integers. Limb `i` counts units
 // of 2^(32 i - 1074); the last two count the infinities of each sign, and a NaN is one of both.
 
 constexpr int LEAST_EXPONENT = -1074, ABOVE_ALL = LIMBS - 2, BELOW_ALL = LIMBS - 1;
 
-INLINE u64* limbs_of(const Job& job, int channel) {
-    return (u64*)job.target + job.target_channels + (i64)channel * LIMBS;
+INLINE u64* limbs_of(const Stage& stage, int channel) {
+    return (u64*)stage.dest + stage.dest_channels + (i64)channel * LIMBS;
 }
 
 APART void add_exactly(u64* limbs, double value) {

@@ -25,14 +25,14 @@ INLINE void limit_counts(u32* counts, int from, int to, int bins, i64 limit) {
     }
 }
 
-INLINE void work(const Job& job, u32 piece, real*) {
+INLINE void work(const Stage& stage, u32 piece, real*) {
     __shared__ i64 ends[2];  // Every rule is a straight line, in the bin or in the running count, between these.
-    const double* histogram = parameters(job) + job.program_end;
+    const double* histogram = parameters(stage) + stage.program_end;
     const int bins = histogram[BINS], ignored = histogram[IGNORED], top = bins - 1, rule = histogram[RULE];
     const int run = (bins + THREADS - 1) / THREADS;
     const int from = least<int>(threadIdx.x * run, bins), to = least(from + run, bins);
     const i64 limit = histogram[LIMIT];
-    u32* counts = (u32*)job.target + (i64)piece * bins;
+    u32* counts = (u32*)stage.dest + (i64)piece * bins;
 
     if (from <= ignored && ignored < to) counts[ignored] = 0;
     if (rule == RULE_CLAHE) limit_counts(counts, from, to, bins, limit);

@@ -20,18 +20,18 @@ struct Range {
 struct Tile {
     i64 z, top, left;
     Range rows, columns, made_rows, made_columns;  // What is written, and the part of that which is not margin.
-    bool turned;  // Neighbouring threads go along whichever axis is contiguous in the target.
+    bool turned;  // Neighbouring threads go along whichever axis is contiguous in the destination.
 
-    INLINE void place(const Job& job, u32 piece) {
-        const u32 across = (job.high_x - job.low_x + SIDE - 1) / SIDE;
-        const u32 down = (job.high_y - job.low_y + SIDE - 1) / SIDE;
-        z = job.low_z + piece / across / down;
-        top = job.low_y + (i64)(piece / across % down) * SIDE, left = job.low_x + (i64)(piece % across) * SIDE;
-        rows = Range::of(job.low_y, job.high_y, top), columns = Range::of(job.low_x, job.high_x, left);
-        const bool valid = job.valid_low_z <= z && z < job.valid_high_z;
-        made_rows = Range::of(job.valid_low_y, valid ? job.valid_high_y : top, top);
-        made_columns = Range::of(job.valid_low_x, job.valid_high_x, left);
-        turned = most(job.target_y, -job.target_y) < most(job.target_x, -job.target_x);
+    INLINE void place(const Stage& stage, u32 piece) {
+        const u32 across = (stage.high_x - stage.low_x + SIDE - 1) / SIDE;
+        const u32 down = (stage.high_y - stage.low_y + SIDE - 1) / SIDE;
+        z = stage.low_z + piece / across / down;
+        top = stage.low_y + (i64)(piece / across % down) * SIDE, left = stage.low_x + (i64)(piece % across) * SIDE;
+        rows = Range::of(stage.low_y, stage.high_y, top), columns = Range::of(stage.low_x, stage.high_x, left);
+        const bool valid = stage.valid_low_z <= z && z < stage.valid_high_z;
+        made_rows = Range::of(stage.valid_low_y, valid ? stage.valid_high_y : top, top);
+        made_columns = Range::of(stage.valid_low_x, stage.valid_high_x, left);
+        turned = most(stage.dest_y, -stage.dest_y) < most(stage.dest_x, -stage.dest_x);
     }
 
     INLINE int row(int p) const { return turned ? threadIdx.x % SIDE : threadIdx.x / SIDE + p * BANDS; }
@@ -46,15 +46,15 @@ struct Tile {
     INLINE i64 made_y(int p) const { return top + made_rows.nearest(row(p)); }
     INLINE i64 made_x(int p) const { return left + made_columns.nearest(column(p)); }
 
-    INLINE i64 target(const Job& job, int p) const {
-        return job.target + z * job.target_z + y(p) * job.target_y + x(p) * job.target_x;
+    INLINE i64 dest(const Stage& stage, int p) const {
+        return stage.dest + z * stage.dest_z + y(p) * stage.dest_y + x(p) * stage.dest_x;
     }
 };
 
 // All of a block's threads must call it.
-INLINE const Tile& tile_of(const Job& job, u32 piece) {
+INLINE const Tile& tile_of(const Stage& stage, u32 piece) {
     __shared__ Tile tile;
-    if (threadIdx.x == 0) tile.place(job, piece);
+    if (threadIdx.x == 0) tile.place(stage, piece);
     __syncthreads();
     return tile;
 }
@@ -69,8 +69,8 @@ template <class T, class Make> INLINE void one_by_one(const Tile& tile, T (&out)
 }
 
 // The address that a pixel of the core's input has, wherever it lies.
-INLINE i64 source_of(const Job& job, i64 z, i64 y, i64 x, int policy) {
-    return job.source + fold(z - job.skipped_z, job.depth, policy) * job.source_z +
-           fold(y - job.skipped_y, job.height, policy) * job.source_y +
-           fold(x - job.skipped_x, job.width, policy) * job.source_x;
+INLINE i64 source_of(const Stage& stage, i64 z, i64 y, i64 x, int policy) {
+    return stage.source + fold(z - stage.skipped_z, stage.depth, policy) * stage.source_z +
+           fold(y - stage.skipped_y, stage.height, policy) * stage.source_y +
+           fold(x - stage.skipped_x, stage.width, policy) * stage.source_x;
 }

@@ -17,23 +17,23 @@ struct Strong {
     }
 };
 
-INLINE void work(const Job& job, u32 piece, real* scratch) {
-    const Tile& tile = tile_of(job, piece);
-    const double *q = parameters(job), *window = q + UNSHARP_WINDOW;
+INLINE void work(const Stage& stage, u32 piece, real* scratch) {
+    const Tile& tile = tile_of(stage, piece);
+    const double *q = parameters(stage), *window = q + UNSHARP_WINDOW;
     const int radius = window[0];
     const real amount = q[0], threshold = q[1], low = q[2], high = q[3];
-    run_stage(job, tile, scratch, [&](const auto& read, Quad(&out)[OWNED]) {
+    run_stage(stage, tile, scratch, [&](const auto& read, Quad(&out)[OWNED]) {
         Quad gains[OWNED];
         // The four quarters of the mask, and last the tile itself.
         ROLLED for (int part = 0; part < 5; part++) {
             const int down = part < 4 ? part / 2 * SIDE - radius : 0, along = part < 4 ? part % 2 * SIDE - radius : 0;
-            Windows blur = Windows::of(job, tile, ONE_TAP, window, window);
+            Windows blur = Windows::of(stage, tile, ONE_TAP, window, window);
             blur.y.origin += down, blur.x.origin += along;
             Quad blurred[OWNED] = {};
             add_filtered(blur, read, tile, blurred);
             EACH_PIXEL(p) {
                 const int row = tile.row(p) + down, column = tile.column(p) + along;
-                out[p] = read(source_of(job, tile.z, tile.top + row, tile.left + column, REFLECT_101));
+                out[p] = read(source_of(stage, tile.z, tile.top + row, tile.left + column, REFLECT_101));
                 int bits = 0;
                 EACH_OF_QUAD(c) {
                     const real value = out[p].c[c], lead = value - blurred[p].c[c], detail = is_finite(lead) ? lead : 0;

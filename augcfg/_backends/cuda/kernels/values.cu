@@ -35,41 +35,41 @@ struct Pixel {
 typedef Pixel Values[OWNED];
 
 // Fills in the margin, and has `core(reader, quads)` make the rest. All of a block's threads call it, or none.
-template <class Core> INLINE void make_values(const Job& job, const Tile& tile, real* scratch, Values& v, Core core) {
+template <class Core> INLINE void make_values(const Stage& stage, const Tile& tile, real* scratch, Values& v, Core core) {
     EACH_PIXEL(p) v[p] = Pixel::place(scratch, p);
-    ROLLED for (int first = 0; first < (MANY ? job.source_channels : 1); first += QUAD) {
-        Channels channels(job, first);
+    ROLLED for (int first = 0; first < (MANY ? stage.source_channels : 1); first += QUAD) {
+        Channels channels(stage, first);
         Quad quads[OWNED] = {};
-        if (tile.makes_any()) with_reader(job, first, [&](const auto& read) { core(read, quads); });
-        if (job.margin_at < job.program_at) {
-            Quad margin = channels.of(parameters(job) + job.margin_at);
+        if (tile.makes_any()) with_reader(stage, first, [&](const auto& read) { core(read, quads); });
+        if (stage.margin_at < stage.program_at) {
+            Quad margin = channels.of(parameters(stage) + stage.margin_at);
             EACH_PIXEL(p) if (!tile.makes(p)) quads[p] = margin;
         }
         EACH_OF_QUAD(c) if (!MANY || c < channels.count) EACH_PIXEL(p) v[p][MANY ? first + c : c] = quads[p].c[c];
     }
 }
 
-// With `only_numbers`, a NaN leaves the target as it is.
-APART void store_any(const Job& job, i64 at, Pixel pixel, bool only_numbers) {
-    with_type(job.target_type, [&](auto stored) {
+// With `only_numbers`, a NaN leaves the destination as it is.
+APART void store_any(const Stage& stage, i64 at, Pixel pixel, bool only_numbers) {
+    with_type(stage.dest_type, [&](auto stored) {
         typedef decltype(stored) T;
-        EACH_CHANNEL(c, job.target_channels) {
-            if (!only_numbers || pixel[c] == pixel[c]) *(T*)(at + c * job.target_c) = encode<T>(pixel[c]);
+        EACH_CHANNEL(c, stage.dest_channels) {
+            if (!only_numbers || pixel[c] == pixel[c]) *(T*)(at + c * stage.dest_c) = encode<T>(pixel[c]);
         }
     });
 }
 
-INLINE void store_values(const Job& job, const Tile& tile, Values& v) {
-    const int channels = job.target_channels, type = job.target_type;
-    const i64 gap = job.target_c;
+INLINE void store_values(const Stage& stage, const Tile& tile, Values& v) {
+    const int channels = stage.dest_channels, type = stage.dest_type;
+    const i64 gap = stage.dest_c;
     EACH_PIXEL(p) if (tile.writes(p)) {
-        const i64 at = tile.target(job, p);
+        const i64 at = tile.dest(stage, p);
         if (!MANY && type == F32) {
             EACH_CHANNEL(c, channels) *(float*)(at + c * gap) = v[p][c];
         } else if (!MANY && type == U8) {
             EACH_CHANNEL(c, channels) *(unsigned char*)(at + c * gap) = encode<unsigned char>(v[p][c]);
         } else {
-            store_any(job, at, v[p], false);
+            store_any(stage, at, v[p], false);
         }
     }
 }

@@ -35,13 +35,13 @@ struct Taps {
 };
 
 // One pixel, with any filter and policy, in any number of dimensions.
-template <class Reader> APART Quad sample_any(const Job& job, int first_channel, Point at) {
-    const Reader read(job, first_channel);
-    const double* link = last_link(job);
-    const int kind = parameters(job)[0], policy = link[LINK_POLICY];
-    const Taps along(at.x, job.skipped_x, job.width, job.source_x, kind, policy);
-    const Taps down(at.y, job.skipped_y, job.height, job.source_y, kind, policy);
-    const Taps through(at.z, job.skipped_z, job.depth, job.source_z, job.ndim == 3 ? kind : NEAREST, policy);
+template <class Reader> APART Quad sample_any(const Stage& stage, int first_channel, Point at) {
+    const Reader read(stage, first_channel);
+    const double* link = last_link(stage);
+    const int kind = parameters(stage)[0], policy = link[LINK_POLICY];
+    const Taps along(at.x, stage.skipped_x, stage.width, stage.source_x, kind, policy);
+    const Taps down(at.y, stage.skipped_y, stage.height, stage.source_y, kind, policy);
+    const Taps through(at.z, stage.skipped_z, stage.depth, stage.source_z, stage.ndim == 3 ? kind : NEAREST, policy);
     const Quad fill = read.of(link + LINK_FILL);
     Quad base = {}, total = {}, plain = {};
     ROLLED for (int k = 0; k < through.count; k++) {
@@ -51,7 +51,7 @@ template <class Reader> APART Quad sample_any(const Job& job, int first_channel,
             ROLLED for (int i = 0; i < kind; i++) {
                 const Tap column = along[i];
                 const bool inside = layer.inside && row.inside && column.inside;
-                const Quad value = inside ? read(job.source + layer.offset + row.offset + column.offset) : fill;
+                const Quad value = inside ? read(stage.source + layer.offset + row.offset + column.offset) : fill;
                 const real weight = layer.weight * row.weight * column.weight;
                 if (i + j + k == 0) base = total = value;
                 else add_difference(total, value, base, weight);
@@ -65,14 +65,14 @@ template <class Reader> APART Quad sample_any(const Job& job, int first_channel,
     return total;
 }
 
-template <class Reader> INLINE Quad sample(const Job& job, const Reader& read, Point at) {
-    const bool bilinear = parameters(job)[0] == LINEAR && job.ndim == 2;
-    const Taps along(at.x, job.skipped_x, job.width, job.source_x, LINEAR, PAD);
-    const Taps down(at.y, job.skipped_y, job.height, job.source_y, LINEAR, PAD);
-    if (!bilinear || (u64)along.first >= job.width - 1 || (u64)down.first >= job.height - 1) {
-        return sample_any<Reader>(job, read.first, at);
+template <class Reader> INLINE Quad sample(const Stage& stage, const Reader& read, Point at) {
+    const bool bilinear = parameters(stage)[0] == LINEAR && stage.ndim == 2;
+    const Taps along(at.x, stage.skipped_x, stage.width, stage.source_x, LINEAR, PAD);
+    const Taps down(at.y, stage.skipped_y, stage.height, stage.source_y, LINEAR, PAD);
+    if (!bilinear || (u64)along.first >= stage.width - 1 || (u64)down.first >= stage.height - 1) {
+        return sample_any<Reader>(stage, read.first, at);
     }
-    const i64 upper = job.source + down.first * down.stride + along.first * along.stride, lower = upper + down.stride;
+    const i64 upper = stage.source + down.first * down.stride + along.first * along.stride, lower = upper + down.stride;
     const Quad a = read(upper), b = read(upper + along.stride), c = read(lower), d = read(lower + along.stride);
     const real right = along.fraction, below = down.fraction;
     Quad total = a;
@@ -80,20 +80,20 @@ template <class Reader> INLINE Quad sample(const Job& job, const Reader& read, P
     add_difference(total, c, a, below * (1 - right));
     add_difference(total, d, a, below * right);
     if (is_finite(total.c[0] + total.c[1] + total.c[2] + total.c[3])) return total;
-    return sample_any<Reader>(job, read.first, at);
+    return sample_any<Reader>(stage, read.first, at);
 }
 
-INLINE void work(const Job& job, u32 piece, real* scratch) {
-    const Tile& tile = tile_of(job, piece);
-    run_stage(job, tile, scratch, [&](const auto& read, Quad(&out)[OWNED]) {
+INLINE void work(const Stage& stage, u32 piece, real* scratch) {
+    const Tile& tile = tile_of(stage, piece);
+    run_stage(stage, tile, scratch, [&](const auto& read, Quad(&out)[OWNED]) {
         one_by_one(tile, out, [&](int p) {
             Quad total = {};
             real left = 1;  // The share of the pixel that no fill has taken.
-            const Point at = trace(job, tile, p, [&](real share, const double* fill) {
+            const Point at = trace(stage, tile, p, [&](real share, const double* fill) {
                 add_scaled(total, read.of(fill), left * (1 - share));
                 left *= share;
             });
-            if (left > (real)LEAST_WEIGHT) add_scaled(total, sample(job, read, at), left);
+            if (left > (real)LEAST_WEIGHT) add_scaled(total, sample(stage, read, at), left);
             return total;
         });
     });

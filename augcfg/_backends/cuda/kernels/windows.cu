@@ -13,13 +13,13 @@ struct Windows {
     i64 address;
     Axis z, y, x;
 
-    // Over the job's source.
-    INLINE static Windows of(const Job& job, const Tile& tile, const double* deep, const double* down,
+    // Over the stage's source.
+    INLINE static Windows of(const Stage& stage, const Tile& tile, const double* deep, const double* down,
             const double* along) {
-        return {job.source,
-                {deep, (int)(tile.z - job.skipped_z), (int)job.depth, job.source_z},
-                {down, (int)(tile.top - job.skipped_y), (int)job.height, job.source_y},
-                {along, (int)(tile.left - job.skipped_x), (int)job.width, job.source_x}};
+        return {stage.source,
+                {deep, (int)(tile.z - stage.skipped_z), (int)stage.depth, stage.source_z},
+                {down, (int)(tile.top - stage.skipped_y), (int)stage.height, stage.source_y},
+                {along, (int)(tile.left - stage.skipped_x), (int)stage.width, stage.source_x}};
     }
 
     // Zeros at the ends are left out: a dense kernel is a term for each row, whose vertical window is a single 1.

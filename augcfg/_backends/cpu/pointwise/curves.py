@@ -1,0 +1,69 @@
+"""The instructions that bend each value on its own."""
+
+import math
+
+import numpy as np
+
+from augcfg._backends.cpu.pointwise.math import exp2, exp2_64, log, log_64
+from augcfg._backends.cpu.pointwise.planes import PITCH
+from augcfg._jit.linking import compiled, inlined
+from augcfg._jit.memory import address_of, ahead, item_size, load, pointer, store
+from augcfg._jit.simd import LANES, Pointer, Vector, convert, floor, fma, rint, select, splat
+
+_LOG2_E = 1 / math.log(2)
+
+
+@inlined
+def _narrowed(values: Vector, narrows: bool) -> Vector:
+    return convert(convert(values, np.float32), values) if item_size(values) == 8 and narrows else values
+
+
+@compiled
+def round_all(planes: Pointer, count: int, channels: int, narrows: bool) -> None:
+    for c in range(channels):
+        for i in range(c * PITCH, c * PITCH + count, LANES):
+            store(planes, i, rint(_narrowed(load(planes, i), narrows)))
+
+
+@compiled
+def quantize(planes: Pointer, count: int, channels: int, steps: Pointer) -> None:
+    narrows = steps[channels] != 0
+    for c in range(channels):
+        step = steps[c]
+        for i in range(c * PITCH, c * PITCH + count, LANES):
+            store(planes, i, floor(_narrowed(load(planes, i) / step, narrows)) * step)
+
+
+@compiled
+def linear_above(planes: Pointer, count: int, channels: int, values: Pointer) -> None:
+    narrows = values[3 * channels] != 0
+    for c in range(channels):
+        threshold = _narrowed(splat(values[c], planes), narrows)
+        gain, bias = values[channels + c], values[2 * channels + c]
+        for i in range(c * PITCH, c * PITCH + count, LANES):
+            v = load(planes, i)
+            store(planes, i, select(_narrowed(v, narrows) >= threshold, fma(v, gain, bias), v))
+
+
+@compiled
+def power(planes: Pointer, spare: Pointer, count: int, channels: int, values: Pointer) -> None:
+    """An infinity takes the straight line, and so stays."""
+    knee, slope, intercept, logs = values[0], values[1], values[2], pointer(address_of(spare), np.float32)
+    for c in range(channels):
+        plane, exponent = ahead(planes, c * PITCH), values[3 + c]
+        if exponent == 3:
+            for i in range(0, count, LANES):
+                v = load(plane, i)
+                store(plane, i, select(v > knee, v * v * v, fma(v, slope, intercept)))
+        elif exponent != 1 and item_size(planes) == 8 and not values[3 + channels]:
+            for i in range(0, count, LANES):
+                v = load(plane, i)
+                raised = convert(exp2_64(log_64(convert(v, np.float64)) * (exponent * _LOG2_E)), planes)
+                store(plane, i, select((v > knee) & (v < np.inf), raised, fma(v, slope, intercept)))
+        elif exponent != 1:
+            # As one loop, the chain of dependent operations is too long for the processor to overlap its turns.
+            for i in range(0, count, LANES):
+                store(logs, i, log(convert(load(plane, i), np.float32)))
+            for i in range(0, count, LANES):
+                v, raised = load(plane, i), convert(exp2(load(logs, i) * (exponent * _LOG2_E)), planes)
+                store(plane, i, select((v > knee) & (v < np.inf), raised, fma(v, slope, intercept)))

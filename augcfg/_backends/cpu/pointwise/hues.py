@@ -1,0 +1,91 @@
+"""The instructions that compare a pixel's channels."""
+
+import numpy as np
+
+from augcfg._backends.cpu.pointwise.math import clamp
+from augcfg._backends.cpu.pointwise.nonfinite import all_finite, is_finite
+from augcfg._backends.cpu.pointwise.planes import PITCH
+from augcfg._jit.linking import compiled, inlined
+from augcfg._jit.memory import load, store
+from augcfg._jit.simd import LANES, Pointer, Vector, absolute, floor, fma, maximum, minimum, select
+
+
+@inlined
+def _hue(r: Vector, g: Vector, b: Vector, shift: float) -> tuple[Vector, Vector, Vector]:
+    """The hue, and the least and largest channels. A hue here is in sixths of a turn, times the lead of the largest.
+
+    That needs no division. It lies from -1 to 5, before the shift.
+    """
+    least, top = minimum(r, minimum(g, b)), maximum(r, maximum(g, b))
+    chroma = top - least
+    others = select(g == top, fma(chroma, shift + 2, b - r), fma(chroma, shift + 4, r - g))
+    return select(r == top, fma(chroma, shift, g - b), others), least, top
+
+
+@inlined
+def _store_hue(planes: Pointer, i: int, hue: Vector, least: Vector, top: Vector) -> None:
+    """The hue lies from 0 to 6."""
+    chroma = top - least
+    store(planes, i, clamp(absolute(fma(chroma, -3, hue)) + (least - chroma), least, top))
+    store(planes, PITCH + i, clamp(top + chroma - absolute(fma(chroma, -2, hue)), least, top))
+    store(planes, 2 * PITCH + i, clamp(top + chroma - absolute(fma(chroma, -4, hue)), least, top))
+
+
+@inlined
+def _spoilt(a: Vector, b: Vector, c: Vector) -> Vector:
+    """0, or NaN where any of them is not finite."""
+    return fma(a, 0, fma(b, 0, c * 0))
+
+
+@inlined
+def _or_nan(extreme: Vector, value: Vector) -> Vector:
+    return select(value == value, extreme, value)
+
+
+@compiled
+def shift_hue(planes: Pointer, count: int, turns: float, floats: bool) -> None:
+    """No value leaves the range of its pixel's channels."""
+    shift = 6 * (turns - np.floor(turns - 1 / 6))
+    for i in range(0, count, LANES):
+        r, g, b = load(planes, i), load(planes, PITCH + i), load(planes, 2 * PITCH + i)
+        hue, least, top = _hue(r, g, b, shift)
+        wrapped = fma(top - least, -6, hue)
+        _store_hue(planes, i, select(wrapped < 0, hue, wrapped), least, top)
+        if floats and not all_finite(r + g + b):
+            for c, before in enumerate((r, g, b)):
+                store(planes, c * PITCH + i, select(is_finite(_spoilt(r, g, b)), load(planes, c * PITCH + i), before))
+
+
+@compiled
+def to_hsv(planes: Pointer, count: int, floats: bool) -> None:
+    for i in range(0, count, LANES):
+        r, g, b = load(planes, i), load(planes, PITCH + i), load(planes, 2 * PITCH + i)
+        hue, least, top = _hue(r, g, b, 0.0)
+        sixths, saturation = hue / maximum(top - least, 1e-30), select(top > 0, (top - least) / top, 0)
+        if floats and not all_finite(r + g + b):
+            tinted = is_finite(_spoilt(r, g, b))
+            sixths, saturation = select(tinted, sixths, 0), select(tinted, saturation, 0)
+            top = _or_nan(_or_nan(_or_nan(top, r), g), b)
+        store(planes, i, select(sixths < 0, sixths + 6, sixths) * (1 / 6))
+        store(planes, PITCH + i, saturation)
+        store(planes, 2 * PITCH + i, top)
+
+
+@compiled
+def from_hsv(planes: Pointer, count: int, most: float) -> None:
+    for i in range(0, count, LANES):
+        turns, top = load(planes, i), clamp(load(planes, 2 * PITCH + i), 0, most)
+        chroma = clamp(load(planes, PITCH + i), 0, 1) * top
+        _store_hue(planes, i, (turns - floor(turns)) * 6 * chroma, top - chroma, top)
+
+
+@compiled
+def extremes(planes: Pointer, count: int, channels: int, among: int, floats: bool) -> None:
+    for i in range(0, count, LANES):
+        most = least = load(planes, i)
+        for c in range(1, among):
+            most, least = maximum(most, load(planes, c * PITCH + i)), minimum(least, load(planes, c * PITCH + i))
+        for c in range(among if floats else 0):
+            most, least = _or_nan(most, load(planes, c * PITCH + i)), _or_nan(least, load(planes, c * PITCH + i))
+        store(planes, channels * PITCH + i, most)
+        store(planes, (channels + 1) * PITCH + i, least)

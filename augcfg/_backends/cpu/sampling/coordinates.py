@@ -1,0 +1,125 @@
+"""Takes a run of output pixels through a warp's links, to points in its input. All in `float64`."""
+
+from typing import Any
+
+import numpy as np
+
+from augcfg._backends.cpu.pointwise.planes import PITCH
+from augcfg._backends.cpu.sampling.distortions import RIPPLE_BYTES, apply_distortion
+from augcfg._backends.cpu.sampling.table_row import parameters
+from augcfg._backends.tables import DISTORTION_LINK, LINK_FILL, LINK_SIZE, NEAREST, RIPPLE
+from augcfg._ir.geometry import LEAST_WEIGHT, NEAREST_BIAS
+from augcfg._jit.linking import compiled, inlined
+from augcfg._jit.memory import ahead, load, store
+from augcfg._jit.simd import (
+    ALL_LANES,
+    LANES,
+    Pointer,
+    Vector,
+    fma,
+    lane_bits,
+    lane_numbers,
+    maximum,
+    minimum,
+    reinterpret,
+    select,
+    splat,
+)
+
+_ROWS_AHEAD = 5.0
+WHOLE = 2.0**52
+"""Added to a smaller whole number, it leaves that number in the low bits."""
+
+
+@inlined
+def link_count(stage: Any) -> int:
+    return int(parameters(stage)[1])
+
+
+@inlined
+def link_at(stage: Any, index: int) -> Pointer:
+    return ahead(parameters(stage), 2 + index * (LINK_FILL + stage.source_channels))
+
+
+@inlined
+def point_bytes(stage: Any) -> int:
+    """The scratch for `trace`: planes for x, y and z, one of coverage for each link but the last, and a ripple's."""
+    ripples = link_at(stage, link_count(stage))[0] == RIPPLE
+    return (2 + link_count(stage)) * PITCH * 8 + ripples * RIPPLE_BYTES  # type: ignore[no-any-return]
+
+
+@inlined
+def coverage(points: Pointer, link: int) -> Pointer:
+    """For each pixel, how much of it comes from inside that link's input; the rest is the link's fill."""
+    return ahead(points, (3 + link) * PITCH)
+
+
+@inlined
+def bytes_ahead(stage: Any) -> int:
+    """About how far on in the source a pixel reads than the one some rows above it, for prefetching."""
+    x, y = 0.0, _ROWS_AHEAD
+    for index in range(link_count(stage)):
+        link = link_at(stage, index)
+        x, y = link[0] * x + link[1] * y, link[4] * x + link[5] * y
+    return int(x) * stage.source_x + int(y) * stage.source_y  # type: ignore[no-any-return]
+
+
+@inlined
+def blend(planes: Pointer, channels: int, share: Vector, fill: Pointer) -> None:
+    """Keeps a share of each of a vector of pixels, and makes up the rest with the fill."""
+    if lane_bits(share == 1) != ALL_LANES:
+        for c in range(channels):
+            blended = fma(share, load(planes, c * PITCH), (1 - share) * fill[c])
+            store(planes, c * PITCH, select(share > LEAST_WEIGHT, blended, fill[c]))
+
+
+@inlined
+def to_addresses(addresses: Vector) -> Vector:
+    """From `float64`, which holds them exactly and multiplies faster than `int64` does."""
+    return reinterpret(addresses + WHOLE, np.int64) & (2**52 - 1)
+
+
+@compiled
+def trace(stage: Any, points: Pointer, count: int, z: int, y: int, x: int) -> None:
+    """Leaves each pixel's point in `points`, in the coordinates that `skipped` has not yet been taken from."""
+    link = link_at(stage, 0)
+    for axis in range(stage.ndim):
+        row, out = ahead(link, 4 * axis), ahead(points, axis * PITCH)
+        slope, offset = row[0], row[1] * (y + 0.5) + row[2] * (z + 0.5) + row[3]
+        columns = lane_numbers(points) + (x + 0.5)
+        for i in range(0, count, LANES):
+            store(out, i, fma(columns, slope, offset))
+            columns += LANES
+    links = link_count(stage)
+    distortion = link_at(stage, links)
+    for index in range(links):
+        if index:
+            _enter_window(stage, link, points, count, coverage(points, index - 1))
+            link = link_at(stage, index)
+            _transform(stage, link, points, count)
+        if index == distortion[DISTORTION_LINK]:
+            apply_distortion(stage, distortion, points, count, coverage(points, links - 1))
+
+
+@inlined
+def _enter_window(stage: Any, link: Pointer, points: Pointer, count: int, covered: Pointer) -> None:
+    nearest = parameters(stage)[0] == NEAREST
+    for axis in range(stage.ndim):
+        along, extent = ahead(points, axis * PITCH), link[LINK_SIZE + axis]
+        for i in range(0, count, LANES):
+            at = load(along, i)
+            if nearest:
+                share = select((at >= -NEAREST_BIAS) & (at < extent - NEAREST_BIAS), splat(1, at), 0)
+            else:
+                share = minimum(maximum(minimum(at, extent - at) + 0.5, 0), 1)
+            store(covered, i, share * load(covered, i) if axis else share)
+            store(along, i, minimum(maximum(at, 0.5), extent - 0.5))
+
+
+@inlined
+def _transform(stage: Any, link: Pointer, points: Pointer, count: int) -> None:
+    for i in range(0, count, LANES):
+        x, y, z = load(points, i), load(points, PITCH + i), load(points, 2 * PITCH + i)
+        for axis in range(stage.ndim):
+            row = ahead(link, 4 * axis)
+            store(points, axis * PITCH + i, fma(x, row[0], fma(y, row[1], fma(z, row[2], row[3]))))

@@ -1,1 +1,0 @@
-"""What every layer shares: errors, numbers, argument values and primitives. Imports no other layer."""

@@ -1,0 +1,168 @@
+"""What an operator knows of the data at its place in the pipeline: everything but the pixels."""
+
+import math
+from dataclasses import dataclass, fields
+from operator import attrgetter
+from typing import Literal
+
+from augcfg._errors import InputError
+from augcfg._ir import matrices
+from augcfg._ir.dtypes import default_range, limits
+from augcfg._ir.geometry import MAX_COORDINATE, Move, Resample, Resize, TakeFrames, Warp
+from augcfg._ir.instructions import Clamp, channels_after
+from augcfg._ir.numbers import DType, Nums, require
+from augcfg._ir.primitives import Convolve, Pointwise, Primitive
+
+CanvasKind = Literal["image", "video", "volume", "points"]
+_LUMA = 0.2989, 0.587, 0.114
+_TOO_FAR = "coordinates reach {:g}; they must be finite and within ±2^30"
+
+
+@dataclass(slots=True)
+class Canvas:
+    size: Nums
+    """`[depth,] height, width`. Points are a row of `N` pixels, with a channel for each coordinate."""
+    channels: int
+    frames: int | None
+    """`None` for a still."""
+    dtype: DType
+    min_value: float
+    max_value: float | None
+    """Full scale; `None` once normalised."""
+    bgr: bool = False
+    kind: CanvasKind = "image"
+    axis_names: str = "HWC"
+    """The axes of the array as it was passed."""
+    clamps_floats: bool = True
+    """`input.clamp`."""
+    min_stated: bool = False
+    """Whether `min_value` comes from the config, and so says where the data starts, or only from a type."""
+    rescaled: bool = False
+    """Whether `to_float` has taken the range out of the input's units."""
+
+    @property
+    def unclamped(self) -> bool:
+        return not self.clamps_floats and self.dtype.kind == "f"
+
+    @property
+    def black(self) -> float:
+        """Where light starts, for curves and colour spaces: at 0, unless a stated range starts below it."""
+        return self.min_value if self.min_stated and self.min_value < 0 else 0.0
+
+    @property
+    def narrows(self) -> bool:
+        """Whether thresholds may compare in `float32`, which 32-bit integers overflow."""
+        return self.dtype.kind == "f" or self.dtype.itemsize < 4
+
+    def copy(self) -> "Canvas":
+        return Canvas(*_fields_of(self))  # Several times quicker than `dataclasses.replace`.
+
+    @property
+    def centre(self) -> Nums:
+        """In `x, y, z` order."""
+        return tuple([extent / 2 for extent in reversed(self.size)])
+
+    @property
+    def full_scale(self) -> float:
+        if self.max_value is None:
+            raise InputError("this step needs a full scale, and normalised data has none; move it before normalize")
+        return self.max_value
+
+    @property
+    def span(self) -> float:
+        """From the lower clamp to full scale."""
+        self._require_range()
+        return self.full_scale - self.min_value
+
+    def levels(self, most: int) -> int:
+        """How many values the span holds, up to `most`."""
+        return most if self.dtype.kind == "f" else min(max(math.floor(self.span) + 1, 2), most)
+
+    def clamp(self) -> Clamp:
+        """The clamp that ends a colour or noise step. It lies within an integer type, as fusion does not saturate."""
+        if self.dtype.kind == "f" and (self.max_value is None or not self.clamps_floats):
+            return Clamp(-math.inf, math.inf)
+        least, most = limits(self.dtype)
+        if self.max_value is None:
+            return Clamp(least, most)
+        self._require_range()
+        return Clamp(min(max(self.min_value, least), most), min(self.max_value, most))
+
+    def within_type(self) -> tuple[Clamp, ...]:
+        """What ends a step that keeps to the span by itself: nothing, unless a stated range is wider than the type."""
+        least, most = limits(self.dtype)
+        return () if least <= self.min_value and (self.max_value or most) <= most else (Clamp(least, most),)
+
+    def require_clamp(self, what: str, otherwise: str = "") -> None:
+        if self.unclamped:
+            raise InputError(
+                f"{what} has a meaning only within a range, and input.clamp is false; {otherwise}leave it out, or set "
+                "input.min_value and input.max_value to the data's range in place of input.clamp"
+            )
+
+    def luma(self) -> tuple[float, ...]:
+        """Each channel's weight in grey: Rec. 601 for colour, with a fourth channel as alpha, or else equal."""
+        if self.channels not in (3, 4):
+            return (1 / self.channels,) * self.channels
+        return (_LUMA[::-1] if self.bgr else _LUMA) + (0.0,) * (self.channels - 3)
+
+    def require_flat(self) -> None:
+        if len(self.size) != 2:
+            raise InputError("this step works on images and clips, not on volumes")
+
+    def require_pixels(self) -> None:
+        require(math.prod(self.size) > 0, "the input is empty (size {}), so there is nothing to sample", self.size)
+
+    def advance(self, primitive: Primitive) -> None:
+        """Checks that the primitive can run on this data, and becomes its result."""
+        if isinstance(primitive, (Move, Resize, Warp)):
+            if not isinstance(primitive, Move) or primitive.border is not None:
+                self._check_reads(primitive)
+            self.size = primitive.size
+        elif isinstance(primitive, Pointwise):
+            for instruction in primitive.program:
+                self.channels = channels_after(instruction, self.channels)
+            self._retype(primitive.dtype)
+        elif isinstance(primitive, Convolve):
+            self._retype(primitive.dtype)
+        elif isinstance(primitive, TakeFrames):
+            self.frames = len(primitive.index)
+
+    def _require_range(self) -> None:
+        if self.full_scale <= self.min_value:
+            raise InputError(f"full scale is {self.full_scale:g}, so input.min_value, {self.min_value:g}, must be less")
+
+    def _check_reads(self, primitive: Resample) -> None:
+        if not (isinstance(primitive, Move) and primitive.border and primitive.border.policy == "pad"):
+            self.require_pixels()
+        for extent in primitive.size:
+            require(extent <= MAX_COORDINATE, "an extent of {} is over 2^30, whatever input.max_pixels is", extent)
+        if isinstance(primitive, Warp):
+            bounds = tuple([tuple(map(abs, row)) for row in primitive.matrix])
+            for reach in matrices.apply(bounds, primitive.size[::-1]):
+                require(reach <= MAX_COORDINATE, _TOO_FAR, reach)
+        elif isinstance(primitive, Move):
+            for start in primitive.start:
+                require(abs(start) <= MAX_COORDINATE, _TOO_FAR, start)
+
+    def _retype(self, dtype: DType | None) -> None:
+        if dtype is None or dtype == self.dtype:
+            return
+        if dtype.kind != "f":
+            # Values are not rescaled, so full scale stays, unless it came from a float type or no longer fits.
+            low, top = default_range(dtype)
+            # The lower clamp goes with it, unless it is in the data's own units and not a fraction of 1.
+            fraction = self.max_value == 1.0 and (self.rescaled or abs(self.min_value) <= 1)
+            if fraction or self.max_value is None or self.min_value == default_range(self.dtype)[0]:
+                self.min_value, self.min_stated = low, False
+            self.min_value = max(self.min_value, low)
+            self.max_value = top if self.max_value in (None, 1.0) else min(self.max_value or top, top)
+        self.dtype = dtype
+
+
+_fields_of = attrgetter(*[field.name for field in fields(Canvas)])
+
+
+def in_words(size: Nums, frames: int | None = None) -> str:
+    """Such as `8 frames of 480×640`."""
+    return ("" if frames is None else f"{frames} frames of ") + "×".join(map(str, size))

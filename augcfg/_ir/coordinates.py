@@ -1,0 +1,79 @@
+"""Where a geometric primitive takes points. Boxes, keypoints and inversion know geometry only through this module.
+
+A primitive here is that of one frame of one sample, so its numbers are scalars. `points` are continuous `x, y(, z)`:
+arrays of any one shape. A point that has no counterpart on the other side becomes NaN.
+"""
+
+from typing import TypeGuard
+
+from augcfg._ir import matrices
+from augcfg._ir.distortions import Distortion, Projection, Stretch, Undone
+from augcfg._ir.geometry import Border, Move, Resample, Resize, Warp
+from augcfg._ir.numbers import Nums
+from augcfg._ir.primitives import Primitive
+
+
+def is_geometric(primitive: Primitive) -> TypeGuard[Resample]:
+    return isinstance(primitive, Resample) and not (isinstance(primitive, Resize) and primitive.appearance_only)
+
+
+def distortion_of(primitive: Resample) -> Distortion | None:
+    return primitive.bend if isinstance(primitive, Warp) else None
+
+
+def to_input(primitive: Resample, points: Nums) -> Nums:
+    """Where points of the output lie in the input."""
+    points, distortion = matrices.apply(primitive.matrix, points), distortion_of(primitive)
+    return points if distortion is None else distortion.apply(points)
+
+
+def to_output(primitive: Resample, points: Nums) -> Nums:
+    """Where points of the input land in the output."""
+    if isinstance(primitive, Resize):
+        axes = zip(points, primitive.scale[::-1], primitive.offset[::-1], strict=True)
+        return tuple([(x - offset) / scale for x, scale, offset in axes])
+    if isinstance(primitive, Move):
+        axes = zip(primitive.axes[::-1], primitive.start[::-1], primitive.step[::-1], strict=True)
+        return tuple([points[~axis] - first if step > 0 else first + 1 - points[~axis] for axis, first, step in axes])
+    points = points if primitive.bend is None else primitive.bend.undo(points)
+    return matrices.apply(matrices.invert(primitive.matrix), points)
+
+
+def keeps_lines(primitive: Resample) -> bool:
+    """Whether straight lines stay straight, so that a polygon's corners are enough to follow it."""
+    return distortion_of(primitive) is None
+
+
+def keeps_axes(primitive: Resample) -> bool:
+    """Whether upright rectangles stay upright rectangles."""
+    return isinstance(primitive, (Move, Resize))
+
+
+def mirrors(primitive: Resample) -> bool:
+    """Whether it turns a left hand into a right hand."""
+    return bool(matrices.determinant(primitive.matrix) < 0)
+
+
+def inverse(primitive: Resample, size: Nums) -> Resample:
+    """The primitive that puts the output back on an input of this size, and pads what the output does not show.
+
+    Unlike the rest of this module it takes per-frame numbers. An `InputError` says why there is no inverse.
+    """
+    if isinstance(primitive, Resize):
+        scale = tuple([1 / scale for scale in primitive.scale])
+        offset = tuple([-offset * scale for offset, scale in zip(primitive.offset, scale, strict=True)])
+        return Resize(size, scale, offset, primitive.interpolation, primitive.antialias)
+    if isinstance(primitive, Move):
+        axes = tuple([primitive.axes.index(axis) for axis in range(len(size))])
+        step = tuple([primitive.step[own] for own in axes])
+        start = tuple([-primitive.step[own] * primitive.start[own] for own in axes])
+        return Move(size, start, step, axes, Border("pad"))
+    matrix, distortion = matrices.invert(primitive.matrix), primitive.bend
+    if isinstance(distortion, Projection):
+        (a, b, *_), (c, d, *_), *_ = primitive.matrix
+        (x, y), centre = distortion.tilt, matrices.apply(matrix, (*distortion.centre, 0.0)[: len(size)])
+        distortion = Projection(centre[:2], (-a * x - c * y, -b * x - d * y))
+    elif distortion is not None:
+        # Operators give these distortions no matrix, so the order of the two does not matter.
+        distortion = distortion.inverse() if isinstance(distortion, Stretch) else Undone(distortion)
+    return Warp(size, matrix, primitive.interpolation, Border("pad"), distortion)

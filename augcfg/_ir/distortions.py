@@ -1,0 +1,212 @@
+"""The non-linear part of a warp. It moves a point after the warp's matrix has, within the warp's input.
+
+Points and per-axis tuples are in `x, y, z` order. Every distortion has `apply` and its inverse, `undo`. Unless it keeps
+lines straight it also has `bounds`: a box around all that `apply` makes of a box. Samplers clip the result of `apply`
+to `±MAX_COORDINATE`. `undo`, and a ripple's `apply`, take only the plain numbers of one frame.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import pairwise
+from typing import TypeAlias
+
+import numpy as np
+
+from augcfg._ir.numbers import Array, Num, Nums, clip, maximum, minimum, where
+from augcfg._ir.pixel_hash import pixel_hash
+from augcfg._ir.solvers import solve_increasing, solve_near_identity
+
+LEAST_DIVISOR = 2.0**-20
+"""What lies on or behind a projection's horizon is sent far away instead."""
+LATTICE_STEPS = 1, 0x10003, 0x2545F491
+"""A lattice node's place, for `pixel_hash`, is the sum of its indices times these, modulo 2^32."""
+NODE_BITS = 10
+"""Axis `a` takes bits `NODE_BITS × a` and up of a node's hash."""
+NODE_MIDDLE = (2**NODE_BITS - 1) / 2
+_OUTSIDE = 2  # No part of a frame lies at a larger `r`.
+_CHUNK = 1024
+
+
+@dataclass(slots=True)
+class Projection:
+    """`centre + d / max(1 + tilt · d, LEAST_DIVISOR)`, where `d` is the offset from `centre`. Depth is left alone."""
+
+    centre: Nums
+    tilt: Nums
+
+    def divisor(self, point: Nums) -> Num:
+        return 1 + self.tilt[0] * (point[0] - self.centre[0]) + self.tilt[1] * (point[1] - self.centre[1])
+
+    def apply(self, point: Nums) -> Nums:
+        return _scaled(point, self.centre, 1 / maximum(self.divisor(point), LEAST_DIVISOR))
+
+    def undo(self, point: Nums) -> Nums:
+        """What the output never shows, as it is behind the horizon, becomes NaN."""
+        divisor = self.inverse().divisor(point)
+        return _scaled(point, self.centre, 1 / where(divisor > LEAST_DIVISOR, divisor, math.nan))
+
+    def inverse(self) -> "Projection":
+        return Projection(self.centre, (-self.tilt[0], -self.tilt[1]))
+
+
+@dataclass(slots=True)
+class Radial:
+    """`centre + d × (1 + k1 r² + k2 r⁴)`, where `d` is the offset from `centre` and `r` the length of `d × scale`.
+
+    Depth is left alone. `k1` and `k2` never differ in sign.
+    """
+
+    centre: Nums
+    scale: Nums
+    k1: Num
+    k2: Num
+
+    def apply(self, point: Nums) -> Nums:
+        return _scaled(point, self.centre, self._gain(self._radius_squared(point)))
+
+    def undo(self, point: Nums) -> Nums:
+        """Negative coefficients turn back at some radius. What they never reach is put outside the frame."""
+        radius = limit = np.sqrt(self._radius_squared(point))
+        if self.k1 + self.k2 < 0:
+            turning = math.sqrt(2 / (math.sqrt(9 * self.k1 * self.k1 - 20 * self.k2) - 3 * self.k1))
+            limit = np.minimum(turning, 2 * radius)
+        solved = solve_increasing(lambda r: r * self._gain(r * r), radius, limit)
+        reached = limit * self._gain(limit * limit) >= radius
+        outside = 1 + _OUTSIDE / np.where(reached, 1, radius)
+        return _scaled(point, self.centre, np.where(reached, 1 / self._gain(solved * solved), outside))
+
+    def bounds(self, low: Nums, high: Nums) -> tuple[Nums, Nums]:
+        axes = list(zip(self.centre, low, high, strict=False))
+        nearest = tuple([clip(middle, first, last) for middle, first, last in axes])
+        farthest = tuple([where(middle - first > last - middle, first, last) for middle, first, last in axes])
+        gains = self._gain(self._radius_squared(nearest)), self._gain(self._radius_squared(farthest))
+        return _scaled_box(low, high, self.centre, *gains)
+
+    def _radius_squared(self, point: Nums) -> Num:
+        x, y = (point[0] - self.centre[0]) * self.scale[0], (point[1] - self.centre[1]) * self.scale[1]
+        return x * x + y * y
+
+    def _gain(self, squared: Num) -> Num:
+        return 1 + squared * (self.k1 + squared * self.k2)
+
+
+@dataclass(slots=True)
+class Stretch:
+    """Piecewise linear on each axis apart: `slopes[0] × x + sum((slopes[i + 1] − slopes[i]) × max(x − knots[i], 0))`.
+
+    Slopes are positive, and knots are positive and ascend. Every axis has equally many.
+    """
+
+    knots: tuple[Nums, ...]
+    slopes: tuple[Nums, ...]
+
+    def apply(self, point: Nums) -> Nums:
+        return tuple(map(_hinged, point, self.knots, self.slopes))
+
+    def undo(self, point: Nums) -> Nums:
+        return self.inverse().apply(point)
+
+    def inverse(self) -> "Stretch":
+        knots = [tuple([_hinged(x, *axis) for x in axis[0]]) for axis in zip(self.knots, self.slopes, strict=True)]
+        return Stretch(tuple(knots), tuple([tuple([1 / slope for slope in slopes]) for slopes in self.slopes]))
+
+    def bounds(self, low: Nums, high: Nums) -> tuple[Nums, Nums]:
+        return self.apply(low), self.apply(high)
+
+
+@dataclass(slots=True)
+class Ripple:
+    """Adds `amplitude ×` a smooth random field: the cubic B-spline of a lattice of hashed values from -1 to 1.
+
+    A point lies at `point × frequency + phase` on the lattice, whose nodes are at the integers. A node's value for an
+    axis is `bits / NODE_MIDDLE − 1`, with the bits from `pixel_hash(key, 0, place)`.
+    """
+
+    key: Num
+    """Under 2^32."""
+    frequency: Nums
+    phase: Nums
+    amplitude: Nums
+    shared: bool
+    """Whether every axis takes the bits of the first."""
+
+    def apply(self, point: Nums) -> Nums:
+        return _in_chunks(self._moved, point)
+
+    def undo(self, point: Nums) -> Nums:
+        return _in_chunks(partial(solve_near_identity, self._moved, np.array(self.amplitude)), point)
+
+    def bounds(self, low: Nums, high: Nums) -> tuple[Nums, Nums]:
+        least = tuple([edge - amplitude for edge, amplitude in zip(low, self.amplitude, strict=True)])
+        return least, tuple([edge + amplitude for edge, amplitude in zip(high, self.amplitude, strict=True)])
+
+    def _moved(self, points: Array) -> Array:
+        count = points.shape[1]
+        places, weights = np.zeros((1, count), np.uint32), np.ones((1, count))
+        for x, frequency, phase, step in zip(points, self.frequency, self.phase, LATTICE_STEPS, strict=False):
+            nodes, shares = _spline_taps(x * frequency + phase)
+            places = (places[:, None] + (nodes * step).astype(np.uint32)).reshape(-1, count)
+            weights = (weights[:, None] * shares).reshape(-1, count)
+        hashes, moved = pixel_hash(self.key, 0, places), points.copy()
+        for axis, amplitude in enumerate(self.amplitude):
+            bits = hashes >> (0 if self.shared else NODE_BITS * axis) & 2**NODE_BITS - 1
+            moved[axis] += amplitude * ((weights * bits).sum(0) / NODE_MIDDLE - 1)
+        return moved
+
+
+@dataclass(slots=True)
+class Undone:
+    """An inverse that has no closed form. No kernel takes it, so such a warp keeps the size and runs on the host."""
+
+    distortion: "Distortion"
+
+    def apply(self, point: Nums) -> Nums:
+        return self.distortion.undo(point)
+
+    def undo(self, point: Nums) -> Nums:
+        return self.distortion.apply(point)
+
+    def bounds(self, low: Nums, high: Nums) -> tuple[Nums, Nums]:
+        return (-math.inf,) * len(low), (math.inf,) * len(high)
+
+
+Distortion: TypeAlias = Projection | Radial | Stretch | Ripple | Undone
+
+
+def _scaled(point: Nums, centre: Nums, gain: Num) -> Nums:
+    return centre[0] + (point[0] - centre[0]) * gain, centre[1] + (point[1] - centre[1]) * gain, *point[2:]
+
+
+def _scaled_box(low: Nums, high: Nums, centre: Nums, *gains: Num) -> tuple[Nums, Nums]:
+    """The bounds of a box that is scaled about the centre by anything between the gains."""
+    axes = list(zip(*[_scaled(corner, centre, gain) for corner in (low, high) for gain in gains], strict=True))
+    return tuple([reduce(minimum, axis) for axis in axes]), tuple([reduce(maximum, axis) for axis in axes])
+
+
+def _hinged(x: Num, knots: Nums, slopes: Nums) -> Num:
+    result = slopes[0] * x
+    for (before, after), knot in zip(pairwise(slopes), knots, strict=True):
+        result = result + (after - before) * maximum(x - knot, 0.0)
+    return result
+
+
+def _spline_taps(position: Array) -> tuple[Array, Array]:
+    """The four nodes around each position on one axis, and their weights."""
+    cell = np.floor(position)
+    t = position - cell
+    s = 1 - t
+    weights = s * s * s / 6, 2 / 3 + t * t * (t / 2 - 1), 2 / 3 + s * s * (s / 2 - 1), t * t * t / 6
+    return cell.astype(np.int64) + np.arange(-1, 3)[:, None], np.array(weights)
+
+
+def _in_chunks(function: Callable[[Array], Array], point: Nums) -> Nums:
+    """Calls a function of `(axes, N)` on a few points at a time. Those that are not finite stay as they are."""
+    points = np.array(np.broadcast_arrays(*point), np.float64, order="C")
+    flat = points.reshape(len(point), -1)
+    finite = np.flatnonzero((np.abs(flat) < 2.0**40).all(0))
+    for first in range(0, len(finite), _CHUNK):
+        chunk = finite[first : first + _CHUNK]
+        flat[:, chunk] = function(flat[:, chunk])
+    return tuple(points)

@@ -1,0 +1,168 @@
+"""The geometric primitives. Pixels, masks, boxes, keypoints and inversion all read these.
+
+Each maps its output back onto its input. Sizes and per-axis tuples run outermost first (`[depth,] height, width`);
+matrices are in `x, y, z` order and continuous coordinates, where a pixel's centre is at `index + 0.5`.
+"""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import sub
+from typing import Literal, TypeAlias
+
+from augcfg._ir import matrices
+from augcfg._ir.distortions import Distortion
+from augcfg._ir.matrices import Matrix
+from augcfg._ir.numbers import Num, Nums, always, maximum, minimum, where
+
+Interpolation = Literal["nearest", "linear", "cubic"]
+Policy = Literal["pad", "edge", "reflect", "reflect_101", "wrap"]
+
+# Nearest sampling takes `floor(x + NEAREST_BIAS)`, so that a coordinate that falls on a pixel boundary picks the same
+# side whatever the order of the arithmetic that made it.
+NEAREST_BIAS = 2.0**-26
+# No coordinate or extent may be larger, so they all fit the kernels' 32-bit indices.
+MAX_COORDINATE = 2**30
+# A resize drops lighter taps: only the rounding of coordinates gives them weight, and they would spread NaN and inf.
+LEAST_WEIGHT = 1e-9
+# A warp's tap passes NaN or inf on only above this weight, which `float32` can tell from 0.
+LEAST_SHARE = 2.0**-20
+# A resize that shrinks one axis and enlarges another, both by more than this, is done in two passes.
+_LOPSIDED = 8
+
+
+@dataclass(slots=True)
+class Border:
+    """What lies outside an input."""
+
+    policy: Policy
+    fill: Nums = ()
+    """One value a channel, for `pad`."""
+    mask_fill: Num | None = None
+    """The step's own fill for masks; `None` leaves it to each mask."""
+
+
+@dataclass(slots=True)
+class Move:
+    """Whole-pixel geometry: crops, padding, flips and quarter turns.
+
+    Index `i` of output axis `a` reads index `start[a] + step[a] * i` of input axis `axes[a]`; a step is 1 or -1.
+    """
+
+    size: Nums
+    start: Nums
+    step: Nums
+    axes: tuple[int, ...]
+    border: Border | None = None
+    """`None` when every pixel read is inside the input."""
+
+    @staticmethod
+    def window(start: Nums, size: Nums, border: Border | None = None) -> "Move":
+        if len(size) == 2:
+            return Move(size, start, (1, 1), (0, 1), border)
+        return Move(size, start, (1, 1, 1), (0, 1, 2), border)
+
+    @staticmethod
+    def whole(size: Nums) -> "Move":
+        return Move.window((0,) * len(size), size)
+
+    def then(self, later: "Move") -> "Move":
+        """This move and a later one as a single move, with no border."""
+        start, step, axes = [], [], []
+        for axis, first, direction in zip(later.axes, later.start, later.step, strict=True):
+            start.append(self.start[axis] + self.step[axis] * first)
+            step.append(self.step[axis] * direction)
+            axes.append(self.axes[axis])
+        return Move(later.size, tuple(start), tuple(step), tuple(axes))
+
+    def covered(self) -> "Box":
+        """The input indices that are read."""
+        low, high = list(self.size), list(self.size)
+        for axis, first, direction, extent in zip(self.axes, self.start, self.step, self.size, strict=True):
+            low[axis] = first - (direction < 0) * (extent - 1)
+            high[axis] = low[axis] + extent
+        return Box(tuple(low), tuple(high))
+
+    @property
+    def matrix(self) -> Matrix:
+        last = len(self.size) - 1
+        rows = [[0.0] * (last + 2) for _ in self.size]
+        for own, (axis, first, direction) in enumerate(zip(self.axes, self.start, self.step, strict=True)):
+            rows[last - axis][last - own] = direction * 1.0
+            rows[last - axis][-1] = first + where(direction < 0, 1.0, 0.0)
+        return tuple(map(tuple, rows))
+
+
+@dataclass(slots=True)
+class Resize:
+    """Separable scaling. Output coordinate `x` lies at `x * scale + offset` in the input.
+
+    As in Pillow, taps that fall outside the input are dropped and the rest are renormalised.
+    """
+
+    size: Nums
+    scale: Nums
+    offset: Nums
+    interpolation: Interpolation
+    antialias: bool
+    appearance_only: bool = False
+    """Whether a later one undoes it, so that only images go through the two."""
+
+    @staticmethod
+    def between(source: Nums, size: Nums, interpolation: Interpolation, antialias: bool) -> "Resize":
+        scale = tuple([old / new for old, new in zip(source, size, strict=True)])
+        return Resize(size, scale, (0.0,) * len(size), interpolation, antialias)
+
+    @property
+    def matrix(self) -> Matrix:
+        return matrices.diagonal(self.scale[::-1], self.offset[::-1])
+
+    def passes(self, source: Nums) -> tuple["Resize", ...]:
+        """Itself, or a shrink and then an enlargement where one pass would repeat each long sum many times."""
+        if not (
+            self.antialias
+            and always((reduce(minimum, self.scale) < 1 / _LOPSIDED) & (reduce(maximum, self.scale) > _LOPSIDED))
+        ):
+            return (self,)
+        ndim = len(source)
+
+        def by_axis(shrunk: Nums, other: Nums) -> Nums:
+            return tuple([where(scale > 1, a, b) for scale, a, b in zip(self.scale, shrunk, other, strict=True)])
+
+        ones, zeros = (1.0,) * ndim, (0.0,) * ndim
+        shrink = replace(self, scale=by_axis(self.scale, ones), offset=by_axis(self.offset, zeros))
+        shrink.size = by_axis(self.size, source)
+        return shrink, replace(self, scale=by_axis(ones, self.scale), offset=by_axis(zeros, self.offset))
+
+
+@dataclass(slots=True)
+class Warp:
+    """Sampling at arbitrary points, with no antialiasing. `cubic` is Keys' kernel with `a = -0.5`."""
+
+    size: Nums
+    matrix: Matrix
+    interpolation: Interpolation
+    border: Border
+    bend: Distortion | None = None
+    """Moves each point further, after the matrix. The class is public, so the field keeps its released name."""
+
+
+@dataclass(slots=True)
+class TakeFrames:
+    """Output frame `i` is input frame `index[i]`, which always exists."""
+
+    index: range | tuple[int, ...]
+
+
+@dataclass(slots=True)
+class Box:
+    """The indices from `low` up to, but not including, `high` on each axis."""
+
+    low: Nums
+    high: Nums
+
+    @property
+    def size(self) -> Nums:
+        return tuple(map(sub, self.high, self.low))
+
+
+Resample: TypeAlias = Move | Resize | Warp

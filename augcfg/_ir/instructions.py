@@ -1,0 +1,269 @@
+"""The instructions of a pointwise program. Each maps a pixel's channels to new ones, in floating point."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from augcfg._ir.geometry import Box
+from augcfg._ir.histograms import Histogram
+from augcfg._ir.numbers import Num, Nums
+
+
+@dataclass(slots=True)
+class Linear:
+    """`v[c] * gain[c] + bias[c]`."""
+
+    gain: Nums
+    bias: Nums
+
+
+@dataclass(slots=True)
+class Mix:
+    """A colour matrix: one row for each output channel, of a weight for each input channel and then an offset.
+
+    A channel of no weight adds nothing, even if it is NaN or infinite.
+    """
+
+    rows: tuple[Nums, ...]
+
+
+@dataclass(slots=True)
+class Select:
+    """Output channel `c` is input channel `index[c]`, or `fill[c]` where that is -1."""
+
+    index: Nums
+    fill: Nums
+
+
+@dataclass(slots=True)
+class Clamp:
+    low: Num
+    high: Num
+
+
+@dataclass(slots=True)
+class Round:
+    """To the nearest integer, halves to even, after narrowing to `float32` so that all backends see the same halves."""
+
+    narrows: bool = True
+    """False is for 32-bit integers, which `float32` cannot tell apart."""
+
+
+@dataclass(slots=True)
+class Quantize:
+    """`floor(v[c] / step[c]) * step[c]`, with the quotient narrowed to `float32`."""
+
+    step: Nums
+    narrows: bool = True
+
+
+@dataclass(slots=True)
+class LinearAbove:
+    """`v[c] * gain[c] + bias[c]` where `v[c] >= threshold[c]`, compared in `float32`. Other values stay."""
+
+    threshold: Nums
+    gain: Nums
+    bias: Nums
+    narrows: bool = True
+
+
+@dataclass(slots=True)
+class Power:
+    """`v[c] ** exponent[c]` where `v[c] > knee`, or else `v[c] * slope + intercept`. The knee is not negative.
+
+    A channel whose exponent is 1 is left alone.
+    """
+
+    exponent: Nums
+    knee: float = 0.0
+    slope: float = 1.0
+    intercept: float = 0.0
+    narrows: bool = True
+    """Whether the precision and range of `float32` will do, which is twice as quick."""
+
+
+@dataclass(slots=True)
+class Extremes:
+    """Appends two channels: the largest, then the smallest, of the first `count`. Both are NaN if any is."""
+
+    count: int
+
+
+@dataclass(slots=True)
+class Lookup:
+    """Maps the first `histogram.channels` channels through the tables that the latest `Measure` made of it.
+
+    Tiles' tables blend bilinearly: pixel `i` of an axis lies at `i / tile - 0.5`, held between the outer tiles.
+    """
+
+    histogram: Histogram
+    smooth: bool
+    """Whether to interpolate between two bins, instead of taking the nearest."""
+
+
+@dataclass(slots=True)
+class BlendWithMean:
+    """`v[c] * factor[c] + (1 - factor[c]) * sum(weights * means)`, with the means of the latest `Measure`."""
+
+    factor: Nums
+    weights: Nums
+
+
+@dataclass(slots=True)
+class ShiftHue:
+    """Adds `turns` of a circle to the HSV hue of the first three channels; a positive shift goes from red to green.
+
+    A pixel with NaN or an infinity among them has no hue, and stays as it is.
+    """
+
+    turns: Num
+
+
+@dataclass(slots=True)
+class ToHsv:
+    """Makes the first three channels hue (0 to 1), saturation (0 where value is not positive) and value.
+
+    A pixel with NaN or an infinity among them counts as grey. Its value is NaN if any of them is.
+    """
+
+
+@dataclass(slots=True)
+class FromHsv:
+    """Undoes `ToHsv`. Hue wraps, saturation is clamped to `[0, 1]`, and value to `[0, top]`."""
+
+    top: float
+
+
+@dataclass(slots=True)
+class SaltAndPepper:
+    """`salt[c]` where a pixel's 31-bit hash is under `salt_below`, or else `pepper[c]` if it is under `hit_below`."""
+
+    key: Num
+    per_channel: bool
+    salt_below: Num
+    hit_below: Num
+    salt: Nums
+    pepper: Nums
+    mask_fill: Num | None = None
+
+
+@dataclass(slots=True)
+class GaussianNoise:
+    """Adds `mean[c] + std[c] * z`, where `z` is the standard normal value of the pixel's hashes."""
+
+    key: Num
+    per_channel: bool
+    mean: Nums
+    std: Nums
+
+
+@dataclass(slots=True)
+class UniformGain:
+    """Multiplies by `low + spread * u`, where `u` is the uniform value of the pixel's first hash."""
+
+    key: Num
+    per_channel: bool
+    low: Num
+    spread: Num
+
+
+@dataclass(slots=True)
+class Poisson:
+    """A count drawn for each value, with the mean `(max(v, 0) * gain) ** exponent * peak`.
+
+    Up to a mean of `POISSON_EXACT` it is the first count at which the cumulative chance reaches the uniform value of
+    the first hash. Above, it is `floor(mean + sqrt(mean) * z + (z * z + 2) / 6)` for the hashes' normal value `z`. One
+    count can be many levels, so every backend works this out in `float64`, from `v` and arguments narrowed to
+    `float32`.
+    """
+
+    key: Num
+    gain: float
+    exponent: Num
+    peak: Num
+    passes_others: bool = False
+    """Whether a value that is negative or not finite gives `v * gain * peak`, in place of a count."""
+
+
+POISSON_EXACT = 32
+
+
+@dataclass(slots=True)
+class Fill:
+    """What holes hold: `values[c] + spread * n`. Each channel hashes on its own, and `n` depends on the kind:
+
+    - `constant`: 0.
+    - `normal`: the standard normal value of the pixel's hashes.
+    - `uniform`: the integer `(hash >> 16) * levels >> 16`, of the pixel's first hash.
+    - `color`: the same, with the hole's number in place of the pixel's.
+    """
+
+    kind: Literal["constant", "normal", "uniform", "color"]
+    values: Nums
+    key: Num = 0
+    spread: Num = 0.0
+    levels: int = 0
+
+
+@dataclass(slots=True)
+class Holes:
+    """Fills boxes of the step's input, later ones on top. They lie inside it, and may be empty."""
+
+    boxes: tuple[Box, ...]
+    fill: Fill
+    mask_fill: Num | None = None
+
+
+@dataclass(slots=True)
+class Grid:
+    """Fills one hole in each cell of a grid, through any depth. Every pair is for rows, then columns.
+
+    Cell `i` of an axis starts at `i * size // cells`, and cells are numbered row by row. A hole starts `offset` into
+    its cell, but at most by the `room` that the cell leaves. With no `offset` it starts at `hash * (room + 1) >> 32`,
+    where the hash is that of the cell's number under `key`, with the axis (0 or 1) as its stream.
+    """
+
+    size: Nums
+    cells: Nums
+    hole: Nums
+    """In a cell of `size // cells` pixels."""
+    larger_hole: Nums
+    """In a cell of one pixel more."""
+    offset: Nums | None
+    key: Num
+    fill: Fill
+    mask_fill: Num | None = None
+
+
+Dropout: TypeAlias = SaltAndPepper | Holes | Grid
+"""The instructions that also blank masks, when they have a `mask_fill`."""
+
+Instruction: TypeAlias = (
+    Linear
+    | Mix
+    | Select
+    | Clamp
+    | Round
+    | Quantize
+    | LinearAbove
+    | Power
+    | Extremes
+    | Lookup
+    | BlendWithMean
+    | ShiftHue
+    | ToHsv
+    | FromHsv
+    | SaltAndPepper
+    | GaussianNoise
+    | UniformGain
+    | Poisson
+    | Holes
+    | Grid
+)
+
+
+def channels_after(instruction: Instruction, channels: int) -> int:
+    if isinstance(instruction, Mix):
+        return len(instruction.rows)
+    if isinstance(instruction, Extremes):
+        return channels + 2
+    return len(instruction.index) if isinstance(instruction, Select) else channels

@@ -1,0 +1,107 @@
+"""The primitives: all that operators lower to, and all that backends implement."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from augcfg._errors import InputError
+from augcfg._ir.dtypes import cast
+from augcfg._ir.geometry import Resample, TakeFrames
+from augcfg._ir.histograms import Histogram
+from augcfg._ir.instructions import Clamp, Instruction
+from augcfg._ir.numbers import Array, DType, Num, Nums
+
+
+@dataclass(slots=True)
+class Pointwise:
+    """A program run on every pixel."""
+
+    program: tuple[Instruction, ...]
+    dtype: DType | None = None
+    """The type of the result; `None` keeps the input's."""
+    keeps_to: Clamp | None = None
+    """The range that the step holds values to by itself, as a table does. It is not run: only `RangeCheck` reads it."""
+
+
+@dataclass(slots=True)
+class Convolve:
+    """A sum of separable correlations with a `reflect_101` border.
+
+    A term holds one centred window of odd length for each axis, outermost first. A dense kernel is a term a row.
+    A tap of no weight adds nothing, and an infinity keeps its sign under any other weight.
+    """
+
+    terms: tuple[tuple[Nums, ...], ...]
+    dtype: DType | None = None
+    is_mean: bool = False
+    """Whether it is the plain mean of its whole window, which a backend may have a quicker way to."""
+
+    @property
+    def radius(self) -> tuple[int, ...]:
+        return tuple(max(map(len, windows)) // 2 for windows in zip(*self.terms, strict=True))
+
+
+@dataclass(slots=True)
+class Median:
+    """Each channel's median over a centred window, with an `edge` border. NaN sorts last."""
+
+    radius: Nums
+    """For each axis, outermost first."""
+
+
+@dataclass(slots=True)
+class Unsharp:
+    """`v + blur(abs(detail) > threshold) × (clip(v + amount × detail, low, high) − v)`, in 2-D.
+
+    `detail` is `v − blur(v)`. `blur` correlates both axes with the symmetric `window`, with a `reflect_101` border.
+    Detail that is not finite counts as none, and a `v` that is not finite stays.
+    """
+
+    window: Nums
+    amount: Num
+    threshold: Num
+    low: float
+    high: float
+
+    @property
+    def radius(self) -> tuple[int, int]:
+        """Of the two blurs together."""
+        return (len(self.window) - 1,) * 2
+
+
+@dataclass(slots=True)
+class Measure:
+    """Takes each frame's mean of each channel, as seen through `program`, for the next `Pointwise`. Changes nothing."""
+
+    program: tuple[Instruction, ...] = ()
+    histogram: Histogram | None = None
+    """Takes this in place of the means, and makes it into tables for `Lookup`."""
+
+
+@dataclass(slots=True)
+class Host:
+    """Calls `function(frame, *arguments)` on each frame, a `[D]HWC` NumPy array. It returns one of the same shape."""
+
+    function: Callable[..., Array]
+    arguments: Nums = ()
+
+    def call(self, frame: Array) -> Array:
+        """The function's result, in the frame's type. `arguments` must be those of this one frame."""
+        result = np.asarray(self.function(frame, *self.arguments))
+        if result.shape != frame.shape:
+            raise InputError(f"a host function took the shape {frame.shape} and must return it, not {result.shape}")
+        return cast(result, frame.dtype)
+
+
+Primitive: TypeAlias = Resample | TakeFrames | Pointwise | Convolve | Median | Unsharp | Measure | Host
+
+
+@dataclass(slots=True)
+class Lowered:
+    """A primitive, the step that it came from, and the size of its input."""
+
+    primitive: Primitive
+    step: str
+    size: Nums

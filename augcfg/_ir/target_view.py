@@ -1,0 +1,15 @@
+"""What an operator may see of a sample's other targets, such as a crop that must keep the boxes."""
+
+from typing import Protocol
+
+from augcfg._ir.numbers import Array
+
+
+class TargetView(Protocol):
+    """The targets as they stand just before the step that asks. Each is worked out only when it is asked for."""
+
+    def boxes(self) -> Array:
+        """The `boxes` that are left, of all frames, as `(N, 4)` `xyxy`."""
+
+    def mask(self) -> Array | None:
+        """`mask`, or else `masks`, as `(F, [D,] H, W, C)` with 0 for all padding; `None` if there is neither."""

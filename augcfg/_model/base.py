@@ -1,0 +1,114 @@
+"""The base of every operator."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, ClassVar, Self, TypeAlias
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    GetCoreSchemaHandler,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import CoreSchema
+
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.primitives import Primitive
+from augcfg._model.descriptions import field_docstrings
+from augcfg._model.faults import Absent, faults_of, refusal
+from augcfg._model.forms import plain
+from augcfg._model.numeric import Numeric
+from augcfg._random.draws import Draws
+from augcfg._random.values import Value
+
+Lowering: TypeAlias = Iterator[Primitive | Draws]
+
+
+def _make_scalars_strict(schema: Any) -> None:
+    """Refuses "3" and true as numbers. Pydantic's own strict mode would also refuse a list for a tuple."""
+    if isinstance(schema, dict):
+        if schema.get("type") in ("bool", "int", "float", "str"):
+            schema["strict"] = True
+        fields = schema["fields"].values() if schema.get("type") == "model-fields" else ()
+        schema = [*fields, *(part for key, part in schema.items() if key.endswith(("schema", "choices")))]
+    for part in schema if isinstance(schema, list | tuple) else ():
+        _make_scalars_strict(part)
+
+
+class Model(BaseModel):
+    """A strict, immutable part of a config. A field's docstring is its description in the schema and the manual."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        validate_default=True,
+        defer_build=True,
+        allow_inf_nan=False,
+    )
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        for name, text in field_docstrings(cls).items():
+            if name in cls.model_fields and cls.model_fields[name].description is None:
+                cls.model_fields[name].description = text
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: type[BaseModel], handler: GetCoreSchemaHandler) -> CoreSchema:
+        schema = handler(source)
+        _make_scalars_strict(schema)
+        return schema
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        if isinstance(given, Mapping):
+            given = {key: plain(value) for key, value in given.items() if value is not None}
+        try:
+            return validate(given)
+        except ValidationError as error:
+            raise refusal(cls.__name__, faults_of(error, cls.model_fields)) from None
+
+    def require_one_of(self, *names: str) -> None:
+        """For validators: exactly one of these optional arguments must be given."""
+        given = [name for name in names if getattr(self, name) is not None]
+        if len(given) != 1:
+            raise (ValueError if given else Absent)(
+                f"give exactly one of {', '.join(names)}" + (f", not {' and '.join(given)}" if given else "")
+            )
+
+
+class Operator(Model):
+    """A step of a pipeline: its arguments, and one method that turns their drawn values into primitives."""
+
+    examples: ClassVar[tuple[dict[str, Any], ...]] = ()
+    """Typical arguments. The manual shows the first, and the contract test runs them all."""
+    takes_points: ClassVar[bool] = False
+    needs_frames: ClassVar[bool] = False
+    """Whether it refuses a still, so that its examples need a clip."""
+    ends_full_scale: ClassVar[bool] = False
+    only_mirrors: ClassVar[bool] = False
+    """Whether it lowers to a `Move` that keeps the size and the axes, so that `p` need not split a batch's plan."""
+    valid_on_arrays: ClassVar[bool] = False
+    """Whether a user's own `lower` may be given a whole batch's values at once, as every built-in one is."""
+
+    op: str
+    p: Annotated[Value, Numeric(ge=0, le=1, per_frame=False)] = 1.0
+    """The chance that the step runs, drawn once a sample."""
+    name: str | None = None
+    """Names the step for overrides and messages, and keeps its draws the same when other steps are added."""
+    enabled: bool = True
+    """False leaves the step out."""
+    before: str | None = None
+    """The name of a step to put this one before."""
+    after: str | None = None
+    """The name of a step to put this one after."""
+
+    @abstractmethod
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        """Yields primitives, or a nested step's draws to run that step. The canvas moves on with each."""
+
+    def needs_full_scale(self) -> bool:
+        """Whether the step has no meaning after `normalize`."""
+        return False

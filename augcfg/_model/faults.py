@@ -1,0 +1,113 @@
+"""Pydantic's validation errors, reworded for someone who is writing a config."""
+
+import re
+from collections.abc import Collection, Iterable
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
+
+from augcfg._model.hints import hint, shown
+
+Location: TypeAlias = tuple[str | int, ...]
+MOST_FAULTS = 200
+"""Validation stops looking once it has found so many."""
+
+_EXPECTED = {
+    "bool_type": "true or false",
+    "dict_type": "a mapping",
+    "finite_number": "a finite number",
+    "float_type": "a number",
+    "int_type": "an integer",
+    "list_type": "a list",
+    "model_attributes_type": "a mapping",
+    "model_type": "a mapping",
+    "string_type": "text (put it in quotes)",
+    "tuple_type": "a list",
+}
+
+
+class Absent(ValueError):
+    """For a validator to raise when an argument is left out, which `validate --partial` allows."""
+
+
+class Fault(NamedTuple):
+    location: Location
+    """As Pydantic gives it: a model chosen by its `op` has that `op` before its own keys."""
+    message: str
+    kind: Literal["invalid", "unknown", "absent"] = "invalid"
+    """A bad value, a key that does not exist, or the lack of a key that another fragment could add."""
+
+    def under(self, *outer: str | int) -> "Fault":
+        return self._replace(location=(*outer, *self.location))
+
+
+def refusal(title: str, faults: Iterable[Fault]) -> ValidationError:
+    """An error that, raised in a validator, reports each fault at its own place."""
+    details = [
+        InitErrorDetails(
+            type=PydanticCustomError(
+                fault.kind,
+                "{message}",
+                {"message": fault.message.encode(errors="backslashreplace").decode()},
+            ),
+            loc=fault.location,
+            input=None,
+        )
+        for fault in faults
+    ]
+    return ValidationError.from_exception_data(title, details, hide_input=True)
+
+
+def faults_of(error: ValidationError, keys: Collection[str] = ()) -> list[Fault]:
+    """The faults in an error from a model that has these keys."""
+    details = error.errors(include_url=False)[:MOST_FAULTS]
+    return [_reworded(detail, keys) for detail in details if not _is_echo(detail)]
+
+
+def _is_echo(detail: ErrorDetails) -> bool:
+    """Whether it only follows from another fault, as a list is too short once its bad values are left out."""
+    if detail["type"] == "too_short":
+        return bool(len(detail["input"]) >= detail["ctx"]["min_length"])
+    return detail["type"] == "default_factory_not_called"
+
+
+def _reworded(detail: ErrorDetails, keys: Collection[str]) -> Fault:
+    kind, location, given = detail["type"], detail["loc"], detail["input"]
+    context: dict[str, Any] = detail.get("ctx", {})
+    match kind:
+        case "invalid" | "unknown" | "absent":
+            return Fault(location, detail["msg"], kind)
+        case "value_error" | "assertion_error":
+            return Fault(
+                location, str(context["error"]), "absent" if isinstance(context["error"], Absent) else "invalid"
+            )
+        case "missing" if location and isinstance(location[-1], int):
+            return Fault(location[:-1], f"{shown(given)} has too few values")
+        case "missing":
+            return Fault(location, "is required", "absent")
+        case "union_tag_not_found":
+            return Fault((*location, "op"), "is required", "absent")
+        case "extra_forbidden" | "invalid_key":
+            return Fault(location, f"unknown key; {hint(location[-1], keys, 'keys')}", "unknown")
+        case "union_tag_invalid":
+            return Fault((*location, "op"), not_one_of(context["tag"], _quoted(context["expected_tags"])))
+        case "literal_error" if choices := _quoted(context["expected"]):
+            return Fault(location, not_one_of(given, choices))
+        case "too_short":
+            return Fault(location, f"{shown(given)} has too few values; the least is {context['min_length']}")
+        case "too_long":
+            return Fault(location, f"{shown(given)} has too many values; the most is {context['max_length']}")
+    if kind in _EXPECTED:
+        return Fault(location, f"must be {_EXPECTED[kind]}, not {shown(given)}")
+    return Fault(location, f"{detail['msg'].replace('Input should', 'must')}, not {shown(given)}")
+
+
+def not_one_of(given: object, choices: Collection[str]) -> str:
+    if (ending := hint(given, choices)).endswith("?"):
+        return f"{shown(given)} is not one of {', '.join(choices)}; {ending}"
+    return f"{shown(given)} is unknown; {ending}"
+
+
+def _quoted(listing: str) -> list[str]:
+    return re.findall(r"'([^']*)'", listing)

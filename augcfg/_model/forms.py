@@ -1,0 +1,212 @@
+"""Reads the written forms of a numeric argument into those of `_random/values.py`, and writes them back."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+from augcfg._model.faults import not_one_of
+from augcfg._model.hints import hint, shown
+from augcfg._random.values import (
+    Arg,
+    Choice,
+    Domain,
+    Form,
+    Frames,
+    LogUniform,
+    Normal,
+    Per,
+    Ramp,
+    Uniform,
+    is_per_frame,
+    parts,
+    shape_of,
+)
+
+FORMS = {
+    "uniform": ("per",),
+    "log_uniform": ("per",),
+    "normal": ("per",),
+    "choice": ("weights", "per"),
+    "frames": (),
+    "ramp": (),
+    "arg": ("per",),
+}
+"""The key that marks each form, and the others that it takes."""
+_KEYS = (*FORMS, "weights", "per")
+_REAL, _NON_NEGATIVE = Domain(), Domain(ge=0)
+
+
+def plain(value: Any) -> Any:
+    """An array or one of its scalars as Python's lists and numbers, and anything else as it is."""
+    return value.tolist() if hasattr(value, "tolist") and not isinstance(value, type) else value
+
+
+def read_value(value: Any, domain: Domain) -> Any:
+    """The validated form of a value, or a `ValueError` that says what would work."""
+    value = written(value) if isinstance(value, Form) else plain(value)
+    if isinstance(value, Mapping):
+        return _form({key: part for key, part in value.items() if part is not None}, domain)
+    if isinstance(value, list | tuple | range):
+        return _vector(value, domain)
+    return _number(value, domain)
+
+
+def written(value: Any) -> Any:
+    """A validated value as a config spells it."""
+    form: dict[str, Any]
+    match value:
+        case tuple():
+            return [written(part) for part in value]
+        case Frames(values):
+            return {"frames": written(values)}
+        case Ramp(first, last):
+            return {"ramp": written((first, last))}
+        case Uniform(low, high):
+            form = {"uniform": [low, high]}
+        case LogUniform(low, high):
+            form = {"log_uniform": [low, high]}
+        case Normal(mean, std):
+            form = {"normal": [mean, std]}
+        case Choice(options, weights):
+            form = {"choice": written(options)} | ({} if weights is None else {"weights": written(weights)})
+        case Arg(name):
+            form = {"arg": name}
+        case _:
+            return value
+    return form if value.per == "sample" else form | {"per": value.per}
+
+
+def _number(value: Any, domain: Domain) -> float:
+    value = plain(value)
+    if isinstance(value, bool) or not isinstance(value, Real):
+        text = "the text " if isinstance(value, str) else ""
+        raise ValueError(f"must be {'an integer' if domain.integer else 'a number'}, not {text}{shown(value)}")
+    number: Any = value
+    low, high = domain.bounds
+    if not low <= number <= high:
+        raise ValueError(f"must be {_range_of(domain, number)}, not {shown(number)}")
+    if domain.integer and number != int(number):
+        raise ValueError(f"must be an integer, not {number}")
+    return int(number) if domain.integer else float(number)
+
+
+def _range_of(domain: Domain, refused: float) -> str:
+    low, high = domain.bounds
+    if refused != refused or abs(refused) == float("inf"):
+        return "a finite number"
+    if domain.ge is not None and domain.le is not None:
+        return f"from {low:g} to {high:g}"
+    if refused > high:
+        return f"at most {high:.10g}"
+    return f"at least {low:.10g}" if domain.gt is None else f"over {domain.gt:g}"
+
+
+def _vector(items: Any, domain: Domain) -> tuple[Any, ...]:
+    if domain.rank == 0:
+        raise ValueError(f"must be one number, not the list {shown(items)}; {_instead_of_list(items)}")
+    items = [plain(item) for item in items]
+    if not items:
+        raise ValueError("is an empty list, but needs values")
+    if domain.rank == 2 and any(isinstance(item, list | tuple) for item in items):
+        if not all(isinstance(row, list | tuple) and len(row) == len(items[0]) for row in items):
+            raise ValueError(f"a matrix's rows must be lists of one length, not {shown(items)}")
+        row_domain = replace(domain, rank=1, lengths=())
+        return tuple([_vector(row, row_domain) for row in items])
+    if domain.lengths and len(items) not in domain.lengths:
+        lengths = " or ".join(map(str, domain.lengths))
+        raise ValueError(f"must be one number or a list of {lengths}, not {shown(items)}")
+    element = replace(domain, rank=0, lengths=())
+    return tuple([read_value(item, element) for item in items])
+
+
+def _instead_of_list(items: Any) -> str:
+    """A list may have been meant as bounds, as options, or as a value for each axis or channel."""
+    is_bounds = len(items) == 2 and all(isinstance(item, Real) for item in items) and items[0] <= items[1]
+    draw = f"{{uniform: {shown(items)}}}" if is_bounds else "{uniform: [low, high]} or {choice: [a, b, ...]}"
+    return f"it cannot differ by axis or by channel; to draw the one number, write {draw}"
+
+
+def _form(given: dict[Any, Any], domain: Domain) -> Form:
+    if domain.rank and given and given.keys() <= set("xyz"):
+        raise ValueError(f"takes a value for each axis as a list, not as the mapping {shown(given)}")
+    for key in given:
+        if key not in _KEYS:
+            raise ValueError(f"unknown key {shown(key)}; {hint(key, _KEYS, 'keys of a value')}")
+    kinds = [key for key in given if key in FORMS]
+    if len(kinds) != 1:
+        raise ValueError(f"{shown(given)} must have exactly one of {', '.join(FORMS)}")
+    kind = kinds[0]
+    for key in given.keys() - {kind, *FORMS[kind]}:
+        raise ValueError(f"{kind} takes no {key!r}")
+    per = given.get("per", "sample")
+    if not isinstance(per, str) or per not in ("sample", "frame"):
+        raise ValueError(f"per: {not_one_of(per, ('sample', 'frame'))}")
+    if not domain.per_frame and (per == "frame" or kind in ("frames", "ramp")):
+        spelling = "`per: frame`" if per == "frame" else kind
+        raise ValueError(f"is never per-frame, so it cannot take {spelling}; give a constant or a per-sample draw")
+    try:
+        return _read_form(kind, plain(given[kind]), plain(given.get("weights")), given.get("per", "sample"), domain)
+    except ValueError as error:
+        raise ValueError(f"in {{{kind}: {shown(given[kind])}}}: {error}") from None
+
+
+def _read_form(kind: str, body: Any, weights: Any, per: Per, domain: Domain) -> Form:
+    match kind:
+        case "arg":
+            if not isinstance(body, str) or not body:
+                raise ValueError("needs the name of an entry of the call's args")
+            return Arg(body, per)
+        case "frames":
+            return Frames(_constants(body, domain))
+        case "choice":
+            options = _constants(body, domain)
+            return Choice(options, None if weights is None else _weights(weights, len(options)), per)
+        case "ramp":
+            return _ramp(*(read_value(end, domain) for end in _pair(body, "[first, last]")))
+        case "normal":
+            mean, std = _pair(body, "[mean, std]")
+            return Normal(_number(mean, _REAL), _number(std, _NON_NEGATIVE), per)
+    low, high = (_number(end, domain) for end in _pair(body, "[low, high]"))
+    if low > high:
+        raise ValueError("the lower bound comes first")
+    if kind == "log_uniform" and low <= 0:
+        raise ValueError("both bounds must be over 0")
+    return (Uniform if kind == "uniform" else LogUniform)(low, high, per)
+
+
+def _pair(body: Any, spelling: str) -> Any:
+    if not isinstance(body, list | tuple) or len(body) != 2:
+        raise ValueError(f"needs a list of two, {spelling}")
+    return body
+
+
+def _constants(body: Any, domain: Domain) -> tuple[Any, ...]:
+    if not isinstance(body, list | tuple | range) or not body:
+        raise ValueError("needs a list of one or more values")
+    values = tuple([read_value(item, domain) for item in body])
+    if any(isinstance(part, Form) for part in parts(values)):
+        raise ValueError("the values must be constants")
+    if len(set(map(shape_of, values))) > 1:
+        raise ValueError("the values must all have one shape")
+    return values
+
+
+def _weights(given: Any, count: int) -> tuple[float, ...]:
+    try:
+        if not isinstance(given, list | tuple) or len(given) != count:
+            raise ValueError(f"must have one value for each of the {count} options, not {shown(given)}")
+        weights = tuple([_number(weight, _NON_NEGATIVE) for weight in given])
+        if not any(weights):
+            raise ValueError("cannot all be 0")
+    except ValueError as error:
+        raise ValueError(f"weights {error}") from None
+    return weights
+
+
+def _ramp(first: Any, last: Any) -> Ramp:
+    if any(map(is_per_frame, parts((first, last)))):
+        raise ValueError("each end must be a constant or a per-sample draw")
+    if shape_of(first) and shape_of(last) and shape_of(first) != shape_of(last):
+        raise ValueError("the ends must have one shape")
+    return Ramp(first, last)

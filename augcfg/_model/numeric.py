@@ -1,0 +1,51 @@
+"""Annotations for numeric arguments: `prob: Annotated[Value, Numeric(ge=0, le=1)] = 0.05`."""
+
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
+from pydantic_core import core_schema
+
+from augcfg._ir.dtypes import representable
+from augcfg._ir.numbers import Nums
+from augcfg._model.forms import read_value, written
+from augcfg._random.draws import Draws
+from augcfg._random.values import Domain, Value
+
+
+@dataclass(frozen=True)
+class Numeric(Domain):
+    """Makes a field take every form of argument value, within this domain."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(
+            lambda value: read_value(value, self),
+            serialization=core_schema.plain_serializer_function_ser_schema(written),
+        )
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        return {"x-domain": asdict(self)}
+
+
+Number = Annotated[Value, Numeric()]
+NonNegative = Annotated[Value, Numeric(ge=0)]
+Probability = Annotated[Value, Numeric(ge=0, le=1)]
+Vector = Annotated[Value, Numeric(rank=1)]
+Size = Annotated[Value, Numeric(rank=1, lengths=(2, 3), integer=True, ge=1, per_frame=False)]
+FlatSize = Annotated[Value, Numeric(rank=1, lengths=(2,), integer=True, ge=1, per_frame=False)]
+
+
+def _ascending(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] > bounds[1]:
+        raise ValueError(f"is {list(bounds)}, but the lower bound comes first")
+    return bounds
+
+
+ASCENDING = AfterValidator(_ascending)
+"""For a plain pair of bounds."""
+
+
+def pixel_values(draw: Draws, name: str, channels: int | None = None) -> Nums:
+    """An argument in the image's own units as a value a channel, each rounded and saturated to the image's type."""
+    values = draw.vector(name, draw.canvas.channels if channels is None else channels, "channel")
+    return tuple([representable(value, draw.canvas.dtype) for value in values])

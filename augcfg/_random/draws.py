@@ -1,0 +1,215 @@
+"""Turns a step's argument values into numbers for the samples being planned."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from augcfg._errors import InputError
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.numbers import Array, Key, Num, Nums, Split, Symbolic, Untraceable, clip, ever, floor, round_away
+from augcfg._ir.target_view import TargetView
+from augcfg._random import keys
+from augcfg._random.call_args import checked, unpack
+from augcfg._random.distributions import drawn, weighted
+from augcfg._random.values import Arg, Choice, Domain, Frames, Ramp, parts, shape_of
+
+
+@dataclass(slots=True)
+class StepNode:
+    """A step, or a model nested in one, with all that depends only on the config worked out."""
+
+    model: Any
+    path: str
+    """Unique in its config. It keys the draws."""
+    label: str
+    """How messages name the step."""
+    domains: dict[str, Domain]
+    constants: dict[str, Any]
+    """The numeric arguments that need no draw."""
+    children: dict[str, list["StepNode"]]
+    is_users: bool = False
+    """Whether the model is a user's own, and not built in."""
+
+    def parts(self) -> Iterator[Any]:
+        """The value of each numeric argument, and every value nested in one."""
+        return (part for name in self.domains for part in parts(getattr(self.model, name)))
+
+
+@dataclass(slots=True)
+class DrawContext:
+    """Where the draws of one sample, or of a group planned together, come from: its key and the call's `args`.
+
+    Subclasses write the draws into a record, or read them back from one.
+    """
+
+    uses_record: ClassVar[bool] = False
+    key: Key
+    args: Mapping[str, Any]
+    """For a group, each entry has one value a sample."""
+    targets: TargetView | None = None
+    """Set while the main target is lowered, if the sample has other targets."""
+    observed: dict[tuple[str, str], Nums] = field(default_factory=dict)
+    """What each step found in `targets`, so that all of a sample's images get the same answer."""
+
+    @property
+    def is_group(self) -> bool:
+        return isinstance(self.key, np.ndarray)
+
+    def draws(self, node: StepNode, canvas: Canvas) -> "Draws":
+        return Draws(node, self, canvas)
+
+
+class Draws:
+    """An operator's access to its argument values and to random numbers. Everything returned is a `Num`."""
+
+    __slots__ = ("canvas", "context", "node")
+
+    def __init__(self, node: StepNode, context: DrawContext, canvas: Canvas) -> None:
+        self.node = node
+        self.context = context
+        self.canvas = canvas
+
+    def value(self, name: str, length: int | None = None) -> Any:
+        """The argument as a number or nested tuples of numbers. A draw for a whole vector is made `length` times."""
+        node = self.node
+        if name in node.constants:
+            return node.constants[name]
+        return self._resolve(getattr(node.model, name), name, (), None if node.domains[name].shared_draw else length)
+
+    def vector(self, name: str, length: int, one_for: str = "axis") -> Nums:
+        """The argument as exactly `length` numbers. A single number stands for all of them."""
+        value = self.value(name, length)
+        if not isinstance(value, tuple):
+            return (value,) * length
+        if len(value) == length:
+            return value
+        if len(value) == 1:
+            return value * length
+        planar = one_for == "channel" and ever(self.canvas.size[0] == len(value))
+        raise InputError(
+            f"{name} has {len(value)} values, but needs one, or one for each {one_for} ({length})"
+            + "; if the array has its channels first, set input.layout to CHW" * planar
+        )
+
+    def per_channel(self, name: str) -> Nums:
+        return self.vector(name, self.canvas.channels, "channel")
+
+    def unit(self, name: str, per_frame: bool = False) -> Num:
+        """A random number in `[0, 1)`. Each name gives another."""
+        return keys.to_unit(self._key(name, (), per_frame))
+
+    def units(self, names: Sequence[str]) -> Num:
+        """Only for samples planned together: the `unit` of each name, as the columns of one array."""
+        streams = np.array([keys.name_key(self.node.path, name) for name in names], np.uint64)
+        return keys.to_unit(keys.branch(self.context.key ^ streams, 0))
+
+    def integer(self, name: str, low: Num, high: Num, per_frame: bool = False) -> Num:
+        """A random integer from `low` to `high`, both included."""
+        return low + floor(self.unit(name, per_frame) * (high - low + 1))
+
+    def happens(self, name: str, chance: Num) -> Num:
+        """Whether something with this chance does."""
+        return self.unit(name) < chance
+
+    def pick(self, name: str, weights: Sequence[float]) -> Num:
+        """A random index, in proportion to its weight."""
+        return weighted(self.unit(name), weights)
+
+    def noise_key(self, name: str = "noise", per_frame: bool = True) -> Key:
+        """A 64-bit key for each frame, or for the sample, to hash pixels with."""
+        return self._key(name, (), per_frame)
+
+    def observe(self, name: str, length: int, look: Callable[[TargetView], Nums]) -> Nums:
+        """`length` floats that `look` finds in the other targets, or none. A record keeps them, as it does draws."""
+        context, place = self.context, (self.node.path, name)
+        if context.targets is not None and place not in context.observed:
+            self.alone()
+            context.observed[place] = look(context.targets)
+        return context.observed.get(place, ())
+
+    def nested(self, field: str) -> list[Self]:
+        """The draws of each model in a field that lists steps or transforms."""
+        return [type(self)(child, self.context, self.canvas) for child in self.node.children[field]]
+
+    def again(self, number: int) -> Self:
+        """The same arguments with draws of their own, for a step that does something several times."""
+        return type(self)(replace(self.node, path=f"{self.node.path}*{number}"), self.context, self.canvas)
+
+    def alone(self) -> None:
+        """Has the sample planned on its own and in Python, for lowering that needs plain numbers."""
+        if self.context.is_group:
+            raise Split
+        if isinstance(self.context.key, Symbolic):
+            raise Untraceable(f"{self.node.label} needs Python")
+
+    def _key(self, name: str, element: tuple[int, ...], per_frame: bool) -> Key:
+        frames = self.canvas.frames if per_frame else None
+        stream = self.context.key ^ keys.name_key(self.node.path, name, *element)
+        return keys.branch(stream, 0 if frames is None else np.arange(frames or 1, dtype=np.uint64))
+
+    def _resolve(self, value: Any, name: str, element: tuple[int, ...], length: int | None) -> Any:
+        if isinstance(value, int | float):
+            return value
+        if isinstance(value, tuple):
+            return tuple([self._resolve(part, name, (*element, i), None) for i, part in enumerate(value)])
+        if isinstance(value, Frames):
+            return self._by_frame(np.array(value.values), name, 0)
+        if isinstance(value, Arg):
+            # A ramp's ends are the negative elements.
+            return self._from_call(value, name, whole=max(element, default=-1) < 0)
+        if isinstance(value, Ramp):
+            first = self._resolve(value.first, name, (*element, -1), length)
+            return self._ramp(first, self._resolve(value.last, name, (*element, -2), length), name)
+        if length is not None and not (isinstance(value, Choice) and isinstance(value.options[0], tuple)):
+            return self._resolve((value,) * length, name, element, None)
+        return drawn(value, keys.to_unit(self._key(name, element, value.per == "frame")), self.node.domains[name])
+
+    def _ramp(self, first: Any, last: Any, name: str) -> Any:
+        if isinstance(first, tuple) or isinstance(last, tuple):
+            shapes = shape_of(first), shape_of(last)
+            if all(shapes) and shapes[0] != shapes[1]:
+                raise InputError("{} is a ramp between the shapes {} and {}, which must be equal".format(name, *shapes))
+            length = len(first if isinstance(first, tuple) else last)
+            ends = (end if isinstance(end, tuple) else (end,) * length for end in (first, last))
+            return tuple([self._ramp(a, b, name) for a, b in zip(*ends, strict=True)])
+        frames = self.canvas.frames or 1
+        if frames == 1:
+            return first
+        share = np.arange(frames) / (frames - 1)
+        value = clip(first + (last - first) * share, *self.node.domains[name].bounds)
+        return round_away(value) if self.node.domains[name].integer else value
+
+    def _by_frame(self, values: Array, name: str, axis: int) -> Any:
+        """Unpacks values whose frames lie along `axis`, after any samples."""
+        given, frames = values.shape[axis], self.canvas.frames
+        if given != (1 if frames is None else frames):
+            raise InputError(f"{name} has values for {given} frames, but {_frame_count(self.canvas)}")
+        if frames is None and axis == 0:
+            return unpack(values[0], 0)
+        return unpack(values, axis + 1)
+
+    def _from_call(self, arg: Arg, name: str, whole: bool) -> Any:
+        domain, is_group, per_frame = self.node.domains[name], self.context.is_group, arg.per == "frame"
+        if not whole:
+            domain = replace(domain, rank=0)
+        if arg.name not in self.context.args:
+            given = ", ".join(map(repr, self.context.args)) or "nothing"
+            raise InputError(f"{name} is taken from args[{arg.name!r}], but the call's args have {given}")
+        try:
+            values = checked(self.context.args[arg.name], domain, is_group + per_frame)
+        except ValueError as error:
+            self.alone()
+            raise InputError(f"{name} is taken from args[{arg.name!r}], which {error}") from None
+        if per_frame:
+            return self._by_frame(values, name, int(is_group))
+        return unpack(values[:, None], 2) if is_group else unpack(values, 0)
+
+
+def _frame_count(canvas: Canvas) -> str:
+    if canvas.frames is None:
+        return "a still has 1; pass a clip as video="
+    if canvas.kind == "points" and "F" not in canvas.axis_names:
+        return f"the first per-frame argument has {canvas.frames}"
+    return f"the {'sequence of ' * (canvas.kind == 'points')}{canvas.kind} has {canvas.frames}"

@@ -1,0 +1,28 @@
+"""Keyed randomness. Released configs depend on every constant here, so none of them may change."""
+
+from functools import lru_cache
+from hashlib import blake2b
+
+from augcfg._ir.numbers import Num
+
+_MASK = 2**64 - 1
+_GOLDEN = 0x9E3779B97F4A7C15
+
+
+@lru_cache(4096)
+def name_key(*names: str | int) -> int:
+    """A 64-bit key of names and integers that is the same in every process."""
+    return int.from_bytes(blake2b(ascii(names).encode(), digest_size=8).digest(), "little")
+
+
+def branch(key: Num, counter: Num) -> Num:
+    """Output number `counter` of SplitMix64 seeded with `key`. Either may be a `uint64` array."""
+    x = (key + ((counter + 1) * _GOLDEN & _MASK)) & _MASK
+    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 & _MASK
+    x = (x ^ x >> 27) * 0x94D049BB133111EB & _MASK
+    return x ^ x >> 31
+
+
+def to_unit(key: Num) -> Num:
+    """A float in `[0, 1)`."""
+    return (key >> 11) * 2.0**-53

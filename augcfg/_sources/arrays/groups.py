@@ -1,0 +1,90 @@
+"""Several arrays of a batch as one source, whose sizes and addresses are `Num`s."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from itertools import chain
+from operator import attrgetter, countOf
+from typing import Any, Self
+
+import numpy as np
+
+from augcfg._ir.geometry import Box
+from augcfg._ir.numbers import Array, Num
+from augcfg._ir.pixels import Pixels, address_of, addresses_of, frame_addresses
+from augcfg._sources.arrays.host import ArraySource, with_axes
+from augcfg._sources.base import Read, Source
+
+
+class ArrayGroup(Source):
+    """Arrays that differ at most in spatial size, strides and address."""
+
+    def __init__(self, like: Source, owner: Any, address: Array, shape: Num, strides: Num) -> None:
+        """`shape` and `strides` have an entry for each of `like`'s axes: a number, or a column of them."""
+        self.channels, self.frames, self.dtype = like.channels, like.frames, like.dtype
+        self.axis_names, self.bgr = like.axis_names, like.bgr
+        self.owner, self.address = owner, address
+        spatial = [like.axis_names.index(axis) for axis in "DHW" if axis in like.axis_names]
+        self.size = tuple([shape[axis] for axis in spatial])
+        channel_stride = strides[like.axis_names.index("C")] if "C" in like.axis_names else like.dtype.itemsize
+        self.strides = (*[strides[axis] for axis in spatial], channel_stride)
+        self.frame_stride = strides[0]
+        self.members = np.arange(len(address))
+
+    @staticmethod
+    def of(batch: Any, first: Source) -> "ArrayGroup | None":
+        """The batch as a group, if it is one. `first` is its first sample, opened."""
+        if not isinstance(first, ArraySource) or first.in_place() is None:
+            return None
+        if type(batch) is np.ndarray and batch.dtype == first.dtype:
+            address = address_of(batch) + batch.strides[0] * np.arange(len(batch))[:, None]
+            return ArrayGroup(first, batch, address, batch.shape[1:], batch.strides[1:])
+        batch = list(batch)
+        if set(map(type, batch)) != {np.ndarray} or countOf(map(attrgetter("dtype"), batch), first.dtype) < len(batch):
+            return None
+        shapes = list(map(attrgetter("shape"), batch))
+        if set(map(len, shapes)) != {len(first.axis_names)}:
+            return None
+        shape, strides = columns(shapes), columns(list(map(attrgetter("strides"), batch)))
+        if not differ_only_in_size(first, shape):
+            return None
+        return ArrayGroup(first, batch, addresses_of(batch)[:, None], shape, strides)
+
+    def take(self, members: Array) -> Self:
+        def rows(value: Num) -> Num:
+            return value[members] if isinstance(value, np.ndarray) else value
+
+        part = copy(self)
+        part.size, part.strides = tuple(map(rows, self.size)), tuple(map(rows, self.strides))
+        part.address, part.frame_stride = rows(self.address), rows(self.frame_stride)
+        part.members = self.members[members]
+        return part
+
+    def parts(self, request: Read) -> Iterator[Array]:
+        """What `read` would give for each member."""
+        boxes = np.hstack(np.broadcast_arrays(*request.box.low, *request.box.high, self.address)[:-1])
+        for member, (low, high) in zip(self.members.tolist(), boxes.reshape(len(boxes), 2, -1).tolist(), strict=True):
+            yield with_axes(self.owner[member], self.axis_names).read(Read(Box(low, high), request.frames))  # type: ignore[misc]
+
+    def in_place(self) -> Pixels:
+        address = frame_addresses(self.address, self.frame_stride, self.frames)
+        return Pixels(address, self.strides, self.channels, self.dtype, self.owner)
+
+    def read(self, request: Read) -> Array:
+        raise NotImplementedError("a group is only read in place")
+
+    def describe(self, request: Read) -> str:
+        return "arrays"
+
+
+def differ_only_in_size(first: Source, shape: Sequence[Num]) -> bool:
+    """Whether arrays whose shapes are these columns have equally many frames and channels, and none is empty."""
+    axes = zip(first.axis_names, shape, strict=True)
+    return not any(isinstance(extent, np.ndarray) and (axis in "FC" or not extent.all()) for axis, extent in axes)
+
+
+def columns(rows: list[tuple[int, ...]]) -> Sequence[Num]:
+    if rows.count(rows[0]) == len(rows):
+        return rows[0]
+    table = np.fromiter(chain.from_iterable(rows), np.int64).reshape(len(rows), -1)
+    varies = (table != table[0]).any(0).tolist()
+    return [table[:, [i]] if varies[i] else first for i, first in enumerate(rows[0])]

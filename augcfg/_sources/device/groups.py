@@ -1,0 +1,50 @@
+"""A batch of device arrays, or of NV12 surfaces, as one source."""
+
+from typing import Any, NoReturn
+
+import numpy as np
+
+from augcfg._ir.numbers import Num
+from augcfg._ir.pixels import Pixels
+from augcfg._sources.arrays.groups import ArrayGroup, columns, differ_only_in_size
+from augcfg._sources.device.arrays import device_array, layouts, on_device
+from augcfg._sources.device.sources import DeviceSource, SurfaceSource, refuse_on_host
+from augcfg._sources.video.nv12 import NV12
+
+
+class DeviceGroup(ArrayGroup):
+    def on_device(self) -> Pixels:
+        return super().in_place()
+
+    def in_place(self) -> NoReturn:
+        refuse_on_host()
+
+
+def device_group(batch: Any, first: DeviceSource) -> DeviceGroup | SurfaceSource | None:
+    """The batch as a group, if it is one. `first` is its first sample, opened."""
+    if isinstance(first, SurfaceSource):
+        return _of_surfaces(batch, first)
+    if on_device(batch):
+        array = device_array(batch, "the batch")
+        address = array.address + array.strides[0] * np.arange(len(array))[:, None]
+        return DeviceGroup(first, batch, address, array.shape[1:], array.strides[1:])
+    found = layouts(batch, first.dtype)
+    if found is None or set(map(len, found.shapes)) != {len(first.axis_names)}:
+        return None
+    shape, strides = columns(found.shapes), [stride * found.unit for stride in columns(found.strides)]
+    address, item = np.array(found.addresses)[:, None], first.dtype.itemsize
+    if not differ_only_in_size(first, shape) or (item > 1 and any(_misaligned(x, item) for x in (address, *strides))):
+        return None
+    return DeviceGroup(first, batch, address, shape, strides)
+
+
+def _misaligned(value: Num, item: int) -> bool:
+    return bool(np.any(value % item))
+
+
+def _of_surfaces(batch: Any, first: SurfaceSource) -> SurfaceSource | None:
+    if set(map(type, batch)) != {NV12} or len({(planes.matrix, planes.range) for planes in batch}) > 1:
+        return None
+    luma = device_group([planes.y for planes in batch], first.luma)
+    chroma = device_group([planes.uv for planes in batch], first.chroma)
+    return SurfaceSource(luma, chroma, first.rows, first.bgr, first.label) if luma and chroma else None

@@ -1,0 +1,46 @@
+"""From the channels that a file stores to those that `input.color` asks for."""
+
+import numpy as np
+
+from augcfg._ir import dtypes
+from augcfg._ir.numbers import Array
+from augcfg._sources.base import Color
+
+_LUMA = (0.299, 0.587, 0.114)
+
+
+def channel_count(stored: int, color: Color) -> int:
+    return stored if color == "unchanged" else 1 if color == "gray" else 3
+
+
+def convert(pixels: Array, color: Color) -> Array:
+    """Grey, grey and alpha, RGB or RGBA in the wanted colour. Only RGB to grey makes a copy."""
+    if color == "unchanged":
+        return pixels
+    if pixels.shape[-1] < 3:
+        gray = pixels[..., :1]
+        return gray if color == "gray" else np.broadcast_to(gray, (*gray.shape[:-1], 3))
+    if color == "gray":
+        return _luma(pixels)
+    return pixels[..., :3] if color == "rgb" else pixels[..., 2::-1]
+
+
+def _luma(pixels: Array) -> Array:
+    if pixels.dtype.kind == "u" and pixels.itemsize <= 2:
+        # Pillow's 16-bit weights. They sum to 2¹⁶, so 16-bit pixels still fit.
+        total = sum(pixels[..., c : c + 1] * np.uint32(round(weight * 2**16)) for c, weight in enumerate(_LUMA))
+        return np.asarray((total + 2**15) >> 16, pixels.dtype)
+    return dtypes.cast(pixels[..., :3] @ np.array(_LUMA)[:, None], pixels.dtype)
+
+
+def unmultiplied(pixels: Array, top: float) -> Array:
+    """The colours of pixels that are stored multiplied by their alpha, the last channel. `top` is opaque."""
+    alpha = pixels[..., -1:]
+    straight = pixels[..., :-1] * (top / np.where(alpha > 0, alpha, top))
+    return dtypes.cast(straight if pixels.dtype.kind == "f" else straight.clip(max=top), pixels.dtype)
+
+
+def cmyk_to_rgb(uninked: Array, top: int) -> Array:
+    """CMYK with each channel inverted, so that `top` is no ink, as RGB."""
+    product = uninked[..., :3] * uninked[..., 3:4].astype(np.uint32 if top < 2**16 else np.uint64)
+    return np.asarray((product + top // 2) // top, uninked.dtype)

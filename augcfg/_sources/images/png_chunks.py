@@ -1,0 +1,67 @@
+"""What the PNG decoders share: the chunks around the pixels."""
+
+import struct
+import zlib
+
+from augcfg._ir.numbers import Array
+from augcfg._sources.base import Kind, SourceOptions
+from augcfg._sources.encoded import Encoded
+from augcfg._sources.images import exif
+from augcfg._sources.images.stills import UINT8, UINT16, Still
+
+GRAY, RGB, PALETTE, GRAY_ALPHA, RGBA = 0, 2, 3, 4, 6
+_CHANNELS = {GRAY: 1, RGB: 3, PALETTE: 3, GRAY_ALPHA: 2, RGBA: 4}
+_END = b"\0\0\0\0IEND"
+_TAIL = 1 << 17
+"""The bytes at a file's end that are searched for EXIF, which in a JPEG has at most half as many."""
+
+
+class PngStill(Still):
+    def __init__(self, file: Encoded, kind: Kind, options: SourceOptions) -> None:
+        super().__init__(kind, options, file.label)
+        self.file = file
+        name, width, height, self.bits, self.color_type = struct.unpack(">4sIIBB", file.at(12, 14))
+        if name != b"IHDR" or self.color_type not in _CHANNELS or self.bits not in (1, 2, 4, 8, 16):
+            raise file.corrupt("it does not begin with a valid IHDR chunk")
+        self.stored_channels, orientation = _CHANNELS[self.color_type], 0
+        self.chunks: list[tuple[bytes, int, int]] = []
+        """The name, start and end of each chunk before the pixels."""
+        offset = 8
+        while (chunk := struct.unpack(">I4s", file.at(offset, 8)))[1] != b"IDAT":
+            length, name = chunk
+            if name == b"eXIf":
+                orientation = exif.orientation(file.at(offset + 8, length))
+            elif name == b"tRNS" and self.stored_channels % 2:
+                self.stored_channels += 1
+            elif not name.isalpha():
+                raise file.corrupt(f"there is no chunk at byte {offset}")
+            self.chunks.append((name, offset, offset := offset + length + 12))
+        self.pixels_start = offset
+        if not orientation and options.exif_orientation:
+            orientation = self._late_orientation()
+        self._shallow = self.color_type == GRAY and self.bits < 8
+        dtype = UINT16 if self.bits == 16 else self._bilevel_dtype() if self._shallow and self.bits == 1 else UINT8
+        top = 2**self.bits - 1 if self._shallow and self.bits > 1 else None
+        self._declare((height, width), self.stored_channels, dtype, orientation=orientation, top=top)
+
+    def _late_orientation(self) -> int:
+        """From an `eXIf` chunk after the pixels. It is known by its checksum, as walking to it would read the file."""
+        start = max(self.pixels_start, self.file.size - _TAIL)
+        tail, at = self.file.at(start, self.file.size - start), 0
+        while (at := tail.find(b"eXIf", max(at + 1, 4))) >= 0:
+            end = at + 4 + int.from_bytes(tail[at - 4 : at])
+            if zlib.crc32(memoryview(tail)[at:end]).to_bytes(4) == tail[end : end + 4] and _END not in tail[:at]:
+                return exif.orientation(tail[at + 4 : end])
+        return 1
+
+    def _complete_data(self) -> bytes:
+        data = self.file.whole()
+        if data.rfind(_END) < self.pixels_start:
+            raise self.file.cut_off()
+        return data
+
+    def _stored_values(self, pixels: Array) -> Array:
+        """Decoders stretch grey of 2 and 4 bits to 8."""
+        if self._shallow and self.bits > 1:
+            return pixels // (255 // (2**self.bits - 1))  # type: ignore[no-any-return]
+        return pixels.astype(self.dtype, copy=False)

@@ -1,0 +1,1 @@
+"""Video files, lists of frames, and NV12."""

@@ -1,0 +1,1 @@
+"""Operators that change each pixel's values."""

@@ -1,0 +1,212 @@
+"""Steps that mix a pixel's colour channels. The fourth of four channels is alpha, and is left alone."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import Field
+
+from augcfg._errors import InputError
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.instructions import Clamp, Extremes, FromHsv, Linear, LinearAbove, Mix, Select, ToHsv
+from augcfg._ir.numbers import Nums, ever
+from augcfg._ir.primitives import Pointwise
+from augcfg._model.base import Lowering, Operator
+from augcfg._model.numeric import Number, Numeric
+from augcfg._model.strengths import HasStrengths
+from augcfg._random.draws import Draws
+from augcfg._random.values import LARGEST, Value
+from augcfg.ops._color import color_spaces as spaces
+from augcfg.ops._color.color_spaces import Program
+from augcfg.ops._color.curves import light_span, on_light, whole_levels
+
+Space: TypeAlias = Literal["rgb", "bgr", "gray", "ycbcr", "hsv", "lab"]
+_PLAIN_SPACES = None, "rgb", "bgr", "gray"
+_LEAST_SATURATION = 2.0**-18  # Under that of any 16-bit colour, and over the rounding errors of a grey.
+
+
+def require_color(canvas: Canvas, what: str, otherwise: str = "") -> None:
+    if canvas.channels not in (3, 4):
+        raise InputError(f"{what} needs 3 or 4 channels{otherwise}, but the {canvas.kind} has {canvas.channels}")
+
+
+class HsvShift(HasStrengths):
+    """Adds to hue, saturation and value. Greys gain no saturation, and a single channel only takes the value shift.
+
+    Albumentations' `HueSaturationValue`, whose hue is in units of two degrees and whose other shifts are out of 255. It
+    rounds every image to 8-bit HSV with 180 hues on the way, which this does not, so they differ by a few levels.
+    """
+
+    examples = (
+        {
+            "hue_degrees": {"uniform": [-40, 40]},
+            "saturation_shift": {"uniform": [-0.12, 0.12]},
+            "value_shift": {"uniform": [-0.08, 0.08]},
+        },
+        {"hue_degrees": {"ramp": [-180, 180]}, "saturation_shift": -0.3},
+    )
+    strengths = ("value_shift",)
+
+    op: Literal["hsv_shift"] = "hsv_shift"
+    hue_degrees: Annotated[Value, Numeric(ge=-720, le=720)] = 0.0
+    """Positive goes from red towards green."""
+    saturation_shift: Annotated[Value, Numeric(ge=-1, le=1)] = 0.0
+    """Added to a saturation that runs from 0 to 1, whatever `units` is."""
+    value_shift: Number = 0.0
+    """Added to the largest channel; the others follow in proportion."""
+
+    def needs_full_scale(self) -> bool:
+        return True
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        channels, low = canvas.channels, canvas.min_value
+        value = draw.value("value_shift") * self.unit_size(canvas)
+        if channels == 1:
+            yield Pointwise((Linear((1.0,), (value,)), canvas.clamp()))
+            return
+        require_color(canvas, "HSV", ", or 1")
+        canvas.require_clamp("HSV", "use color_jitter, or ")
+        saturation = draw.value("saturation_shift")
+        shifts = draw.value("hue_degrees") / (-360 if canvas.bgr else 360), saturation, value, 0.0
+        shift = LinearAbove(
+            (-LARGEST, _LEAST_SATURATION, -LARGEST, 0.0)[:channels], (1.0,) * channels, shifts[:channels]
+        )
+        program: Program = ToHsv(), shift, FromHsv(canvas.span)
+        if low:
+            up, down = (spaces.on_three((1.0,) * 3, (offset,) * 3, channels) for offset in (-low, low))
+            program = up, *program, down
+        rounding = whole_levels(canvas) if ever(saturation > 0) else ()
+        yield Pointwise((*rounding, *program, *canvas.within_type()), keeps_to=canvas.clamp())
+
+
+class Grayscale(Operator):
+    """Replaces the colour channels with grey.
+
+    torchvision's `Grayscale`, and Albumentations' `ToGray` with every method but `pca`. Red weighs 0.299, as in OpenCV
+    and Pillow, so that white stays white at 16 bits; torchvision has 0.2989.
+    """
+
+    examples = (
+        {},
+        {"channels": 1, "method": "mean"},
+        {"method": "midrange"},
+        {"method": "max"},
+        {"method": "lightness"},
+    )
+
+    op: Literal["grayscale"] = "grayscale"
+    method: Literal["luma", "mean", "max", "midrange", "lightness"] = "luma"
+    """`luma` is Rec. 601, or the mean if there are not 3 or 4 channels. `midrange` is halfway between the largest and
+    the smallest channel. `lightness` is CIELAB's."""
+    channels: Annotated[int, Field(ge=1, le=1024)] | None = None
+    """How many channels the result has, all grey. By default the input's are kept."""
+
+    def needs_full_scale(self) -> bool:
+        return self.method == "lightness"
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        program, weights = self._weights(canvas)
+        rows = [(*weights, 0.0)] * (self.channels or canvas.channels)
+        if self.channels is None and canvas.channels == 4:
+            rows[3] = tuple([float(i == 3) for i in range(len(weights) + 1)])
+        yield Pointwise((*program, Mix(tuple(rows)), canvas.clamp()))
+
+    def _weights(self, canvas: Canvas) -> tuple[Program, Nums]:
+        """A program, and the weight in grey of each channel that it gives."""
+        channels = canvas.channels
+        colors = 3 if channels == 4 else channels
+        alpha = (0.0,) * (channels - colors)
+        if self.method in ("max", "midrange"):
+            return (Extremes(colors),), (0.0,) * channels + ((1.0, 0.0) if self.method == "max" else (0.5, 0.5))
+        if self.method == "lightness" and channels > 1:
+            require_color(canvas, "lightness", ", or 1")
+            to_lab = spaces.to_lab(light_span(canvas), canvas.bgr, channels)
+            return on_light(to_lab, canvas), (1.0, 0.0, 0.0, *alpha)
+        if self.method == "luma" and colors == 3:
+            return (), spaces.luma_weights(canvas.bgr) + alpha
+        return (), (1 / colors,) * colors + alpha
+
+
+class ConvertColor(Operator):
+    """Converts between colour spaces, keeping the type. `gray` has one channel, and drops alpha.
+
+    Each component spans full scale at any depth, from 0 or from a negative `input.min_value`. `ycbcr` is JPEG's, with
+    full-range Rec. 601 and chroma about the middle (DALI's is limited-range). `hsv` has a whole turn of hue at full
+    scale, as Pillow's. `lab` is OpenCV's 8-bit form of CIELAB, from sRGB: `L / 100` and `(a + 128) / 255`. Later steps
+    take any three channels but `bgr` for RGB.
+    """
+
+    examples = (
+        {"to": "bgr"},
+        {"to": "gray"},
+        {"to": "ycbcr"},
+        {"to": "hsv"},
+        {"to": "lab"},
+        {"source": "hsv", "to": "rgb"},
+        {"source": "ycbcr", "to": "bgr"},
+    )
+
+    op: Literal["convert_color"] = "convert_color"
+    to: Space
+    """The result's space."""
+    source: Space | None = None
+    """The input's space. By default `gray` for one channel, or else the order that the image is known to be in."""
+
+    def needs_full_scale(self) -> bool:
+        return self.to not in _PLAIN_SPACES or self.source not in _PLAIN_SPACES
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        source = self.source or ("gray" if canvas.channels == 1 else "bgr" if canvas.bgr else "rgb")
+        if source != "gray":
+            require_color(canvas, f"converting from {source}", "" if self.source else ", or 1")
+        elif canvas.channels != 1:
+            raise InputError(f"source is gray, but the {canvas.kind} has {canvas.channels} channels, not 1")
+        canvas.bgr = self.to == "bgr"
+        if source != self.to:
+            channels = max(canvas.channels, 3)
+            program = _to_rgb(source, canvas, channels) + _from_rgb(self.to, canvas, channels)
+            if "hsv" in (source, self.to):
+                canvas.require_clamp("HSV", "use ycbcr or lab, or ")
+            if self.needs_full_scale():
+                program = *on_light(program, canvas, 1 if self.to == "gray" else channels), canvas.clamp()
+            yield Pointwise(program)
+
+
+def _to_rgb(space: Space, canvas: Canvas, channels: int) -> Program:
+    match space:
+        case "rgb":
+            return ()
+        case "bgr":
+            return (spaces.swap_red_and_blue(channels),)
+        case "gray":
+            return (Select((0, 0, 0), (0.0,) * 3),)
+        case "ycbcr":
+            return *spaces.from_ycbcr(_middle(canvas), False, channels), _clamp_of_light(canvas)
+        case "hsv":
+            top = light_span(canvas)
+            return spaces.on_three((1 / top, 1 / top, 1.0), (0.0,) * 3, channels), FromHsv(top)
+        case "lab":
+            return *spaces.from_lab(light_span(canvas), False, channels), _clamp_of_light(canvas)
+
+
+def _from_rgb(space: Space, canvas: Canvas, channels: int) -> Program:
+    match space:
+        case "rgb" | "bgr":
+            return _to_rgb(space, canvas, channels)
+        case "gray":
+            return (Mix(((*spaces.luma_weights(False), *(0.0,) * (channels - 2)),)),)
+        case "ycbcr":
+            return spaces.to_ycbcr(_middle(canvas), False, channels)
+        case "hsv":
+            # Hue jumps at red and at grey, so it is a threshold.
+            top = light_span(canvas)
+            return *whole_levels(canvas), ToHsv(), spaces.on_three((top, top, 1.0), (0.0,) * 3, channels)
+        case "lab":
+            return spaces.to_lab(light_span(canvas), False, channels)
+
+
+def _clamp_of_light(canvas: Canvas) -> Clamp:
+    clamp = canvas.clamp()
+    return Clamp(clamp.low - canvas.black, clamp.high - canvas.black)
+
+
+def _middle(canvas: Canvas) -> float:
+    return (light_span(canvas) + (canvas.dtype.kind != "f")) / 2

@@ -1,0 +1,198 @@
+"""Curves that map each value on its own. They treat all channels alike, so a fourth is not taken for alpha."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.instructions import BlendWithMean, Instruction, Linear, Power
+from augcfg._ir.numbers import Nums, clip, minimum, require, total
+from augcfg._ir.primitives import Measure, Pointwise
+from augcfg._model.base import Lowering, Operator
+from augcfg._model.numeric import Numeric, Vector
+from augcfg._model.strengths import HasStrengths, NeedsFullScale
+from augcfg._random.draws import Draws
+from augcfg._random.values import Value
+from augcfg.ops._color.curves import MOST_BITS, light_span, negative, on_light, posterized, solarized, times
+
+_Shared = Annotated[Value, Numeric(rank=1, shared_draw=True)]
+
+
+class BrightnessContrast(HasStrengths):
+    """`(v − contrast_center) × contrast_factor + contrast_center + brightness_shift`, clamped.
+
+    Albumentations' `RandomBrightnessContrast`, whose contrast is `contrast_factor − 1`. It truncates where this rounds,
+    which darkens by half a level.
+    """
+
+    examples = (
+        {"brightness_shift": {"uniform": [-0.2, 0.2]}, "contrast_factor": {"uniform": [0.8, 1.2]}},
+        {"brightness_shift": {"uniform": [-0.5, 0.5], "per": "frame"}, "brightness_by": "mean"},
+        {"contrast_factor": [1.5, 1, 0.5], "contrast_center": 0.5},
+        {"brightness_shift": 0.1, "contrast_factor": 1.2, "keep_in_range": True},
+    )
+    strengths = ("brightness_shift", "contrast_center")
+
+    op: Literal["brightness_contrast"] = "brightness_contrast"
+    brightness_shift: _Shared = 0.0
+    """What is added: one value or draw for all channels, or a list of one a channel."""
+    contrast_factor: _Shared = 1.0
+    """The gain: one value or draw for all channels, or a list of one a channel."""
+    contrast_center: _Shared = 0.0
+    """The value that the gain leaves in place."""
+    brightness_by: Literal["full_scale", "mean"] = "full_scale"
+    """`mean` makes the shift a fraction of the frame's mean over all channels (`brightness_by_max=False`)."""
+    keep_in_range: bool = False
+    """Limits the offset, and then the gain, so that nothing from 0 to full scale is clamped (`ensure_safe_range`)."""
+
+    @model_validator(mode="after")
+    def _mean_stands_alone(self) -> Self:
+        if self.brightness_by == "mean" and (self.keep_in_range or self.units == "value"):
+            other = "keep_in_range" if self.keep_in_range else "`units: value`"
+            raise ValueError(f"`brightness_by: mean` cannot be combined with {other}; leave one of them out")
+        return self
+
+    def needs_full_scale(self) -> bool:
+        return self.keep_in_range or super().needs_full_scale()
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        unit, channels = self.unit_size(canvas), canvas.channels
+        shift, gain = draw.per_channel("brightness_shift"), draw.per_channel("contrast_factor")
+        bias = tuple([at * unit * (1 - g) for at, g in zip(draw.per_channel("contrast_center"), gain, strict=True)])
+        if self.brightness_by == "mean":
+            yield Measure()
+            yield Pointwise((*_plus_mean(gain, bias, shift, channels), canvas.clamp()))
+            return
+        bias = tuple([b + s * unit for b, s in zip(bias, shift, strict=True)])
+        if self.keep_in_range:
+            top = canvas.full_scale
+            bias = tuple([clip(b, 0, top) for b in bias])
+            gain = tuple([clip(g, -b / top, 1 - b / top) for g, b in zip(gain, bias, strict=True)])
+        yield Pointwise((Linear(gain, bias), canvas.clamp()))
+
+
+def _plus_mean(gain: Nums, bias: Nums, share: Nums, channels: int) -> tuple[Instruction, ...]:
+    """`v × gain + bias + share × mean`, as a blend that adds that share, after a gain that makes up for the blend."""
+    # This weight keeps every factor far from 0.
+    weight = 1 + 2 * total(map(abs, share))
+    factor = tuple([1 - s / weight for s in share])
+    before = (tuple([value / f for value, f in zip(values, factor, strict=True)]) for values in (gain, bias))
+    return Linear(*before), BlendWithMean(factor, (weight / channels,) * channels)
+
+
+class ChannelShift(HasStrengths):
+    """Adds an offset to each channel, then clamps. Albumentations' `RGBShift`, for any number of channels."""
+
+    examples = ({"shift": {"uniform": [-0.1, 0.1]}}, {"shift": [1, 0, {"ramp": [-1, 1]}], "units": "value"})
+    strengths = ("shift",)
+
+    op: Literal["channel_shift"] = "channel_shift"
+    shift: Vector
+    """One value, or one a channel. A draw is made for each channel apart."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        unit = self.unit_size(canvas)
+        shift = tuple([value * unit for value in draw.per_channel("shift")])
+        yield Pointwise((Linear((1.0,) * canvas.channels, shift), canvas.clamp()))
+
+
+class Gamma(NeedsFullScale):
+    """`full scale × gain × (v / full scale) ** gamma`, clamped.
+
+    Under a negative `input.min_value` the curve runs from there, not from 0. Values below its start only take the gain,
+    or with `input.clamp: false` its mirror image.
+
+    torchvision's `adjust_gamma`, and Albumentations' `RandomGamma` with `gamma_limit / 100`. Both truncate integers,
+    where this rounds.
+    """
+
+    examples = ({"gamma": {"uniform": [0.6, 1.6]}}, {"gamma": [0.5, 1, {"ramp": [1, 3]}], "gain": 1.1})
+
+    op: Literal["gamma"] = "gamma"
+    gamma: Annotated[Value, Numeric(rank=1, gt=0, le=1000, shared_draw=True)]
+    """Over 1 darkens. One value or draw for all channels, or a list of one a channel."""
+    gain: Annotated[Value, Numeric(ge=0, le=1e6)] = 1.0
+    """Multiplies the result."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        top, channels, power = light_span(canvas), canvas.channels, Power(draw.per_channel("gamma"))
+        # A power leaves negative values alone, so they take their turn while negated.
+        curve = (power, times(-1.0, channels)) * 2 if canvas.unclamped else (power,)
+        program = times(1 / top, channels), *curve, times(top * draw.value("gain"), channels)
+        yield Pointwise((*on_light(program, canvas), canvas.clamp()))
+
+
+class Invert(NeedsFullScale):
+    """The negative: `full scale + min_value − v`.
+
+    Signed integers are mirrored within their whole range, where torchvision and Albumentations take 0 for its bottom;
+    set `input.min_value: 0` for their result.
+    """
+
+    examples = ({},)
+
+    op: Literal["invert"] = "invert"
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        yield Pointwise((negative(canvas), canvas.clamp()))
+
+
+class Solarize(HasStrengths):
+    """Inverts the values at or above a threshold, as `invert` does. Matches torchvision and Albumentations."""
+
+    examples = ({"threshold": 0.5}, {"threshold": {"uniform": [0.1, 0.9], "per": "frame"}})
+    strengths = ("threshold",)
+
+    op: Literal["solarize"] = "solarize"
+    threshold: _Shared = 0.5
+    """One value or draw for all channels, or a list of one a channel."""
+
+    def needs_full_scale(self) -> bool:
+        return True
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        unit = self.unit_size(canvas)
+        yield solarized(tuple([value * unit for value in draw.per_channel("threshold")]), canvas)
+
+
+class Posterize(NeedsFullScale):
+    """Keeps the highest bits of each value, counted from the top of the range: 12-bit data has twelve.
+
+    Floats are rounded down to `2 ** bits` levels, as in torchvision; Albumentations takes them through 8 bits first.
+    """
+
+    examples = ({"bits": 2}, {"bits": {"uniform": [1, 8], "per": "frame"}}, {"bits": [2, 4, 6]})
+
+    op: Literal["posterize"] = "posterize"
+    bits: Annotated[Value, Numeric(rank=1, integer=True, ge=0, le=MOST_BITS, shared_draw=True)] = 4
+    """One value or draw for all channels, or a list of one a channel."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        yield posterized(draw.per_channel("bits"), canvas)
+
+
+class ToFloat(Operator):
+    """`v / full scale`, as floats whose full scale is 1. Albumentations' `ToFloat`. The lower clamp is divided too."""
+
+    examples = ({}, {"max_value": 100, "dtype": "float16"}, {"min_value": -50, "max_value": 150})
+
+    op: Literal["to_float"] = "to_float"
+    max_value: Annotated[float, Field(ge=1e-30, le=1e30)] | None = None
+    """What becomes 1, in place of full scale. Nothing is clamped."""
+    min_value: Annotated[float, Field(ge=-1e30, le=1e30)] | None = None
+    """What becomes 0, which is then the lower clamp."""
+    dtype: Literal["float16", "float32", "float64"] = "float32"
+    """The result's type."""
+
+    def needs_full_scale(self) -> bool:
+        return self.max_value is None
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        low, top, channels = self.min_value or 0.0, self.max_value or canvas.full_scale, canvas.channels
+        require(low < top, "min_value is {:g}, but must be under {:g}, which becomes 1", low, top)
+        gain = 1 / (top - low)
+        yield Pointwise((Linear((gain,) * channels, (0.0 - low * gain,) * channels),), np.dtype(self.dtype))
+        if canvas.max_value is not None:
+            canvas.min_value = minimum(canvas.min_value / top, 1.0) if self.min_value is None else 0.0
+            canvas.max_value, canvas.rescaled = 1.0, True

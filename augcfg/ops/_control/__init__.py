@@ -1,0 +1,1 @@
+"""Operators that choose and run other steps."""

@@ -1,0 +1,1 @@
+"""Operators that look at a pixel's neighbours."""

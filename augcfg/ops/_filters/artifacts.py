@@ -1,0 +1,97 @@
+"""The losses of small and of compressed images."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.dtypes import cast
+from augcfg._ir.geometry import Interpolation, Resize
+from augcfg._ir.numbers import Array, maximum, require, rint
+from augcfg._ir.primitives import Host, Pointwise
+from augcfg._model.base import Lowering, Operator
+from augcfg._model.numeric import Numeric
+from augcfg._model.strengths import NeedsFullScale
+from augcfg._random.draws import Draws
+from augcfg._random.values import Value
+
+_LONGEST_JPEG_SIDE = 65500
+
+
+class Downscale(Operator):
+    """Shrinks the image and enlarges it again, which loses detail. Masks, heatmaps, boxes and keypoints are left alone.
+
+    As Albumentations' `Downscale`, but `nearest` takes the middle of each block, where OpenCV takes its top left and so
+    moves the picture against its mask; and every type keeps its precision.
+    """
+
+    examples = ({"scale": 0.25}, {"scale": {"uniform": [0.3, 0.8]}, "down": "linear", "up": "cubic", "antialias": True})
+
+    op: Literal["downscale"] = "downscale"
+    scale: Annotated[Value, Numeric(gt=0, le=1, per_frame=False)] = 0.25
+    """The small image's size, as a factor for every side."""
+    down: Interpolation = "nearest"
+    """The filter that shrinks."""
+    up: Interpolation = "nearest"
+    """The filter that enlarges."""
+    antialias: bool = False
+    """Whether a `linear` or `cubic` filter widens when shrinking."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        canvas.require_pixels()
+        size, scale = canvas.size, draw.value("scale")
+        small = tuple([maximum(rint(extent * scale), 1) for extent in size])
+        shrink = Resize.between(size, small, self.down, self.antialias)
+        for resize in shrink, Resize.between(small, size, self.up, False):
+            resize.appearance_only = True
+            yield resize
+
+
+class JpegArtifacts(NeedsFullScale):
+    """Encodes each frame as a JPEG and decodes it again. It runs on the host under every backend.
+
+    The range from the lower clamp to full scale goes through 8 bits. With three channels or more the first three are
+    colour; any other channel is compressed as grey. As Albumentations' `ImageCompression`, except that it hands RGB to
+    the encoder as BGR, so that red is weighted as blue. Below a quality of 96 libjpeg-turbo's fast transform
+    encodes, so some blocks round differently from Pillow's and OpenCV's.
+    """
+
+    examples = ({"quality": 10}, {"quality": {"uniform": [30, 90], "per": "frame"}, "subsampling": "444"})
+
+    op: Literal["jpeg_artifacts"] = "jpeg_artifacts"
+    quality: Annotated[Value, Numeric(integer=True, ge=1, le=100)] = 50
+    """libjpeg's quality: lower loses more."""
+    subsampling: Literal["420", "422", "444", 420, 422, 444] = "420"
+    """The resolution of the chroma: halved both ways, halved across, or full."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        canvas.require_flat()
+        canvas.require_clamp("JPEG compression")
+        for extent in canvas.size:
+            require(extent <= _LONGEST_JPEG_SIDE, "a JPEG's sides are at most 65500, not {}; crop first", extent)
+        colors = "BGR" if canvas.bgr else "RGB"
+        yield Host(
+            _recompress, (draw.value("quality"), str(self.subsampling), colors, canvas.min_value, canvas.full_scale)
+        )
+        if canvas.dtype.kind == "f":
+            yield Pointwise((canvas.clamp(),))  # The codec has clamped; this lets `RangeCheck` know.
+
+
+def _recompress(frame: Array, quality: int, subsampling: str, colors: str, low: float, high: float) -> Array:
+    from simplejpeg import decode_jpeg, encode_jpeg
+
+    def through_jpeg(part: Array) -> Array:
+        space, sampling = (colors, subsampling) if part.shape[-1] == 3 else ("GRAY", "Gray")
+        data = encode_jpeg(np.ascontiguousarray(part), quality, space, sampling)
+        return np.asarray(decode_jpeg(data, space))
+
+    if not frame.size:
+        return frame
+    level, channels = (high - low) / 255, frame.shape[-1]
+    as_is = frame.dtype == np.uint8 and (low, high) == (0, 255)
+    levels = frame if as_is else cast((frame.astype(np.float64) - low) / level, np.dtype(np.uint8))
+    if channels in (1, 3):
+        result = through_jpeg(levels)
+    else:
+        result = np.dstack([*map(through_jpeg, np.split(levels, range(3 if channels > 3 else 1, channels), -1))])
+    return result if as_is else result * level + low

@@ -1,0 +1,144 @@
+"""Reading outside the input: the one implementation of the policies, for slices, crops, padding and warps."""
+
+from operator import itemgetter
+from typing import Annotated, Literal
+
+import numpy as np
+
+from augcfg._errors import InputError
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.distortions import Distortion
+from augcfg._ir.geometry import NEAREST_BIAS, Border, Interpolation, Move, Policy, TakeFrames, Warp
+from augcfg._ir.matrices import Matrix
+from augcfg._ir.numbers import (
+    Num,
+    Nums,
+    always,
+    clip,
+    least_over_frames,
+    map_arrays,
+    most_over_frames,
+    require,
+    settled,
+)
+from augcfg._ir.regions import fold, reach
+from augcfg._model.base import Lowering, Operator
+from augcfg._model.numeric import Numeric, Vector, pixel_values
+from augcfg._random.draws import Draws
+from augcfg._random.values import Value
+
+FillPolicy = Literal["pad", "constant", "edge", "clamp", "reflect", "reflect_1001", "reflect_101", "wrap"]
+WarpPolicy = Literal["error", FillPolicy]
+WindowPolicy = Literal[WarpPolicy, "trim_to_shape"]
+_POLICIES: dict[str, Policy] = {
+    "error": "edge",  # Only a filter's taps can still be outside.
+    "trim_to_shape": "edge",
+    "pad": "pad",
+    "constant": "pad",
+    "edge": "edge",
+    "clamp": "edge",
+    "reflect": "reflect",
+    "reflect_1001": "reflect",
+    "reflect_101": "reflect_101",
+    "wrap": "wrap",
+}
+MAX_PLACES = 2**16
+"""The most frames, or channels, in a window."""
+_REMEDY = "set out_of_bounds_policy to pad, edge, reflect or wrap to allow that"
+
+
+class ReadsOutside(Operator):
+    out_of_bounds_policy: WindowPolicy
+    fill_values: Vector = 0.0
+    """What `pad` fills with, in the image's own units: one value, or one a channel."""
+    mask_fill: Annotated[Value, Numeric(integer=True)] | None = None
+    """What `pad` fills masks with, in place of each mask's own `fill`."""
+
+    def border(self, draw: Draws, channels: int | None = None) -> Border:
+        """What lies outside the input; `channels` is the output's count, if that differs."""
+        policy = _POLICIES[self.out_of_bounds_policy]
+        if policy != "pad":
+            return Border(policy)
+        return Border(policy, pixel_values(draw, "fill_values", channels), draw.value("mask_fill"))
+
+
+class WindowOperator(ReadsOutside):
+    out_of_bounds_policy: WindowPolicy = "error"
+    """What to do where the window leaves the input."""
+
+    def window(self, draw: Draws, canvas: Canvas, start: Nums, size: Nums) -> Move:
+        """The window at `start`, under this step's policy."""
+        inside: Num = True
+        for first, extent, limit in zip(start, size, canvas.size, strict=True):
+            inside = inside & (first >= 0) & (first + extent <= limit)
+        policy = self.out_of_bounds_policy
+        if policy == "error":
+            require(
+                inside, "the window at {} of size {} leaves the input of size {}; " + _REMEDY, start, size, canvas.size
+            )
+            return Move.window(start, size)
+        if policy == "trim_to_shape":
+            start, size = zip(*map(trim, start, size, canvas.size), strict=True)
+            return Move.window(start, size)
+        border = self.border(draw)
+        return Move.window(start, size, None if always(inside) else border)
+
+    def places(self, start: Num, extent: int, limit: int, unit: str, stride: int = 1) -> list[tuple[Num, Num]]:
+        """For a window on frames or channels: the index that each of its places reads, and whether it is padding."""
+        policy = self.out_of_bounds_policy
+        if policy == "trim_to_shape":
+            first, end = (clip(-((start - edge) // stride), 0, extent) for edge in (0, limit))
+            start, extent = start + first * stride, settled(same_in_all_frames(end - first))
+        elif policy == "error":
+            end = start + (extent - 1) * stride + 1
+            inside = (start >= 0) & (end <= limit)
+            require(inside, "{} {} up to {} leave the input's {}; " + _REMEDY, unit, start, end, limit)
+        if extent > MAX_PLACES:
+            raise InputError(f"the window holds {extent} {unit}, but the limit is {MAX_PLACES}")
+        if extent and not limit:
+            raise InputError(f"the input has no {unit} left to make {extent} from")
+        folded, wanted = _POLICIES[policy], [start + offset * stride for offset in range(extent)]
+        return [(fold(i, limit, folded), folded == "pad" and (i < 0) | (i >= limit)) for i in wanted]
+
+    def frames(self, draw: Draws, canvas: Canvas, start: int, count: int, stride: int = 1) -> Lowering:
+        """A window on the frames, under this step's policy."""
+        places, border = self.places(start, count, canvas.frames or 0, "frames", stride), self.border(draw)
+        index = [frame for frame, _ in places]
+        run = range(index[0], index[0] + len(index) * stride, stride) if index else range(0)
+        yield TakeFrames(run if index == list(run) else tuple(index))
+        if any(padded := [outside for _, outside in places]):
+            # A padded frame is a window that lies wholly outside a real one, so masks and boxes follow it.
+            corner = *[0] * (len(canvas.size) - 1), np.array(padded) * canvas.size[-1]
+            yield Move.window(corner, canvas.size, map_arrays(border, itemgetter(index)))
+
+
+def trim(start: Num, extent: Num, limit: Num) -> tuple[Num, Num]:
+    """The start and extent of the part of an interval that lies in `[0, limit)`."""
+    first = clip(start, 0, limit)
+    return first, same_in_all_frames(clip(start + extent, 0, limit) - first)
+
+
+def same_in_all_frames(extent: Num) -> Num:
+    least, most = least_over_frames(extent), most_over_frames(extent)
+    require(least == most, "the frames of a clip must come out equal in size, not from {} to {}", least, most)
+    return most
+
+
+class WarpOperator(ReadsOutside):
+    out_of_bounds_policy: WarpPolicy = "pad"
+    """What to read outside the input."""
+    interpolation: Interpolation = "linear"
+    """The sampling filter. Masks always take the nearest pixel."""
+
+    def warp(
+        self, draw: Draws, canvas: Canvas, matrix: Matrix, size: Nums, distortion: Distortion | None = None
+    ) -> Warp:
+        """The warp with this output-to-input matrix and distortion, under this step's policy."""
+        if self.out_of_bounds_policy == "error":
+            read = reach(matrix, (0,) * len(size), size, distortion)
+            for low, high, limit in zip(read.low, read.high, canvas.size, strict=True):
+                inside = (low >= -NEAREST_BIAS) & (high <= limit + NEAREST_BIAS)
+                require(
+                    inside, "the warp reads from {:g} to {:g} on an axis of extent {}; " + _REMEDY, low, high, limit
+                )
+        return Warp(size, matrix, self.interpolation, self.border(draw), distortion)

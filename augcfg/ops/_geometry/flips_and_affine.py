@@ -1,0 +1,150 @@
+"""Flips, quarter turns, the transpose and the everyday affine warp."""
+
+import math
+from dataclasses import replace
+from operator import mul
+from typing import Annotated, Literal
+
+from augcfg._errors import InputError
+from augcfg._ir import matrices
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.geometry import Border, Move, Warp
+from augcfg._ir.numbers import Num, Nums, always, ceil, cos_sin, ever, maximum, most_over_frames, require, tan, total
+from augcfg._model.base import Lowering, Operator
+from augcfg._model.numeric import Number, Numeric
+from augcfg._random.draws import Draws
+from augcfg._random.values import LARGEST_INTEGER, Value
+from augcfg.ops._geometry.borders import WarpOperator
+
+_FROM_LAST = {"horizontal": 1, "vertical": 2, "depth": 3}
+
+
+class Flip(Operator):
+    """Mirrors one axis."""
+
+    examples = ({}, {"axis": "vertical", "p": 0.5})
+    only_mirrors = True
+
+    op: Literal["flip"] = "flip"
+    axis: Literal["horizontal", "vertical", "depth"] = "horizontal"
+    """`horizontal` swaps left and right; `depth` is for volumes."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        size = canvas.size
+        ndim = len(size)
+        axis = ndim - _FROM_LAST[self.axis]
+        if axis < 0:
+            raise InputError(f"axis is depth, but the {canvas.kind} has none; pass a volume")
+        start, step = [0] * ndim, [1] * ndim
+        start[axis], step[axis] = size[axis] - 1, -1
+        yield Move(size, tuple(start), tuple(step), (0, 1, 2)[:ndim])
+
+
+class Rotate90(Operator):
+    """Quarter turns, counter-clockwise, as `numpy.rot90`. A volume turns about its depth axis."""
+
+    examples = ({"k": 1}, {"k": {"uniform": [0, 3]}}, {"k": {"choice": [1, -1], "per": "frame"}})
+
+    op: Literal["rotate90"] = "rotate90"
+    k: Annotated[Value, Numeric(integer=True)] = 1
+    """The number of turns."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        k = draw.value("k") % 4
+        *depth, height, width = canvas.size
+        odd, top_last, left_last = k % 2 == 1, k >= 2, (k == 1) | (k == 2)
+        rows = len(depth), height, top_last * (height - 1), 1 - 2 * top_last
+        columns = len(depth) + 1, width, left_last * (width - 1), 1 - 2 * left_last
+        kept = [(0, extent, 0, 1) for extent in depth]
+        if always(odd) or not ever(odd):
+            axes, size, start, step = zip(*kept, *((columns, rows) if ever(odd) else (rows, columns)), strict=True)
+            yield Move(size, start, step, axes)
+            return
+        require(
+            height == width, "k is odd in some frames and even in others, which needs a square, not {}", canvas.size
+        )
+        c, s = cos_sin(k * 90.0)
+        linear = ((c, -s, 0), (s, c, 0), (0, 0, 1)) if depth else ((c, -s), (s, c))
+        yield Warp(canvas.size, matrices.about(linear, canvas.centre, canvas.centre), "nearest", Border("edge"))
+
+
+class Transpose(Operator):
+    """Swaps rows and columns, which mirrors the image about its main diagonal. A volume keeps its depth."""
+
+    examples = ({},)
+
+    op: Literal["transpose"] = "transpose"
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        *depth, height, width = canvas.size
+        yield replace(Move.whole((*depth, width, height)), axes=(0, 2, 1) if depth else (1, 0))
+
+
+class Affine(WarpOperator):
+    """Scales, shears and rotates about the centre, in that order, then translates. By default the size is kept.
+
+    A volume is rotated and sheared about its depth axis.
+    """
+
+    examples = (
+        {"angle": {"uniform": [-30, 30]}, "scale": {"uniform": [0.8, 1.2]}},
+        {"angle": {"uniform": [-30, 30], "per": "frame"}, "shear": [10, 0], "out_of_bounds_policy": "reflect_101"},
+        {"translate": {"uniform": [-0.2, 0.2]}, "scale": [1.3, 0.7], "interpolation": "cubic", "fill_values": 1},
+        {"angle": {"ramp": [10, 80]}, "interpolation": "nearest", "out_of_bounds_policy": "wrap"},
+        {"angle": {"uniform": [20, 35], "per": "frame"}, "shear": [10, 5], "shear_last": True, "fit": "canvas"},
+        {"angle": {"uniform": [10, 40]}, "offset": {"uniform": [-4, 4]}, "fit": "picture"},
+    )
+
+    op: Literal["affine"] = "affine"
+    angle: Number = 0.0
+    """Degrees, counter-clockwise."""
+    scale: Annotated[Value, Numeric(rank=1, lengths=(2, 3), gt=0, shared_draw=True)] = 1.0
+    """One factor, or `[x, y(, z)]`. Over 1 enlarges."""
+    shear: Annotated[Value, Numeric(rank=1, lengths=(2,), ge=-89, le=89)] = 0.0
+    """Degrees, `[x, y]`: first `x += tan(shear[0]) × y`, then `y += tan(shear[1]) × x`."""
+    translate: Annotated[Value, Numeric(rank=1, lengths=(2, 3))] = 0.0
+    """`[x, y(, z)]`, in fractions of the size. Positive is right and down."""
+    offset: Annotated[Value, Numeric(rank=1, lengths=(2, 3))] | None = None
+    """`[x, y(, z)]` in pixels, added to `translate`."""
+    shear_last: bool = False
+    """Whether both shears come at once and after the rotation, as in Albumentations 2."""
+    fit: Literal["none", "canvas", "picture"] = "none"
+    """Keeps the whole input in view, before any translation: `canvas` sizes the output to hold it, and `picture`
+    scales it on each axis to the input's size."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        ndim, centre = len(canvas.size), canvas.centre
+        c, s = cos_sin(draw.value("angle"))
+        x_shear, y_shear = (tan(degrees * (math.pi / 180)) for degrees in draw.vector("shear", 2))
+        x_scale, y_scale, *z_scale = draw.vector("scale", ndim)
+        # Each part is undone in turn, as the matrix maps the output to the input.
+        if self.shear_last:
+            area = 1 - x_shear * y_shear
+            require(abs(area) > 1e-6, "the shear flattens the picture to a line; use smaller angles")
+            x_row = (c + s * y_shear) / area, (-s - c * x_shear) / area
+            y_row = (s - c * y_shear) / area, (c - s * x_shear) / area
+        else:
+            y_row = s - y_shear * c, c + y_shear * s
+            x_row = c - x_shear * y_row[0], -s - x_shear * y_row[1]
+        linear = [[entry / x_scale for entry in x_row], [entry / y_scale for entry in y_row]]
+        if z_scale:
+            linear = [*([*row, 0.0] for row in linear), [0.0, 0.0, 1 / z_scale[0]]]
+        size, middle = canvas.size, centre
+        if self.fit != "none":
+            linear, size = self._fitted(linear, size)
+            middle = tuple([extent / 2 for extent in reversed(size)])
+        moved = [at * (1 + 2 * share) for at, share in zip(middle, draw.vector("translate", ndim), strict=True)]
+        if self.offset is not None:
+            moved = [at + pixels for at, pixels in zip(moved, draw.vector("offset", ndim), strict=True)]
+        yield self.warp(draw, canvas, matrices.about(linear, moved, centre), size)
+
+    def _fitted(self, linear: list[list[Num]], size: Nums) -> tuple[list[list[Num]], Nums]:
+        extents = size[::-1]
+        forward = matrices.invert(tuple([(*row, 0.0) for row in linear]))
+        spans = [total(map(mul, map(abs, row), extents)) for row in forward]
+        if self.fit == "picture":
+            gains = [span / maximum(extent, 1) for span, extent in zip(spans, extents, strict=True)]
+            return [list(map(mul, row, gains)) for row in linear], size
+        for span in spans:
+            require(span <= LARGEST_INTEGER, "the canvas would be {:g} pixels across, over input.max_pixels", span)
+        return linear, tuple([most_over_frames(ceil(span - 0.01)) for span in reversed(spans)])

@@ -1,0 +1,165 @@
+"""Operators that set the size of the canvas."""
+
+from functools import reduce
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import field_validator, model_validator
+
+from augcfg._errors import InputError
+from augcfg._ir import geometry
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.geometry import Interpolation
+from augcfg._ir.numbers import Nums, floor, maximum, minimum, require, rint, round_away
+from augcfg._model.base import Lowering, Operator
+from augcfg._model.hints import shown
+from augcfg._model.numeric import Numeric, Size
+from augcfg._random.draws import Draws
+from augcfg._random.values import LARGEST_INTEGER, Value
+from augcfg.ops._geometry.borders import FillPolicy, WindowOperator
+
+_Extent = Annotated[Value, Numeric(integer=True, ge=1, per_frame=False)]
+_POSITIONS = {
+    "center": (0.5, 0.5, 0.5),
+    "top_left": (0, 0, 0),
+    "top_right": (0, 0, 1),
+    "bottom_left": (0, 1, 0),
+    "bottom_right": (0, 1, 1),
+}
+
+
+def spatial_size(draw: Draws, canvas: Canvas, name: str, default: Nums | None = None) -> Nums:
+    """A size argument with an extent for each axis. `[height, width]` leaves a volume's depth at the default."""
+    ndim = len(canvas.size)
+    size = draw.value(name, ndim)
+    if not isinstance(size, tuple):
+        return (size,) * ndim
+    if len(size) == ndim:
+        return size
+    if len(size) != 2:
+        raise InputError(f"{name} has {len(size)} values, but the {canvas.kind} has {ndim} axes")
+    return ((default or canvas.size)[0], *size)
+
+
+class Resize(Operator):
+    """Scales to a size, with Pillow's and torchvision's antialiased filters.
+
+    `shorter` truncates the other extents, as torchvision does; `longer` and `scale` round them, halves up.
+    """
+
+    examples = (
+        {"shorter": 60},
+        {"shorter": 16},
+        {"size": [61, 90], "interpolation": "cubic"},
+        {"scale": {"uniform": [0.4, 1.6]}},
+        {"longer": 30, "antialias": False},
+        {"shorter": {"choice": [21, 33]}, "rounding": "half_even"},
+        {"size": [20, 75], "interpolation": "nearest"},
+    )
+
+    op: Literal["resize"] = "resize"
+    size: Size | None = None
+    """`[height, width]` or `[depth, height, width]`."""
+    shorter: _Extent | None = None
+    """The new length of the shortest side; the aspect ratio is kept."""
+    longer: _Extent | None = None
+    """The new length of the longest side; the aspect ratio is kept."""
+    scale: Annotated[Value, Numeric(gt=0, per_frame=False)] | None = None
+    """One factor for every side. To stretch the axes apart, give `size`, or use `affine`."""
+    rounding: Literal["half_even", "truncate"] | None = None
+    """Another way to make the scaled extents whole. Albumentations has `half_even`, or for a scale `truncate`."""
+    interpolation: Interpolation = "linear"
+    """The resampling filter."""
+    antialias: bool = True
+    """Whether the filter widens when shrinking."""
+
+    @field_validator("scale", mode="before")
+    @classmethod
+    def _one_factor(cls, given: Any) -> Any:
+        if isinstance(given, list | tuple) and len(given) in (2, 3):
+            raise ValueError(
+                f"is one factor for every side, not the list {shown(given)}; to stretch the axes apart, give `size`, "
+                "or use affine's `scale`; to draw one factor, write {uniform: [low, high]}"
+            )
+        return given
+
+    @model_validator(mode="after")
+    def _one_size(self) -> Self:
+        self.require_one_of("size", "shorter", "longer", "scale")
+        return self
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        canvas.require_pixels()
+        yield geometry.Resize.between(canvas.size, self._size(draw, canvas), self.interpolation, self.antialias)
+
+    def _size(self, draw: Draws, canvas: Canvas) -> Nums:
+        if self.size is not None:
+            return spatial_size(draw, canvas, "size")
+        longest = reduce(maximum, canvas.size)
+        if self.scale is not None:
+            factor = draw.value("scale")
+        else:
+            length = draw.value("longer" if self.shorter is None else "shorter")
+            side = longest if self.shorter is None else reduce(minimum, canvas.size)
+            if self.rounding == "truncate" or (self.rounding is None and self.shorter is not None):
+                return tuple([maximum(extent * length // side, 1) for extent in canvas.size])
+            factor = length / side
+        require(factor * longest <= LARGEST_INTEGER, "scale {:g} makes a size over input.max_pixels", factor)
+        whole = round_away if self.rounding is None else rint if self.rounding == "half_even" else floor
+        return tuple([maximum(whole(extent * factor), 1) for extent in canvas.size])
+
+
+class Pad(WindowOperator):
+    """Adds a border: up to a least size, up to a multiple, or of a given width."""
+
+    examples = (
+        {"padding": 6, "out_of_bounds_policy": "reflect"},
+        {"size": [64, 64], "fill_values": 114},
+        {"multiple_of": 32, "position": "random", "out_of_bounds_policy": "wrap"},
+    )
+
+    op: Literal["pad"] = "pad"
+    size: Size | None = None
+    """The least `[height, width]` or `[depth, height, width]`. Larger inputs are left as they are."""
+    multiple_of: Size | None = None
+    """Each extent grows to a multiple of this, after `size` if both are given."""
+    padding: Annotated[Value, Numeric(rank=1, lengths=(2, 3, 4, 6), integer=True, ge=0, per_frame=False)] | None = None
+    """Pixels to add: one number for every side, `[x, y(, z)]` for both sides of each axis, or
+    `[left, top, right, bottom]` (for volumes `[left, top, front, right, bottom, back]`)."""
+    position: Literal["center", "top_left", "top_right", "bottom_left", "bottom_right", "random"] = "center"
+    """Where the input lies under `size` and `multiple_of`. An odd pixel goes to the bottom and right."""
+    out_of_bounds_policy: FillPolicy = "pad"
+    """What the border holds."""
+
+    @model_validator(mode="after")
+    def _one_amount(self) -> Self:
+        if self.padding is not None or self.multiple_of is None:
+            self.require_one_of("size", "multiple_of", "padding")
+        return self
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        before, size = self._to_size(draw, canvas) if self.padding is None else self._by_width(draw, canvas)
+        yield self.window(draw, canvas, tuple([-width for width in before]), size)
+
+    def _to_size(self, draw: Draws, canvas: Canvas) -> tuple[Nums, Nums]:
+        size, ndim = canvas.size, len(canvas.size)
+        if self.size is not None:
+            size = tuple(map(maximum, size, spatial_size(draw, canvas, "size")))
+        if self.multiple_of is not None:
+            steps = spatial_size(draw, canvas, "multiple_of", default=(1,))
+            size = tuple([-(-extent // step) * step for extent, step in zip(size, steps, strict=True)])
+        room = [new - old for new, old in zip(size, canvas.size, strict=True)]
+        if self.position == "random":
+            return tuple([draw.integer(axis, 0, free) for axis, free in zip("zyx"[-ndim:], room, strict=True)]), size
+        shares = _POSITIONS[self.position][-ndim:]
+        return tuple([floor(free * share) for free, share in zip(room, shares, strict=True)]), size
+
+    def _by_width(self, draw: Draws, canvas: Canvas) -> tuple[Nums, Nums]:
+        ndim = len(canvas.size)
+        widths = draw.value("padding", 2 * ndim)
+        widths = widths if isinstance(widths, tuple) else (widths,) * ndim
+        widths = widths * 2 if len(widths) < 4 else widths
+        axes = len(widths) // 2
+        if axes > ndim:
+            raise InputError(f"padding is for {axes} axes, but the {canvas.kind} has {ndim}")
+        before, after = ((0,) * (ndim - axes) + side[::-1] for side in (widths[:axes], widths[axes:]))
+        return before, tuple(map(sum, zip(before, canvas.size, after, strict=True)))

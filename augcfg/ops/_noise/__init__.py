@@ -1,0 +1,1 @@
+"""Operators that add noise or blank pixels."""

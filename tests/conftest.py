@@ -1,0 +1,61 @@
+import os
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import augcfg
+
+os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
+
+
+@pytest.fixture(params=["reference", "numpy"])
+def step(request):
+    """Runs one operator on an image, on each host backend in turn."""
+
+    def run(op, image, *, index=0, config=None, **arguments):
+        plan = augcfg.compile({"seed": 1, "steps": [{"op": op, **arguments}], **(config or {})}, backend=request.param)
+        return plan(image=image, index=index)["image"]
+
+    run.backend = request.param
+    return run
+
+
+@pytest.fixture(scope="session")
+def scene():
+    """An 8-bit RGB image with smooth colours, grain and a flat grey patch, that reaches neither end of the range."""
+    rng = np.random.default_rng(0)
+    smooth = ndimage.gaussian_filter(rng.normal(size=(90, 117, 3)), (5, 5, 0.5))
+    image = np.clip(120 + 45 * smooth / smooth.std() + rng.normal(0, 4, smooth.shape), 11, 238).astype(np.uint8)
+    image[10:20, 10:30] = 90
+    image.flags.writeable = False
+    return image
+
+
+@pytest.fixture(scope="session")
+def albumentations():
+    return pytest.importorskip("albumentations")
+
+
+@pytest.fixture(scope="session")
+def torchvision():
+    """Calls one of torchvision's functions on an `HWC` array."""
+    functions, torch = pytest.importorskip("torchvision.transforms.v2.functional"), pytest.importorskip("torch")
+
+    def call(function, image, *arguments):
+        function = getattr(functions, function) if isinstance(function, str) else function
+        return function(torch.tensor(image).permute(2, 0, 1), *arguments).permute(1, 2, 0).numpy()
+
+    return call
+
+
+@pytest.fixture(params=["reference", "numpy"], scope="session")
+def plan(request):
+    """Compiles steps, on each backend in turn."""
+    return lambda *steps, **config: augcfg.compile({"seed": 0, "steps": steps, **config}, backend=request.param)
+
+
+@pytest.fixture(scope="session")
+def noise():
+    """Random values from 0 to 255 in a given shape."""
+    return lambda *shape, dtype=np.uint8: np.random.default_rng(shape).uniform(0, 256, shape).astype(dtype)
