@@ -5,8 +5,26 @@ import pytest
 from scipy import ndimage
 
 import augcfg
+from tests.backends.cuda.host_gpu import Unwrapped, install
 
 os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_if_a_peer_is_missing((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_if_a_peer_is_missing((yield))
+
+
+def _fail_if_a_peer_is_missing(report):
+    """CI installs every library that the tests compare with, so there a skip for want of one is a fault."""
+    if report.skipped and os.environ.get("AUGCFG_REQUIRE_PEERS") and "could not import" in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", report.longrepr[2]
+    return report
 
 
 @pytest.fixture(params=["reference", "numpy"])
@@ -49,10 +67,13 @@ def torchvision():
     return call
 
 
-@pytest.fixture(params=["reference", "numpy"], scope="session")
+@pytest.fixture(params=["reference", "numpy", "cupy"], scope="module")
 def plan(request):
-    """Compiles steps, on each backend in turn."""
-    return lambda *steps, **config: augcfg.compile({"seed": 0, "steps": steps, **config}, backend=request.param)
+    """Compiles steps, on each backend in turn. The CUDA kernels run on the host."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "cupy":
+            install(patch, Unwrapped())
+        yield lambda *steps, **config: augcfg.compile({"seed": 0, "steps": steps, **config}, backend=request.param)
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,20 @@
 """What tests across the suite share."""
 
 import numpy as np
+import pytest
 
 import augcfg
 
 DTYPES = ("uint8", "uint16", "int16", "float16", "float32", "float64")
+both = pytest.mark.parametrize("backend", ["numpy", "reference"])
 
 
 def plan(*steps, backend="numpy", **config):
     return augcfg.compile({"seed": 0, "steps": list(steps), **config}, backend=backend)
+
+
+def run(step, image, backend="numpy", index=0, **config):
+    return plan(step, backend=backend, **config)(image=image, index=index)["image"]
 
 
 def noise(*shape, dtype="uint8", seed=0):

@@ -11,7 +11,7 @@ import yaml
 from pydantic.fields import FieldInfo
 
 from augcfg._compiler.steps import domain_of
-from augcfg._config import load, preset_names
+from augcfg._config import Config, load, preset_names
 from augcfg._model.base import Model, Operator
 from augcfg._model.forms import written
 from augcfg._model.hints import hint
@@ -22,9 +22,8 @@ from augcfg._random.values import Domain
 @click.command()
 def schema() -> None:
     """Prints the JSON Schema of a config."""
-    click.echo(
-        json.dumps(Config.model_json_schema(), indent=2, ensure_ascii=False).encode()
-    )  # JSON is UTF-8 on any terminal.
+    text = json.dumps(Config.model_json_schema(), indent=2, ensure_ascii=False)
+    click.echo(text.encode())  # JSON is UTF-8 on any terminal.
 
 
 @click.command()

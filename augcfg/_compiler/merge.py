@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import reduce
 from operator import mul, sub
-from typing import Any
+from typing import Any, ClassVar
 
 from augcfg._ir import matrices
 from augcfg._ir.distortions import Undone
@@ -37,7 +37,7 @@ class Merger:
                 and (steps[-1] != item.step or not (self.stage.is_view or isinstance(primitive, Move)))
             ):
                 self._close()
-            _ADD[type(primitive)](self, primitive)
+            self._ADD[type(primitive)](self, primitive)
             steps = self.closed[-1].steps if isinstance(primitive, Host) else self.stage.steps
             if item.step not in steps:
                 steps.append(item.step)
@@ -144,18 +144,17 @@ class Merger:
         self._close()
         self.closed.append(HostStage(work, []))
 
-
-_ADD: dict[type, Callable[[Merger, Any], None]] = {
-    Move: Merger._move,
-    Resize: Merger._resize,
-    Warp: Merger._warp,
-    Convolve: Merger._convolve,
-    Median: Merger._filter,
-    Unsharp: Merger._filter,
-    Pointwise: Merger._pointwise,
-    Measure: Merger._measure,
-    Host: Merger._host,
-}
+    _ADD: ClassVar[dict[type, Callable[[Any, Any], None]]] = {
+        Move: _move,
+        Resize: _resize,
+        Warp: _warp,
+        Convolve: _convolve,
+        Median: _filter,
+        Unsharp: _filter,
+        Pointwise: _pointwise,
+        Measure: _measure,
+        Host: _host,
+    }
 
 
 def _overshoots(stage: Stage) -> bool:

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import augcfg
 from augcfg._cli import commands
-from augcfg._config import json_schema, preset_names
+from augcfg._config import Config, preset_names
 from augcfg._model.registry import operators
 
 ROOT = Path(__file__).parents[2]
@@ -86,7 +86,7 @@ def test_a_terminal_that_is_not_utf8(cli):
 
 
 def test_schema(cli):
-    assert cli("schema").stdout == json.dumps(json_schema(), indent=2, ensure_ascii=False) + "\n"
+    assert cli("schema").stdout == json.dumps(Config.model_json_schema(), indent=2, ensure_ascii=False) + "\n"
 
 
 def test_presets(cli):

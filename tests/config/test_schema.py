@@ -7,7 +7,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 import augcfg
-from augcfg._config import json_schema
+from augcfg._config import Config
 from augcfg._model.registry import operators
 
 ROOT = Path(__file__).parents[2]
@@ -16,7 +16,7 @@ SCHEMA = ROOT / "schemas/config.v1.json"
 
 @pytest.fixture(scope="module")
 def validator():
-    return Draft202012Validator(json_schema())
+    return Draft202012Validator(Config.model_json_schema())
 
 
 def check(*files):
@@ -28,7 +28,7 @@ def check(*files):
 
 def test_the_file_has_not_drifted():
     stored = json.loads(SCHEMA.read_text(encoding="utf-8"))
-    assert stored == json_schema(), "run: python -m augcfg schema > schemas/config.v1.json"
+    assert stored == Config.model_json_schema(), "run: python -m augcfg schema > schemas/config.v1.json"
 
 
 def test_it_is_valid_and_describes_every_argument(validator):

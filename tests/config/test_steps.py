@@ -6,7 +6,7 @@ from pydantic import Field
 
 import augcfg
 from augcfg import ops
-from augcfg._config import json_schema
+from augcfg._config import Config
 from augcfg._model.base import Model
 from augcfg._model.numeric import Number
 
@@ -121,7 +121,7 @@ def test_a_registered_operator_validates_dumps_and_has_a_schema():
     config = augcfg.load(written)
     assert config.steps[0].steps == (Stain(moves=[Turn(turn=2, twice=None)]),)
     assert augcfg.load(config.model_dump(mode="json")) == config
-    validator = jsonschema.Draft202012Validator(json_schema())
+    validator = jsonschema.Draft202012Validator(Config.model_json_schema())
     assert validator.is_valid(written)
     assert not validator.is_valid({"steps": [{"op": "mylab.stain", "moves": [{"op": "turn", "trun": 2}]}]})
 

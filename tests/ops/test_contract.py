@@ -8,6 +8,7 @@ from augcfg._compiler.steps import build_nodes
 from augcfg._model.registry import operators
 from augcfg._random.draws import Draws
 from augcfg._random.values import Uniform
+from augcfg._tape import cache
 from tests.backends.cuda.host_gpu import Unwrapped, install
 from tests.backends.cuda.real_gpu import download_results
 from tests.support import DTYPES, assert_agree, noise, plan
@@ -18,6 +19,7 @@ CASES = [
     for op, model in BUILT_IN.items()
     for i, example in enumerate(model.examples)
 ]
+NOT_TRACED = {"box_safe_crop", "mask_aware_crop", "defocus", "motion_blur", "jpeg_artifacts"}
 pytestmark = pytest.mark.parametrize("step", CASES)
 
 
@@ -88,6 +90,26 @@ def test_a_batch_equals_its_single_calls(step, backend):
     batch = compiled.batch(video=videos, index=range(24), stack=False)["video"]
     for index, video in enumerate(videos):
         np.testing.assert_array_equal(batch[index], compiled(video=video, index=index)["video"], strict=True)
+
+
+def test_stills_are_taped_and_give_what_python_plans(step, monkeypatch):
+    """An operator that stopped tracing would only get slower, so those that cannot be traced are listed."""
+    if BUILT_IN[step["op"]].needs_frames or "frames" in str(step):
+        pytest.skip("it needs a clip")
+    monkeypatch.setattr(cache, "PATIENCE", 1)
+    played, run = [], cache.TapedJob.run
+    monkeypatch.setattr(cache.TapedJob, "run", lambda job, *rest: played.append(job.name) or run(job, *rest))
+    compiled = plan(step)
+    for index in range(4):
+        size = 40 + index, 50 + 3 * index
+        targets = {"image": noise(*size, 3), "mask": noise(*size) // 64}
+        played.clear()
+        out, in_python = compiled(index=index, **targets), compiled(index=index, record=True, **targets)
+        for name in targets:
+            np.testing.assert_array_equal(out[name], in_python[name], strict=True)
+        planning = compiled.explain(index=index, **targets).splitlines()[-1]
+        assert (played == ["image", "mask"]) == planning.startswith("planning: compiled")
+        assert played or step["op"] in NOT_TRACED
 
 
 def test_a_clip_equals_its_frames(step, backend, monkeypatch):

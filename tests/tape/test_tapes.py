@@ -1,6 +1,7 @@
 """A tape gives the very bytes that planning in Python does, as a call that asks for a record always is."""
 
 import io
+import json
 import math
 import operator
 import os
@@ -11,13 +12,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 from PIL import Image
 
 import augcfg
+from augcfg._cli import commands
 from augcfg._ir import numbers
-from augcfg._model.registry import operators
 from augcfg._tape import cache, opcodes
 from augcfg._tape.traced import Traced, register, value_of
 from augcfg._tape.tree import play
@@ -27,9 +29,6 @@ from tests.support import DTYPES, noise, plan
 
 CROP = {"op": "random_resized_crop", "size": [12, 20]}
 FLIP, NORMALIZE = {"op": "flip", "p": 0.5}, {"op": "normalize", "mean": 0.5, "std": 0.25}
-EXAMPLES = [
-    {"op": op, **model.examples[0]} for op, model in operators().items() if "." not in op and not model.needs_frames
-]
 
 
 @pytest.fixture
@@ -45,15 +44,6 @@ def assert_as_in_python(compiled, index, **targets):
     assert [*out, "record"] == list(expected)
     for name, value in out.items():
         np.testing.assert_array_equal(value, expected[name], strict=True)
-
-
-@pytest.mark.parametrize("step", EXAMPLES, ids=lambda step: step["op"])
-def test_every_operator(step, monkeypatch):
-    monkeypatch.setattr(cache, "PATIENCE", 1)
-    compiled = plan(step)
-    for index in range(4):
-        size = 40 + index, 50 + 3 * index
-        assert_as_in_python(compiled, index, mask=noise(*size) // 64, image=noise(*size, 3))
 
 
 def jpeg(height, width, orientation=1):
@@ -187,6 +177,27 @@ def test_explain_says_when_a_plan_has_no_room_for_another_tape(budget, monkeypat
         assert_as_in_python(compiled, 0, image=image)
     assert "planning: compiled" in compiled.explain(image=grey)
     assert "planning: in Python, as the plan has compiled as many" in compiled.explain(image=colour)
+
+
+def test_a_fault_in_tracing_is_warned_of_and_shown_by_explain(monkeypatch):
+    monkeypatch.setattr(TapeWriter, "call", lambda *_: 1 / 0)
+    compiled = plan(CROP)
+    with pytest.warns(RuntimeWarning, match="ZeroDivisionError") as caught:
+        [assert_as_in_python(compiled, 0, image=noise(9, 9)) for _ in range(3 * cache.PATIENCE)]
+    assert len(caught) == 1
+    assert "planning: in Python, as tracing raised ZeroDivisionError" in compiled.explain(image=noise(9, 9))
+
+
+def test_the_run_command_uses_tapes(tmp_path, lowerings):
+    for i in range(30):
+        (tmp_path / f"{i}.jpg").write_bytes(jpeg(30 + i, 40))
+    (config := tmp_path / "config.json").write_text(json.dumps({"steps": [CROP]}))
+    result = CliRunner().invoke(
+        commands, ["run", str(config), *map(str, tmp_path.glob("*.jpg")), "-o", str(tmp_path / "out"), "--workers", "1"]
+    )
+    assert result.exit_code == 0, result.output
+    assert len(list(tmp_path.glob("out/*.jpg"))) == 30
+    assert 0 < len(lowerings) < 15
 
 
 def test_no_pixels_are_kept():

@@ -31,7 +31,7 @@ if os.environ.get("AUGCFG_SANITIZE"):
 def require(found, what):
     """Skips a test that lacks a tool, except in CI."""
     if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"this needs {what}")
+        (pytest.fail if os.environ.get("AUGCFG_REQUIRE_PEERS") else pytest.skip)(f"this needs {what}")
 
 
 def build(kernel):

@@ -145,14 +145,15 @@ def test_sums_hold_any_magnitude_and_sign(scale):
     np.testing.assert_allclose(ours, image.mean(), rtol=1e-12)
 
 
-RECORDED = Path(os.environ.get("DALI_CASES", Path(__file__).parents[3] / "shared/acceptance/dali_cases")).with_suffix(
-    ".json"
-)
+SHARED = Path(__file__).parents[4] / "shared"
+RECORDED = Path(os.environ.get("DALI_CASES", SHARED / "acceptance/dali_cases")).with_suffix(".json")
 
 
 def recorded_cases():
-    cases = json.loads(RECORDED.read_text()) if RECORDED.exists() else []
-    return [pytest.param(case, id=case["id"]) for case in cases if "config" in case]
+    """DALI's own outputs are not part of the project. The tests of those operators in `tests/ops` need none."""
+    if not RECORDED.exists():
+        return [pytest.param(None, marks=pytest.mark.skip(f"{RECORDED} is missing; set DALI_CASES"))]
+    return [pytest.param(case, id=case["id"]) for case in json.loads(RECORDED.read_text()) if "config" in case]
 
 
 @pytest.mark.parametrize("case", recorded_cases())

@@ -23,9 +23,8 @@ from augcfg._jit.simd import Pointer
 @inlined
 def source_row(stage: Any, z: int, y: int, policy: int) -> int:
     depth = fold_run(z - stage.skipped_z, stage.depth, policy)[0]
-    return (
-        stage.source + depth * stage.source_z + fold_run(y - stage.skipped_y, stage.height, policy)[0] * stage.source_y
-    )
+    row = fold_run(y - stage.skipped_y, stage.height, policy)[0]
+    return stage.source + depth * stage.source_z + row * stage.source_y  # type: ignore[no-any-return]
 
 
 @inlined

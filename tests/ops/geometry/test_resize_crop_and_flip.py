@@ -1,8 +1,6 @@
-"""The everyday operators against independent references, on both CPU backends."""
+"""Resizing, crops, padding, flips and `affine`, against Pillow, OpenCV, SciPy and NumPy."""
 
-import colorsys
 from collections import Counter
-from functools import partial
 
 import cv2
 import numpy as np
@@ -12,16 +10,10 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy import ndimage, stats
 
-import augcfg
-from tests.support import assert_agree, noise, plan
+from tests.support import assert_agree, both, noise, plan, run
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40)
 sizes = st.tuples(st.integers(1, 90), st.integers(1, 90))
-both = pytest.mark.parametrize("backend", ["numpy", "reference"])
-
-
-def run(step, image, backend="numpy", index=0, **config):
-    return plan(step, backend=backend, **config)(image=image, index=index)["image"]
 
 
 @both
@@ -171,93 +163,3 @@ def test_random_resized_crop_has_torchvisions_distribution():
 
 def test_random_resized_crop_falls_back_to_the_centre():
     assert windows({"scale": [0.9, 1]}, 6, 60, 1).tolist() == [[0, 26, 6, 34]]
-
-
-@both
-def test_normalize(backend):
-    image, mean, std = noise(5, 9, 3, dtype="uint16"), [0.4, 0.5, 0.6], [0.2, 0.3, 0.1]
-    step = {"op": "normalize", "mean": mean, "std": std}
-    assert_agree(run(step, image, backend), np.float32((image / 65535 - mean) / std))
-    assert_agree(run(step, image, backend, input={"max_value": 4095}), np.float32((image / 4095 - mean) / std))
-    assert_agree(run(step | {"units": "value"}, image, backend), np.float32((image - np.array(mean)) / std))
-
-
-@both
-@pytest.mark.parametrize("hue", [-170, -20, 0, 75])
-@pytest.mark.parametrize("color", ["rgb", "bgr"])
-def test_color_jitter_is_torchvisions_formulas(backend, hue, color):
-    image, luma = noise(9, 11, 3), [0.2989, 0.587, 0.114]
-    v = np.clip(image / 255 * 1.3, 0, 1)
-    v = np.clip(0.7 * v + 0.3 * (v @ luma).mean(), 0, 1)
-    v = np.clip(1.6 * v - 0.6 * (v @ luma)[..., None], 0, 1)
-    turned = [
-        colorsys.hsv_to_rgb((h + hue / 360) % 1, s, x) for h, s, x in map(colorsys.rgb_to_hsv, *v.reshape(-1, 3).T)
-    ]
-    expected = np.uint8(np.rint(np.reshape(turned, v.shape) * 255))
-    step = {
-        "op": "color_jitter",
-        "brightness_factor": 1.3,
-        "contrast_factor": 0.7,
-        "saturation_factor": 1.6,
-        "hue_degrees": hue,
-    }
-    order = partial(np.flip, axis=-1) if color == "bgr" else np.asarray
-    assert_agree(order(run(step, order(image), backend, input={"color": color})), expected)
-
-
-@both
-@pytest.mark.parametrize("per_channel", [True, False])
-def test_gaussian_noise_is_normal_and_white(backend, per_channel):
-    step = {"op": "gaussian_noise", "std": 0.05, "mean": 0.1, "per_channel": per_channel}
-    z = (run(step, np.full((200, 200, 2), 0.4, np.float32), backend) - 0.5) / 0.05
-    first = z[..., 0]
-    assert stats.kstest(first.ravel(), "norm").pvalue > 0.01
-    for shifted in np.roll(first, 1, 0), np.roll(first, 1, 1):
-        assert abs(np.mean(first * shifted)) < 0.02
-    assert np.mean(first * z[..., 1]) == pytest.approx(0 if per_channel else 1, abs=0.03)
-
-
-def add(amount):
-    return {"op": "coord_transform", "M": 10, "T": amount, "dtype": "uint8"}
-
-
-def outcomes(step, count=1200):
-    return Counter(plan(step).batch(image=np.zeros((count, 1, 1), np.uint8))["image"].ravel().tolist())
-
-
-def test_one_of_follows_its_weights_and_skips_disabled_steps():
-    seen = outcomes(
-        {"op": "one_of", "steps": [add(1), add(2) | {"enabled": False}, add(3), add(4)], "weights": [1, 5, 3, 0]}
-    )
-    assert set(seen) == {1, 3}
-    assert seen[3] == pytest.approx(900, abs=50)
-
-
-def test_some_of_runs_n_in_the_listed_or_a_drawn_order():
-    step = {"op": "some_of", "steps": [add(1), add(2), add(3)], "n": 2}
-    assert set(outcomes(step)) == {12, 13, 23}
-    shuffled = outcomes(step | {"shuffle": True})
-    assert set(shuffled) == {12, 13, 23, 21, 31, 32}
-    assert stats.chisquare(list(shuffled.values())).pvalue > 0.01
-
-
-def test_a_sequence_runs_whole_or_not_at_all():
-    seen = outcomes({"op": "sequence", "steps": [add(1), add(2)], "p": 0.25})
-    assert set(seen) == {0, 12}
-    assert seen[12] == pytest.approx(300, abs=50)
-
-
-@pytest.mark.parametrize(
-    ("step", "message"),
-    [
-        ({"op": "random_crop", "size": [9, 4]}, r"step 1 \(random_crop\).*\(9, 4\).*\(5, 6\).*out_of_bounds_policy"),
-        ({"op": "flip", "axis": "depth"}, "volume"),
-        ({"op": "normalize", "mean": [0, 0], "std": 1}, r"mean has 2 values.*\(3\)"),
-        ({"op": "affine", "scale": 1e-12}, "coordinates reach"),
-        ({"op": "affine", "angle": 30, "out_of_bounds_policy": "error"}, "the warp reads from"),
-        ({"op": "resize", "size": [2**30, 2**30]}, "max_pixels"),
-    ],
-)
-def test_what_the_data_cannot_take_is_named(step, message):
-    with pytest.raises(augcfg.InputError, match=message):
-        run(step, noise(5, 6, 3))

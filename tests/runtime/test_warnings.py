@@ -1,0 +1,90 @@
+"""Input that is legal but probably a mistake gives one `InputWarning`, and the result that it always gave."""
+
+import warnings
+
+import numpy as np
+import pytest
+
+import augcfg
+from tests.support import noise, plan
+
+pytestmark = pytest.mark.filterwarnings("error::augcfg.InputWarning")
+FLIP, BRIGHTER = {"op": "flip"}, {"op": "brightness_contrast", "brightness_by": 0.1}
+SCORES = np.random.default_rng(0).normal(size=(20, 30, 1)).astype(np.float32)
+
+
+def warned(call, match):
+    with pytest.warns(augcfg.InputWarning, match=match) as caught:
+        result = call()
+    assert len(caught) == 1
+    assert caught[0].filename == __file__
+    return result
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("image", (3, 40, 50)),
+        ("image", (1, 28, 28)),
+        ("image", (13, 64, 64)),
+        ("video", (8, 3, 40, 50)),
+        ("volume", (2, 16, 40, 50)),
+    ],
+)
+def test_channels_first_is_warned_of_once(name, shape):
+    compiled, given = plan(FLIP), noise(*shape)
+    out = warned(lambda: [compiled(**{name: given}) for _ in range(9)], "input.layout to CHW")
+    np.testing.assert_array_equal(out[0][name], given[..., ::-1, :])
+    plan(FLIP, input={"layout": "HWC"})(**{name: given})
+    np.testing.assert_array_equal(
+        plan(FLIP, input={"layout": "CHW"}, output={"layout": "CHW"})(**{name: given})[name], given[..., ::-1]
+    )
+
+
+def test_a_batch_of_channels_first_is_warned_of():
+    warned(lambda: plan(FLIP).batch(image=noise(12, 3, 40, 50)), "layout")
+
+
+def test_channels_last_under_chw_is_warned_of():
+    warned(lambda: plan(FLIP, input={"layout": "CHW"})(image=noise(40, 50, 3)), "input.layout to HWC")
+
+
+@pytest.mark.parametrize("shape", [(3, 3, 3), (2, 50, 4), (64, 64, 13), (32, 32, 200), (3, 50)])
+def test_ordinary_shapes_are_not_warned_of(shape):
+    assert plan(FLIP)(image=noise(*shape))["image"].shape == shape
+
+
+@pytest.mark.parametrize("step", [BRIGHTER, {"op": "gaussian_noise", "std": 0.01}, {"op": "equalize"}])
+@pytest.mark.parametrize("values", [SCORES, np.abs(SCORES) * 255], ids=["z-scores", "0..255"])
+def test_floats_that_a_step_clamps_are_warned_of_once(step, values):
+    compiled = plan(FLIP, step)
+    out = warned(lambda: [compiled(image=values) for _ in range(9)], rf"step 2 \({step['op']}\) clamps.*input.clamp")
+    assert 0 <= out[0]["image"].min() <= out[0]["image"].max() <= 1
+
+
+def test_batches_clips_files_and_rare_steps_are_looked_at(tmp_path):
+    np.save(file := tmp_path / "scores.npy", SCORES)
+    warned(lambda: plan(BRIGHTER).batch(image=np.stack([SCORES] * 40)), "clamp")
+    warned(lambda: plan(BRIGHTER)(video=np.stack([SCORES] * 3), record=True), "clamp")
+    warned(lambda: plan(BRIGHTER, input={"color": "unchanged"})(image=file), "clamp")
+    rarely = plan(BRIGHTER | {"p": 0.02})
+    warned(lambda: [rarely(image=SCORES, index=i) for i in range(400)], "clamp")
+
+
+@pytest.mark.parametrize(
+    ("steps", "options", "values"),
+    [
+        ([BRIGHTER], {"clamp": True}, SCORES),
+        ([BRIGHTER], {"clamp": False}, SCORES),
+        ([BRIGHTER], {"min_value": -1, "max_value": 1}, SCORES),
+        ([BRIGHTER], {}, np.where(SCORES > 2, np.nan, SCORES.clip(-0.01, 1.01))),
+        ([FLIP, {"op": "gaussian_blur", "sigma": 1}], {}, SCORES),
+        ([{"op": "to_float", "max_value": 1000}, BRIGHTER], {}, np.abs(SCORES) * 255),
+        ([{"op": "normalize", "mean": 0, "std": 1}], {}, SCORES),
+    ],
+)
+def test_floats_that_are_in_range_unclamped_or_meant_are_not_warned_of(steps, options, values):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        plan(*steps, input=options)(image=values)
+    assert not caught

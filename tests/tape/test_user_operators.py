@@ -1,0 +1,96 @@
+"""A user's operator keeps the plan's tapes, unless a tape could freeze something that changes between calls."""
+
+import itertools
+import math
+import random
+from typing import Annotated, Literal
+
+import numpy as np
+import pytest
+
+import augcfg
+from augcfg._model import registry
+from augcfg._tape import cache
+from augcfg.lowering import Linear, Numeric, Operator, Pointwise, Value, ever
+from tests.support import noise, plan
+
+COUNTER, SETTINGS = itertools.count(), {"gain": 1.0}
+
+
+class Gain(Operator):
+    op: Literal["lab.gain"] = "lab.gain"
+    amount: Annotated[Value, Numeric(ge=0)] = {"uniform": [0.5, 1.0]}  # noqa: RUF012
+
+    def gain(self, draw):
+        return draw.value("amount")
+
+    def lower(self, draw, canvas):
+        yield Pointwise([Linear([self.gain(draw)] * canvas.channels, [0] * canvas.channels), canvas.clamp()])
+
+
+def halved(value):
+    return value / 2
+
+
+def from_settings():
+    return SETTINGS["gain"]
+
+
+def with_gain(function):
+    return augcfg.register(type("Own", (Gain,), {"gain": function, "__module__": __name__}))
+
+
+@pytest.fixture(autouse=True)
+def played(monkeypatch):
+    monkeypatch.setattr(registry, "_registered", {})
+    calls, run = [], cache.TapedJob.run
+    monkeypatch.setattr(cache.TapedJob, "run", lambda *args: calls.append(1) or run(*args))
+    return calls
+
+
+@pytest.mark.parametrize(
+    "gain",
+    [
+        Gain.gain,
+        lambda self, draw: halved(draw.value("amount")) * math.sqrt(2),
+        lambda self, draw: 0.5 if ever(draw.unit("which") < 0.5) else max(draw.value("amount"), 0.7),
+    ],
+)
+def test_one_that_depends_only_on_its_draws_is_taped(gain, played):
+    with_gain(gain)
+    compiled, image = plan({"op": "flip"}, {"op": "lab.gain"}), noise(9, 9, 3)
+    for index in range(40):
+        expected = compiled(image=image, index=index, record=True)["image"]
+        np.testing.assert_array_equal(compiled(image=image, index=index)["image"], expected)
+    assert played
+    assert "planning: compiled" in compiled.explain()
+
+
+@pytest.mark.parametrize(
+    ("gain", "reason"),
+    [
+        (lambda self, draw: random.random(), "uses 'random'"),
+        (lambda self, draw: np.random.rand(), "uses 'random'"),
+        (lambda self, draw: next(COUNTER) % 50 / 50, "uses 'next'"),
+        (lambda self, draw: from_settings(), "uses 'SETTINGS'"),
+        (lambda self, draw: math.sin(draw.value("amount")), "cannot be traced"),
+        (lambda self, draw: float(draw.value("amount")), "cannot be traced"),
+    ],
+)
+def test_any_other_is_planned_in_python_and_explain_says_why(gain, reason, played, monkeypatch):
+    with_gain(gain)
+    compiled, image, seen = plan({"op": "lab.gain"}), np.ones((2, 2), np.float32), set()
+    for index in range(30):
+        monkeypatch.setitem(SETTINGS, "gain", index / 30)
+        seen.add(compiled(image=image, index=index)["image"][0, 0])
+    assert len(seen) == 30
+    assert not played
+    assert f"planning: in Python, as step 1 (lab.gain) {reason}" in compiled.explain(image=image)
+
+
+def test_the_draws_that_leave_it_out_are_still_taped(played):
+    with_gain(lambda self, draw: random.random())
+    compiled = plan({"op": "flip"}, {"op": "lab.gain", "p": 0.5})
+    for index in range(40):
+        compiled(image=noise(9, 9), index=index)
+    assert played
