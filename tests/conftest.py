@@ -80,3 +80,10 @@ def plan(request):
 def noise():
     """Random values from 0 to 255 in a given shape."""
     return lambda *shape, dtype=np.uint8: np.random.default_rng(shape).uniform(0, 256, shape).astype(dtype)
+
+
+@pytest.fixture
+def random():
+    """Seeded integers under `high`."""
+    generator = np.random.default_rng(0)
+    return lambda *shape, high=256, dtype=np.uint8: generator.integers(0, high, shape).astype(dtype)

@@ -19,15 +19,13 @@ from augcfg.ops._geometry.transforms import Transform
 PAGE = Path(__file__).parent.parent / "docs" / "operators.md"
 PICTURES = PAGE.parent / "figures" / "operators"
 FAMILIES = {
-    "Crops and sizes": "_crops _aware_crops _slice _sizes",
-    "Flips and warps": "_turns _warps _perspective _distortions",
-    "Colour and tone": "_color _tones _hues _channels _histograms _coordinates",
-    "Noise and dropout": "_noise _grain _dropout",
-    "Filters": "_separable _blurs _edges _artifacts",
-    "Time": "_time",
-    "Groups and policies": "_groups _policies",
+    "_geometry": "Geometry and time",
+    "_color": "Colour and tone",
+    "_noise": "Noise and dropout",
+    "_filters": "Filters",
+    "_control": "Groups and policies",
 }
-"""The modules of `augcfg.ops` in each."""
+"""By their folders in `augcfg/ops`."""
 _HEIGHT, _GAP, _DRAWS, _FRAMES = 96, 6, 8, 4
 _DULL_INPUT = "auto_contrast", "equalize", "clahe"
 _INTRODUCTION = """\
@@ -42,11 +40,10 @@ Every step also takes `p`, `name`, `enabled`, `before` and `after`, and a numeri
 
 
 def by_family() -> dict[str, dict[str, type[Operator]]]:
-    family_of = {f"augcfg.ops.{module}": name for name, modules in FAMILIES.items() for module in modules.split()}
-    families: dict[str, dict[str, type[Operator]]] = {name: {} for name in FAMILIES}
+    families: dict[str, dict[str, type[Operator]]] = {name: {} for name in FAMILIES.values()}
     for op, model in operators().items():
         if "." not in op:  # Others were registered by a user.
-            families[family_of[model.__module__]][op] = model
+            families[FAMILIES[model.__module__.split(".")[2]]][op] = model
     return families
 
 

@@ -3,6 +3,7 @@
 from augcfg._model import registry as _registry
 from augcfg._model.base import Operator
 from augcfg.ops._color.channels import ChannelDropout, ChannelShuffle
+from augcfg.ops._color.coord_transform import CoordTransform
 from augcfg.ops._color.histograms import AutoContrast, Clahe, Equalize
 from augcfg.ops._color.hues import ConvertColor, Grayscale, HsvShift
 from augcfg.ops._color.jitter_and_normalize import ColorJitter, Normalize
@@ -13,7 +14,6 @@ from augcfg.ops._filters.artifacts import Downscale, JpegArtifacts
 from augcfg.ops._filters.blurs import BoxBlur, Defocus, MedianBlur, MotionBlur
 from augcfg.ops._filters.separable import GaussianBlur, Laplacian
 from augcfg.ops._filters.sharpening import Emboss, Sharpen, UnsharpMask
-from augcfg.ops._geometry.coord_transform import CoordTransform
 from augcfg.ops._geometry.crops import Crop, RandomCrop, RandomResizedCrop
 from augcfg.ops._geometry.distortions import Elastic, GridDistortion, LensDistortion
 from augcfg.ops._geometry.flips_and_affine import Affine, Flip, Rotate90, Transpose

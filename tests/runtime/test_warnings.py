@@ -9,7 +9,7 @@ import augcfg
 from tests.support import noise, plan
 
 pytestmark = pytest.mark.filterwarnings("error::augcfg.InputWarning")
-FLIP, BRIGHTER = {"op": "flip"}, {"op": "brightness_contrast", "brightness_by": 0.1}
+FLIP, BRIGHTER = {"op": "flip"}, {"op": "brightness_contrast", "brightness_shift": 0.1}
 SCORES = np.random.default_rng(0).normal(size=(20, 30, 1)).astype(np.float32)
 
 
