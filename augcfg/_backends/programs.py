@@ -6,13 +6,17 @@ An instruction is its opcode, its length with these two, and its parameters. Coo
 import math
 import re
 from collections.abc import Callable
-from typing import Any, get_args
+from typing import Any, TypeAlias, get_args
 
 from augcfg._errors import BackendError
 from augcfg._ir import instructions as do
 from augcfg._ir.geometry import Move
 from augcfg._ir.histograms import Histogram, Rule
-from augcfg._ir.numbers import Num, Nums, clip
+from augcfg._ir.numbers import Address, Key, Num, clip
+
+Entry: TypeAlias = Num | Key | Address
+"""One word of a table."""
+Entries: TypeAlias = tuple[Entry, ...]
 
 OP_LINEAR, OP_MIX, OP_SELECT, OP_CLAMP, OP_BLEND_WITH_MEAN, OP_SHIFT_HUE, OP_SALT_AND_PEPPER, OP_GAUSSIAN = range(8)
 OP_ROUND, OP_QUANTIZE, OP_LINEAR_ABOVE, OP_POWER, OP_EXTREMES, OP_TO_HSV, OP_FROM_HSV = range(8, 15)
@@ -45,7 +49,7 @@ _RULE_CODES = {rule: code for code, rule in enumerate(get_args(Rule))}
 LOOKUP_TABLES, LOOKUP_SMOOTH, LOOKUP_AXES = range(HISTOGRAM_LENGTH, HISTOGRAM_LENGTH + 3)
 
 
-def pack_instruction(instruction: do.Instruction, position: Move, measured: Num) -> Nums:
+def pack_instruction(instruction: do.Instruction, position: Move, measured: Address | None) -> Entries:
     """`position` leads from the step's input to the core's output. `measured` is the address of the sums or tables."""
     if type(instruction) not in _INSTRUCTIONS:
         raise BackendError(f"no kernel knows the instruction {type(instruction).__name__}")
@@ -61,18 +65,20 @@ def require_every_opcode(interpreter_source: str, backend: str) -> None:
         raise BackendError(f"the {backend} backend does not know the instruction {unknown[0]}")
 
 
-def pack_histogram(h: Histogram) -> Nums:
+def pack_histogram(h: Histogram) -> Entries:
     tile = h.tile or (2**31, 2**31)
     return h.channels, h.bins, h.low, h.scale, *h.tiles, *tile, _RULE_CODES[h.rule], h.limit, h.ignored
 
 
-def _halves(key: Num) -> Nums:
+def _halves(key: Key) -> Entries:
     return key & 0xFFFFFFFF, key >> 32
 
 
-def _noise(key: Num, per_channel: bool, position: Move) -> Nums:
+def _noise(key: Key, per_channel: bool, position: Move) -> Entries:
     """The key's halves, `per_channel`, and a pixel's place in the step's input as `base + (z, y, x) · steps`."""
-    base, steps, stride = 0, [0, 0, 0], 1
+    base: Num = 0
+    stride: Num = 1
+    steps: list[Num] = [0, 0, 0]
     for own in reversed(range(len(position.size))):
         step = position.step[own] * stride
         steps[position.axes[own] - len(position.size)] = step % 2**32
@@ -80,36 +86,36 @@ def _noise(key: Num, per_channel: bool, position: Move) -> Nums:
     return *_halves(key), per_channel, base, *steps
 
 
-def _axis(position: Move, own: int) -> Nums:
+def _axis(position: Move, own: int) -> Entries:
     return position.axes[own] + 3 - len(position.size), position.start[own], position.step[own]
 
 
-def _blend_with_mean(blend: do.BlendWithMean, position: Move, sums: Num) -> Nums:
+def _blend_with_mean(blend: do.BlendWithMean, position: Move, sums: Address) -> Entries:
     count = clip(math.prod(position.size), 1, math.inf)
     return sums, *blend.factor, *[weight / count for weight in blend.weights]
 
 
-def _lookup(lookup: do.Lookup, position: Move, tables: Num) -> Nums:
+def _lookup(lookup: do.Lookup, position: Move, tables: Address) -> Entries:
     return *pack_histogram(lookup.histogram), tables, lookup.smooth, *_axis(position, -2), *_axis(position, -1)
 
 
-def _salt_and_pepper(op: do.SaltAndPepper, position: Move, _: Num) -> Nums:
+def _salt_and_pepper(op: do.SaltAndPepper, position: Move, _: Address | None) -> Entries:
     return *_noise(op.key, op.per_channel, position), op.salt_below, op.hit_below, *op.salt, *op.pepper
 
 
-def _poisson(op: do.Poisson, position: Move, _: Num) -> Nums:
+def _poisson(op: do.Poisson, position: Move, _: Address | None) -> Entries:
     return *_noise(op.key, True, position), op.gain, op.exponent, op.peak, op.passes_others
 
 
-def _fill(fill: do.Fill, position: Move) -> Nums:
+def _fill(fill: do.Fill, position: Move) -> Entries:
     return *_noise(fill.key, True, position), _FILL_CODES[fill.kind], fill.spread, fill.levels, *fill.values
 
 
-def _holes(holes: do.Holes, position: Move, _: Num) -> Nums:
+def _holes(holes: do.Holes, position: Move, _: Address | None) -> Entries:
     """The shape is the number of holes, and for each its low and then its high `z, y, x`."""
     flat, values = len(position.size) == 2, [*_fill(holes.fill, position), len(holes.boxes)]
     for box in holes.boxes:
-        edges = [0, 0, 0, 1, 1, 1]
+        edges: list[Num] = [0, 0, 0, 1, 1, 1]
         for axis, start, step, low, high in zip(
             position.axes, position.start, position.step, box.low, box.high, strict=True
         ):
@@ -119,13 +125,13 @@ def _holes(holes: do.Holes, position: Move, _: Num) -> Nums:
     return tuple(values)
 
 
-def _grid(grid: do.Grid, position: Move, _: Num) -> Nums:
+def _grid(grid: do.Grid, position: Move, _: Address | None) -> Entries:
     """The shape is the halves of the key, then the rows and the columns."""
     rows, columns = zip(grid.size, grid.cells, grid.hole, grid.larger_hole, grid.offset or (-1, -1), strict=True)
     return *_fill(grid.fill, position), *_halves(grid.key), *_axis(position, -2), *rows, *_axis(position, -1), *columns
 
 
-_INSTRUCTIONS: dict[type, tuple[int, Callable[[Any, Move, Num], Nums]]] = {
+_INSTRUCTIONS: dict[type, tuple[int, Callable[[Any, Move, Any], Entries]]] = {
     do.Linear: (OP_LINEAR, lambda op, *_: op.gain + op.bias),
     do.Mix: (OP_MIX, lambda op, *_: (len(op.rows), *[entry for row in op.rows for entry in row])),
     do.Select: (OP_SELECT, lambda op, *_: (len(op.index), *op.index, *op.fill)),

@@ -35,7 +35,7 @@ _FLOAT64: DType = np.dtype(np.float64)
 class StageRunner(ABC):
     """A subclass says where memory comes from, how a source is decoded, and how a kernel is called."""
 
-    describe: Callable[[Stage, Pixels, Pixels, Address], tables.Row] = staticmethod(tables.describe)
+    describe: Callable[[Stage, Pixels, Pixels, Address | None], tables.Row] = staticmethod(tables.describe)
 
     @abstractmethod
     def memory(self, shape: Nums, dtype: DType, zeroed: bool) -> tuple[object, int]:
@@ -56,7 +56,8 @@ class StageRunner(ABC):
     def execute(self, job: Job, destination: Address, window: Pixels | None = None) -> None:
         """Runs the stages. The last writes a dense output at `destination`, or else into `window` of a collage."""
         frames, last, measured = job.result.frames, job.stages[-1], None
-        pixels, size = job.input.pixels or self._fetch(job, destination), job.source.size
+        pixels = job.input.pixels or self._fetch(job, destination)
+        size: Nums = job.source.size
         for stage in job.stages:
             if isinstance(stage, HostStage):
                 work = Host(sampling.warp, (stage.work,)) if isinstance(stage.work, Warp) else stage.work
@@ -69,7 +70,7 @@ class StageRunner(ABC):
                     dest = window or Pixels.dense(destination, *form, job.planar, None)
                 else:
                     dest = self.allocate(destination, *form)
-                self.launch(stage, pixels, dest, measured, job.planar and stage is last)
+                self.launch(stage, pixels, dest, measured.address if measured else None, job.planar and stage is last)
                 pixels = dest
 
     def _fetch(self, job: Job, samples: Address) -> Pixels:
@@ -118,7 +119,7 @@ class StageRunner(ABC):
     def measuring_kernel(self, stage: Stage, source: Pixels) -> str:
         return KERNELS[type(stage.core)]
 
-    def launch(self, stage: Stage, source: Pixels, dest: Pixels, measured: Pixels | None, planar: bool) -> None:
+    def launch(self, stage: Stage, source: Pixels, dest: Pixels, measured: Address | None, planar: bool) -> None:
         name, core = KERNELS[type(stage.core)], stage.core
         wide = max(tables.TYPE_CODES[source.dtype], tables.TYPE_CODES[dest.dtype]) >= tables.FIRST_WIDE_TYPE
         if name == "unsharp" and source.dtype.itemsize > 1:
@@ -131,7 +132,7 @@ class StageRunner(ABC):
                 name, wide = "move", False
             elif isinstance(core, Warps) and core.interpolation == "nearest":
                 name, wide = "pick", False
-        self.call(name, wide, self.describe(stage, source, dest, measured and measured.address), dest.address)
+        self.call(name, wide, self.describe(stage, source, dest, measured), dest.address)
 
 
 def check_decoded(shape: Nums, dtype: DType, source: Source, expected: Nums) -> None:

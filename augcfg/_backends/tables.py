@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._backends.programs import pack_histogram, pack_instruction
+from augcfg._backends.programs import Entries, Entry, pack_histogram, pack_instruction
 from augcfg._ir.distortions import Distortion, Projection, Radial, Ripple, Stretch
 from augcfg._ir.geometry import Border, Resize
 from augcfg._ir.instructions import channels_after
-from augcfg._ir.numbers import Array, DType, Num, Nums, clip
+from augcfg._ir.numbers import Address, Array, DType, Num, clip, plain
 from augcfg._ir.pixels import Pixels
 from augcfg._ir.primitives import Convolve, Median, Unsharp
 from augcfg._ir.stages import Stage, Warps
@@ -69,20 +69,20 @@ NO_DISTORTION, PROJECTION, RADIAL, STRETCH, RIPPLE = range(5)
 DISTORTION_LINK, DISTORTION_VALUES = 1, 2
 UNSHARP_WINDOW = 4
 
-Row = tuple[list[Num], list[Num]]
+Row = tuple[list[Entry], list[Entry]]
 """The header and the parameters, for every frame and sample at once."""
 
 
-def describe(stage: Stage, source: Pixels, dest: Pixels, measured: Num) -> Row:
+def describe(stage: Stage, source: Pixels, dest: Pixels, measured: Address | None) -> Row:
     """`measured` is the address of the sums or the tables that the latest measuring stage made."""
     view, place = stage.view, stage.place
     flat = len(view.size) == 2
     first, strides = source.address, source.strides
-    source_strides = [0, 0, 0]
+    source_strides: list[Num] = [0, 0, 0]
     for own, axis in enumerate(view.axes):
         first = first + view.start[own] * strides[axis]
         source_strides[own + flat] = view.step[own] * strides[axis]
-    origin, low, high, dest_strides = dest.address, [0, 0, 0], [1, 1, 1], [0, 0, 0]
+    origin, (low, high, dest_strides) = dest.address, list[list[Num]](([0, 0, 0], [1, 1, 1], [0, 0, 0]))
     for axis, start, step, extent, stride in zip(
         place.axes, place.start, place.step, place.size, dest.strides, strict=False
     ):
@@ -98,7 +98,7 @@ def describe(stage: Stage, source: Pixels, dest: Pixels, measured: Num) -> Row:
         valid = list(map(clip, edges, low * 2, high * 2))
 
     channels = most_channels = source.channels
-    parameters: list[Num] = [EDGE] if stage.core is None else _CORES[type(stage.core)](stage.core, channels)
+    parameters: list[Entry] = [EDGE] if stage.core is None else _CORES[type(stage.core)](stage.core, channels)
     margin_at = len(parameters)
     parameters += stage.margin
     program_at = len(parameters)
@@ -112,7 +112,7 @@ def describe(stage: Stage, source: Pixels, dest: Pixels, measured: Num) -> Row:
         takes = COUNTS
 
     skipped = (0, 0, 0) if stage.skipped is None else (0,) * flat + stage.skipped
-    header = [
+    header: list[Entry] = [
         *(first, TYPE_CODES[source.dtype], source.dtype.itemsize, source.channels, *source_strides, strides[-1]),
         *(1,) * flat,
         *view.size,
@@ -144,20 +144,20 @@ def pack_many(row: Row, shape: tuple[int, ...]) -> Array:
     words[...] = np.frombuffer(pack_one((fixed[:split], fixed[split:])), np.int64)
     reals = words.view(np.float64)
     for i in varying:
-        (words if i < split else reals)[..., i] = values[i]
+        (words if i < split else reals)[..., i] = plain(values[i])
     return words.reshape(-1, len(values))
 
 
-def _resize(resize: Resize, channels: int) -> list[Num]:
+def _resize(resize: Resize, channels: int) -> list[Entry]:
     """The taps at scale 1, whether to antialias, and the scale and offset of z, y and x."""
     flat = len(resize.size) == 2
     return [TAPS[resize.interpolation], resize.antialias, *(1.0,) * flat, *resize.scale, *(0.0,) * flat, *resize.offset]
 
 
-def _warps(warps: Warps, channels: int) -> list[Num]:
+def _warps(warps: Warps, channels: int) -> list[Entry]:
     """The taps, the number of links, the links, and the distortion."""
-    values: list[Num] = [TAPS[warps.interpolation], len(warps.links)]
-    distortion: Nums = NO_DISTORTION, -1
+    values: list[Entry] = [TAPS[warps.interpolation], len(warps.links)]
+    distortion: Entries = NO_DISTORTION, -1
     for index, link in enumerate(warps.links):
         if link.distortion is not None:
             kind, *rest = _distortion(link.distortion)
@@ -172,7 +172,7 @@ def _warps(warps: Warps, channels: int) -> list[Num]:
     return values
 
 
-def _distortion(distortion: Distortion) -> list[Num]:
+def _distortion(distortion: Distortion) -> list[Entry]:
     """Its kind, and its values. Axes run `x, y(, z)`."""
     match distortion:
         case Projection(centre, tilt):
@@ -181,7 +181,7 @@ def _distortion(distortion: Distortion) -> list[Num]:
             return [RADIAL, *centre, *scale, k1, k2]
         case Stretch(knots, slopes):
             # The number of knots; then for each axis the first slope, and each knot with what it adds to the slope.
-            values = [STRETCH, len(knots[0])]
+            values: list[Entry] = [STRETCH, len(knots[0])]
             for places, axis in zip(knots, slopes, strict=True):
                 values += (axis[0], *chain(*zip(places, map(sub, axis[1:], axis), strict=True)))
             return values
@@ -190,17 +190,17 @@ def _distortion(distortion: Distortion) -> list[Num]:
     raise NotImplementedError(distortion)
 
 
-def _convolve(convolve: Convolve, channels: int) -> list[Num]:
+def _convolve(convolve: Convolve, channels: int) -> list[Entry]:
     """The number of terms, the greatest radius in z, y and x, and for each term's z, y and x a radius and a window."""
     flat = len(convolve.radius) == 2
-    values: list[Num] = [len(convolve.terms), *(0,) * flat, *convolve.radius]
+    values: list[Entry] = [len(convolve.terms), *(0,) * flat, *convolve.radius]
     for windows in convolve.terms:
         for window in ((1.0,),) * flat + tuple(windows):
             values += (len(window) // 2, *window)
     return values
 
 
-_CORES: dict[type, Callable[[Any, int], list[Num]]] = {
+_CORES: dict[type, Callable[[Any, int], list[Entry]]] = {
     Border: lambda border, _: [POLICY_CODES[border.policy]],
     Resize: _resize,
     Warps: _warps,

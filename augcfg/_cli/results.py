@@ -33,7 +33,7 @@ class Result:
         count = 1 if canvas.frames is None else canvas.frames
         if self.job.planar:
             return np.moveaxis(self.array.reshape(count, canvas.channels, *canvas.size), 1, -1)
-        return self.array.reshape(count, *canvas.size, canvas.channels)
+        return self.array.reshape(count, *map(int, canvas.size), canvas.channels)
 
     def in_rgb_order(self, pixels: Array) -> Array:
         channels = pixels.shape[-1]

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.geometry import Box, Move, TakeFrames
-from augcfg._ir.numbers import DType, Nums, clip, ever
+from augcfg._ir.numbers import DType, Nums, clip, ever, plain
 from augcfg._ir.pixels import Pixels
 from augcfg._ir.primitives import Lowered
 from augcfg._ir.stages import HostStage, Stage
@@ -91,7 +91,7 @@ class Collage(Source):
 
     def __init__(self, size: Nums, parts: Sequence[tuple[Nums, Job]]) -> None:
         """Each part is where its window starts, and the job that fills it."""
-        self.size, self.parts, like = size, parts, parts[0][1].result
+        self.size, self.parts, like = plain(size), parts, parts[0][1].result
         self.channels, self.dtype, self.frames, self.axis_names = (
             like.channels,
             like.dtype,

@@ -11,7 +11,7 @@ from augcfg._ir.dtypes import FLOAT64, limits
 from augcfg._ir.geometry import NEAREST_BIAS, Border, Move, Resize, Warp
 from augcfg._ir.instructions import Clamp, channels_after
 from augcfg._ir.matrices import Matrix
-from augcfg._ir.numbers import DType, Num, Nums, always, ever, total
+from augcfg._ir.numbers import Condition, DType, Num, Nums, absolute, always, ever, total
 from augcfg._ir.primitives import Convolve, Host, Lowered, Measure, Median, Pointwise, Unsharp
 from augcfg._ir.regions import reach
 from augcfg._ir.stages import Core, HostStage, Link, Stage, Warps
@@ -200,7 +200,7 @@ def _is_empty(size: Nums) -> Num:
 def _stays_inside(warp: Warp, size: Nums) -> Num:
     read = reach(warp.matrix, (0,) * len(size), warp.size, warp.bend)
     margin = 2 * NEAREST_BIAS if warp.interpolation == "nearest" else 0.5 - NEAREST_BIAS
-    inside: Num = True
+    inside: Condition = True
     for gap in (*read.low, *map(sub, size, read.high)):
         inside = inside & (gap >= margin)
     return inside
@@ -211,7 +211,7 @@ def _stretch_bounds(matrix: Matrix) -> list[tuple[Num, Num]]:
     columns = list(zip(*matrix, strict=True))[:-1]
     bounds = []
     for column in columns:
-        spread = total([abs(total(map(mul, column, other))) for other in columns if other is not column])
+        spread = total([absolute(total(map(mul, column, other))) for other in columns if other is not column])
         length = total(map(mul, column, column))
         bounds.append((length - spread, length + spread))
     return bounds

@@ -19,6 +19,7 @@ from augcfg._ir.numbers import (
     maximum,
     minimum,
     most_over_frames,
+    plain,
 )
 from augcfg._ir.primitives import Convolve, Lowered, Median, Unsharp
 from augcfg._ir.regions import reach, through_policy
@@ -108,7 +109,7 @@ def narrow(readers: list[Stage]) -> Read:
         view = stage.view
         start = tuple([first - box.low[axis] for first, axis in zip(view.start, view.axes, strict=True)])
         stage.view = Move(view.size, start, view.step, view.axes)
-    return Read(box, by_frame=by_frame)
+    return Read(plain(box), by_frame=by_frame)
 
 
 def _union(a: Box, b: Box) -> Box:

@@ -14,7 +14,7 @@ from augcfg._ir.canvas import Canvas
 from augcfg._ir.dtypes import DTypeName, representable
 from augcfg._ir.geometry import Border, Interpolation, Move, Policy, Warp
 from augcfg._ir.instructions import Clamp, Instruction, Linear, Mix, channels_after
-from augcfg._ir.numbers import Num, Nums, Split, Symbolic, Untraceable, floor, map_arrays, require
+from augcfg._ir.numbers import Array, Num, Nums, Split, Symbolic, Untraceable, floor, map_arrays, plain, require
 from augcfg._ir.primitives import Convolve, Host, Pointwise, Primitive
 from augcfg._model.base import Lowering
 from augcfg._random.draws import Draws
@@ -28,7 +28,7 @@ def lower_user_operator(draw: Draws, canvas: Canvas) -> Lowering:
         raise Split
     if traces and (state := hidden_state(model)):
         raise Untraceable(f"{draw.node.label} uses {state}, so it may depend on more than its arguments and draws")
-    check = _Checker(canvas, len(context.key) if context.is_group else None)
+    check = _Checker(canvas, len(plain(context.key)) if context.is_group else None)
     try:
         items = model.lower(draw, canvas)
         if not isinstance(items, Iterable):
@@ -148,7 +148,7 @@ class _Checker:
     def _numbers(self, what: str, given: Any, length: int | None = None) -> Nums:
         return tuple([self._number(what, value) for value in _listed(what, given, length)])
 
-    def _number(self, what: str, value: Any) -> Num:
+    def _number(self, what: str, value: Any) -> Any:
         if isinstance(value, np.ndarray) and value.ndim:
             value = self._varying(what, value, "give a vector as a list")
         elif isinstance(value, np.ndarray | np.generic):
@@ -158,7 +158,7 @@ class _Checker:
         require(abs(value) <= LARGEST, what + " must be finite and within ±1e30, not {}", value)
         return value
 
-    def _varying(self, what: str, values: Any, advice: str) -> Num:
+    def _varying(self, what: str, values: Array, advice: str) -> Num:
         frames = self.canvas.frames
         if values.shape not in ((frames,), (self.samples, 1), (self.samples, frames)):
             raise InputError(f"an array in {what} means a value a frame, but has the shape {values.shape}; {advice}")

@@ -10,7 +10,7 @@ from augcfg._ir import matrices
 from augcfg._ir.dtypes import default_range, limits
 from augcfg._ir.geometry import MAX_COORDINATE, Move, Resample, Resize, TakeFrames, Warp
 from augcfg._ir.instructions import Clamp, channels_after
-from augcfg._ir.numbers import DType, Nums, require
+from augcfg._ir.numbers import DType, Nums, absolute, require
 from augcfg._ir.primitives import Convolve, Pointwise, Primitive
 
 CanvasKind = Literal["image", "video", "volume", "points"]
@@ -138,12 +138,12 @@ class Canvas:
         for extent in primitive.size:
             require(extent <= MAX_COORDINATE, "an extent of {} is over 2^30, whatever input.max_pixels is", extent)
         if isinstance(primitive, Warp):
-            bounds = tuple([tuple(map(abs, row)) for row in primitive.matrix])
+            bounds = tuple([tuple(map(absolute, row)) for row in primitive.matrix])
             for reach in matrices.apply(bounds, primitive.size[::-1]):
                 require(reach <= MAX_COORDINATE, _TOO_FAR, reach)
         elif isinstance(primitive, Move):
             for start in primitive.start:
-                require(abs(start) <= MAX_COORDINATE, _TOO_FAR, start)
+                require(absolute(start) <= MAX_COORDINATE, _TOO_FAR, start)
 
     def _retype(self, dtype: DType | None) -> None:
         if dtype is None or dtype == self.dtype:

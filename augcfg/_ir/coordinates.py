@@ -33,8 +33,8 @@ def to_output(primitive: Resample, points: Nums) -> Nums:
         axes = zip(points, primitive.scale[::-1], primitive.offset[::-1], strict=True)
         return tuple([(x - offset) / scale for x, scale, offset in axes])
     if isinstance(primitive, Move):
-        axes = zip(primitive.axes[::-1], primitive.start[::-1], primitive.step[::-1], strict=True)
-        return tuple([points[~axis] - first if step > 0 else first + 1 - points[~axis] for axis, first, step in axes])
+        moves = zip([points[-1 - axis] for axis in primitive.axes], primitive.start, primitive.step, strict=True)
+        return tuple([x - first if step > 0 else first + 1 - x for x, first, step in moves])[::-1]
     points = points if primitive.bend is None else primitive.bend.undo(points)
     return matrices.apply(matrices.invert(primitive.matrix), points)
 

@@ -14,7 +14,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from augcfg._ir.numbers import Array, Num, Nums, clip, maximum, minimum, where
+from augcfg._ir.numbers import Array, Key, Num, Nums, clip, maximum, minimum, where
 from augcfg._ir.pixel_hash import pixel_hash
 from augcfg._ir.solvers import solve_increasing, solve_near_identity
 
@@ -124,7 +124,7 @@ class Ripple:
     axis is `bits / NODE_MIDDLE − 1`, with the bits from `pixel_hash(key, 0, place)`.
     """
 
-    key: Num
+    key: Key
     """Under 2^32."""
     frequency: Nums
     phase: Nums

@@ -7,13 +7,16 @@ matrices are in `x, y, z` order and continuous coordinates, where a pixel's cent
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import sub
-from typing import Literal, TypeAlias
+from typing import Generic, Literal, TypeAlias
+
+from typing_extensions import TypeVar
 
 from augcfg._ir import matrices
 from augcfg._ir.distortions import Distortion
 from augcfg._ir.matrices import Matrix
 from augcfg._ir.numbers import Num, Nums, always, maximum, minimum, where
 
+_Index = TypeVar("_Index", bound=Num, default=Num, covariant=True)
 Interpolation = Literal["nearest", "linear", "cubic"]
 Policy = Literal["pad", "edge", "reflect", "reflect_101", "wrap"]
 
@@ -85,7 +88,7 @@ class Move:
     @property
     def matrix(self) -> Matrix:
         last = len(self.size) - 1
-        rows = [[0.0] * (last + 2) for _ in self.size]
+        rows: list[list[Num]] = [[0.0] * (last + 2) for _ in self.size]
         for own, (axis, first, direction) in enumerate(zip(self.axes, self.start, self.step, strict=True)):
             rows[last - axis][last - own] = direction * 1.0
             rows[last - axis][-1] = first + where(direction < 0, 1.0, 0.0)
@@ -154,14 +157,14 @@ class TakeFrames:
 
 
 @dataclass(slots=True)
-class Box:
+class Box(Generic[_Index]):
     """The indices from `low` up to, but not including, `high` on each axis."""
 
-    low: Nums
-    high: Nums
+    low: tuple[_Index, ...]
+    high: tuple[_Index, ...]
 
     @property
-    def size(self) -> Nums:
+    def size(self) -> tuple[_Index, ...]:
         return tuple(map(sub, self.high, self.low))
 
 

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 from augcfg._ir.geometry import Box
 from augcfg._ir.histograms import Histogram
-from augcfg._ir.numbers import Num, Nums
+from augcfg._ir.numbers import Key, Num, Nums
 
 
 @dataclass(slots=True)
@@ -137,7 +137,7 @@ class FromHsv:
 class SaltAndPepper:
     """`salt[c]` where a pixel's 31-bit hash is under `salt_below`, or else `pepper[c]` if it is under `hit_below`."""
 
-    key: Num
+    key: Key
     per_channel: bool
     salt_below: Num
     hit_below: Num
@@ -150,7 +150,7 @@ class SaltAndPepper:
 class GaussianNoise:
     """Adds `mean[c] + std[c] * z`, where `z` is the standard normal value of the pixel's hashes."""
 
-    key: Num
+    key: Key
     per_channel: bool
     mean: Nums
     std: Nums
@@ -160,7 +160,7 @@ class GaussianNoise:
 class UniformGain:
     """Multiplies by `low + spread * u`, where `u` is the uniform value of the pixel's first hash."""
 
-    key: Num
+    key: Key
     per_channel: bool
     low: Num
     spread: Num
@@ -176,7 +176,7 @@ class Poisson:
     `float32`.
     """
 
-    key: Num
+    key: Key
     gain: float
     exponent: Num
     peak: Num
@@ -199,7 +199,7 @@ class Fill:
 
     kind: Literal["constant", "normal", "uniform", "color"]
     values: Nums
-    key: Num = 0
+    key: Key = 0
     spread: Num = 0.0
     levels: int = 0
 
@@ -229,7 +229,7 @@ class Grid:
     larger_hole: Nums
     """In a cell of one pixel more."""
     offset: Nums | None
-    key: Num
+    key: Key
     fill: Fill
     mask_fill: Num | None = None
 

@@ -1,11 +1,12 @@
 """Affine matrices as nested tuples of `Num`s: `d` rows of `d + 1` entries, in `x, y, z` order."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from operator import mul
 from typing import TypeAlias
 
-from augcfg._ir.numbers import Num, Nums, cos_sin, require, sqrt, total
+from augcfg._ir.numbers import Num, Nums, absolute, cos_sin, require, sqrt, total
 
 Matrix: TypeAlias = tuple[Nums, ...]
 
@@ -80,9 +81,7 @@ def determinant(matrix: Matrix) -> Num:
 
 
 def invert(matrix: Matrix) -> Matrix:
-    scale, volume = determinant(matrix), 1.0
-    for row in matrix:
-        volume = volume * total(map(abs, row[:-1]))
-    require(abs(scale) > 1e-12 * volume, "the matrix {} is singular, so it cannot be inverted", matrix)
+    scale, volume = determinant(matrix), math.prod([total(map(absolute, row[:-1])) for row in matrix], start=1.0)
+    require(absolute(scale) > 1e-12 * volume, "the matrix {} is singular, so it cannot be inverted", matrix)
     linear = [[entry / scale for entry in row] for row in _adjugate(matrix)]
     return about(linear, [row[-1] for row in matrix], (0.0,) * len(matrix))

@@ -3,7 +3,8 @@
 A `Num` is a Python scalar, or an array that broadcasts to `(samples, frames)`: `(F,)` if it changes from frame to
 frame, `(B, 1)` from sample to sample, `(B, F)` if both. Lowering is written once on `Num`s, so it costs scalar time on
 one image and array time on a batch. Where it has to branch, `ever`, `always` and `settled` give one answer for all the
-samples planned together, or raise `Split` to have them planned apart. While a tape is traced, a scalar is `Symbolic`.
+samples planned together, or raise `Split` to have them planned apart. While a tape is traced, a `Symbolic` passes for
+the scalar.
 """
 
 import dataclasses
@@ -12,7 +13,7 @@ import statistics
 from collections.abc import Callable, Iterable
 from functools import cache, reduce
 from operator import add
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy import ndarray
@@ -20,14 +21,31 @@ from numpy.typing import NDArray
 
 from augcfg._errors import InputError
 
-Num: TypeAlias = Any
-Key: TypeAlias = Any
-Address: TypeAlias = Any
-Nums: TypeAlias = tuple[Num, ...]
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
+Num: TypeAlias = float | Array
+Nums: TypeAlias = tuple[Num, ...]
+Condition: TypeAlias = bool | Array
+"""A `Num` that is true or false. Combine them with `&` and `|`, and ask with `ever`, `always` or `require`."""
 T = TypeVar("T")
 _SCALARS = frozenset((int, float, bool))
+
+
+class Key(Protocol):
+    """64 random bits for each sample or frame. Its arithmetic wraps, so it is not a `Num`."""
+
+    def __add__(self, other: Any, /) -> "Key": ...
+    def __mul__(self, other: Any, /) -> "Key": ...
+    def __xor__(self, other: Any, /) -> "Key": ...
+    def __and__(self, other: Any, /) -> "Key": ...
+    def __rshift__(self, other: Any, /) -> "Key": ...
+
+
+class Address(Protocol):
+    """Where each sample's or frame's bytes start, in host or device memory. It can only be offset."""
+
+    def __add__(self, offset: Any, /) -> "Address": ...
+    def __sub__(self, offset: Any, /) -> "Address": ...
 
 
 class Split(Exception):
@@ -53,8 +71,13 @@ class Symbolic:
     def select(self, yes: Num, no: Num) -> Num:
         raise NotImplementedError
 
-    def apply(self, function: Callable[[float], float]) -> Num:
+    def apply(self, function: Callable[[float], Num]) -> Num:
         raise NotImplementedError
+
+
+def plain(value: object) -> Any:
+    """Tells the type checker that here a `Num`, `Key` or `Address`, or a tuple of them, is known to be concrete."""
+    return value
 
 
 def settled(value: Num) -> Any:
@@ -70,18 +93,18 @@ def settled(value: Num) -> Any:
 def ever(condition: Num) -> bool:
     """Whether the condition holds in some frame."""
     if isinstance(condition, ndarray):
-        condition = settled(condition.any(-1))
+        return bool(settled(plain(condition.any(-1))))
     return bool(condition)
 
 
 def always(condition: Num) -> bool:
     """Whether the condition holds in every frame."""
     if isinstance(condition, ndarray):
-        condition = settled(condition.all(-1))
+        return bool(settled(plain(condition.all(-1))))
     return bool(condition)
 
 
-def require(condition: Num, message: str, *values: Num) -> None:
+def require(condition: Num, message: str, *values: object) -> None:
     """Raises an `InputError` unless the condition always holds; `message` is formatted with the offending values."""
     if not isinstance(condition, ndarray):
         if not condition:
@@ -124,6 +147,9 @@ def where(condition: Num, yes: Num, no: Num) -> Num:
     return yes if condition else no
 
 
+absolute: Callable[[Num], Num] = abs  # type: ignore[assignment]
+
+
 def minimum(a: Num, b: Num) -> Num:
     if isinstance(a, ndarray) or isinstance(b, ndarray):
         return np.minimum(a, b)
@@ -159,7 +185,7 @@ def rint(value: Num) -> Num:
 
 def round_away(value: Num) -> Num:
     """Rounds to an integer, halves away from zero."""
-    return where(value < 0, -1, 1) * floor(abs(value) + 0.5)
+    return where(value < 0, -1, 1) * floor(absolute(value) + 0.5)
 
 
 def sqrt(value: Num) -> Num:

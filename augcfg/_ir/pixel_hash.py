@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from augcfg._ir.numbers import Array
+from augcfg._ir.numbers import Array, Key, plain
 
 PIXEL_MULTIPLIERS = 0x9E3779B1, 0x7FEB352D, 0x846CA68B
 STREAM_STEPS = 0x9E3779B9, 0x85EBCA6B
 
 
-def pixel_hash(key: int, stream: int, place: Array) -> Array:
+def pixel_hash(key: Key, stream: int, place: Array) -> Array:
     """32 random bits for each `uint32` place. A stream tells channels, and several hashes of one value, apart."""
-    low, high = ((half + stream * step) % 2**32 for half, step in zip((key, key >> 32), STREAM_STEPS, strict=True))
+    low, high = (
+        (half + stream * step) % 2**32 for half, step in zip(plain((key, key >> 32)), STREAM_STEPS, strict=True)
+    )
     first, second, third = PIXEL_MULTIPLIERS
     x = place * np.uint32(first) + np.uint32(low)
     x = (x ^ x >> 16) * np.uint32(second) + np.uint32(high)

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._ir.numbers import Array, DType, Num, Nums
+from augcfg._ir.numbers import Address, Array, DType, Num, Nums, plain
 
 _DATA_OFFSET = object.__basicsize__
 
 
 @dataclass(slots=True)
 class Pixels:
-    address: Num
+    address: Address
     """Of each frame's first value."""
     strides: Nums
     """In bytes: the spatial axes, then the channels."""
@@ -24,7 +24,7 @@ class Pixels:
     """Keeps the memory alive."""
 
     def take_frames(self, frames: Array) -> None:
-        self.address = self.address[..., frames]
+        self.address = plain(self.address)[..., frames]
 
     @staticmethod
     def of(array: Array, frames: int | None) -> "Pixels":
@@ -36,10 +36,10 @@ class Pixels:
 
     @staticmethod
     def dense(
-        address: Num, frames: int | None, size: Nums, channels: int, dtype: DType, planar: bool, owner: Any
+        address: Address, frames: int | None, size: Nums, channels: int, dtype: DType, planar: bool, owner: Any
     ) -> "Pixels":
         """C-contiguous frames, each `[D]HWC`, or if planar `C[D]HW`."""
-        stride = dtype.itemsize if planar else dtype.itemsize * channels
+        stride: Num = dtype.itemsize if planar else dtype.itemsize * channels
         strides: Nums = ()
         for extent in reversed(size):
             strides, stride = (stride, *strides), stride * extent
@@ -47,7 +47,7 @@ class Pixels:
         return Pixels(address, (*strides, stride if planar else dtype.itemsize), channels, dtype, owner)
 
 
-def frame_addresses(first: Num, stride: Num, frames: int | None) -> Num:
+def frame_addresses(first: Address, stride: Num, frames: int | None) -> Address:
     return first if frames is None else first + stride * np.arange(frames)
 
 

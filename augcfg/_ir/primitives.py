@@ -85,7 +85,7 @@ class Host:
     """Calls `function(frame, *arguments)` on each frame, a `[D]HWC` NumPy array. It returns one of the same shape."""
 
     function: Callable[..., Array]
-    arguments: Nums = ()
+    arguments: tuple[object, ...] = ()
 
     def call(self, frame: Array) -> Array:
         """The function's result, in the frame's type. `arguments` must be those of this one frame."""

@@ -7,7 +7,7 @@ from augcfg._ir import matrices
 from augcfg._ir.distortions import LEAST_DIVISOR, Distortion, Projection
 from augcfg._ir.geometry import MAX_COORDINATE, Box, Policy
 from augcfg._ir.matrices import Matrix
-from augcfg._ir.numbers import Num, Nums, clip, maximum, minimum, where
+from augcfg._ir.numbers import Num, Nums, absolute, clip, maximum, minimum, where
 
 
 def reach(matrix: Matrix, low: Nums, high: Nums, distortion: Distortion | None = None) -> Box:
@@ -17,10 +17,11 @@ def reach(matrix: Matrix, low: Nums, high: Nums, distortion: Distortion | None =
     spans = [((first + last) / 2, (last - first - 1) / 2) for first, last in zip(low[::-1], high[::-1], strict=True)]
     least, most = [], []
     for row in matrix[::-1]:
-        centre, radius = row[-1], 0.0
+        centre = row[-1]
+        radius: Num = 0.0
         for entry, (middle, half) in zip(row, spans, strict=False):
             centre = centre + entry * middle
-            radius = radius + abs(entry) * half
+            radius = radius + absolute(entry) * half
         least.append(centre - radius)
         most.append(centre + radius)
     return Box(tuple(least), tuple(most))

@@ -2,8 +2,9 @@
 
 from functools import lru_cache
 from hashlib import blake2b
+from typing import cast
 
-from augcfg._ir.numbers import Num
+from augcfg._ir.numbers import Key, Num
 
 _MASK = 2**64 - 1
 _GOLDEN = 0x9E3779B97F4A7C15
@@ -15,7 +16,7 @@ def name_key(*names: str | int) -> int:
     return int.from_bytes(blake2b(ascii(names).encode(), digest_size=8).digest(), "little")
 
 
-def branch(key: Num, counter: Num) -> Num:
+def branch(key: Key, counter: Key) -> Key:
     """Output number `counter` of SplitMix64 seeded with `key`. Either may be a `uint64` array."""
     x = (key + ((counter + 1) * _GOLDEN & _MASK)) & _MASK
     x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 & _MASK
@@ -23,6 +24,6 @@ def branch(key: Num, counter: Num) -> Num:
     return x ^ x >> 31
 
 
-def to_unit(key: Num) -> Num:
+def to_unit(key: Key) -> Num:
     """A float in `[0, 1)`."""
-    return (key >> 11) * 2.0**-53
+    return cast(Num, (key >> 11) * 2.0**-53)

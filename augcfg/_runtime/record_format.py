@@ -13,7 +13,7 @@ from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.dtypes import ImageDTypeName
 from augcfg._ir.geometry import MAX_COORDINATE
-from augcfg._ir.numbers import Num
+from augcfg._ir.numbers import Key, plain
 from augcfg._random.draws import StepNode
 from augcfg._random.values import LARGEST, Domain
 
@@ -135,8 +135,8 @@ def read_like(kept: Any, form: Any, domain: Domain) -> Any:
     return int(kept) if domain.integer else float(kept)
 
 
-def read_keys(kept: Any, form: Num) -> Num:
-    texts = _listed(kept, np.size(form))
+def read_keys(kept: Any, form: Key) -> Key:
+    texts = _listed(kept, np.size(plain(form)))
     if not all(isinstance(text, str) and re.fullmatch("[0-9a-f]{16}", text) for text in texts):
         raise ValueError("must hold keys of 16 hexadecimal digits")
     keys = [int(text, 16) for text in texts]

@@ -5,13 +5,13 @@ Later releases must open version 1, so nothing that it holds may change its mean
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
 from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas, in_words
-from augcfg._ir.numbers import Num, Nums
+from augcfg._ir.numbers import Key, Num, Nums, plain
 from augcfg._ir.target_view import TargetView
 from augcfg._random.call_args import array_of
 from augcfg._random.draws import Draws, StepNode
@@ -68,9 +68,9 @@ class RecordingDraws(Draws):
         self._keep("units", name, written(unit))
         return unit
 
-    def noise_key(self, name: str = "noise", per_frame: bool = True) -> Num:
+    def noise_key(self, name: str = "noise", per_frame: bool = True) -> Key:
         key = super().noise_key(name, per_frame)
-        self._keep("keys", name, [f"{each:016x}" for each in np.atleast_1d(np.uint64(key)).tolist()])
+        self._keep("keys", name, [f"{each:016x}" for each in np.atleast_1d(np.uint64(plain(key))).tolist()])
         return key
 
     def observe(self, name: str, length: int, look: Callable[[TargetView], Nums]) -> Nums:
@@ -121,9 +121,9 @@ class ReplayDraws(Draws):
 
     def unit(self, name: str, per_frame: bool = False) -> Num:
         fresh = super().unit(name, per_frame)
-        return self._kept("units", name, lambda kept: read_like(kept, fresh, _UNIT))
+        return cast(Num, self._kept("units", name, lambda kept: read_like(kept, fresh, _UNIT)))
 
-    def noise_key(self, name: str = "noise", per_frame: bool = True) -> Num:
+    def noise_key(self, name: str = "noise", per_frame: bool = True) -> Key:
         fresh = super().noise_key(name, per_frame)
         return self._kept("keys", name, lambda kept: record_format.read_keys(kept, fresh))
 

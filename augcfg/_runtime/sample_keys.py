@@ -29,9 +29,9 @@ class SampleKeys:
 
     def one(self, index: Any, epoch: Any, view: Any) -> int:
         if type(index) is type(epoch) is type(view) is int:
-            return branch(name_key(self.seed, epoch, view), index)  # type: ignore[no-any-return]
+            return branch(name_key(self.seed, epoch, view), index)  # type: ignore[return-value]
         key = self._stream(index is None, epoch, view)
-        return branch(key, next(self._calls) if index is None else integer("index", index))  # type: ignore[no-any-return]
+        return branch(key, next(self._calls) if index is None else integer("index", index))  # type: ignore[return-value]
 
     def several(self, samples: int, indices: Sequence[Any] | None, epoch: Any, view: Any) -> Array:
         key = self._stream(indices is None, epoch, view)

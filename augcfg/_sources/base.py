@@ -43,7 +43,7 @@ class SourceOptions:
 class Read:
     """The part of a source that a plan needs."""
 
-    box: Box
+    box: Box[int]
     """Never empty, inside the source, in stored orientation, and in samples of the reduced grid."""
     frames: Sequence[int] | None = None
     """In the order wanted, perhaps with repeats; `None` for all."""
@@ -60,7 +60,7 @@ class Yuv:
     """`(F, H, W)`, with any strides, as have `u` and `v`."""
     u: Array
     v: Array
-    box: Box
+    box: Box[int]
     """The part of the planes that was asked for."""
     rows: tuple[tuple[float, float, float, float], ...]
     """For each output channel the weights of Y, U and V and an offset. The sum is rounded and clamped to `uint8`."""

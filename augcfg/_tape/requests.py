@@ -3,12 +3,12 @@
 from array import array
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from augcfg._ir.geometry import Box
-from augcfg._ir.numbers import Array, Key, Num, Nums
+from augcfg._ir.numbers import Array, plain
 from augcfg._ir.pixels import Pixels
 from augcfg._sources.base import Read, Source
 from augcfg._tape.opcodes import FIRST_FREE_WORD, KEY, KEY_OFFSET
@@ -25,7 +25,7 @@ kind_of = attrgetter(*_KIND)
 """All that planning reads of a still, but for its size."""
 
 
-def for_one(key: Key, source: Source, pixels: Pixels | None, main: Source) -> Request:
+def for_one(key: int, source: Source, pixels: Pixels | None, main: Source) -> Request:
     place = _place(source, pixels)
     return array("q", (0, 0, key - KEY_OFFSET, *_UNWRITTEN, *place, *source.size, *main.size))
 
@@ -40,7 +40,7 @@ def for_many(keys: Array, source: Source, pixels: Pixels | None, main: Source) -
     return requests
 
 
-def _place(source: Source, pixels: Pixels | None) -> Nums:
+def _place(source: Source, pixels: Pixels | None) -> tuple[Any, ...]:
     """The address and the strides; until a decoder has run, the strides that most give."""
     if pixels is None:
         item = source.dtype.itemsize
@@ -58,13 +58,13 @@ def wanted_read(request: Request, ndim: int) -> Read:
 
 
 def set_pixels(request: Request, pixels: Pixels) -> None:
-    request[ADDRESS : STRIDES + len(pixels.strides)] = array("q", (pixels.address, *pixels.strides))
+    request[ADDRESS : STRIDES + len(pixels.strides)] = array("q", plain((pixels.address, *pixels.strides)))
 
 
 class StandIn(Source):
     """Stands for any source of the same kind as `like`, while a tape is traced."""
 
-    def __init__(self, like: Source, size: Sequence[Num], pixels: Pixels | None) -> None:
+    def __init__(self, like: Source, size: Sequence[Any], pixels: Pixels | None) -> None:
         vars(self).update(zip(_KIND, kind_of(like), strict=True))
         self.size, self.pixels = tuple(size), pixels
 

@@ -117,12 +117,12 @@ class Traced(_Register):
         self.tape.once(opcodes.EXPECT, self.at, int(self.value))
         return self.value
 
-    def select(self, yes: Any, no: Any) -> "Traced":
+    def select(self, yes: Any, no: Any) -> Any:
         tape = self.tape
         at = tape.once(opcodes.SELECT, self.at, register(tape, yes), register(tape, no))
         return Traced(tape, at, value_of(yes if self.value else no))
 
-    def apply(self, function: Callable[[float], float]) -> "Traced":
+    def apply(self, function: Method) -> Any:
         if (opcode := _FUNCTIONS.get(function)) is None:
             raise Untraceable("a step does its own mathematics")
         return Traced(self.tape, self.tape.once(opcode, self.at, 0, _ADDRESSES.get(opcode) or 0), function(self.value))

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from augcfg._errors import InputError
 from augcfg._ir.numbers import Num, Untraceable
@@ -44,10 +45,11 @@ def trace(sample: Sample, name: str, request: Sequence[int]) -> Trace:
 def _plan_and_run(sample: Sample, name: str, request: Sequence[int], writer: TapeWriter) -> Output:
     tape, ndim, main = writer.tape, len(sample.start.size), sample.start.kind
     key = TracedKey(tape, tape.emit(opcodes.INPUT_KEY, c=opcodes.KEY), requests.key_of(request))
-    destination, address, *given = (
+    inputs: list[Any] = [
         Traced(tape, tape.emit(opcodes.INPUT, c=word), request[word])
         for word in (opcodes.DESTINATION, *range(requests.ADDRESS, len(request)))
-    )
+    ]
+    destination, address, *given = inputs
     strides, size, main_size = given[: ndim + 1], given[ndim + 1 : -ndim], given[-ndim:]
     real = sample.pixel_targets[name].source
     pixels, in_place = Pixels(address, tuple(strides), real.channels, real.dtype, None), real.in_place() is not None

@@ -114,7 +114,7 @@ class Boxes(Annotation):
             low, high = rows[..., :2], rows[..., 2:]
             rows = np.concatenate([low if columns == _SIZED else (low + high) / 2, high - low], -1)
         if fractions:
-            rows = rows / np.maximum(steps.path.end[::-1] * 2, 1)
+            rows = rows / np.array(steps.path.end[::-1] * 2).clip(1)
         results = {self.name + VISIBLE: self.corners.any(-1)} if rows.ndim > 2 else {}
         results[self.name] = rows.astype(self.dtype, order="C")
         return {name: like(self.given, result, same_device=True) for name, result in results.items()}

@@ -11,7 +11,7 @@ from augcfg._ir import coordinates
 from augcfg._ir.dtypes import limits, representable
 from augcfg._ir.geometry import NEAREST_BIAS, Border, Move, Resample, Resize, TakeFrames, Warp
 from augcfg._ir.instructions import Dropout, Fill, SaltAndPepper
-from augcfg._ir.numbers import Num, Nums, always, require, where
+from augcfg._ir.numbers import Condition, Num, Nums, always, require, where
 from augcfg._ir.primitives import Lowered, Pointwise, Primitive
 from augcfg._ir.regions import reach
 from augcfg._sources import Source
@@ -41,7 +41,7 @@ class DerivedGeometry:
 
     name: str
     source: Source
-    fill: float
+    fill: Num
     is_mask: bool
     takes_mask_fill: bool = True
 
@@ -77,15 +77,15 @@ class DerivedGeometry:
             fill = representable(self.fill, self.source.dtype)
         return replace(primitive, border=Border("pad", (fill,) * self.source.channels))
 
-    def _label(self, mask_fill: Num | None, item: Lowered, unused: Callable[[], Num]) -> Num:
+    def _label(self, mask_fill: Num | None, item: Lowered, unused: Callable[[], Condition]) -> Num:
         """The step's fill or the mask's own. One that the type cannot hold is refused, if a pixel takes it."""
-        own = mask_fill is None or not self.takes_mask_fill
-        fill: Num = self.fill if own else mask_fill
+        fill, setting = self.fill, f"targets.{self.name}.fill"
+        if mask_fill is not None and self.takes_mask_fill:
+            fill, setting = mask_fill, "mask_fill"
         low, high = limits(self.source.dtype)
         fits = (fill >= low) & (fill <= high)
         if always(fits):
             return fill
-        setting = f"targets.{self.name}.fill" if own else "mask_fill"
         require(
             fits | unused(),
             "{}: {} is {}, which {} of dtype {} cannot hold; choose a fill from {} to {}, or a wider dtype",
@@ -94,7 +94,7 @@ class DerivedGeometry:
         return where(fits, fill, 0)
 
 
-def _reads_inside(primitive: Move | Warp, size: Nums) -> Num:
+def _reads_inside(primitive: Move | Warp, size: Nums) -> Condition:
     read, inside = reach(primitive.matrix, (0,) * len(size), primitive.size, coordinates.distortion_of(primitive)), True
     for low, gap in zip(read.low, map(sub, size, read.high), strict=True):
         inside = inside & (low >= -NEAREST_BIAS) & (gap > NEAREST_BIAS)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from augcfg._compiler.pipeline import Pipeline
 from augcfg._compiler.pushdown import push_frames
 from augcfg._ir.canvas import Canvas
-from augcfg._ir.numbers import Array, Num, at_frame, map_arrays
+from augcfg._ir.numbers import Array, at_frame, map_arrays
 from augcfg._ir.primitives import Lowered
 from augcfg._random.draws import DrawContext
 from augcfg._targets.derived_geometry import geometry_of, seen_by_masks
@@ -51,7 +51,7 @@ class DrawnSteps:
             yield DrawnSteps(self.pipeline, self.context, replace(self.start, size=size), geometry, self.end)
 
 
-def _of_member(values: Array, row: int) -> Num:
+def _of_member(values: Array, row: int) -> object:
     if values.ndim == 1:
         return values
     return values.item(row) if values.shape[1] == 1 else values[row]

@@ -16,7 +16,7 @@ from augcfg._backends.stage_runner import StageRunner, call_on_frames, check_dec
 from augcfg._compiler.job import Job
 from augcfg._compiler.scheduling import schedule
 from augcfg._ir.geometry import Move
-from augcfg._ir.numbers import Address, Array, DType, Num, Nums
+from augcfg._ir.numbers import Address, Array, DType, Nums, plain
 from augcfg._ir.pixels import Pixels, address_of, frame_addresses
 from augcfg._ir.primitives import Convolve, Host, Median
 from augcfg._ir.stages import Stage
@@ -49,7 +49,7 @@ class CpuBackend(Backend, StageRunner):
         return max(wanted // max(pixels, 1), 1)
 
     def memory(self, shape: Nums, dtype: DType, zeroed: bool) -> tuple[object, int]:
-        array = np.zeros(shape, dtype) if zeroed else np.empty(shape, dtype)
+        array = (np.zeros if zeroed else np.empty)(plain(shape), dtype)
         return array, address_of(array)
 
     def call_host(self, host: Host, image: Pixels, shape: Nums) -> None:
@@ -58,13 +58,13 @@ class CpuBackend(Backend, StageRunner):
     def measuring_kernel(self, stage: Stage, source: Pixels) -> str:
         return "byte_sums" if shortcuts.sums_bytes(stage, source) else super().measuring_kernel(stage, source)
 
-    def launch(self, stage: Stage, source: Pixels, dest: Pixels, measured: Pixels | None, planar: bool) -> None:
+    def launch(self, stage: Stage, source: Pixels, dest: Pixels, measured: Address | None, planar: bool) -> None:
         if isinstance(stage.core, (Convolve, Median)) and (name := shortcuts.byte_filter(stage.core, source, dest)):
-            row = tables.describe(stage, source, dest, measured and measured.address)
+            row = tables.describe(stage, source, dest, measured)
             return self.call(name, False, row, dest.address)
         if stage.program:
             if shortcuts.maps_levels(stage, source, planar):
-                row = tables.describe(stage, source, dest, measured and measured.address)
+                row = tables.describe(stage, source, dest, measured)
                 return self.call("levels", False, row, dest.address)
             if shortcuts.only_blanks(stage, source, planar):
                 super().launch(replace(stage, program=[]), source, dest, None, planar)
@@ -79,7 +79,7 @@ class CpuBackend(Backend, StageRunner):
         if has_rare_instructions(name, row):
             link_rare_instructions(wide)
         if name == "median":
-            done: int = all(run_median(one, wide) for one in tables.pack_many(row, np.shape(dests)))
+            done: int = all(run_median(one, wide) for one in tables.pack_many(row, np.shape(plain(dests))))
         elif isinstance(dests, np.ndarray):
             table = tables.pack_many(row, dests.shape)
             done = get_kernel(name, wide)(address_of(table), len(table), table.strides[0])
@@ -103,7 +103,7 @@ class CpuBackend(Backend, StageRunner):
         stage = Stage(Move.whole(yuv.y.shape[1:]), window, 1, _UINT8)
         written = replace(dest, address=dest.address + top * dest.strides[0] + left * dest.strides[1])
         header, _ = tables.describe(stage, Pixels.of(yuv.y[..., None], frames), written, None)
-        parameters: list[Num] = []
+        parameters: list[programs.Entry] = []
         for plane in yuv.u, yuv.v:
             parameters += (frame_addresses(address_of(plane), plane.strides[0], frames), *plane.strides[1:])
         parameters += (len(yuv.rows), *(value for row in yuv.rows for value in row))
@@ -113,7 +113,7 @@ class CpuBackend(Backend, StageRunner):
 
 def has_rare_instructions(name: str, row: tables.Row) -> bool:
     """Whether the kernel will interpret one of the less common instructions."""
-    header, parameters = row
+    header, parameters = plain(row)
     at, end = header[_PROGRAM_AT], header[_PROGRAM_END]
     while at < end and parameters[at] < programs.FIRST_RARE:
         at += parameters[at + 1]

@@ -54,7 +54,7 @@ def sums_bytes(stage: Stage, source: Pixels) -> bool:
             return True
         case [do.Linear(gain, bias), do.Clamp(0, high)]:
             plain = all(value is gain[0] for value in gain) and all(_everywhere(value == 0) for value in bias)
-            return plain and high > 0 and _everywhere(gain[0] >= 0)
+            return plain and bool(high > 0) and _everywhere(gain[0] >= 0)
     return False
 
 

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Sequence
+from operator import add
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from augcfg._compiler.job import Collage, Job
 from augcfg._compiler.scheduling import check_limit
 from augcfg._ir.dtypes import cast
 from augcfg._ir.geometry import Box, Move, Resize, TakeFrames, Warp
-from augcfg._ir.numbers import Address, Array, at_frame
+from augcfg._ir.numbers import Address, Array, at_frame, plain
 from augcfg._ir.pixels import address_of
 from augcfg._ir.primitives import Convolve, Host, Measure, Median, Pointwise, Primitive, Unsharp
 from augcfg._sources.arrays.host import ArraySource
@@ -32,7 +33,7 @@ class ReferenceBackend(Backend):
     def submit(self, job: Job, destination: Address) -> None:
         clip = np.stack(_frames(job))
         out = np.ascontiguousarray(np.moveaxis(clip, -1, 1) if job.planar else clip, job.result.dtype)
-        ctypes.memmove(destination, address_of(out.reshape(job.shape)), out.nbytes)
+        ctypes.memmove(plain(destination), address_of(out.reshape(plain(job.shape))), out.nbytes)
 
 
 def _frames(job: Job) -> list[Array]:
@@ -65,7 +66,7 @@ def _first_frames(job: Job) -> tuple[list[Array], int]:
 def _paste(collage: Collage) -> ArraySource:
     clip = np.empty((collage.frames or 1, *collage.size, collage.channels), collage.dtype)
     for start, job in collage.parts:
-        clip[:, *map(slice, start, np.add(start, job.result.size))] = _frames(job)
+        clip[:, *map(slice, start, map(add, start, job.result.size))] = _frames(job)
     return ArraySource(clip, collage.frames, collage.axis_names)
 
 

@@ -9,22 +9,22 @@ import numpy as np
 
 from augcfg._ir.geometry import Box
 from augcfg._ir.instructions import POISSON_EXACT, Fill, Grid, Poisson
-from augcfg._ir.numbers import Array
+from augcfg._ir.numbers import Array, Key, plain
 from augcfg._ir.pixel_hash import pixel_hash
 
 
-def hashes(v: Array, key: int, per_channel: bool, which: int) -> Array:
+def hashes(v: Array, key: Key, per_channel: bool, which: int) -> Array:
     """Hash 0 or 1 of each value, or of each pixel."""
     size = v.shape[:-1]
     place = np.arange(math.prod(size), dtype=np.uint32).reshape(size)
     return np.stack([pixel_hash(key, 2 * c + which, place) for c in range(v.shape[-1] if per_channel else 1)], -1)
 
 
-def uniform(v: Array, key: int, per_channel: bool, which: int) -> Array:
+def uniform(v: Array, key: Key, per_channel: bool, which: int) -> Array:
     return ((hashes(v, key, per_channel, which) >> 9) + 0.5) / 2**23
 
 
-def normal(v: Array, key: int, per_channel: bool) -> Array:
+def normal(v: Array, key: Key, per_channel: bool) -> Array:
     radial, angular = (uniform(v, key, per_channel, which) for which in range(2))
     return np.asarray(np.sqrt(-2 * np.log(radial)) * np.cos(2 * np.pi * angular))
 
@@ -58,14 +58,14 @@ def fill_holes(v: Array, boxes: Sequence[Box], fill: Fill) -> Array:
 
 
 def grid_holes(grid: Grid) -> list[Box]:
-    cells = enumerate(product(*map(range, grid.cells)))
+    cells = enumerate(product(*map(range, plain(grid.cells))))
     return [Box(*zip(_span(grid, 0, i, number), _span(grid, 1, j, number), strict=True)) for number, (i, j) in cells]
 
 
 def _span(grid: Grid, axis: int, index: int, number: int) -> tuple[int, int]:
-    size, cells = grid.size[axis], grid.cells[axis]
+    size, cells = plain((grid.size[axis], grid.cells[axis]))
     start, end = index * size // cells, (index + 1) * size // cells
-    hole = (grid.larger_hole if end - start > size // cells else grid.hole)[axis]
+    hole = plain(grid.larger_hole if end - start > size // cells else grid.hole)[axis]
     room = end - start - hole
     if grid.offset is None:
         start += int(pixel_hash(grid.key, axis, np.array([number], np.uint32))[0]) * (room + 1) >> 32

@@ -35,7 +35,7 @@ def _step(v: Array, instruction: Instruction, measured: Array) -> Any:
         case do.Mix(rows):
             return _mix(v, np.array(rows))
         case do.Select(index, fill):
-            return np.where(np.array(index) < 0, fill, v[..., np.array(index, np.intp)])
+            return np.where(np.array(index) < 0, np.array(fill), v[..., np.array(index, np.intp)])
         case do.Clamp(low, high):
             return np.clip(v, low, high)
         case do.Round(narrows):
@@ -64,7 +64,7 @@ def _step(v: Array, instruction: Instruction, measured: Array) -> Any:
             return _replace_first(v, _rgb(v[..., :1], np.clip(v[..., 1:2], 0, 1) * value, value))
         case do.SaltAndPepper(key, per_channel, salt_below, hit_below, salt, pepper):
             bits = noise.hashes(v, key, per_channel, 0) >> 1
-            return np.where(bits < salt_below, salt, np.where(bits < hit_below, pepper, v))
+            return np.where(bits < salt_below, np.array(salt), np.where(bits < hit_below, np.array(pepper), v))
         case do.GaussianNoise(key, per_channel, mean, std):
             return v + mean + noise.normal(v, key, per_channel) * std
         case do.UniformGain(key, per_channel, low, spread):

@@ -20,7 +20,7 @@ from augcfg._ir.geometry import (
     Resize,
     Warp,
 )
-from augcfg._ir.numbers import Array
+from augcfg._ir.numbers import Array, plain
 from augcfg._ir.primitives import Convolve, Median, Unsharp
 from augcfg._ir.regions import fold
 
@@ -32,7 +32,7 @@ def fetch(frame: Array, indices: Sequence[Array], border: Border) -> Array:
     """The pixels at these indices, an array for each axis, wherever they lie."""
     indices, size = np.broadcast_arrays(*indices), frame.shape[:-1]
     if frame.size:
-        pixels = frame[tuple(fold(index, extent, border.policy) for index, extent in zip(indices, size, strict=True))]
+        pixels = frame[*[plain(fold(i, extent, border.policy)) for i, extent in zip(indices, size, strict=True)]]
     else:
         pixels = np.empty((*indices[0].shape, frame.shape[-1]), frame.dtype)
     if border.policy == "pad":
@@ -42,9 +42,8 @@ def fetch(frame: Array, indices: Sequence[Array], border: Border) -> Array:
 
 
 def move(frame: Array, move: Move) -> Array:
-    grid = np.ix_(
-        *(first + step * np.arange(n) for first, step, n in zip(move.start, move.step, move.size, strict=True))
-    )
+    axes = zip(move.start, move.step, plain(move.size), strict=True)
+    grid = np.ix_(*(first + step * np.arange(extent) for first, step, extent in axes))
     return fetch(frame, [grid[move.axes.index(axis)] for axis in range(len(grid))], move.border or Border("edge"))
 
 
@@ -70,7 +69,7 @@ def resize(frame: Array, resize: Resize) -> Array:
 
 
 def _resize_axis(frame: Array, resize: Resize, axis: int) -> Array:
-    size, scale = resize.size[axis], resize.scale[axis]
+    size, scale = plain((resize.size[axis], resize.scale[axis]))
     centres = (np.arange(size) + 0.5) * scale + resize.offset[axis]
     stretch = max(scale, 1) if resize.antialias else 1
     support = _RADIUS[resize.interpolation] * stretch
@@ -86,7 +85,7 @@ def _resize_axis(frame: Array, resize: Resize, axis: int) -> Array:
 
 
 def warp(frame: Array, warp: Warp) -> Array:
-    centres = np.indices(warp.size)[::-1] + 0.5
+    centres = np.indices(plain(warp.size))[::-1] + 0.5
     points = matrices.apply(warp.matrix, list(centres))
     if warp.bend is not None:
         points = tuple([np.clip(x, -MAX_COORDINATE, MAX_COORDINATE) for x in warp.bend.apply(points)])
@@ -95,7 +94,7 @@ def warp(frame: Array, warp: Warp) -> Array:
         return fetch(frame, [np.floor(x + NEAREST_BIAS).astype(int) for x in points], warp.border)
     radius, values = _RADIUS[warp.interpolation], frame.astype(np.float64)
     floors = [np.floor(x - 0.5).astype(int) for x in points]
-    out = np.zeros((*warp.size, frame.shape[-1]))
+    out = np.zeros((*plain(warp.size), frame.shape[-1]))
     for offsets in product(range(1 - radius, radius + 1), repeat=len(points)):
         taps = [first + offset for first, offset in zip(floors, offsets, strict=True)]
         weight = reduce(mul, (_weight(t + 0.5 - x, warp.interpolation) for t, x in zip(taps, points, strict=True)))
@@ -111,16 +110,16 @@ def convolve(frame: Array, convolve: Convolve) -> Array:
             first, total = np.arange(frame.shape[axis]) - len(window) // 2, np.zeros(frame.shape)
             for i, weight in enumerate(window):
                 if weight:
-                    total += _weighted(weight, np.take(term, fold(first + i, len(first), "reflect_101"), axis))
+                    total += _weighted(weight, term.take(plain(fold(first + i, len(first), "reflect_101")), axis))
             term = total
         out += term
     return out
 
 
 def median(frame: Array, median: Median) -> Array:
-    out, sides = np.empty_like(frame), [2 * radius + 1 for radius in median.radius]
+    out, sides = np.empty_like(frame), [2 * radius + 1 for radius in plain(median.radius)]
     if frame.size:
-        padded = np.pad(frame, [(radius, radius) for radius in (*median.radius, 0)], "edge")
+        padded = np.pad(frame, [(radius, radius) for radius in (*plain(median.radius), 0)], "edge")
         windows = sliding_window_view(padded, (*sides, 1))
         for row in np.ndindex(frame.shape[:-2]):
             values = np.sort(windows[row].reshape(*frame.shape[-2:], -1))
