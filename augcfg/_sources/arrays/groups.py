@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from itertools import chain
 from operator import attrgetter, countOf
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from augcfg._ir.geometry import Box
-from augcfg._ir.numbers import Array, Num
+from augcfg._ir.numbers import Array, Num, Nums
 from augcfg._ir.pixels import Pixels, address_of, addresses_of, frame_addresses
 from augcfg._sources.arrays.host import ArraySource, with_axes
 from augcfg._sources.base import Read, Source
@@ -18,13 +18,14 @@ from augcfg._sources.base import Read, Source
 class ArrayGroup(Source):
     """Arrays that differ at most in spatial size, strides and address."""
 
-    def __init__(self, like: Source, owner: Any, address: Array, shape: Num, strides: Num) -> None:
+    def __init__(self, like: Source, owner: Any, address: Array, shape: Sequence[Num], strides: Sequence[Num]) -> None:
         """`shape` and `strides` have an entry for each of `like`'s axes: a number, or a column of them."""
         self.channels, self.frames, self.dtype = like.channels, like.frames, like.dtype
         self.axis_names, self.bgr = like.axis_names, like.bgr
         self.owner, self.address = owner, address
         spatial = [like.axis_names.index(axis) for axis in "DHW" if axis in like.axis_names]
-        self.size = tuple([shape[axis] for axis in spatial])
+        # `Source.size` is typed for one sample. Planning takes a group's columns wherever it takes those integers.
+        self.size = cast("tuple[int, ...]", tuple([shape[axis] for axis in spatial]))
         channel_stride = strides[like.axis_names.index("C")] if "C" in like.axis_names else like.dtype.itemsize
         self.strides = (*[strides[axis] for axis in spatial], channel_stride)
         self.frame_stride = strides[0]
@@ -54,8 +55,8 @@ class ArrayGroup(Source):
             return value[members] if isinstance(value, np.ndarray) else value
 
         part = copy(self)
-        part.size, part.strides = tuple(map(rows, self.size)), tuple(map(rows, self.strides))
-        part.address, part.frame_stride = rows(self.address), rows(self.frame_stride)
+        part.size, part.strides = cast("tuple[int, ...]", tuple(map(rows, self.size))), tuple(map(rows, self.strides))
+        part.address, part.frame_stride = self.address[members], rows(self.frame_stride)
         part.members = self.members[members]
         return part
 
@@ -82,7 +83,7 @@ def differ_only_in_size(first: Source, shape: Sequence[Num]) -> bool:
     return not any(isinstance(extent, np.ndarray) and (axis in "FC" or not extent.all()) for axis, extent in axes)
 
 
-def columns(rows: list[tuple[int, ...]]) -> Sequence[Num]:
+def columns(rows: Sequence[Nums]) -> Sequence[Num]:
     if rows.count(rows[0]) == len(rows):
         return rows[0]
     table = np.fromiter(chain.from_iterable(rows), np.int64).reshape(len(rows), -1)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from augcfg._errors import InputError
-from augcfg._ir.numbers import Array, DType, Num, Nums
+from augcfg._ir.numbers import Array, DType, Num, Nums, plain
 from augcfg._sources.device.dlpack import DEVICE_KINDS, exported
 
 
@@ -62,7 +62,7 @@ class DeviceArray:
         return DeviceArray(address, shape, strides, self.dtype, self.owner)
 
     def transpose(self, order: Sequence[int]) -> "DeviceArray":
-        shape, strides = (tuple([values[axis] for axis in order]) for values in (self.shape, self.strides))
+        shape, strides = tuple([self.shape[axis] for axis in order]), tuple([self.strides[axis] for axis in order])
         return replace(self, shape=shape, strides=strides)
 
     def take(self, indices: Array, axis: int) -> "DeviceArray":
@@ -112,7 +112,7 @@ def device_array(value: Any, name: str) -> DeviceArray:
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         what = f"{type(value).__name__} of {getattr(value, 'dtype', 'unknown type')}"
         raise InputError(f"{name}: this {what} cannot be read as an array in GPU memory: {error}") from error
-    if not array.dtype.isnative or math.gcd(array.address, *array.strides) % max(array.dtype.itemsize, 1):
+    if not array.dtype.isnative or math.gcd(array.address, *plain(array.strides)) % max(array.dtype.itemsize, 1):
         raise InputError(f"{name} is on the GPU, where values must be aligned and little-endian; pass a copy of it")
     return array
 
@@ -180,7 +180,7 @@ def first_leaf(value: Any) -> Any:
 class Layouts(NamedTuple):
     addresses: list[int]
     shapes: list[tuple[int, ...]]
-    strides: list[tuple[int, ...]]
+    strides: Sequence[Nums]
     unit: int = 1
     """Of the strides, in bytes."""
 

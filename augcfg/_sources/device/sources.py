@@ -6,7 +6,7 @@ from typing import NoReturn
 import numpy as np
 
 from augcfg._errors import BackendError, InputError
-from augcfg._ir.numbers import Array, Num, Nums
+from augcfg._ir.numbers import Address, Array
 from augcfg._ir.pixels import Pixels
 from augcfg._sources.base import Read, Source
 from augcfg._sources.device.arrays import DeviceArray, offsets
@@ -26,7 +26,7 @@ class Surface(Pixels):
     rows: Rows
 
     @staticmethod
-    def over(luma: Pixels, chroma: Pixels, rows: Rows, start: Nums = (0, 0)) -> "Surface":
+    def over(luma: Pixels, chroma: Pixels, rows: Rows, start: tuple[int, ...] = (0, 0)) -> "Surface":
         address = (start[0] << ROW_SHIFT) + start[1]
         return Surface(address, (1 << ROW_SHIFT, 1, 0), len(rows), _UINT8, None, luma, chroma, rows)
 
@@ -45,7 +45,7 @@ class Scattered(Pixels):
 def device_pixels(array: DeviceArray, frames: int | None) -> Pixels:
     """An `(F, [D,] H, W, C)` array."""
     between_frames, *strides, between_channels = array.strides
-    address: Num = array.address if frames is None else array.address + offsets(frames, between_frames)
+    address: Address = array.address if frames is None else array.address + offsets(frames, between_frames)
     if isinstance(between_channels, np.ndarray):
         return Scattered(address, (*strides, 0), array.shape[-1], array.dtype, array, between_channels)
     return Pixels(address, (*strides, between_channels), array.shape[-1], array.dtype, array)

@@ -228,7 +228,7 @@ def _target_mode(image: Image.Image, is_mask: bool) -> str:
     return _CONVERSIONS.get(image.mode, image.mode)
 
 
-def _pixels(image: Image.Image, box: Box, mode: str) -> Array:
+def _pixels(image: Image.Image, box: Box[int], mode: str) -> Array:
     height, width = box.size
     # `crop` applies Pillow's own limit on size.
     if (width, height) != image.size and height * width <= (Image.MAX_IMAGE_PIXELS or np.inf):

@@ -137,7 +137,7 @@ def _is_even(pixels: Array) -> bool:
     return all(plane.min() == plane.max() for plane in np.moveaxis(pixels, -1, 0))
 
 
-def crop(pixels: Array, box: Box) -> Array:
+def crop(pixels: Array, box: Box[int]) -> Array:
     """The box of an `HW` or `HWC` picture, as an `HWC` view."""
     pixels = pixels[box.low[0] : box.high[0], box.low[1] : box.high[1]]
     return pixels if pixels.ndim == 3 else pixels[..., None]

@@ -19,13 +19,13 @@ _DC_SIZES = range(12)
 
 @dataclass(slots=True)
 class Window:
-    pixels: Box
+    pixels: Box[int]
     """Where it lies in the picture."""
     scan: list[bytes | memoryview]
     """Huffman tables, the scan's header and data, and the end marker."""
 
 
-def find_window(header: JpegHeader, request: Read) -> Box | str:
+def find_window(header: JpegHeader, request: Read) -> Box[int] | str:
     """The units that hold the request and the chroma around it, or why they are not to be cut out."""
     if not header.single_scan:
         return "the file is progressive" if header.frame.marker == PROGRESSIVE else "the file is not one Huffman scan"
@@ -45,12 +45,12 @@ def find_window(header: JpegHeader, request: Read) -> Box | str:
     return units if pays else "the region is most of them"
 
 
-def pixels_under(header: JpegHeader, units: Box) -> Box:
+def pixels_under(header: JpegHeader, units: Box[int]) -> Box[int]:
     size, unit = (header.height, header.width), header.unit_size
     return Box(*[tuple(map(min, (edge[0] * unit[0], edge[1] * unit[1]), size)) for edge in (units.low, units.high)])
 
 
-def cut_window(data: bytes, header: JpegHeader, units: Box) -> Window | None:
+def cut_window(data: bytes, header: JpegHeader, units: Box[int]) -> Window | None:
     """`None` if the file is not as it should be, which is then for a whole decoder to judge."""
     from augcfg._jit.compiling import request_kernel
 

@@ -50,7 +50,7 @@ class Piece(NamedTuple):
 class Codestream:
     container: Container
     capabilities: int
-    area: Box
+    area: Box[int]
     """The picture on the reference grid."""
     tile_origin: tuple[int, int]
     tile_size: tuple[int, int]
@@ -64,7 +64,7 @@ class Codestream:
     """For each tile, the start and length of each part, less its `SOT` marker."""
     has_packed_headers: bool = False
 
-    def tiles_under(self, area: Box) -> tuple[range, range]:
+    def tiles_under(self, area: Box[int]) -> tuple[range, range]:
         """The rows and columns of tiles to decode for a part of the reference grid."""
         if self.has_packed_headers:  # The main header then holds packet headers for every tile in turn.
             area = self.area
@@ -74,7 +74,7 @@ class Codestream:
         )
         return rows, columns
 
-    def area_of(self, tiles: tuple[range, range]) -> Box:
+    def area_of(self, tiles: tuple[range, range]) -> Box[int]:
         axes = list(zip(tiles, self.tile_origin, self.tile_size, self.area.low, self.area.high, strict=True))
         return Box(
             tuple(max(low, origin + span.start * size) for span, origin, size, low, _ in axes),

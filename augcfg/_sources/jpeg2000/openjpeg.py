@@ -42,7 +42,7 @@ class OpenJpegSource(Jpeg2000Source):
             levels = min(coding.levels for coding in self.codestream.codings)
             self.reductions = tuple(2**level for level in range(levels + 1) if 2**level <= min(self.size))
 
-    def _decode_components(self, pieces: list[Piece], area: Box, reduction: int) -> list[Array]:
+    def _decode_components(self, pieces: list[Piece], area: Box[int], reduction: int) -> list[Array]:
         complaints: list[bytes] = []
         listener = _Listener(lambda message, _: complaints.append(message))
         feed = _Feed(self.file, pieces)

@@ -83,7 +83,7 @@ class Jpeg2000Source(Still):
         return request.box.size
 
     @abstractmethod
-    def _decode_components(self, pieces: list[Piece], area: Box, reduction: int) -> list[Array]:
+    def _decode_components(self, pieces: list[Piece], area: Box[int], reduction: int) -> list[Array]:
         """Each component's samples within an area of the reference grid."""
 
     def _decode(self, request: Read) -> Array:
@@ -115,7 +115,7 @@ class Jpeg2000Source(Still):
                 "save it in smaller tiles, or raise that limit"
             )
 
-    def _area(self, request: Read) -> Box:
+    def _area(self, request: Read) -> Box[int]:
         """The part of the reference grid that holds every sample that the request needs."""
         whole = self.codestream.area
         low, high = [], []
@@ -131,7 +131,7 @@ class Jpeg2000Source(Still):
             high.append(max(places) + 1)
         return Box(tuple(low), tuple(high))
 
-    def _upsample(self, plane: Array, component: Component, area: Box, box: Box) -> Array:
+    def _upsample(self, plane: Array, component: Component, area: Box[int], box: Box[int]) -> Array:
         """Repeats each sample up to the next."""
         first = _reduced(area, component.step).low
         for axis, origin in enumerate(self.codestream.area.low):
@@ -159,7 +159,7 @@ class WholeTileSource(Jpeg2000Source):
     def describe(self, request: Read) -> str:
         return f"{self.decoder}; it decodes whole tiles at full size, then crops"
 
-    def _tile_area(self, area: Box) -> Box:
+    def _tile_area(self, area: Box[int]) -> Box[int]:
         return self.codestream.area_of(self.codestream.tiles_under(area))
 
     def _decoded_size(self, request: Read) -> tuple[int, ...]:
@@ -169,7 +169,7 @@ class WholeTileSource(Jpeg2000Source):
     def _decode_whole(self, codestream: bytearray) -> Array:
         """As `HW` or `HWC`."""
 
-    def _decode_components(self, pieces: list[Piece], area: Box, reduction: int) -> list[Array]:
+    def _decode_components(self, pieces: list[Piece], area: Box[int], reduction: int) -> list[Array]:
         data, tiles = bytearray(total_length(pieces)), self._tile_area(area)
         assemble(self.file, pieces, memoryview(data))
         pixels = self._decode_whole(data).reshape(*tiles.size, -1)
@@ -177,7 +177,7 @@ class WholeTileSource(Jpeg2000Source):
         return list(np.moveaxis(pixels[*window], -1, 0))
 
 
-def _reduced(area: Box, step: tuple[int, int]) -> Box:
+def _reduced(area: Box[int], step: tuple[int, int]) -> Box[int]:
     """The samples, `step` apart on the reference grid, that lie in an area."""
     low, high = (tuple(-(-at // by) for at, by in zip(corner, step, strict=True)) for corner in (area.low, area.high))
     return Box(low, high)

@@ -94,7 +94,7 @@ class VideoSource(Decoded):
             runs[-1][1][times[number]] = reached = number
         return runs
 
-    def _region(self, frame: av.VideoFrame, box: Box) -> Array | Yuv:
+    def _region(self, frame: av.VideoFrame, box: Box[int]) -> Array | Yuv:
         name, color = frame.format.name, self.options.color
         if name.startswith(("nv", "yuyv", "uyvy", "yvyu")):
             frame = frame.reformat(format="yuv420p" if name in ("nv12", "nv21") else "yuv422p")

@@ -50,7 +50,7 @@ def mix(y: Array, u: Array, v: Array, rows: Rows, bits: int = 8) -> Array:
     return pixels
 
 
-def window(y: Array, u: Array, v: Array, box: Box, rows: Rows) -> Yuv:
+def window(y: Array, u: Array, v: Array, box: Box[int], rows: Rows) -> Yuv:
     """Views of 4:2:0 planes, cut down to the whole 2×2 blocks that the box touches."""
     (top, left), (bottom, right) = box.low, box.high
     chroma = ..., slice(top // 2, (bottom + 1) // 2), slice(left // 2, (right + 1) // 2)
