@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from augcfg._targets.sample import Sample
 from augcfg._threads import map_on_threads
 
 DrawsFor = Callable[[Key, Mapping[str, Any]], CallDraws]
+"""Makes the draws of a sample, or of a group, from its key and its `args`."""
 
 
 @dataclass(slots=True)
@@ -38,17 +39,17 @@ class Call:
     jobs: Sequence[AnyJob] = ()
     """Those that were submitted last."""
     _stray_values: tuple[float, float] | None = None
+    """The first sample's range, if it has floats that a step must not clamp without a warning."""
     _outputs: dict[str, Outputs] = field(default_factory=dict)
     _other_results: dict[int, dict[str, Any]] = field(default_factory=dict)
+    """By sample: its annotations, and its record."""
 
-    @staticmethod
+    @classmethod
     def of_one(
-        engine: Engine, targets: Mapping[str, Any], args: Mapping[str, Any], key: int, draws: DrawsFor
-    ) -> "Call":
-        columns = {name: (value,) for name, value in targets.items() if value is not None}
-        return Call(
-            engine, engine.backend(targets), columns, args and {n: (v,) for n, v in args.items()}, (key,), draws
-        )
+        cls, engine: Engine, given: Mapping[str, Any], args: Mapping[str, Any], key: int, draw: DrawsFor
+    ) -> Self:
+        targets = {name: (value,) for name, value in given.items() if value is not None}
+        return cls(engine, engine.backend(given), targets, {name: (args[name],) for name in args}, (key,), draw)
 
     def run_one(self) -> dict[str, Any]:
         return {name: value for name, (value,) in self.run().items()}
@@ -70,7 +71,7 @@ class Call:
         except MemoryError as error:
             raise OutOfMemory(f"out of memory ({error}); try a smaller size or batch") from None
         results = {name: outputs.like(self.targets[name]) for name, outputs in self._outputs.items()}
-        if not self._other_results:
+        if len(results) == len(self.targets) and not self._other_results:
             return results
         others = [self._other_results.get(i, {}) for i in range(count)]
         names = dict.fromkeys(chain(self.targets, *others))
@@ -85,7 +86,7 @@ class Call:
                 return self._run_grouped(part, groups, first)
             return self._run_sample(part.item(), None if part.item() else (first, draws))
 
-        opens_files = isinstance(next(iter(self.targets.values()))[0], str | os.PathLike)
+        opens_files = isinstance(self.targets[first.start.kind][0], str | os.PathLike)
         parts = split_into_parts(len(self.keys), groups, self.backend, self.threads)
         map_on_threads(run_part, parts, self.backend.planning_threads(self.threads, opens_files))
 
