@@ -52,12 +52,15 @@ parser.add_argument("photos", type=Path, help="a folder of at least sixteen JPEG
 parser.add_argument("--suite", choices=SUITES, action="append", help="by default, all")
 parser.add_argument("--only", nargs="+", metavar="CASE", help="just these workloads or operators")
 parser.add_argument("--albumentationsx", metavar="PYTHON", help="an interpreter that has AlbumentationsX")
+parser.add_argument("--against", metavar="COMMIT", help="in place of the suites, race the augcfg of this commit")
 parser.add_argument("--write", action="store_true", help="put the results into docs/benchmarks.md")
 options = parser.parse_args()
 
 with tempfile.TemporaryDirectory() as folder:
     run = Run(Inputs(options.photos, Path(folder)), options.only, options.albumentationsx, options.write)
-    for name in options.suite or SUITES:
+    if options.against:
+        print(races.beside_commit(run, options.against))
+    for name in options.suite or (() if options.against else SUITES):
         text = SUITES[name](run)
         print(f"\n## {name}\n\n{text}", flush=True)
         if options.write:

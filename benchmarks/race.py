@@ -27,6 +27,8 @@ class Library:
     name: str
     module: str
     python: str = sys.executable
+    tree: Path = ROOT
+    """The folder that `augcfg` is imported from."""
 
 
 @dataclass
@@ -53,9 +55,10 @@ class Race(ExitStack):
         super().__init__()
         self.workers = []
         for library in libraries:
-            command = library.python, "-m", "benchmarks.worker", library.module, str(inputs)
+            command = library.python, "-P", "-m", "benchmarks.worker", library.module, str(inputs)
+            environment = os.environ | QUIET | {"PYTHONPATH": f"{library.tree}{os.pathsep}{ROOT}"}
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-            process = self.enter_context(subprocess.Popen(command, cwd=ROOT, env=os.environ | QUIET, **pipes))
+            process = self.enter_context(subprocess.Popen(command, cwd=ROOT, env=environment, **pipes))
             self.workers.append(Worker(library, process))
 
     def versions(self):

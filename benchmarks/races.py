@@ -1,10 +1,11 @@
 """The suites that time augcfg beside its peers. Each returns Markdown."""
 
 import statistics
+import subprocess
 from typing import NamedTuple
 
 from benchmarks.operator_cases import BESIDE_ALBUMENTATIONS, BESIDE_DALI
-from benchmarks.race import Race
+from benchmarks.race import ROOT, Library, Race
 from benchmarks.report import ms, table, write_chart
 
 OURS = "augcfg", ""
@@ -92,3 +93,19 @@ def beside_dali(run):
 
 def beside_albumentations(run):
     return _alone(run, "Albumentations", dict.fromkeys(sorted(BESIDE_ALBUMENTATIONS), "some_photos"))
+
+
+def beside_commit(run, commit):
+    """The workloads and DALI's operators, alternated with the augcfg of an earlier commit."""
+    (tree := run.inputs.folder / "earlier").mkdir()
+    archive = subprocess.check_output(["git", "archive", commit, "augcfg", "presets"], cwd=ROOT)
+    subprocess.run(["tar", "-x", "-C", tree], input=archive, check=True)
+    cases = WORKLOADS | {name: Workload(case.inputs, 8, 7, ((None, None),), 0) for name, case in BESIDE_DALI.items()}
+    rows = []
+    with Race([Library("augcfg", "ours"), Library(commit, "ours", tree=tree)], run.inputs.folder) as race:
+        for case in run.chosen(cases):
+            run.inputs.publish(case, cases[case].inputs, cases[case].samples, *cases[case].outputs)
+            times = race.time(case, 3 * cases[case].rounds)
+            now, then = times[OURS], times[commit, ""]
+            rows.append((case, ms(now), ms(then), f"{now / then:.2f}"))
+    return table(("case", "now, ms", f"{commit}, ms", "now over then"), rows)
