@@ -59,5 +59,5 @@ class ChannelDropout(Operator):
 def _permutation(draw: Draws, count: int, per: Per) -> Nums:
     lots = [draw.unit(f"channel {c}", per == "frame") for c in range(count)]
     if isinstance(lots[0], np.ndarray):
-        return tuple(np.argsort(lots, 0, kind="stable"))
+        return tuple(np.argsort(np.array(lots), 0, kind="stable"))
     return tuple(sorted(range(count), key=lots.__getitem__))

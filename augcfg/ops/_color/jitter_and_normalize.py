@@ -72,7 +72,12 @@ class ColorJitter(NeedsFullScale):
 
 
 def jitter(
-    canvas: Canvas, brightness: Num = None, contrast: Num = None, saturation: Num = None, *, hue: Num = 0.0
+    canvas: Canvas,
+    brightness: Num | None = None,
+    contrast: Num | None = None,
+    saturation: Num | None = None,
+    *,
+    hue: Num = 0.0,
 ) -> Lowering:
     """The adjustments that are given a factor, then the hue."""
     program: list[Instruction] = []

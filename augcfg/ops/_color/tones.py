@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.instructions import BlendWithMean, Instruction, Linear, Power
-from augcfg._ir.numbers import Nums, clip, minimum, require, total
+from augcfg._ir.numbers import Nums, absolute, clip, require, total
 from augcfg._ir.primitives import Measure, Pointwise
 from augcfg._model.base import Lowering, Operator
 from augcfg._model.numeric import Numeric, Vector
@@ -75,7 +75,7 @@ class BrightnessContrast(HasStrengths):
 def _plus_mean(gain: Nums, bias: Nums, share: Nums, channels: int) -> tuple[Instruction, ...]:
     """`v × gain + bias + share × mean`, as a blend that adds that share, after a gain that makes up for the blend."""
     # This weight keeps every factor far from 0.
-    weight = 1 + 2 * total(map(abs, share))
+    weight = 1 + 2 * total(map(absolute, share))
     factor = tuple([1 - s / weight for s in share])
     before = (tuple([value / f for value, f in zip(values, factor, strict=True)]) for values in (gain, bias))
     return Linear(*before), BlendWithMean(factor, (weight / channels,) * channels)
@@ -194,5 +194,5 @@ class ToFloat(Operator):
         gain = 1 / (top - low)
         yield Pointwise((Linear((gain,) * channels, (0.0 - low * gain,) * channels),), np.dtype(self.dtype))
         if canvas.max_value is not None:
-            canvas.min_value = minimum(canvas.min_value / top, 1.0) if self.min_value is None else 0.0
+            canvas.min_value = min(1.0, canvas.min_value / top) if self.min_value is None else 0.0
             canvas.max_value, canvas.rescaled = 1.0, True

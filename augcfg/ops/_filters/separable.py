@@ -180,7 +180,7 @@ def _of_length(window: Callable[[int], Nums], length: Num) -> Nums:
 
 
 @cache
-def _binomial(length: int) -> Nums:
+def _binomial(length: int) -> tuple[float, ...]:
     return tuple([float(math.comb(length - 1, i)) for i in range(length)])
 
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from augcfg._ir.numbers import Num, Nums, cos_sin, settled
+from augcfg._ir.numbers import Num, Nums, cos_sin, plain, settled
 from augcfg._random.draws import Draws
 
 Terms: TypeAlias = tuple[tuple[Nums, ...], ...]
@@ -44,7 +44,7 @@ def gaussian(radius: int, sigma: float) -> Terms:
     return ((window, window),)
 
 
-def _gaussian_window(radius: int, sigma: float) -> Nums:
+def _gaussian_window(radius: int, sigma: float) -> tuple[float, ...]:
     """As OpenCV's `getGaussianKernel`, where a sigma of 0 is taken from the radius."""
     if sigma == 0 and radius < len(_SMALL_GAUSSIANS):
         half = _SMALL_GAUSSIANS[radius]
@@ -57,7 +57,7 @@ def _gaussian_window(radius: int, sigma: float) -> Nums:
 
 def line(radius: int, angle: float, direction: float, x_shift: float, y_shift: float) -> Terms:
     """Equal weights on the pixels under `2 × radius + 1` points of a line."""
-    (c, s), last = cos_sin(angle), 2 * radius
+    (c, s), last = plain(cos_sin(angle)), 2 * radius
     start, end = -radius * (1 - max(direction, 0)), radius * (1 + min(direction, 0))
     cells = set()
     for i in range(last + 1):
@@ -81,7 +81,7 @@ def disc(radius: int, sigma: float) -> Terms:
 
 
 @cache
-def _sharp_disc(radius: int) -> Terms:
+def _sharp_disc(radius: int) -> tuple[tuple[tuple[float, ...], ...], ...]:
     """One term for all the rows of each width."""
     halves = [math.isqrt(radius * radius - y * y) for y in range(-radius, radius + 1)]
     area = sum([2 * half + 1 for half in halves])

@@ -11,6 +11,7 @@ from augcfg._ir.distortions import Distortion
 from augcfg._ir.geometry import NEAREST_BIAS, Border, Interpolation, Move, Policy, TakeFrames, Warp
 from augcfg._ir.matrices import Matrix
 from augcfg._ir.numbers import (
+    Condition,
     Num,
     Nums,
     always,
@@ -18,6 +19,7 @@ from augcfg._ir.numbers import (
     least_over_frames,
     map_arrays,
     most_over_frames,
+    plain,
     require,
     settled,
 )
@@ -68,7 +70,7 @@ class WindowOperator(ReadsOutside):
 
     def window(self, draw: Draws, canvas: Canvas, start: Nums, size: Nums) -> Move:
         """The window at `start`, under this step's policy."""
-        inside: Num = True
+        inside: Condition = True
         for first, extent, limit in zip(start, size, canvas.size, strict=True):
             inside = inside & (first >= 0) & (first + extent <= limit)
         policy = self.out_of_bounds_policy
@@ -83,7 +85,7 @@ class WindowOperator(ReadsOutside):
         border = self.border(draw)
         return Move.window(start, size, None if always(inside) else border)
 
-    def places(self, start: Num, extent: int, limit: int, unit: str, stride: int = 1) -> list[tuple[Num, Num]]:
+    def places(self, start: Num, extent: int, limit: int, unit: str, stride: int = 1) -> list[tuple[Num, Condition]]:
         """For a window on frames or channels: the index that each of its places reads, and whether it is padding."""
         policy = self.out_of_bounds_policy
         if policy == "trim_to_shape":
@@ -103,7 +105,7 @@ class WindowOperator(ReadsOutside):
     def frames(self, draw: Draws, canvas: Canvas, start: int, count: int, stride: int = 1) -> Lowering:
         """A window on the frames, under this step's policy."""
         places, border = self.places(start, count, canvas.frames or 0, "frames", stride), self.border(draw)
-        index = [frame for frame, _ in places]
+        index: list[int] = [plain(frame) for frame, _ in places]
         run = range(index[0], index[0] + len(index) * stride, stride) if index else range(0)
         yield TakeFrames(run if index == list(run) else tuple(index))
         if any(padded := [outside for _, outside in places]):

@@ -9,13 +9,16 @@ from pydantic import Field
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.geometry import Interpolation, Move, Resize
 from augcfg._ir.numbers import (
+    Condition,
     Num,
     Nums,
+    absolute,
     ceil,
     exp,
     floor,
     maximum,
     minimum,
+    plain,
     rint,
     round_away,
     sqrt,
@@ -86,7 +89,7 @@ class RandomCrop(WindowOperator):
         size, start = spatial_size(draw, canvas, "size"), []
         for axis, extent, limit in zip(_CORNER[-len(size) :], size, canvas.size, strict=True):
             room = limit - extent
-            start.append(draw.integer(axis, 0, abs(room)) + room * (room < 0))
+            start.append(draw.integer(axis, 0, absolute(room)) + room * (room < 0))
         yield self.window(draw, canvas, tuple(start), size)
 
 
@@ -125,12 +128,12 @@ class RandomResizedCrop(Operator):
         yield Move.window(start, size)
         yield Resize.between(size, draw.vector("size", 2), self.interpolation, self.antialias)
 
-    def _draw_size(self, draw: Draws, height: Num, width: Num) -> tuple[Nums, Num]:
+    def _draw_size(self, draw: Draws, height: Num, width: Num) -> tuple[Nums, Condition]:
         """The first attempt that fits, or else the largest window of an allowed ratio."""
         if draw.context.is_group:  # All the attempts at once cost arrays less than a few in turn.
-            h, w, fits = self._attempt(draw.units(_AREAS), draw.units(_RATIOS), height, width)
-            first = np.arange(len(fits))[:, None], fits.argmax(1, keepdims=True)
-            h, w, fits = h[first], w[first], fits[first]
+            heights, widths, fitting = plain(self._attempt(draw.units(_AREAS), draw.units(_RATIOS), height, width))
+            first = np.arange(len(fitting))[:, None], fitting.argmax(1, keepdims=True)
+            h, w, fits = heights[first], widths[first], fitting[first]
         else:
             h, w, fits = 0, 0, False
             for area_name, ratio_name in zip(_AREAS, _RATIOS, strict=True):
@@ -142,7 +145,7 @@ class RandomResizedCrop(Operator):
         columns = maximum(minimum(width, rint(height * self.ratio[1])), 1)
         return (where(fits, h, rows), where(fits, w, columns)), fits
 
-    def _attempt(self, for_area: Num, for_ratio: Num, height: Num, width: Num) -> Nums:
+    def _attempt(self, for_area: Num, for_ratio: Num, height: Num, width: Num) -> tuple[Num, Num, Condition]:
         (least, most), (narrowest, widest) = self.scale, self.ratio
         area = height * width * (least + for_area * (most - least))
         ratio = narrowest * exp(for_ratio * math.log(widest / narrowest))

@@ -1,14 +1,14 @@
 """Warps that bend straight lines, or space them unevenly. Each keeps the size."""
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, cast
 
 from pydantic import model_validator
 
 from augcfg._ir import matrices
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.distortions import Radial, Ripple, Stretch
-from augcfg._ir.numbers import Num, Nums, log, maximum, settled, sqrt, total
+from augcfg._ir.numbers import Key, Num, Nums, log, maximum, settled, sqrt, total
 from augcfg._model.base import Lowering
 from augcfg._model.numeric import Numeric
 from augcfg._random.draws import Draws
@@ -64,7 +64,7 @@ class Elastic(WarpOperator):
         sigmas = draw.vector("sigma", ndim)
         unit_std = _UNIFORM_STD * _SPLINE_ENERGY ** (ndim / 2)
         ripple = Ripple(
-            draw.integer("field", 0, 2**32 - 1, per_frame),
+            cast(Key, draw.integer("field", 0, 2**32 - 1, per_frame)),
             tuple([1 / (sigma * _GAUSSIAN_WIDTH * _SPLINE_ENERGY) for sigma in sigmas]),
             tuple([draw.unit(axis, per_frame) for axis in "xyz"[:ndim]]),
             tuple([std / unit_std for std in self._displacement(draw, canvas, sigmas)]),

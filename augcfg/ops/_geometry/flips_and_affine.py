@@ -9,7 +9,20 @@ from augcfg._errors import InputError
 from augcfg._ir import matrices
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.geometry import Border, Move, Warp
-from augcfg._ir.numbers import Num, Nums, always, ceil, cos_sin, ever, maximum, most_over_frames, require, tan, total
+from augcfg._ir.numbers import (
+    Num,
+    Nums,
+    absolute,
+    always,
+    ceil,
+    cos_sin,
+    ever,
+    maximum,
+    most_over_frames,
+    require,
+    tan,
+    total,
+)
 from augcfg._model.base import Lowering, Operator
 from augcfg._model.numeric import Number, Numeric
 from augcfg._random.draws import Draws
@@ -35,7 +48,8 @@ class Flip(Operator):
         axis = ndim - _FROM_LAST[self.axis]
         if axis < 0:
             raise InputError(f"axis is depth, but the {canvas.kind} has none; pass a volume")
-        start, step = [0] * ndim, [1] * ndim
+        start: list[Num] = [0] * ndim
+        step = [1] * ndim
         start[axis], step[axis] = size[axis] - 1, -1
         yield Move(size, tuple(start), tuple(step), (0, 1, 2)[:ndim])
 
@@ -120,7 +134,7 @@ class Affine(WarpOperator):
         # Each part is undone in turn, as the matrix maps the output to the input.
         if self.shear_last:
             area = 1 - x_shear * y_shear
-            require(abs(area) > 1e-6, "the shear flattens the picture to a line; use smaller angles")
+            require(absolute(area) > 1e-6, "the shear flattens the picture to a line; use smaller angles")
             x_row = (c + s * y_shear) / area, (-s - c * x_shear) / area
             y_row = (s - c * y_shear) / area, (c - s * x_shear) / area
         else:
@@ -141,7 +155,7 @@ class Affine(WarpOperator):
     def _fitted(self, linear: list[list[Num]], size: Nums) -> tuple[list[list[Num]], Nums]:
         extents = size[::-1]
         forward = matrices.invert(tuple([(*row, 0.0) for row in linear]))
-        spans = [total(map(mul, map(abs, row), extents)) for row in forward]
+        spans = [total(map(mul, map(absolute, row), extents)) for row in forward]
         if self.fit == "picture":
             gains = [span / maximum(extent, 1) for span, extent in zip(spans, extents, strict=True)]
             return [list(map(mul, row, gains)) for row in linear], size

@@ -7,7 +7,7 @@ from pydantic import AfterValidator
 from augcfg._errors import InputError
 from augcfg._ir import matrices
 from augcfg._ir.matrices import Matrix
-from augcfg._ir.numbers import Nums, require, total
+from augcfg._ir.numbers import Nums, absolute, require, total
 from augcfg._model.numeric import Numeric
 from augcfg._random.draws import Draws
 from augcfg._random.values import LARGEST, Form, Frames, Value, shape_of
@@ -52,5 +52,5 @@ def rotation_axis(draw: Draws, ndim: int) -> Nums | None:
     if ndim == 2:
         return None
     axis = draw.vector("axis", 3)
-    require(total(map(abs, axis)) >= 1 / LARGEST, "axis is {}, which has no direction; it must not be all 0", axis)
+    require(total(map(absolute, axis)) >= 1 / LARGEST, "axis is {}, which has no direction; it must not be all 0", axis)
     return axis

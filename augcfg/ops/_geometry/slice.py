@@ -15,6 +15,7 @@ from augcfg._ir.numbers import (
     least_over_frames,
     maximum,
     most_over_frames,
+    plain,
     require,
     round_away,
     settled,
@@ -96,7 +97,7 @@ class Slice(WindowOperator):
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         spatial = "DHW"[-len(canvas.size) :]
-        limits = dict(zip(spatial, canvas.size, strict=True)) | {"C": canvas.channels, "F": canvas.frames}
+        limits = dict(zip(spatial, canvas.size, strict=True)) | {"C": canvas.channels, "F": canvas.frames or 0}
         letters = self._letters(canvas)
         if "F" in letters:
             draw.alone()
@@ -160,11 +161,11 @@ class Slice(WindowOperator):
         if any(isinstance(channel, np.ndarray) for channel in index) or index != tuple(range(canvas.channels)):
             yield Pointwise((Select(index, fill),))
 
-    def _frames(self, draw: Draws, canvas: Canvas, start: Num, extent: int) -> Lowering:
+    def _frames(self, draw: Draws, canvas: Canvas, start: Num, extent: Num) -> Lowering:
         """Comes last, as per-frame values are those of the input's frames."""
         least, start = least_over_frames(start), most_over_frames(start)
         require(least == start, "the start on axis F is one frame, so it cannot vary from {} to {}", least, start)
-        yield from self.frames(draw, canvas, start, extent)
+        yield from self.frames(draw, canvas, plain(start), plain(extent))
 
 
 def _in_pixels(share: Num, extent: Num) -> Num:

@@ -61,7 +61,7 @@ def _bounds(targets: TargetView) -> Nums:
     return (*boxes[:, [1, 0]].min(0).tolist(), *boxes[:, [3, 2]].max(0).tolist()) if len(boxes) else ()
 
 
-def _around(draw: Draws, erosion: Num, axis: str, low: float, high: float, limit: int) -> tuple[Num, Num]:
+def _around(draw: Draws, erosion: Num, axis: str, low: Num, high: Num, limit: Num) -> tuple[Num, Num]:
     """The start and extent of a random interval that holds the eroded bounds."""
     eroded = (high - low) * erosion / 2
     start = draw.integer(f"{axis} start", 0, clip(floor(low + eroded), 0, limit - 1))
@@ -96,7 +96,7 @@ class MaskAwareCrop(WindowOperator):
                 start.append(draw.integer(name, first, last))
         yield self.window(draw, canvas, tuple(start), size)
 
-    def _labelled_pixel(self, unit: float, targets: TargetView) -> Nums:
+    def _labelled_pixel(self, unit: Num, targets: TargetView) -> Nums:
         mask = targets.mask()
         if mask is None:
             return ()

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, model_validator
 from augcfg._errors import InputError
 from augcfg._ir import matrices
 from augcfg._ir.matrices import Matrix
-from augcfg._ir.numbers import Nums, maximum, minimum, require, tan, total
+from augcfg._ir.numbers import Nums, absolute, maximum, minimum, require, tan, total
 from augcfg._model.base import Model
 from augcfg._model.load_checks import checked_at_load
 from augcfg._model.numeric import Number, Numeric
@@ -159,7 +159,7 @@ class CropTransform(Transform):
         corners = (draw.vector(name, ndim) for name in ("from_start", "from_end", "to_start", "to_end"))
         for start, end, to_start, to_end in zip(*corners, strict=True):
             message = "from_start and from_end are {:g} and {:g} on one axis, but must differ"
-            require(abs(end - start) >= 1 / LARGEST, message, start, end)
+            require(absolute(end - start) >= 1 / LARGEST, message, start, end)
             if self.absolute:
                 start, end = minimum(start, end), maximum(start, end)
                 to_start, to_end = minimum(to_start, to_end), maximum(to_start, to_end)
@@ -211,7 +211,7 @@ def combined(draw: Draws, ndim: int, last_to_first: bool = False) -> Matrix:
     for position, matrix in enumerate(in_order):
         product = matrices.compose(matrix, product) if position else matrix
         # Checked at each product, so that none can overflow.
-        size = total([abs(number) for row in product for number in row])
+        size = total([absolute(number) for row in product for number in row])
         require(size <= 12 * LARGEST, "the transforms give the matrix {}, whose entries are over 1e30", product)
     return product
 

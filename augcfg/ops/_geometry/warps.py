@@ -9,7 +9,7 @@ from pydantic import model_validator
 from augcfg._ir import matrices
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.matrices import Matrix
-from augcfg._ir.numbers import Num, Nums, ceil, mean_over_frames, most_over_frames, to_float32, total, where
+from augcfg._ir.numbers import Num, Nums, absolute, ceil, mean_over_frames, most_over_frames, to_float32, total, where
 from augcfg._model.base import Lowering
 from augcfg._model.faults import Absent
 from augcfg._model.load_checks import checked_at_load
@@ -128,7 +128,7 @@ def _holding(angle: Num, axis: Nums | None, extents: Nums) -> Nums:
     rounded = to_float32(to_float32(angle) * _DEGREE) * (180 / math.pi)
     size = []
     for own, row in enumerate(matrices.rotation(rounded, axis)):
-        weights = [abs(entry if axis is None else to_float32(entry)) for entry in row]
+        weights = [absolute(entry if axis is None else to_float32(entry)) for entry in row]
         heaviest, parity = weights[own], extents[own] % 2
         for weight, extent in zip(weights, extents, strict=True):
             heaviest, parity = where(weight > heaviest, weight, heaviest), where(weight > heaviest, extent % 2, parity)

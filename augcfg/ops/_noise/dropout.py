@@ -1,7 +1,7 @@
 """Steps that blank parts of an image. They change masks only when given a `mask_fill`, and never boxes or keypoints."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -9,7 +9,7 @@ from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.geometry import Box
 from augcfg._ir.instructions import Fill, Grid, Holes, SaltAndPepper
-from augcfg._ir.numbers import Num, Nums, clip, exp, floor, largest, maximum, minimum, rint, sqrt, where
+from augcfg._ir.numbers import Condition, Num, Nums, clip, exp, floor, largest, maximum, minimum, rint, sqrt, where
 from augcfg._ir.primitives import Pointwise
 from augcfg._model.base import Lowering, Operator
 from augcfg._model.numeric import ASCENDING, NonNegative, Numeric, Probability, Vector, pixel_values
@@ -115,8 +115,9 @@ class Erase(HoleDropout):
 
     def _drawn_size(self, draw: Draws, height: Num, width: Num) -> Nums:
         (least, most), (flattest, tallest) = self.scale or (0.02, 0.33), self.ratio or (0.3, 3.3)
-        rows = columns = 0
-        found: Any = False
+        rows: Num = 0
+        columns: Num = 0
+        found: Condition = False
         for area_name, ratio_name in _ATTEMPTS:
             area = height * width * (least + draw.unit(area_name, self.per == "frame") * (most - least))
             ratio = flattest * exp(draw.unit(ratio_name, self.per == "frame") * math.log(tallest / flattest))
