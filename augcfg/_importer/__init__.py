@@ -6,42 +6,35 @@ from augcfg._config import problems
 from augcfg._config.files import read_file
 from augcfg._config.interpolation import expand
 from augcfg._config.parsing import parse_yaml
-from augcfg._config.tree import Budget, Node, Place, Problem, Unreadable
+from augcfg._config.tree import Budget, Place, Problem, Unreadable
 from augcfg._errors import ConfigError
 from augcfg._importer.groups import root_steps
 from augcfg._importer.saved import Pipeline
-from augcfg._importer.writing import config_text
+from augcfg._importer.steps import config_text
 from augcfg._model.faults import MOST_FAULTS
 
 
 def import_file(path: Path) -> str:
-    """YAML that loads, or a `ConfigError` that lists all that cannot be carried over."""
+    """The config as YAML that is known to load. Raises a `ConfigError` that lists all that cannot be converted."""
     pipeline, place = Pipeline(), Place(str(path))
     try:
         if not path.exists():
             raise place.stop("there is no such file")
-        text = _converted(read_file(path, place, Budget(), pipeline.problems), pipeline)
+        root = read_file(path, place, Budget(), pipeline.problems)
+        text = config_text(root_steps(root, pipeline), pipeline)
     except Unreadable as stop:
         pipeline.problems.append(stop.args[0])
     else:
         if not pipeline.problems:
             pipeline.problems += [place.problem(f"in the imported config, {each.message}") for each in _faults(text)]
     if found := sorted(dict.fromkeys(pipeline.problems), key=lambda problem: problem.line or 0):
-        more = [f"There are {len(found) - MOST_FAULTS} more problems."] * (len(found) > MOST_FAULTS)
+        more = [f"There are {len(found) - MOST_FAULTS} more problems."] if len(found) > MOST_FAULTS else []
         raise ConfigError("\n".join([*map(str, found[:MOST_FAULTS]), *more]))
     return text
 
 
-def _converted(root: Node, pipeline: Pipeline) -> str:
-    if root.get("transform") is None:
-        own = root.get("steps") is not None
-        advice = "it looks like an augcfg config already" if own else "write one with `A.save(pipeline, FILE)`"
-        raise root.place.stop(f"this is not a saved Albumentations pipeline, as it has no `transform`; {advice}")
-    return config_text(root_steps(root, pipeline), pipeline)
-
-
 def _faults(text: str) -> list[Problem]:
-    """What only the whole shows: a step that needs a full scale after `normalize`, or a config over the limits."""
+    """Problems that only the whole config shows, such as a colour step after `normalize`, or too great a size."""
     budget, found = Budget(), list[Problem]()
     try:
         budget.spend(Place(), size=len(text.encode()))

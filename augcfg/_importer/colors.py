@@ -1,9 +1,7 @@
 """Converters of the transforms that change colours, tones or the type."""
 
-from typing import Any
-
-from augcfg._importer.saved import Arguments, Saved, Span, from_low, is_number, symmetric
-from augcfg._importer.values import Converter, apart, in_255ths, uniform
+from augcfg._importer.saved import Arguments, Saved, from_low, is_number, is_pair
+from augcfg._importer.values import Converter, in_255ths, per_element, uniform
 
 _GREYS = {
     "weighted_average": "luma",
@@ -15,21 +13,13 @@ _GREYS = {
 _SEPIA = [[0.393, 0.769, 0.189], [0.349, 0.686, 0.168], [0.272, 0.534, 0.131]]
 
 
-def _limit(saved: Saved, name: str, reach: float) -> Span:
-    return saved.span(name, symmetric(reach), symmetric)
-
-
 def _brightness_contrast(saved: Saved) -> Arguments:
     by_max = saved.flag("brightness_by_max", True)
     if not by_max and saved.before(1, 4):
         saved.note("the shift is a share of the mean; this release also multiplied it by the contrast")
-    return {
-        "op": "brightness_contrast",
-        "brightness_shift": uniform(_limit(saved, "brightness_limit", 0.2)),
-        "contrast_factor": uniform(_limit(saved, "contrast_limit", 0.2), offset=1),
-        "brightness_by": "full_scale" if by_max else "mean",
-        "keep_in_range": saved.flag("ensure_safe_range", False),
-    }
+    step = _brightness(saved, "brightness_limit") | _contrast(saved, "contrast_limit")
+    keep_in_range = saved.flag("ensure_safe_range", False)
+    return step | {"brightness_by": "full_scale" if by_max else "mean", "keep_in_range": keep_in_range}
 
 
 def _color_jitter(saved: Saved) -> Arguments:
@@ -37,7 +27,7 @@ def _color_jitter(saved: Saved) -> Arguments:
         f"{name}_factor": uniform(saved.span(name, (0.8, 1.2), lambda reach: (max(1 - reach, 0), 1 + reach)))
         for name in ("brightness", "contrast", "saturation")
     }
-    hue = uniform(_limit(saved, "hue", 0.5), 360)
+    hue = uniform(saved.limit("hue", 0.5), 360)
     if sum(factor != 1 for factor in factors.values()) + (hue != 0) > 1:
         saved.note("the adjustments run in a fixed order, not a shuffled one")
     return {"op": "color_jitter"} | factors | {"hue_degrees": hue}
@@ -47,19 +37,19 @@ def _hue_saturation_value(saved: Saved) -> Arguments:
     saved.note("HSV is not rounded to 8 bits on the way, so values differ by a few levels")
     return {
         "op": "hsv_shift",
-        "hue_degrees": uniform(_limit(saved, "hue_shift_limit", 20), 2),
-        "saturation_shift": in_255ths(_limit(saved, "sat_shift_limit", 30)),
-        "value_shift": in_255ths(_limit(saved, "val_shift_limit", 20)),
+        "hue_degrees": uniform(saved.limit("hue_shift_limit", 20), 2),
+        "saturation_shift": in_255ths(saved.limit("sat_shift_limit", 30)),
+        "value_shift": in_255ths(saved.limit("val_shift_limit", 20)),
     }
 
 
 def _rgb_shift(saved: Saved) -> Arguments:
     saved.skip("approximation noise_params noise_type spatial_mode")
-    spans = [_limit(saved, f"{channel}_shift_limit", 20) for channel in "rgb"]
+    spans = [saved.limit(f"{channel}_shift_limit", 20) for channel in "rgb"]
     if saved.before(1, 4, 22):
-        return {"op": "channel_shift", "shift": apart(list(map(uniform, spans))), "units": "value"}
+        return {"op": "channel_shift", "shift": per_element(list(map(uniform, spans))), "units": "value"}
     shifts = [in_255ths(span) if max(map(abs, span)) > 1 else uniform(span) for span in spans]
-    return {"op": "channel_shift", "shift": apart(shifts)}
+    return {"op": "channel_shift", "shift": per_element(shifts)}
 
 
 def _gamma(saved: Saved) -> Arguments:
@@ -98,13 +88,9 @@ def _solarize(saved: Saved) -> Arguments:
 
 def _posterize(saved: Saved) -> Arguments:
     given = saved.raw("num_bits")
-    if isinstance(given, list) and given and all(map(_is_pair, given)):
+    if isinstance(given, list) and given and all(map(is_pair, given)):
         return {"op": "posterize", "bits": list(map(uniform, given))}
     return {"op": "posterize", "bits": uniform(saved.span("num_bits", (4, 4)))}
-
-
-def _is_pair(value: Any) -> bool:
-    return isinstance(value, list) and len(value) == 2 and all(map(is_number, value))
 
 
 def _to_gray(saved: Saved) -> Arguments:
@@ -123,12 +109,20 @@ def _to_sepia(saved: Saved) -> Arguments:
 
 
 def _normalize(saved: Saved) -> Arguments:
-    """In the image's own units, as `max_pixel_value` holds whatever the type is."""
+    """Writes mean and std in pixel values, since Albumentations applies `max_pixel_value` whatever the dtype is."""
     saved.only("normalization", "standard")
     top = saved.number("max_pixel_value", 255)
     given = {"mean": saved.numbers("mean", [0.485, 0.456, 0.406]), "std": saved.numbers("std", [0.229, 0.224, 0.225])}
     scaled = {name: [v * top for v in each] if isinstance(each, list) else each * top for name, each in given.items()}
     return {"op": "normalize"} | scaled | {"units": "value"}
+
+
+def _brightness(saved: Saved, name: str = "limit") -> Arguments:
+    return {"op": "brightness_contrast", "brightness_shift": uniform(saved.limit(name, 0.2))}
+
+
+def _contrast(saved: Saved, name: str = "limit") -> Arguments:
+    return {"op": "brightness_contrast", "contrast_factor": uniform(saved.limit(name, 0.2), offset=1)}
 
 
 CONVERTERS: dict[str, Converter] = {
@@ -142,15 +136,9 @@ CONVERTERS: dict[str, Converter] = {
     "Normalize": _normalize,
     "Posterize": _posterize,
     "RGBShift": _rgb_shift,
-    "RandomBrightness": lambda saved: {
-        "op": "brightness_contrast",
-        "brightness_shift": uniform(_limit(saved, "limit", 0.2)),
-    },
+    "RandomBrightness": _brightness,
     "RandomBrightnessContrast": _brightness_contrast,
-    "RandomContrast": lambda saved: {
-        "op": "brightness_contrast",
-        "contrast_factor": uniform(_limit(saved, "limit", 0.2), offset=1),
-    },
+    "RandomContrast": _contrast,
     "RandomGamma": _gamma,
     "Solarize": _solarize,
     "ToFloat": lambda saved: {"op": "to_float", "max_value": saved.checked("max_value", None, is_number, "a number")},

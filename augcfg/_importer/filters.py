@@ -1,4 +1,4 @@
-"""Converters of the blurs, the sharpeners and the losses of quality."""
+"""Converters of blurring, sharpening, downscaling and compression."""
 
 from collections import Counter
 from typing import Any
@@ -9,7 +9,7 @@ from augcfg.ops._filters.separable import MAX_RADIUS
 
 
 def _radius(saved: Saved, steps_by_two: bool = False) -> Any:
-    """Of a window whose width is drawn from `blur_limit`."""
+    """The radius of a kernel whose width is drawn from `blur_limit`."""
     low, high = map(int, saved.span("blur_limit", (3, 7), from_low(3)))
     if not (steps_by_two or saved.before(1, 4, 22)):
         return uniform((max(low // 2, 1), max(high // 2, 1)))
@@ -30,7 +30,7 @@ def _gaussian_blur(saved: Saved) -> Arguments:
     weights = () if by_opencv and not saved.before(1, 4, 22) else list(widths.values())
     if sigma == 0 and low <= 9:
         saved.note("OpenCV's fixed weights for small windows are approximated by a true Gaussian")
-    # A drawn number would be drawn for each axis apart.
+    # Each option is a pair, since a single number would be drawn separately for each axis.
     window = choice([[width, width] for width in widths], weights) if len(widths) > 1 else low and low | 1
     return {"op": "gaussian_blur", "sigma": sigma or None, "window_size": window or None}
 
@@ -69,11 +69,8 @@ def _sharpen(saved: Saved) -> Arguments:
 
 
 def _emboss(saved: Saved) -> Arguments:
-    return {
-        "op": "emboss",
-        "alpha": _alpha(saved),
-        "strength": uniform(saved.span("strength", (0.2, 0.7), from_low(0))),
-    }
+    alpha, strength = _alpha(saved), uniform(saved.span("strength", (0.2, 0.7), from_low(0)))
+    return {"op": "emboss", "alpha": alpha, "strength": strength}
 
 
 def _unsharp_mask(saved: Saved) -> Arguments:

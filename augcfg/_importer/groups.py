@@ -1,4 +1,4 @@
-"""Walks the saved pipeline, and converts the transforms that hold others."""
+"""Walks the saved pipeline, and converts the containers: `Compose`, `OneOf`, `SomeOf` and the like."""
 
 import re
 from collections.abc import Callable
@@ -8,9 +8,9 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from augcfg._config.tree import Node
-from augcfg._importer import colors, filters, noise, warps, windows
+from augcfg._importer import colors, filters, geometry, noise, warps
 from augcfg._importer.saved import LATEST, Pipeline, Saved, is_number
-from augcfg._importer.steps import Step, in_turn, step_of, tidy
+from augcfg._importer.steps import Step, sequence_of, step_of, tidy
 from augcfg._importer.targets import read_targets
 from augcfg._importer.values import Converter
 from augcfg._model.faults import MOST_FAULTS, faults_of
@@ -18,27 +18,30 @@ from augcfg._model.hints import shown
 from augcfg._model.registry import operators
 
 CONVERTERS: dict[str, Converter] = {"NoOp": lambda saved: []}
-for _family in windows, warps, colors, filters, noise:
+for _family in geometry, warps, colors, filters, noise:
     CONVERTERS |= _family.CONVERTERS
 
-_CERTAIN = re.compile(
-    "Compose|SomeOf|Order|Crop|Size|^Pad|Rotate90|D4|Symmetry|^Resize|Normalize|^To(Float|RGB|Tensor)"
-)
+_P_IS_1 = re.compile("Compose|SomeOf|Order|Crop|Size|^Pad|Rotate90|D4|Symmetry|^Resize|Normalize|^To(Float|RGB|Tensor)")
 """The transforms whose `p` is 1 unless it is given."""
 _MOST_REPEATED = 1000
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
-class Setting(NamedTuple):
-    """Where a transform stands."""
+class Context(NamedTuple):
+    """What a transform's position in its container means for it."""
 
     forced: bool = False
-    """Whether its holder runs it whatever its `p` is."""
+    """Whether its container runs it whatever its `p` is, as `OneOf` does."""
     last: bool = False
-    """Whether it comes at the end of every run."""
+    """Whether it is always the pipeline's last transform."""
 
 
 def root_steps(root: Node, pipeline: Pipeline) -> tuple[Step, ...]:
+    """Converts the whole file, and gives the config's top-level steps."""
+    if root.get("transform") is None:
+        own = root.get("steps") is not None
+        advice = "it looks like an augcfg config already" if own else "write one with `A.save(pipeline, FILE)`"
+        raise root.place.stop(f"this is not a saved Albumentations pipeline, as it has no `transform`; {advice}")
     file = Saved("the file", root, pipeline)
     version = re.match(r"(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?", str(file.raw("__version__", "")))
     if version is None and file.has("__version__"):
@@ -46,12 +49,12 @@ def root_steps(root: Node, pipeline: Pipeline) -> tuple[Step, ...]:
     pipeline.version = tuple(map(int, version.groups("0"))) if version else LATEST
     file.skip("transform")
     file.finish()
-    step = _convert(file.entries["transform"], pipeline, Setting(last=True))
-    return () if step is None or (step.steps == () and not step.notes) else in_turn("", [step]).steps or ()
+    step = _convert(file.entries["transform"], pipeline, Context(last=True))
+    return () if step is None or (step.steps == () and not step.notes) else sequence_of("", [step]).steps or ()
 
 
-def _convert(node: Node, pipeline: Pipeline, setting: Setting) -> Step | None:
-    """`None` for a transform that makes no step."""
+def _convert(node: Node, pipeline: Pipeline, context: Context) -> Step | None:
+    """Converts one transform or container. `None` if it makes no step, or cannot be converted."""
     full_name = node.get("__class_fullname__")
     if not isinstance(full_name, str):
         pipeline.problems.append(node.place.problem("a transform must be a mapping with a `__class_fullname__`"))
@@ -60,19 +63,19 @@ def _convert(node: Node, pipeline: Pipeline, setting: Setting) -> Step | None:
     if title not in CONVERTERS and title not in _GROUPS and title != "ToTensorV2":
         message = f"{shown(title)} has no counterpart in augcfg; take it out of the pipeline, or run it separately"
         pipeline.problems.append(node.place.problem(message))
-        _children(Saved(shown(title), node, pipeline))  # For their problems.
+        _children(Saved(shown(title), node, pipeline))  # Only to report their problems too.
         return None
     saved = Saved(title, node, pipeline)
     saved.skip("__class_fullname__")
-    p = saved.checked("p", 1.0 if _CERTAIN.search(title) else 0.5, _is_chance, "a number from 0 to 1")
+    p = saved.checked("p", 1.0 if _P_IS_1.search(title) else 0.5, _is_chance, "a number from 0 to 1")
     always = saved.flag("always_apply", False)
     step = None
     if title in _GROUPS:
-        step = _GROUPS[title](saved, p, setting)
+        step = _GROUPS[title](saved, p, context)
     elif title == "ToTensorV2":
-        _to_tensor(saved, setting.last and (always or p == 1))
+        _to_tensor(saved, context.last and (always or p == 1))
     else:
-        step = replace(_transform(saved), p=1.0 if always or setting.forced else p, always=always)
+        step = replace(_transform(saved), p=1.0 if always or context.forced else p, always=always)
     saved.finish()
     return step and replace(step, notes=tuple(dict.fromkeys(saved.notes)))
 
@@ -123,39 +126,39 @@ def _nodes(saved: Saved) -> list[Node]:
     return []
 
 
-def _children(saved: Saved, setting: Callable[[int], Setting] = lambda position: Setting()) -> list[Step]:
+def _children(saved: Saved, context: Callable[[int], Context] = lambda position: Context()) -> list[Step]:
     if saved.title in _GROUPS and not saved.has("transforms"):
         saved.refuse("transforms", "is required")
-    steps = (_convert(node, saved.pipeline, setting(position)) for position, node in enumerate(_nodes(saved)))
+    steps = (_convert(node, saved.pipeline, context(position)) for position, node in enumerate(_nodes(saved)))
     return [step for step in steps if step is not None]
 
 
-def _sequence(saved: Saved, p: float, setting: Setting, forces_first: bool = False) -> Step:
+def _sequence(saved: Saved, p: float, context: Context, forces_first: bool = False) -> Step:
     last = len(_nodes(saved)) - 1
-    steps = _children(saved, lambda i: Setting(forces_first and i == 0, setting.last and i == last))
-    return in_turn(_name(saved), steps, 1.0 if setting.forced else p)
+    steps = _children(saved, lambda i: Context(forces_first and i == 0, context.last and i == last))
+    return sequence_of(_name(saved), steps, 1.0 if context.forced else p)
 
 
-def _sequential(saved: Saved, p: float, setting: Setting) -> Step:
+def _sequential(saved: Saved, p: float, context: Context) -> Step:
     if not saved.before(1, 4, 4):
-        return _sequence(saved, p, setting)
-    if p != 1 and not setting.forced:
+        return _sequence(saved, p, context)
+    if p != 1 and not context.forced:
         saved.note("this release ran a Sequential whatever its p was")
-    return _sequence(saved, 1.0, setting, forces_first=setting.forced)
+    return _sequence(saved, 1.0, context, forces_first=context.forced)
 
 
-def _compose(saved: Saved, p: float, setting: Setting) -> Step:
+def _compose(saved: Saved, p: float, context: Context) -> Step:
     saved.skip("is_check_shapes strict save_applied_params save_key")
     saved.only("mask_interpolation", 0)
     if saved.has("seed"):
         saved.pipeline.keys.setdefault("seed", tidy(saved.number("seed")))
     read_targets(saved)
-    step = _sequence(saved, p, setting)
+    step = _sequence(saved, p, context)
     anyway = [each for each in step.walk() if each.always]
     if step.p == 1 or not anyway or not saved.before(1, 4, 9) or _too_many(saved, 2, [step]):
         return step
-    # A Compose that was passed over still ran the transforms with `always_apply`.
-    branches = replace(step, p=1.0), in_turn("always_apply", anyway)
+    # Before 1.4.9, a Compose that was skipped still ran its transforms with `always_apply`.
+    branches = replace(step, p=1.0), sequence_of("always_apply", anyway)
     return Step(step.name, "one_of", {"weights": tidy([step.p, 1 - step.p])}, branches)
 
 
@@ -169,36 +172,36 @@ def _weights(saved: Saved) -> list[float]:
     return [float(f"{p / total:.6g}") for p in chances]
 
 
-def _one(name: str, steps: list[Step], weights: list[float], p: float = 1.0) -> Step:
+def _choice_of(name: str, steps: list[Step], weights: list[float], p: float = 1.0) -> Step:
     return Step(name, "one_of", {"weights": tidy(weights)} if len(set(weights)) > 1 else {}, tuple(steps), p)
 
 
-def _one_of(saved: Saved, p: float, setting: Setting) -> Step:
-    steps = _children(saved, lambda position: Setting(forced=True))
-    return _one(_name(saved), steps, _weights(saved), 1.0 if setting.forced else p)
+def _one_of(saved: Saved, p: float, context: Context) -> Step:
+    steps = _children(saved, lambda position: Context(forced=True))
+    return _choice_of(_name(saved), steps, _weights(saved), 1.0 if context.forced else p)
 
 
-def _one_or_other(saved: Saved, p: float, setting: Setting) -> Step:
-    steps = _children(saved, lambda position: Setting(forced=True))
+def _one_or_other(saved: Saved, p: float, context: Context) -> Step:
+    steps = _children(saved, lambda position: Context(forced=True))
     if len(_nodes(saved)) != 2:
         saved.refuse("", "needs two transforms")
-    return _one(_name(saved), steps, [p, 1 - p])
+    return _choice_of(_name(saved), steps, [p, 1 - p])
 
 
-def _some_of(saved: Saved, p: float, setting: Setting) -> Step:
+def _some_of(saved: Saved, p: float, context: Context) -> Step:
     """Until 2.0.6 each transform's `p` was its weight, as in `OneOf`. Since then it is the chance that it runs."""
     weighted = saved.before(2, 0, 6)
-    steps = _children(saved, lambda position: Setting(forced=weighted))
-    weights, p = _weights(saved) if weighted else [], 1.0 if weighted and setting.forced else p
+    steps = _children(saved, lambda position: Context(forced=weighted))
+    weights, p = _weights(saved) if weighted else [], 1.0 if weighted and context.forced else p
     count = saved.checked("n", 1, lambda n: type(n) is int and 0 <= n <= _MOST_REPEATED, "a count up to 1000")
     shuffle = saved.title == "RandomOrder" or saved.before(1, 4, 17)
     repeats = saved.flag("replace", saved.before(1, 4, 17))
     if count == 1:
-        return _one(_name(saved), steps, weights, p)
+        return _choice_of(_name(saved), steps, weights, p)
     if repeats and not _too_many(saved, count, steps):
         if not shuffle:
             saved.note("replace: the chosen steps run in the order drawn, not the order listed")
-        return in_turn(_name(saved), [_one("pick", steps, weights)] * count, p)
+        return sequence_of(_name(saved), [_choice_of("pick", steps, weights)] * count, p)
     if len(set(weights)) > 1 and count < len(steps):
         saved.note(f"each step is equally likely, where this release weighted them by p: {shown(weights)}")
     arguments = {"n": min(count, len(steps))} | ({"shuffle": True} if shuffle else {})
@@ -206,14 +209,14 @@ def _some_of(saved: Saved, p: float, setting: Setting) -> Step:
 
 
 def _too_many(saved: Saved, copies: int, steps: list[Step]) -> bool:
-    """Copies of copies would grow without bound."""
+    """Counts steps that must be written out repeatedly, and refuses over the limit, as nested copies multiply."""
     saved.pipeline.repeated += copies * (1 + sum(1 for step in steps for _ in step.walk()))
     if saved.pipeline.repeated > _MOST_REPEATED:
         saved.refuse("", f"needs its steps written out {copies} times, and the limit is {_MOST_REPEATED} such steps")
     return saved.pipeline.repeated > _MOST_REPEATED
 
 
-_GROUPS: dict[str, Callable[[Saved, float, Setting], Step]] = {
+_GROUPS: dict[str, Callable[[Saved, float, Context], Step]] = {
     "Compose": _compose,
     "OneOf": _one_of,
     "OneOrOther": _one_or_other,

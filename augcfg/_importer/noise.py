@@ -5,17 +5,17 @@ from functools import partial
 from typing import Any
 
 from augcfg._importer.saved import Arguments, Saved, Span, from_low
-from augcfg._importer.values import Converter, apart, mask_fill, uniform
+from augcfg._importer.values import Converter, mask_fill, per_element, uniform
 
 _FILL, _MASK_FILL = "fill fill_value", "fill_mask mask_fill_value"
-_WHOLE_EXTENT = 1_000_000  # A hole is cut to the image.
+_WHOLE_EXTENT = 1_000_000  # Larger than any image; holes are clipped to it.
 
 
 def _gauss_noise(saved: Saved) -> Arguments:
     if saved.number("noise_scale_factor", 1) != 1:
         saved.refuse("noise_scale_factor", "has no counterpart in augcfg, whose noise is drawn for every pixel; use 1")
     if saved.has("var_limit"):
-        std = _root_of(saved, saved.span("var_limit", (10, 50), from_low(0)))
+        std = _std_from_variance(saved, saved.span("var_limit", (10, 50), from_low(0)))
         strengths = {"std": std, "mean": saved.number("mean", 0), "units": "value"}
     else:
         std, mean = saved.span("std_range", (0.2, 0.44)), saved.span("mean_range", (0, 0))
@@ -23,8 +23,8 @@ def _gauss_noise(saved: Saved) -> Arguments:
     return {"op": "gaussian_noise"} | strengths | {"per_channel": saved.flag("per_channel", True)}
 
 
-def _root_of(saved: Saved, variances: Span) -> Any:
-    """The uniform draw that has the mean and spread of the root of a uniformly drawn variance."""
+def _std_from_variance(saved: Saved, variances: Span) -> Any:
+    """A uniform draw of the std, with the mean and spread that the root of a uniformly drawn variance has."""
     if variances[0] < 0:
         saved.refuse("var_limit", "cannot be negative")
     low, high = (math.sqrt(abs(end)) for end in variances)
@@ -59,7 +59,7 @@ def _filling(saved: Saved) -> Arguments:
 
 
 def _old_span(saved: Saved, name: str, default: Span) -> Span:
-    """What `min_NAME` and `max_NAME` say."""
+    """The range that older releases saved as `min_NAME` and `max_NAME`."""
     if not saved.has(f"max_{name}"):
         return default
     most = saved.number(f"max_{name}")
@@ -70,9 +70,9 @@ def _coarse_dropout(saved: Saved) -> Arguments:
     holes = saved.span("num_holes_range", _old_span(saved, "holes", (1, 2)))
     spans = [saved.span(f"hole_{side}_range", _old_span(saved, side, (0.1, 0.2))) for side in ("height", "width")]
     if spans[0][1] < 1 or (saved.before(2) and isinstance(spans[0][0], float)):
-        size = {"rel_size": apart(list(map(uniform, spans)))}
+        size = {"rel_size": per_element(list(map(uniform, spans)))}
     else:
-        size = {"size": apart([uniform((int(low), int(high))) for low, high in spans])}
+        size = {"size": per_element([uniform((int(low), int(high))) for low, high in spans])}
     return {"op": "erase", "holes": uniform(holes)} | size | _filling(saved)
 
 
@@ -89,7 +89,7 @@ def _erasing(saved: Saved) -> Arguments:
 
 
 def _stripes(saved: Saved, axis: str, count: Span, length: Span) -> Arguments:
-    size = [_WHOLE_EXTENT, uniform(length)][:: 1 if axis == "x" else -1]
+    size = [_WHOLE_EXTENT, uniform(length)] if axis == "x" else [uniform(length), _WHOLE_EXTENT]
     return {"op": "erase", "holes": uniform(count), "size": size} | _filling(saved)
 
 

@@ -1,4 +1,4 @@
-"""Reads the arguments of a saved transform. Whatever is wrong, or never read, becomes a problem."""
+"""Reads the arguments of a saved transform. One that is invalid, or that no converter reads, is reported."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ LATEST = 2, 0, 8
 
 @dataclass
 class Pipeline:
-    """What holds for the whole file."""
+    """The state of one file's import, which all its transforms share."""
 
     version: tuple[int, ...] = LATEST
     """The release that saved it. Several arguments have changed their meaning."""
@@ -47,6 +47,10 @@ def is_number(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) <= _LARGEST
 
 
+def is_pair(value: Any) -> bool:
+    return type(value) is list and len(value) == 2 and all(map(is_number, value))
+
+
 def _plain(node: Node) -> Any:
     if isinstance(node.value, dict):
         return {key: _plain(child) for key, child in node.value.items()}
@@ -54,9 +58,9 @@ def _plain(node: Node) -> Any:
 
 
 class Saved:
-    """One mapping of the file. A bad argument is reported and read as its default, so that all are found at once.
+    """One transform's saved arguments. A bad one is reported and read as its default, so that all are found at once.
 
-    Where a reader takes `names`, they are an argument's names in different releases, with spaces between.
+    Where a method takes `names`, they are an argument's names in different releases, separated by spaces.
     """
 
     def __init__(self, title: str, node: Node, pipeline: Pipeline) -> None:
@@ -68,10 +72,11 @@ class Saved:
             self.refuse("", f"must be a mapping, not {shown(_plain(node))}")
 
     def before(self, *version: int) -> bool:
+        """Whether the file was saved by a release older than this one."""
         return self.pipeline.version < version
 
     def note(self, text: str) -> None:
-        """Says in the output how the result differs."""
+        """Adds a comment to the output that says how the step differs from the original."""
         self.notes.append(text)
 
     def refuse(self, names: str, why: str) -> None:
@@ -82,7 +87,7 @@ class Saved:
         self.pipeline.problems.append(place.problem(f"{self.title}: {f'{subject} {why}'.strip()}"))
 
     def key(self, names: str) -> str | None:
-        """The first of the names that has a value. The others must then be null."""
+        """The first of the names that has a value. If a later one has a value too, `finish` reports it."""
         spellings = names.split()
         given = [name for name in spellings if name in self.entries and self.entries[name].value is not None]
         self._read |= dict.fromkeys(name for name in spellings if name not in given[1:])
@@ -96,7 +101,7 @@ class Saved:
         return default if key is None else _plain(self.entries[key])
 
     def skip(self, names: str) -> None:
-        """For arguments that change no result, or that repeat another."""
+        """Accepts and ignores arguments that change no result, or that repeat another."""
         self._read |= dict.fromkeys(names.split())
 
     def checked(self, names: str, default: _T, accepts: Callable[[Any], bool], what: str) -> _T:
@@ -107,7 +112,7 @@ class Saved:
         return default
 
     def number(self, names: str, default: float | None = None) -> float:
-        """With no default it is required."""
+        """A number, which is required if there is no default."""
         if default is None and not self.has(names):
             self.refuse(names, "is required")
         return self.checked(names, 1 if default is None else default, is_number, "a number within ±1e12")
@@ -121,24 +126,25 @@ class Saved:
         return self.checked(names, default, accepts, "a number or a list of numbers")
 
     def pair(self, names: str, default: Span, single: Callable[[float], Span] = same) -> Span:
-        """`single` says what one number stands for."""
-
-        def accepts(value: Any) -> bool:
-            return is_number(value) or (type(value) is list and len(value) == 2 and all(map(is_number, value)))
-
-        value: Any = self.checked(names, default, accepts, "a number or a list of two")
+        """Two numbers. If the file has only one, `single` turns it into two."""
+        value: Any = self.checked(names, default, lambda v: is_number(v) or is_pair(v), "a number or a list of two")
         first, second = single(value) if is_number(value) else value
         return first, second
 
     def span(self, names: str, default: Span, single: Callable[[float], Span] = same) -> Span:
+        """A `pair` as `(low, high)`."""
         first, second = self.pair(names, default, single)
         return min(first, second), max(first, second)
+
+    def limit(self, names: str, default: float) -> Span:
+        """A `span` in which one number, such as the default, means plus or minus that much."""
+        return self.span(names, symmetric(default), symmetric)
 
     def flag(self, names: str, default: bool) -> bool:
         return bool(self.checked(names, default, lambda value: value in (True, False), "true or false"))
 
     def option(self, names: str, default: Any, meanings: Mapping[Any, _T]) -> _T:
-        """What the value means here. One that has no meaning cannot be carried over."""
+        """Looks the value up in `meanings`, and refuses one that is not there."""
         value = self.raw(names, default)
         if isinstance(value, str | int | float) and value in meanings:
             return meanings[value]
@@ -146,7 +152,7 @@ class Saved:
         return meanings[default]
 
     def only(self, names: str, *harmless: Any) -> None:
-        """For an argument that can be carried over only at these values, or when null."""
+        """Refuses an argument unless it is null or one of the `harmless` values."""
         if self.has(names) and self.raw(names) not in harmless:
             self.refuse(names, f"has no counterpart in augcfg; only {shown((*harmless, None)[0])} can be imported")
 
@@ -160,7 +166,8 @@ class Saved:
         part.finish()
 
     def finish(self) -> None:
+        """Reports each argument that was never read. Only the first few get a spelling hint."""
         for position, key in enumerate([key for key in self.entries if key not in self._read]):
-            advice = f"; {hint(key, self._read, 'known arguments')}" * (position < 3 and len(self._read) < 100)
+            advice = f"; {hint(key, self._read, 'known arguments')}" if position < 3 and len(self._read) < 100 else ""
             message = f"{self.title}: the argument {shown(key)} is not understood{advice}"
             self.pipeline.problems.append(self.entries[key].place.problem(message))

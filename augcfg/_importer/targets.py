@@ -9,15 +9,13 @@ _KINDS = {"image": "image", "mask": "mask", "bboxes": "boxes", "keypoints": "key
 
 
 def read_targets(saved: Saved) -> None:
-    """Adds to the config's `targets`. A Compose inside another may repeat them, but not differ."""
+    """Adds a Compose's targets to the config. A nested Compose may repeat them, but not change them."""
     own_notes, saved.notes = saved.notes, saved.pipeline.notes.setdefault("targets", [])
     for name, key, convert in ("boxes", "bbox_params", _boxes), ("keypoints", "keypoint_params", _keypoints):
         if saved.has(key):
             with saved.inner(key) as parameters:
                 _declare(saved, name, tidy(convert(parameters)))
-    given: Arguments = saved.checked(
-        "additional_targets", {}, lambda value: isinstance(value, dict), "a mapping of name to kind"
-    )
+    given: Arguments = saved.checked("additional_targets", {}, lambda v: type(v) is dict, "a mapping of name to kind")
     for name, kind in given.items():
         if not isinstance(kind, str) or kind not in _KINDS:
             saved.refuse("", f"the additional target {shown(name)} is {shown(kind)}, not one of {', '.join(_KINDS)}")

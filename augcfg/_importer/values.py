@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 from augcfg._importer.saved import Arguments, Saved, Span, is_number
 
 Converter: TypeAlias = Callable[[Saved], Arguments | list[Arguments]]
-"""Gives a transform's step without its `p`, or several that run in turn."""
+"""Converts a transform into one step without its `p`, or into several that run in order."""
 
-# By OpenCV's constants.
+# Keyed by OpenCV's BORDER_* and INTER_* constants.
 _POLICIES = {0: "pad", 1: "edge", 2: "reflect", 3: "wrap", 4: "reflect_101"}
 _FILTERS = dict(enumerate(("nearest", "linear", "cubic", "area", "lanczos", "linear", "nearest_exact")))
 
@@ -29,8 +29,8 @@ def choice(options: Sequence[Any], weights: Sequence[float] = ()) -> Any:
     return {"choice": list(options)} | ({"weights": list(weights)} if len(set(weights)) > 1 else {})
 
 
-def apart(values: list[Any]) -> Any:
-    """A vector for an argument that makes a single draw for each element apart."""
+def per_element(values: list[Any]) -> Any:
+    """For an argument that is drawn separately for each element: one value if all are equal, or else the list."""
     return values[0] if all(value == values[0] for value in values) else values
 
 
@@ -41,7 +41,7 @@ def height_and_width(saved: Saved) -> list[float]:
 
 
 def resize_filter(saved: Saved, names: str = "interpolation", default: int = 1) -> tuple[str, bool]:
-    """The filter nearest to one of `cv2.resize`, and whether it antialiases."""
+    """The interpolation closest to a `cv2.resize` flag, and whether to antialias."""
     name = saved.option(names, default, _FILTERS)
     if name == "nearest":
         saved.note("nearest takes the pixel under each centre; OpenCV's lies up to a pixel nearer the top left")
@@ -61,9 +61,8 @@ def resizing(saved: Saved) -> Arguments:
 
 def warping(saved: Saved, border_name: str = "border_mode") -> Arguments:
     _mask_filter(saved)
-    return {"interpolation": _own_filter(saved, saved.option("interpolation", 1, _FILTERS))} | border(
-        saved, border_name
-    )
+    interpolation = _own_filter(saved, saved.option("interpolation", 1, _FILTERS))
+    return {"interpolation": interpolation} | border(saved, border_name)
 
 
 def _own_filter(saved: Saved, name: str) -> str:

@@ -1,11 +1,11 @@
-"""Converters of the affine and the distorting warps."""
+"""Converters of affine and perspective warps, and of distortions."""
 
 import math
 from collections.abc import Callable
 from itertools import product
 
 from augcfg._importer.saved import Arguments, Saved, Span, from_low, same, symmetric
-from augcfg._importer.values import Converter, apart, uniform, warping
+from augcfg._importer.values import Converter, per_element, uniform, warping
 
 _ASSUMED_SIDE = 512
 
@@ -18,7 +18,7 @@ def _on_axes(saved: Saved, name: str, neutral: float, single: Callable[[float], 
         return [axes.span(axis, same(neutral), single) for axis in "xy"]
 
 
-def _turning(saved: Saved, border_names: str = "border_mode") -> Arguments:
+def _rotating(saved: Saved, border_names: str = "border_mode") -> Arguments:
     if saved.option("rotate_method", "largest_box", {"largest_box": False, "ellipse": True}):
         saved.note("rotate_method: a turned box is enclosed whole, which is looser than enclosing its ellipse")
     return warping(saved, border_names)
@@ -27,7 +27,7 @@ def _turning(saved: Saved, border_names: str = "border_mode") -> Arguments:
 def _shifts(saved: Saved, spans: list[Span]) -> Arguments:
     if any(map(any, spans)) and not saved.before(1, 4, 22):
         saved.note("the shift is not cut to whole pixels")
-    return {"translate": apart(list(map(uniform, spans)))}
+    return {"translate": per_element(list(map(uniform, spans)))}
 
 
 def _scale(spans: list[Span] | tuple[Span, ...], keep_ratio: bool) -> Arguments:
@@ -37,7 +37,7 @@ def _scale(spans: list[Span] | tuple[Span, ...], keep_ratio: bool) -> Arguments:
 
 def _rotate(saved: Saved) -> Arguments:
     saved.only("crop_border", False)
-    return {"op": "affine", "angle": uniform(saved.span("limit", (-90, 90), symmetric))} | _turning(saved)
+    return {"op": "affine", "angle": uniform(saved.limit("limit", 90))} | _rotating(saved)
 
 
 def _safe_rotate(saved: Saved) -> Arguments:
@@ -47,12 +47,12 @@ def _safe_rotate(saved: Saved) -> Arguments:
 
 
 def _shift_scale_rotate(saved: Saved) -> Arguments:
-    both = saved.span("shift_limit", (-0.0625, 0.0625), symmetric)
+    both = saved.limit("shift_limit", 0.0625)
     shifts = [saved.span(f"shift_limit_{axis}", both, symmetric) for axis in "xy"]
-    low, high = saved.span("scale_limit", (-0.1, 0.1), symmetric)
-    angle = uniform(saved.span("rotate_limit", (-45, 45), symmetric))
+    low, high = saved.limit("scale_limit", 0.1)
+    angle = uniform(saved.limit("rotate_limit", 45))
     scale = _scale([(1 + low, 1 + high)], keep_ratio=saved.before(1, 4, 4))
-    return {"op": "affine", "angle": angle} | scale | _shifts(saved, shifts) | _turning(saved)
+    return {"op": "affine", "angle": angle} | scale | _shifts(saved, shifts) | _rotating(saved)
 
 
 def _affine(saved: Saved) -> Arguments:
@@ -61,11 +61,11 @@ def _affine(saved: Saved) -> Arguments:
     if any(map(any, pixels := _on_axes(saved, "translate_px", 0))):
         if any(low < high for low, high in pixels):
             saved.note("translate_px is drawn between whole pixels too")
-        rest |= {"translate": None, "offset": apart(list(map(uniform, pixels)))}
+        rest |= {"translate": None, "offset": per_element(list(map(uniform, pixels)))}
     if saved.flag("fit_output", False):
         saved.note("fit_output: the canvas may differ in size by a pixel or two")
         rest |= {"translate": None, "offset": None, "fit": "canvas"}
-    rest |= _turning(saved, "border_mode mode")
+    rest |= _rotating(saved, "border_mode mode")
     head = {"op": "affine", "angle": uniform(saved.span("rotate", (0, 0)))}
     if not saved.flag("balanced_scale", False):
         return head | _scale(scales, keep_ratio) | rest
@@ -75,6 +75,7 @@ def _affine(saved: Saved) -> Arguments:
 
 
 def _either_side_of_one(span: Span) -> list[Span]:
+    """The parts of a range below and above 1, which `balanced_scale` picks between evenly."""
     halves: list[Span] = [(span[0], 1), (1, span[1])]
     return [(low, high) for low, high in halves if low < high] or [same(1)]
 
@@ -85,8 +86,8 @@ def _shear(saved: Saved) -> Arguments:
         return {}
     if saved.before(1, 4, 19):
         saved.note("shear is approximate, as this release took its formula from whichever scikit-image was installed")
-        return {"shear": apart([uniform(x), uniform((-y[1], -y[0]))])}
-    return {"shear": apart([uniform((-high, -low)) for low, high in (x, y)]), "shear_last": True}
+        return {"shear": per_element([uniform(x), uniform((-y[1], -y[0]))])}
+    return {"shear": per_element([uniform((-high, -low)) for low, high in (x, y)]), "shear_last": True}
 
 
 def _perspective(saved: Saved) -> Arguments:
@@ -101,7 +102,7 @@ def _perspective(saved: Saved) -> Arguments:
 
 
 def _distortion_edges(saved: Saved) -> Arguments:
-    saved.skip("keypoint_remapping_method")  # Both of its values estimate what is computed exactly here.
+    saved.skip("keypoint_remapping_method")  # Both methods only estimate what augcfg computes exactly.
     return warping(saved)
 
 
@@ -119,11 +120,11 @@ def _elastic(saved: Saved) -> list[Arguments]:
         weights = [math.exp(-0.5 * (x / sigma) ** 2) for x in range(-8, 9)]
         sigma = round(sum(weights) ** 2 / sum(w * w for w in weights) / (2 * math.sqrt(math.pi)), 2)
     field = {"alpha": alpha, "sigma": sigma, "noise": noise, "same_on_all_axes": saved.flag("same_dxdy", False)}
-    return [*(step | edges for step in _moved_corners(saved)), {"op": "elastic"} | field | edges]
+    return [*(step | edges for step in _alpha_affine(saved)), {"op": "elastic"} | field | edges]
 
 
-def _moved_corners(saved: Saved) -> list[Arguments]:
-    """The affine warp that came first until 1.4.10: three points, two thirds of the shorter side apart, each moved."""
+def _alpha_affine(saved: Saved) -> list[Arguments]:
+    """The affine warp that came first until 1.4.10. It moved three points, two thirds of the shorter side apart."""
     reach = abs(saved.number("alpha_affine", 0))
     if not reach:
         return []
@@ -139,18 +140,18 @@ def _grid_distortion(saved: Saved) -> Arguments:
     return {
         "op": "grid_distortion",
         "cells": saved.number("num_steps", 5),
-        "distortion": uniform(saved.span("distort_limit", (-0.3, 0.3), symmetric)),
+        "distortion": uniform(saved.limit("distort_limit", 0.3)),
         "normalized": saved.flag("normalized", not saved.before(1, 4)),
     } | _distortion_edges(saved)
 
 
 def _optical_distortion(saved: Saved) -> Arguments:
     saved.note("the lens is centred exactly, which differs by half a pixel")
-    if max(map(abs, saved.span("shift_limit", (0, 0), symmetric))) > 0.5:  # It was rounded to whole pixels.
+    if max(map(abs, saved.limit("shift_limit", 0))) > 0.5:  # It was rounded to whole pixels.
         saved.refuse("shift_limit", "is in pixels; set it to 0, and give the imported step a `center` in fractions")
     return {
         "op": "lens_distortion",
-        "strength": uniform(saved.span("distort_limit", (-0.05, 0.05), symmetric)),
+        "strength": uniform(saved.limit("distort_limit", 0.05)),
         "model": saved.option("mode", "camera", {"camera": "camera", "fisheye": "fisheye"}),
     } | _distortion_edges(saved)
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from augcfg._importer.saved import Arguments, Saved, symmetric
+from augcfg._importer.saved import Arguments, Saved
 from augcfg._importer.values import Converter, border, choice, height_and_width, resizing, uniform
 
 _POSITIONS = {name: name for name in ("center", "top_left", "top_right", "bottom_left", "bottom_right", "random")}
@@ -24,11 +24,12 @@ def _max_size(side: str, saved: Saved) -> Arguments:
 
 
 def _random_scale(saved: Saved) -> Arguments:
-    scale = uniform(saved.span("scale_limit", (-0.1, 0.1), symmetric), offset=1)
+    scale = uniform(saved.limit("scale_limit", 0.1), offset=1)
     return {"op": "resize", "scale": scale, "rounding": "truncate"} | resizing(saved)
 
 
 def _padded(saved: Saved, size: list[float], crop: Arguments) -> list[Arguments]:
+    """The crop, after padding to `size` if `pad_if_needed` is set."""
     pad = {"op": "pad", "size": size, "position": saved.option("pad_position", "center", _POSITIONS)} | border(saved)
     return [pad, crop] if saved.flag("pad_if_needed", False) else [crop]
 
@@ -79,9 +80,10 @@ def _random_sized_crop(saved: Saved) -> list[Arguments]:
     ]
 
 
-def _box_safe_crop(saved: Saved) -> Arguments:
+def _box_safe_crop(saved: Saved, resize: bool = False) -> Arguments:
     saved.note("the window is rounded outwards, so it may be a pixel larger and never shaves a box")
-    return {"op": "box_safe_crop", "erosion_rate": saved.number("erosion_rate", 0)}
+    crop = {"op": "box_safe_crop", "erosion_rate": saved.number("erosion_rate", 0)}
+    return crop | {"size": height_and_width(saved)} | resizing(saved) if resize else crop
 
 
 def _mask_aware_crop(saved: Saved) -> Arguments:
@@ -120,9 +122,7 @@ CONVERTERS: dict[str, Converter] = {
     "RandomResizedCrop": _random_resized_crop,
     "RandomRotate90": lambda saved: _ANY_TURN,
     "RandomScale": _random_scale,
-    "RandomSizedBBoxSafeCrop": lambda saved: (
-        _box_safe_crop(saved) | {"size": height_and_width(saved)} | resizing(saved)
-    ),
+    "RandomSizedBBoxSafeCrop": partial(_box_safe_crop, resize=True),
     "RandomSizedCrop": _random_sized_crop,
     "Resize": lambda saved: {"op": "resize", "size": height_and_width(saved)} | resizing(saved),
     "SmallestMaxSize": partial(_max_size, "shorter"),
