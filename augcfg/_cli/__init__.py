@@ -1,8 +1,11 @@
-"""The command line. Each command imports what is slow only once it runs."""
+"""The command line. To start quickly, each command imports its slow dependencies only when it runs."""
 
 import gc
+import importlib
 import io
 import sys
+from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Any
 
 import click
@@ -11,20 +14,19 @@ from augcfg import __version__
 from augcfg._cli.catalogue import ops, presets, schema
 from augcfg._cli.doctor import doctor
 from augcfg._cli.explain import explain
-from augcfg._cli.extensions import import_operators
 from augcfg._cli.importing import import_
-from augcfg._cli.input_warnings import warnings_as_lines
-from augcfg._cli.messages import describe_failure, inert
+from augcfg._cli.messages import describe_failure, escaped_lines, note, warnings_as_lines
 from augcfg._cli.preview import preview
 from augcfg._cli.run import run
 from augcfg._cli.validate import validate
 from augcfg._errors import Error, InputWarning
 
 INTERRUPTED = 130
+_PLUGINS = "augcfg.operators"
 
 
 class _Commands(click.Group):
-    """Turns what a user can cause into a message and an exit status."""
+    """Turns the errors that a user can cause into a message and an exit status, with no traceback."""
 
     def invoke(self, context: click.Context) -> Any:
         try:
@@ -33,7 +35,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # Click ends quietly on it.
         except (Error, InputWarning, OSError, MemoryError) as error:
-            raise click.ClickException(inert(describe_failure(error))) from None
+            raise click.ClickException(escaped_lines(describe_failure(error))) from None
         except KeyboardInterrupt as interrupt:
             click.echo(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", ())]), err=True)
             context.exit(INTERRUPTED)
@@ -52,11 +54,28 @@ def commands(modules: tuple[str, ...]) -> None:
     CONFIG is a YAML or JSON file, or a preset's name. The exit status is 0 for success, 1 for a bad config or failed
     inputs, and 2 for bad usage.
     """
-    import_operators(modules)
+    _import_operators(modules)
 
 
 def main() -> None:
-    gc.freeze()  # What the imports made lives to the end, and walking it would be a tenth of a short command.
+    gc.freeze()  # Collecting the objects that imports made would take a tenth of a short command's time.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A file's name need not fit the terminal's encoding.
     commands(prog_name="augcfg")
+
+
+def _import_operators(modules: tuple[str, ...]) -> None:
+    """Imports users' operators: installed packages' entry points, then `modules`. A config can never add to these."""
+    for entry in entry_points(group=_PLUGINS):
+        try:
+            entry.load()
+        except Exception as error:  # One broken package must not stop configs that do not use it.
+            note(f"Warning: cannot import {entry.value}, listed under {_PLUGINS}: {describe_failure(error)}")
+    if modules:
+        sys.path.append(str(Path.cwd()))
+    for module in modules:
+        try:
+            importlib.import_module(module)
+        except Exception as error:
+            reason = f"cannot import {module!r}: {describe_failure(error)}"
+            raise click.BadParameter(f"{reason}; give a module's name, without .py", param_hint="--import") from None

@@ -1,4 +1,4 @@
-"""`augcfg schema`, `ops` and `presets`: what a config may say."""
+"""`augcfg schema`, `ops` and `presets`, which list what a config may contain."""
 
 import inspect
 import json
@@ -64,7 +64,7 @@ def _manual(op: str, model: type[Operator]) -> Iterator[str]:
 
 
 def arguments_of(model: type[Model]) -> Iterator[tuple[str, str, str, str]]:
-    """The name, accepted values, default and meaning of each argument but those that every step has."""
+    """The name, accepted values, default and description of each argument, except those that every step has."""
     for name, field in model.model_fields.items():
         if name not in Operator.model_fields:
             yield name, _accepted(field), _default(field), field.description or ""
@@ -78,9 +78,8 @@ def _default(field: FieldInfo) -> str:
 
 
 def _accepted(field: FieldInfo) -> str:
-    if domain := domain_of([*field.metadata, field.annotation]):
-        return _numbers(domain)
-    return " | ".join(_choices(field.annotation))
+    domain = domain_of([*field.metadata, field.annotation])
+    return _numbers(domain) if domain else " | ".join(_choices(field.annotation))
 
 
 def _choices(annotation: Any) -> list[str]:
@@ -97,7 +96,7 @@ def _numbers(domain: Domain) -> str:
     shape = (kind, f"{kind} or list of {lengths}", "matrix")[domain.rank]
     limits = (("≥", domain.ge), (">", domain.gt), ("≤", domain.le))
     bounds = [f"{sign} {bound:g}" for sign, bound in limits if bound is not None]
-    return ", ".join([shape, *bounds, *["may be per-frame"] * domain.per_frame])
+    return ", ".join([shape, *bounds]) + (", may be per-frame" if domain.per_frame else "")
 
 
 def flow(value: Any) -> str:

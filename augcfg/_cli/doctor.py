@@ -18,10 +18,8 @@ from augcfg._threads import available_cores
 @click.command()
 def doctor() -> None:
     """Says which backends and codecs work here, and how to get the rest."""
-    cores = counted(available_cores(), "core")
-    click.echo(
-        f"augcfg {__version__}, Python {platform.python_version()} on {platform.system()} {platform.machine()}, {cores}"
-    )
+    machine = f"{platform.system()} {platform.machine()}, {counted(available_cores(), 'core')}"
+    click.echo(f"augcfg {__version__}, Python {platform.python_version()} on {machine}")
     click.echo(", ".join(f"{name} {metadata.version(name)}" for name in ("numpy", "numba", "pydantic", "pillow")))
     click.echo("\nBackends")
     for name in NAMES:
@@ -40,6 +38,6 @@ def _try_backend(name: str) -> str:
         flipped = compile({"steps": [{"op": "flip"}]}, backend=name)(image=np.array([[1, 2]], np.uint8))["image"]
     except BackendError as error:
         return f"not available: {error}"
-    except Exception as error:  # A broken installation fails in its own way, and is what this command is for.
+    except Exception as error:  # A broken installation can raise anything, and this command is there to report it.
         return f"broken: {describe_failure(error)}"
     return "works" if flipped.tolist() == [[2, 1]] else "broken: a flip gave the wrong pixels"

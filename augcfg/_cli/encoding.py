@@ -1,4 +1,4 @@
-"""Results as the bytes of files. The same result always gives the same bytes."""
+"""Encodes results as image, video or `.npy` files. The same result always gives the same bytes."""
 
 import io
 from collections.abc import Sequence
@@ -8,29 +8,28 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._cli.input_warnings import warn
 from augcfg._cli.inputs import Input
+from augcfg._cli.messages import warn
 from augcfg._cli.results import Result
 from augcfg._ir.dtypes import cast
 from augcfg._ir.numbers import Array
 from augcfg._sources.encoded import Encoded
 
 FALLBACK_SUFFIXES = ".png", ".mp4", ".npy"
-"""What a file may get in place of its own suffix."""
+"""What an output may be written as when the input's format cannot hold it."""
 
 _JPEG = ".jpg", ".jpeg", ".jpe", ".jfif"
 _JPEG_2000 = {".jp2": "jp2", ".j2k": "j2k", ".j2c": "j2k"}
 _TIFF = ".tif", ".tiff"
-# For each suffix: Pillow's format, the 8-bit modes that it holds, its longest side, and the options that lose nothing.
+_ALL_MODES = "1", "L", "LA", "P", "RGB", "RGBA"
+# For each suffix: Pillow's format, the 8-bit modes that it holds, its longest side, and its lossless options.
 _BY_PILLOW: dict[str, tuple[str, tuple[str, ...], int, dict[str, Any]]] = {
     ".bmp": ("BMP", ("1", "L", "P", "RGB"), 2**15, {}),
     ".pgm": ("PPM", ("L",), 2**31, {}),
     ".ppm": ("PPM", ("RGB",), 2**31, {}),
     ".webp": ("WEBP", ("RGB", "RGBA"), 2**14 - 1, {"lossless": True, "exact": True, "method": 1}),
-    ".png": ("PNG", ("1", "L", "LA", "P", "RGB", "RGBA"), 2**31, {"compress_level": 3}),
-    **dict.fromkeys(
-        _TIFF, ("TIFF", ("1", "L", "LA", "P", "RGB", "RGBA"), 2**31, {"compression": "tiff_adobe_deflate"})
-    ),
+    ".png": ("PNG", _ALL_MODES, 2**31, {"compress_level": 3}),
+    **dict.fromkeys(_TIFF, ("TIFF", _ALL_MODES, 2**31, {"compression": "tiff_adobe_deflate"})),
 }
 _H264 = "libx264", {"crf": "16", "preset": "fast"}
 _VP9 = "libvpx-vp9", {"crf": "20", "b": "0", "cpu-used": "4"}
@@ -42,14 +41,14 @@ Contents = tuple[str, bytes]
 
 
 def encode_result(result: Result, item: Input, pixel_aspect: Fraction) -> Contents:
-    """In the input's format if that holds the result, or else as PNG or MP4, or else as the plan's array."""
+    """Encodes in the input's format if that can hold the result, or else as PNG or MP4, or else as `.npy`."""
     suffix, canvas = item.path.suffix, result.job.result
     top, unsigned = canvas.max_value, canvas.dtype in (np.uint8, np.uint16)
     if suffix.lower() != ".npy" and result.array.size and unsigned and top is not None:
         pixels = result.in_rgb_order(result.frames())
         if item.kind == "image" and canvas.channels <= 4:
             if top < 255 and top == result.job.source.max_value and suffix.lower() not in _JPEG_2000:
-                pixels, top = cast(pixels * (255 / top), pixels.dtype), 255  # The file will claim 8 bits.
+                pixels, top = cast(pixels * (255 / top), pixels.dtype), 255  # The file's header will say 8 bits.
             return _picture(pixels[0], suffix, top)
         if item.kind == "video" and canvas.channels in (1, 3):
             return _video(pixels, suffix, top, _frame_rate(item.path), pixel_aspect)
@@ -57,11 +56,11 @@ def encode_result(result: Result, item: Input, pixel_aspect: Fraction) -> Conten
 
 
 def encode_mask(mask: Array, suffix: str, palette: Sequence[int] | None) -> Contents:
-    """Never with loss, so a JPEG becomes a PNG."""
+    """Encodes a mask losslessly, so a JPEG becomes a PNG."""
     if suffix.lower() == ".npy" or not mask.size or mask.dtype not in (np.bool_, np.uint8, np.uint16):
         return _array(mask)
     if mask.dtype == np.uint16:
-        return _deep(mask[..., None], suffix)
+        return _16_bit(mask[..., None], suffix)
     return _by_pillow(mask, suffix, palette if mask.dtype == np.uint8 else None)
 
 
@@ -78,11 +77,10 @@ def _picture(pixels: Array, suffix: str, top: float) -> Contents:
 
         # Stating the depth keeps the full scale, so that 12 bits do not come back as a dark 16.
         bits = min(max(int(top), int(pixels.max()), 2 ** (8 * pixels.itemsize - 8)).bit_length(), 8 * pixels.itemsize)
-        return suffix, bytes(
-            imagecodecs.jpeg2k_encode(pixels, codecformat=form, bitspersample=bits, planar=False, reversible=True)
-        )
+        data = imagecodecs.jpeg2k_encode(pixels, codecformat=form, bitspersample=bits, planar=False, reversible=True)
+        return suffix, bytes(data)
     if pixels.dtype == np.uint16:
-        return _deep(pixels, suffix)
+        return _16_bit(pixels, suffix)
     if suffix.lower() in _JPEG and channels in (1, 3) and max(pixels.shape) <= 65500:
         import simplejpeg
 
@@ -98,17 +96,16 @@ def _by_pillow(pixels: Array, suffix: str, palette: Sequence[int] | None = None)
     if palette is not None:
         # A short palette would be saved at fewer bits, which cannot hold a fill such as 255.
         image.putpalette([*palette, *[255] * (3 * (int(pixels.max()) + 1) - len(palette))])
-    own = _BY_PILLOW.get(suffix.lower())
-    if own is None or image.mode not in own[1] or max(image.size) > own[2]:
-        suffix = ".png"
-    form, _, _, settings = _BY_PILLOW[suffix.lower()]
+    form, modes, longest, settings = _BY_PILLOW.get(suffix.lower(), ("", (), 0, {}))
+    if image.mode not in modes or max(image.size) > longest:
+        suffix, (form, _, _, settings) = ".png", _BY_PILLOW[".png"]
     stream = io.BytesIO()
     image.save(stream, form, **settings)
     return suffix, stream.getvalue()
 
 
-def _deep(pixels: Array, suffix: str) -> Contents:
-    """Pillow cannot write 16-bit colour."""
+def _16_bit(pixels: Array, suffix: str) -> Contents:
+    """A 16-bit PNG or TIFF. Pillow cannot write these in colour."""
     channels = pixels.shape[-1]
     pixels = pixels[..., 0] if channels == 1 else pixels
     if suffix.lower() not in _TIFF:
@@ -118,14 +115,8 @@ def _deep(pixels: Array, suffix: str) -> Contents:
     import tifffile
 
     stream = io.BytesIO()
-    tifffile.imwrite(
-        stream,
-        pixels,
-        photometric="rgb" if channels > 2 else "minisblack",
-        extrasamples=["unassalpha"] if channels in (2, 4) else None,
-        compression="zlib",
-        metadata=None,
-    )
+    color, alpha = "rgb" if channels > 2 else "minisblack", ["unassalpha"] if channels in (2, 4) else None
+    tifffile.imwrite(stream, pixels, photometric=color, extrasamples=alpha, compression="zlib", metadata=None)
     return suffix, stream.getvalue()
 
 
@@ -149,17 +140,16 @@ def _video(frames: Array, suffix: str, top: float, rate: Fraction, pixel_aspect:
         stream: Any = container.add_stream(codec, rate, settings)
         encoder = stream.codec_context
         encoder.height, encoder.width = height, width
-        encoder.pix_fmt = ("yuv444p" if height % 2 or width % 2 else "yuv420p") + "10le" * deep
+        encoder.pix_fmt = ("yuv444p" if height % 2 or width % 2 else "yuv420p") + ("10le" if deep else "")
         encoder.colorspace, encoder.color_range = _BT709, _LIMITED_RANGE
         if pixel_aspect != 1:
             encoder.sample_aspect_ratio = pixel_aspect
-        encoder.thread_count = 4  # The bytes depend on the count, so it must not follow the machine.
+        encoder.thread_count = 4  # Fixed, since the output's bytes depend on it.
         for number, pixels in enumerate(frames):
             if deep:
                 pixels = cast(pixels * (65535 / top), pixels.dtype)
-            frame = av.VideoFrame.from_ndarray(
-                np.repeat(pixels, 3 // channels, axis=-1), "rgb48le" if deep else "rgb24"
-            )
+            rgb = np.repeat(pixels, 3 // channels, axis=-1)
+            frame = av.VideoFrame.from_ndarray(rgb, "rgb48le" if deep else "rgb24")
             frame = frame.reformat(format=encoder.pix_fmt, dst_colorspace="ITU709", dst_color_range="MPEG")
             frame.pts = number
             container.mux(stream.encode(frame))

@@ -6,7 +6,7 @@ import click
 
 from augcfg._cli import options
 from augcfg._cli.inputs import find_inputs
-from augcfg._cli.messages import inert
+from augcfg._cli.messages import escaped_lines
 from augcfg._config import Config, load
 from augcfg._errors import InputError
 from augcfg._runtime.plan import Plan, compile
@@ -31,18 +31,18 @@ def explain(
     loaded = load(config, overrides=overrides)
     plan = compile(loaded, backend=backend, seed=seed)
     if file is None:
-        click.echo(inert(_without_input(plan, loaded)))
+        text = _without_input(plan, loaded)
     else:
         item = find_inputs([file], npy).inputs[0]
-        click.echo(inert(plan.explain(index=item.index, **item.targets)))
+        text = plan.explain(index=item.index, **item.targets)
+    click.echo(escaped_lines(text))
 
 
 def _without_input(plan: Plan, config: Config) -> str:
     try:
         return plan.explain()
     except InputError:
-        from augcfg._cli.preview.stand_in import chart_targets
+        from augcfg._cli.preview.chart_targets import chart_targets
 
         pixels = {name: value for name, value in chart_targets(config).items() if name in MAIN_TARGETS}
-        text = plan.explain(**pixels)
-        return f"The steps do not fit a 720×1280 RGB image, so this is for the test chart.\n{text}"
+        return f"The steps do not fit a 720×1280 RGB image, so this is for the test chart.\n{plan.explain(**pixels)}"

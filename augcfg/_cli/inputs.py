@@ -1,4 +1,4 @@
-"""Finds the files to augment, and gives each a name of its own."""
+"""Finds the files to augment, and gives each a unique name."""
 
 import os
 import stat
@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from augcfg._cli.files import absolute, file_id, fold_case, stem_of, walk
 from augcfg._cli.messages import counted, describe_failure, one_line
-from augcfg._cli.paths import absolute, folded, identity, stem_of, walk
 from augcfg._errors import InputError
 from augcfg._random.keys import name_key
 from augcfg._sources import Kind, sniff_kind
@@ -23,7 +23,7 @@ MEDIA_SUFFIXES = (
 )
 _EXPECTED_SUFFIXES = (
     *MEDIA_SUFFIXES,
-    *(".dcm", ".exr", ".heif", ".jfif", ".jpe", ".jpf", ".jpx", ".jxl", ".pfm", ".qoi", ".tga"),
+    *(".dcm", ".exr", ".heif", ".jfif", ".jpe", ".jpf", ".jpx", ".jxl", ".pfm", ".qoi"),
     *(".3gp", ".flv", ".h264", ".hevc", ".m2ts", ".mpeg", ".mpg", ".ogv", ".wmv", ".y4m"),
 )
 
@@ -32,12 +32,12 @@ _EXPECTED_SUFFIXES = (
 class Input:
     path: Path
     name: str
-    """Its path from the folder that holds all the inputs, with forward slashes."""
+    """Its path relative to the folder that holds all the inputs, with forward slashes."""
     kind: Kind
 
     @property
     def index(self) -> int:
-        """The sample's `index`, so that its draws depend neither on the other files nor on the locale."""
+        """The sample's `index`: a hash of its name, so that its draws depend on neither other files nor the locale."""
         return name_key(os.fsencode(self.name).decode(errors="surrogateescape")) >> 1
 
     @property
@@ -56,11 +56,11 @@ class Found:
 def find_inputs(given: Sequence[Path], npy: Kind | None = None, excluded: Collection[Path] = ()) -> Found:
     """The files given, and the pictures and videos in the folders given, but not those under the `excluded` folders."""
     found = Found(failures=list(filter(None, map(_why_unreachable, given))))
-    present = list(filter(identity, given))
+    present = list(filter(file_id, given))
     if not present:
         raise InputError("\n".join(map(one_line, found.failures)))
     root = os.path.commonpath([absolute(path if path.is_dir() else path.parent) for path in present])
-    seen, barred = set(), frozenset(filter(None, map(identity, excluded)))
+    seen, barred = set(), frozenset(filter(None, map(file_id, excluded)))
     for top in sorted(present, key=Path.is_dir):
         in_folder = top.is_dir()
         for path in walk(top, found.failures, barred) if in_folder else [top]:
@@ -69,7 +69,7 @@ def find_inputs(given: Sequence[Path], npy: Kind | None = None, excluded: Collec
                 continue
             seen.add(name)
             kind = _kind_of(path, npy)
-            # What should have been a picture, or might be one, is listed as a failure and not passed over.
+            # A file that should be a picture, or might be one, is reported as a failure and not skipped.
             hidden = path.name.startswith(".")
             if kind or not in_folder or (path.suffix.lower() in _EXPECTED_SUFFIXES and not hidden):
                 found.inputs.append(Input(path, name, kind or "image"))
@@ -79,10 +79,9 @@ def find_inputs(given: Sequence[Path], npy: Kind | None = None, excluded: Collec
                 found.others.append(path)
     if not found.inputs:
         where = ", ".join(f"'{path}'" for path in given)
-        other = f", only {counted(len(found.others), 'other file')}" * bool(found.others)
-        raise InputError(
-            "\n".join(map(one_line, [f"there are no images or videos in {where}{other}", *found.failures]))
-        )
+        other = f", only {counted(len(found.others), 'other file')}" if found.others else ""
+        lines = [f"there are no images or videos in {where}{other}", *found.failures]
+        raise InputError("\n".join(map(one_line, lines)))
     found.inputs.sort(key=lambda item: item.name)
     return found
 
@@ -90,16 +89,16 @@ def find_inputs(given: Sequence[Path], npy: Kind | None = None, excluded: Collec
 def output_stems(inputs: Sequence[Input]) -> list[str]:
     """Each input's name without its suffix, made unique even on a file system that ignores case."""
     plain = [stem_of(item.name) for item in inputs]
-    uses = Counter(map(folded, plain))
+    uses = Counter(map(fold_case, plain))
     taken, stems = {key for key, count in uses.items() if count == 1}, []
     for item, stem in zip(inputs, plain, strict=True):
-        if uses[folded(stem)] > 1:
+        if uses[fold_case(stem)] > 1:
             stem = base = stem + PurePosixPath(item.name).suffix.replace(".", "_")
             number = 1
-            while folded(stem) in taken:
+            while fold_case(stem) in taken:
                 number += 1
                 stem = f"{base}_{number}"
-            taken.add(folded(stem))
+            taken.add(fold_case(stem))
         stems.append(stem)
     return stems
 
@@ -127,6 +126,6 @@ def _why_unreadable(path: Path) -> str | None:
 def _kind_of(path: Path, npy: Kind | None) -> Kind | None:
     kind = sniff_kind(path)
     if kind and path.suffix.lower() == ".npy":
-        with suppress(Exception):  # Whatever is wrong with the file, the plan will name it.
+        with suppress(Exception):  # The plan reports a damaged file later.
             return npy or ("volume" if np.load(path, mmap_mode="r").ndim > 3 else "image")
     return kind

@@ -10,7 +10,7 @@ from augcfg._backends import NAMES
 
 class _Path(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if value == "":  # As an unset shell variable gives. It would be taken for the working directory.
+        if value == "":  # Such as an unset shell variable. It would be taken for the working directory.
             self.fail("the path is empty; write . for the working directory", param, ctx)
         return super().convert(value, param, ctx)
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import click
 
 from augcfg._cli import options
+from augcfg._cli.files import file_id
 from augcfg._cli.messages import counted, note, one_line
-from augcfg._cli.paths import identity
 from augcfg._config import Problem, problems
 
-# GitHub's runner reads these as syntax: in a workflow command's message, and in its properties.
+# Characters that GitHub Actions needs escaped in a workflow command's message, and in its properties.
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
@@ -30,20 +30,14 @@ _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 @click.option("--partial", is_flag=True, help="For Hydra fragments: allows what another fragment could complete.")
 def validate(configs: tuple[str, ...], overrides: tuple[str, ...], form: str, partial: bool) -> None:
     """Checks configs, and lists every problem as file:line: message."""
-    by_config = {
-        config: [
-            replace(problem, file=_direct(problem.file or config))
-            for problem in problems(config, overrides=overrides, partial=partial)
-        ]
-        for config in configs
-    }
-    # Configs that extend one faulty file share its problems.
-    found = list(dict.fromkeys(problem for own in by_config.values() for problem in own))
+    by_config = {config: problems(config, overrides=overrides, partial=partial) for config in configs}
+    located = (replace(each, file=_normalized(each.file or name)) for name, own in by_config.items() for each in own)
+    found = list(dict.fromkeys(located))  # Configs that extend one faulty file share its problems.
     if form == "json":
         click.echo(json.dumps([asdict(problem) for problem in found], indent=2))
     else:
         for problem in found:
-            click.echo(_annotation(problem) if form == "github" else one_line(str(problem)))
+            click.echo(_github_annotation(problem) if form == "github" else one_line(str(problem)))
     checked = counted(len(by_config), "config")
     if found:
         note(f"{counted(len(found), 'problem')} in {sum(map(bool, by_config.values()))} of {checked}")
@@ -52,14 +46,14 @@ def validate(configs: tuple[str, ...], overrides: tuple[str, ...], form: str, pa
         click.echo(f"No problems in {checked}")
 
 
-def _direct(file: str) -> str:
-    """Without the `..` that `extends` leaves, as GitHub shows an annotation only on a file's own path."""
-    direct = os.path.normpath(file)
-    return direct if identity(Path(direct)) == identity(Path(file)) else file
+def _normalized(file: str) -> str:
+    """The path without the `..` that `extends` leaves, since GitHub shows an annotation only on a file's own path."""
+    normal = os.path.normpath(file)
+    return normal if file_id(Path(normal)) == file_id(Path(file)) else file
 
 
-def _annotation(problem: Problem) -> bytes:
-    """The runner reads UTF-8, whatever the locale is."""
+def _github_annotation(problem: Problem) -> bytes:
+    """A workflow command, as bytes because the runner reads UTF-8 whatever the locale is."""
     line = "" if problem.line is None else f",line={problem.line}"
     file = str(problem.file).translate(_IN_PROPERTY)
     command = f"::error file={file}{line},title=augcfg::{problem.message.translate(_IN_MESSAGE)}"

@@ -103,14 +103,14 @@ def coco_case(rng):
 
 def carry(options, drop):
     """From the file to the bytes that a run would write."""
-    (carrier,) = options.carriers([ITEM])
-    carrier.refuse_stale(drop)
-    plan = augcfg.compile(carrier.adapt(CONFIG), backend="reference", seed=0)
-    annotation = carrier.annotation_of(ITEM)
+    (dataset,) = options.datasets([ITEM])
+    dataset.refuse_stale(drop)
+    plan = augcfg.compile(dataset.adapt(CONFIG), backend="reference", seed=0)
+    annotation = dataset.annotation_of(ITEM)
     targets = {"image": np.zeros((4, 6, 3), np.uint8)} | annotation.targets((4, 6))
     assert len(annotation.captions()) == len(targets["boxes"])
     result = apply(plan, targets, 0, 0)
-    (data,) = (annotation.files(result, "a") | carrier.shared_files([annotation.entry(result, "a.png")])).values()
+    (data,) = (annotation.files(result, "a") | dataset.shared_files([annotation.entry(result, "a.png")])).values()
     return data
 
 
@@ -132,7 +132,7 @@ def test_a_damaged_file_is_refused_or_carried_to_one_that_reads_again(cli, case)
             raise
         verdicts["carried"] += 1
         cli.write("labels", written)
-        (carrier,) = options.carriers([ITEM])
-        boxes = carrier.annotation_of(ITEM).targets((3, 4))["boxes"]
+        (dataset,) = options.datasets([ITEM])
+        boxes = dataset.annotation_of(ITEM).targets((3, 4))["boxes"]
         assert ((boxes > -0.01) & (boxes < [4.01, 3.01] * 2)).all(), f"case {seed}"
     assert min(verdicts["refused"], verdicts["carried"]) > CASES / 10

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
-from augcfg._cli.run import journal, stopping, work
+from augcfg._cli.run import journal, stopping, tasks
 
 RANDOM = {"op": "affine", "angle": {"uniform": [-90, 90]}}
 RUN = "run", "config.json", "in", "-o", "out"
@@ -26,8 +26,8 @@ def _three_pictures(cli):
 @pytest.fixture
 def made(monkeypatch):
     """The names of the inputs that were really worked on."""
-    names, make = [], work._make_files
-    monkeypatch.setattr(work, "_make_files", lambda recipe, task: names.append(task.input.name) or make(recipe, task))
+    names, make = [], tasks._make_files
+    monkeypatch.setattr(tasks, "_make_files", lambda run, task: names.append(task.input.name) or make(run, task))
     return names
 
 
@@ -53,7 +53,7 @@ def test_outputs_of_another_seed_or_config_are_not_taken_for_done(cli, made, cha
 
 @pytest.mark.parametrize("largest", [0, 10**6])
 def test_a_changed_input_or_output_is_not_taken_for_done(cli, made, monkeypatch, largest):
-    monkeypatch.setattr(work, "_LARGEST_CHECKSUMMED", largest)
+    monkeypatch.setattr(tasks, "_LARGEST_CHECKSUMMED", largest)
     cli(*RUN)
     dated = Path("in/a.bmp").stat()
     cli.picture("in/a.bmp")

@@ -1,17 +1,17 @@
-"""Annotation files that `run` carries along and `preview` draws."""
+"""Mask, YOLO and COCO files, which `run` transforms with their images and `preview` draws."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
-from augcfg._cli.annotations.base import Carrier
+from augcfg._cli.annotations.base import Dataset
+from augcfg._cli.files import absolute
 from augcfg._cli.inputs import Input
 from augcfg._cli.options import EXISTING_PATH
-from augcfg._cli.paths import absolute
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,31 +26,30 @@ class AnnotationOptions:
         return [path for path in (self.masks, self.yolo, self.coco) if path]
 
     def check_apart_from(self, inputs: Sequence[Path]) -> None:
-        """An image in the masks' folder could be taken for its own mask."""
+        """Refuses an input inside the masks' folder, since it could be taken for its own mask."""
         for path in inputs:
             if self.masks and absolute(path).is_relative_to(absolute(self.masks)):
                 raise click.UsageError(f"the input '{path}' is among the masks; give the masks a folder of their own")
 
-    def carriers(self, inputs: Sequence[Input]) -> list[Carrier]:
+    def datasets(self, inputs: Sequence[Input]) -> list[Dataset]:
         from augcfg._cli.annotations.coco import CocoDataset
         from augcfg._cli.annotations.masks import MaskFolder
         from augcfg._cli.annotations.yolo import YoloFolder
 
-        carriers: list[Carrier] = [MaskFolder(self.masks, inputs)] if self.masks else []
+        datasets: list[Dataset] = [MaskFolder(self.masks, inputs)] if self.masks else []
         if self.yolo:
-            carriers.append(YoloFolder(self.yolo, inputs, self.pose))
+            datasets.append(YoloFolder(self.yolo, inputs, self.pose))
         if self.coco:
-            carriers.append(CocoDataset(self.coco, inputs))
-        return carriers
+            datasets.append(CocoDataset(self.coco, inputs))
+        return datasets
 
 
 def annotation_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the options to a command, which takes them as one `annotations` argument."""
+    folder_option = partial(click.option, type=EXISTING_PATH, metavar="DIR")
 
-    @click.option(
-        "--masks", type=EXISTING_PATH, metavar="DIR", help="A folder of masks, laid out and named as the images."
-    )
-    @click.option("--yolo", type=EXISTING_PATH, metavar="DIR", help="A folder of YOLO text files, laid out likewise.")
+    @folder_option("--masks", help="A folder of masks, laid out and named as the images.")
+    @folder_option("--yolo", help="A folder of YOLO text files, laid out likewise.")
     @click.option("--pose", type=click.IntRange(1, 10**4), metavar="K", help="The number of keypoints in a YOLO row.")
     @click.option("--coco", type=EXISTING_PATH, metavar="FILE", help="A COCO JSON file of boxes and keypoints.")
     @wraps(command)

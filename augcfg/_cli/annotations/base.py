@@ -1,4 +1,4 @@
-"""What every form of annotation has in common."""
+"""The interface that every annotation format implements, and the helpers that they share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -14,11 +14,11 @@ from augcfg._targets.kinds import OPTIONS
 
 
 class StaleError(InputError):
-    """An annotation that would not follow its pixels."""
+    """An annotation that cannot be transformed with its image, and so would be wrong in the output."""
 
 
 class Annotation(ABC):
-    """One image's annotations of one form. It pickles."""
+    """One image's annotations in one format. It is pickled for worker processes."""
 
     folder: ClassVar[str] = ""
     """Where its own files go in the output folder, ending with a slash."""
@@ -27,17 +27,17 @@ class Annotation(ABC):
 
     @abstractmethod
     def targets(self, size: tuple[int, int]) -> dict[str, Any]:
-        """For the plan, given the upright image's size.
+        """The targets to pass to the plan, given the image's size after its EXIF orientation.
 
-        Boxes are `xyxy`, with row numbers as their labels, and keypoints have COCO's flag as their third column.
+        Boxes are `xyxy`, with row numbers as their labels, and keypoints have COCO's visibility as their third column.
         """
 
     def captions(self) -> list[str]:
-        """The class of each row."""
+        """The class name of each box."""
         return []
 
     def files(self, result: Result, stem: str) -> dict[str, bytes]:
-        """The result's annotations, by their paths in the output folder."""
+        """The transformed annotations' files, by their paths in the output folder."""
         return {}
 
     def entry(self, result: Result, image_name: str) -> Any:
@@ -45,12 +45,12 @@ class Annotation(ABC):
         return None
 
     def identity(self) -> object:
-        """What decides its output, beside the state of `path`. Only the `repr` is used."""
+        """What decides its output, besides the contents of `path`. Journals hash the `repr`, so it must not change."""
         return type(self).__name__
 
 
-class Carrier(ABC):
-    """The annotations of one form for a set of inputs."""
+class Dataset(ABC):
+    """The annotations in one format for all the inputs."""
 
     files_read: list[Path]
 
@@ -58,11 +58,11 @@ class Carrier(ABC):
     def annotation_of(self, item: Input) -> Annotation: ...
 
     def adapt(self, config: Config) -> Config:
-        """The config with the target options that this form implies."""
+        """The config with the target options that this format implies."""
         return config
 
     def refuse_stale(self, drop: bool) -> None:
-        """Raises for annotations that are not carried, unless they may be dropped and can be."""
+        """Raises `StaleError` for annotations that cannot be transformed, unless `drop` can leave them out."""
         return
 
     def shared_files(self, entries: Sequence[Any]) -> dict[str, bytes]:
@@ -76,20 +76,20 @@ class _Silent(WarnOnce):
 
 
 def reading_options(config: Config) -> SourceOptions:
-    """For a look at a file's header. It gives no warnings, as the plan opens the file too."""
+    """Options for reading a file's header. They give no warnings, since the plan opens the file too."""
     given = config.input
     settings = given.color, given.layout, given.exif_orientation, given.max_pixels
     return SourceOptions(*settings, truncated=given.truncated, warn=_Silent())
 
 
 def annotated_targets(item: Input, annotations: Sequence[Annotation], reading: SourceOptions) -> dict[str, Any]:
+    """The plan's targets for an input and its annotations."""
     targets = item.targets
     if not annotations:
         return targets
     if item.kind != "image":
         raise InputError(f"annotation files describe still images, and this is a {item.kind}; run it without them")
-    source = open_source(item.path, "image", reading, "image")
-    height, width = source.upright_size
+    height, width = open_source(item.path, "image", reading, "image").upright_size
     for annotation in annotations:
         targets |= annotation.targets((height, width))
     return targets
@@ -101,6 +101,6 @@ def with_target_options(config: Config, name: str, **changes: Any) -> Config:
 
 
 def with_plain_coordinates(config: Config) -> Config:
-    """For boxes and keypoints as `Annotation.targets` gives them, whatever form the config's own callers use."""
+    """The config set to take boxes and keypoints as `Annotation.targets` gives them, whatever format it declared."""
     config = with_target_options(config, "boxes", format="xyxy")
     return with_target_options(config, "keypoints", visibility_column=2, coordinates="continuous")

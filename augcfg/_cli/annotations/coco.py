@@ -1,4 +1,4 @@
-"""Carries the boxes and keypoints of a COCO JSON file."""
+"""Transforms the boxes and keypoints of a COCO JSON file."""
 
 import json
 from collections.abc import Sequence
@@ -8,15 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._cli.annotations.base import (
-    Annotation,
-    Carrier,
-    StaleError,
-    with_plain_coordinates,
-    with_target_options,
-)
-from augcfg._cli.annotations.coco_file import Entry, parse_coco
-from augcfg._cli.annotations.coco_geometry import uncarried, without_uncarried
+from augcfg._cli.annotations.base import Annotation, Dataset, StaleError, with_plain_coordinates, with_target_options
+from augcfg._cli.annotations.coco_file import Entry, parse_coco, uncarried, without_uncarried
 from augcfg._cli.annotations.matching import match_endings, match_names
 from augcfg._cli.inputs import Input
 from augcfg._cli.messages import counted, note
@@ -25,21 +18,23 @@ from augcfg._config import Config
 from augcfg._errors import InputError
 from augcfg._model.hints import shown
 
-_OF_THE_ORIGINAL = "coco_url", "flickr_url", "path"
-_OR_SEVERAL = "under a name or an ending that fits no other"
+_LINKS_TO_ORIGINAL = "coco_url", "flickr_url", "path"
+_UNAMBIGUOUSLY = "under a name or an ending that fits no other"
 
 
 @dataclass
 class CocoImage(Annotation):
+    """One image's entries. Journals hash its `repr`, so the names of the class and its fields must not change."""
+
     path = None
     image: Entry
     objects: list[Entry]
     """The annotations that have a box."""
     others: list[Entry]
-    """Those of the whole image, such as captions."""
+    """The annotations of the whole image, such as captions."""
     class_names: list[str]
     half_pixel: float = field(repr=False)
-    """What turns the file's keypoints into continuous coordinates: 0.5 if they are pixel indices, or else 0."""
+    """Added to the file's keypoints to make them continuous: 0.5 if they are pixel indices, or else 0."""
 
     def targets(self, size: tuple[int, int]) -> dict[str, Any]:
         stated = self.image.get("height") or size[0], self.image.get("width") or size[1]
@@ -47,7 +42,7 @@ class CocoImage(Annotation):
             turned = "; if its boxes ignore its EXIF orientation, or follow it, set input.exif_orientation to match"
             raise InputError(
                 f"the COCO file gives it a width of {stated[1]} and a height of {stated[0]}, "
-                f"but they are {size[1]} and {size[0]}{turned * (stated == size[::-1])}"
+                f"but they are {size[1]} and {size[0]}{turned if stated == size[::-1] else ''}"
             )
         boxes = np.reshape([each["bbox"] for each in self.objects], (-1, 4))
         targets = {"boxes": np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]), "labels": np.arange(len(boxes))}
@@ -72,7 +67,7 @@ class CocoImage(Annotation):
                 annotation["keypoints"] = [value for row in rows for value in row]
                 annotation["num_keypoints"] = sum(row[2] > 0 for row in rows)
             annotations.append(annotation)
-        image = {key: value for key, value in self.image.items() if key not in _OF_THE_ORIGINAL}
+        image = {key: value for key, value in self.image.items() if key not in _LINKS_TO_ORIGINAL}
         image |= {"file_name": image_name, "height": result.size[0], "width": result.size[1]}
         return [image, annotations + self.others]
 
@@ -84,18 +79,18 @@ class CocoImage(Annotation):
         return self.half_pixel, self.half_pixel, 0
 
 
-class CocoDataset(Carrier):
+class CocoDataset(Dataset):
     def __init__(self, path: Path, inputs: Sequence[Input]) -> None:
         self._path, self.files_read = path, [path]
         self._file = parse_coco(path.read_bytes(), str(path))
         matches = match_names(inputs, self._file.images)
-        if foreign := match_endings(inputs, self._file.images, matches):
-            own, listed = map(shown, next(iter(foreign.items())))
-            note(f"Matching {counted(len(foreign), 'image')} by the ends of their names, such as {own} to {listed}.")
-            matches |= foreign
+        if by_ending := match_endings(inputs, self._file.images, matches):
+            own, listed = map(shown, next(iter(by_ending.items())))
+            note(f"Matching {counted(len(by_ending), 'image')} by the ends of their names, such as {own} to {listed}.")
+            matches |= by_ending
         if not matches:
             example = "".join(f"; it lists names such as {shown(name)}" for name in list(self._file.images)[:1])
-            raise InputError(f"{path}: lists none of the inputs, such as '{inputs[0].name}', {_OR_SEVERAL}{example}")
+            raise InputError(f"{path}: lists none of the inputs, such as '{inputs[0].name}', {_UNAMBIGUOUSLY}{example}")
         if self._file.orphans:
             note(f"Leaving out {counted(self._file.orphans, 'annotation')} whose image_id is not among the images.")
         self._images = {name: self._file.images[listed] for name, listed in matches.items()}
@@ -108,7 +103,7 @@ class CocoDataset(Carrier):
     def annotation_of(self, item: Input) -> CocoImage:
         if item.name not in self._images:
             advice = "add it there, or leave it out of the run"
-            raise InputError(f"it is not among the images of '{self._path}' {_OR_SEVERAL}; {advice}")
+            raise InputError(f"it is not among the images of '{self._path}' {_UNAMBIGUOUSLY}; {advice}")
         image = self._images[item.name]
         if image.faults:
             raise InputError(f"{self._path}: {image.faults[0]}")
@@ -125,7 +120,7 @@ class CocoDataset(Carrier):
             return
         keys = ", ".join(sorted({shown(key) for each in stale for key in uncarried(each)}))
         where = f"{counted(len(stale), 'annotation')} (the first has the id {shown(stale[0].get('id'))})"
-        upright = " A rotated box then becomes the upright one around it." * ("'rotation'" in keys)
+        upright = " A rotated box then becomes the upright one around it." if "'rotation'" in keys else ""
         if not drop:
             raise StaleError(
                 f"{self._path}: {keys} in {where} would not follow the pixels, as only bbox and keypoints are carried. "
@@ -135,7 +130,7 @@ class CocoDataset(Carrier):
         note(f"Leaving out {keys} in {where}.{upright}")
 
     def adapt(self, config: Config) -> Config:
-        self._half_pixel = 0.5 * (getattr(config.targets.get("keypoints"), "coordinates", None) == "index")
+        self._half_pixel = 0.5 if getattr(config.targets.get("keypoints"), "coordinates", None) == "index" else 0.0
         config = with_plain_coordinates(config)
         posed = [each for each in self._annotations if each.get("keypoints")]
         pairs = getattr(config.targets["keypoints"], "flip_pairs", ())
@@ -163,6 +158,7 @@ class CocoDataset(Carrier):
         return {len(each["keypoints"]) // 3 for each in self._annotations if each.get("keypoints")}
 
     def _fail_miscounted(self) -> None:
+        """Marks as faulty each image with an object that has more or fewer keypoints than its category names."""
         for image in self._images.values():
             for each in () if image.faults else image.annotations:
                 count = len(each.get("keypoints") or ()) // 3
@@ -172,6 +168,7 @@ class CocoDataset(Carrier):
                     image.faults.append(f"{which} has {counted(count, 'keypoint')}, but its category names {named}")
 
     def _pairs_by_name(self, posed: Sequence[Entry]) -> tuple[tuple[int, int], ...]:
+        """The `flip_pairs` that the categories' keypoint names imply, such as `left_eye` and `right_eye`."""
         categories = (self._file.categories.get(key, {}) for key in {str(each.get("category_id")) for each in posed})
         found = {_left_right_pairs(category.get("keypoints") or []) for category in categories}
         if len(found) > 1:

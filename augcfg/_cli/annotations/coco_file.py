@@ -1,6 +1,9 @@
-"""Reads and checks a COCO JSON file."""
+"""Reads and checks a COCO JSON file, and finds the geometry in it that cannot be transformed."""
 
 import json
+import math
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Annotated, Any, NotRequired
 
@@ -13,6 +16,8 @@ from augcfg._model.hints import shown
 Entry = dict[str, Any]
 _Id = int | str
 _Number = Annotated[float, Field(gt=-(2**31), lt=2**31, allow_inf_nan=False)]
+# Keys that hold geometry in COCO, its panoptic, DensePose and whole-body variants, and other tools' exports.
+_GEOMETRY = re.compile(r"segm|polygon|mask|box|kpts|points|landmark|^dp_|^rle$|^obb$", re.IGNORECASE)
 
 
 def _box(values: list[float]) -> list[float]:
@@ -53,7 +58,7 @@ class _Category(TypedDict):
 
 
 class _Document(TypedDict):
-    """What tells whose each entry is. A fault in it ends the run, and one in the rest fails one image."""
+    """The keys that tie annotations to images. A fault here ends the run; one in other keys fails only its image."""
 
     images: list[_Image]
     annotations: NotRequired[list[_Annotation] | None]
@@ -70,6 +75,7 @@ class ListedImage:
     faults: list[str] = field(default_factory=list)
 
     def checked(self, entry: Entry, schema: TypeAdapter[Any], place: str) -> Entry:
+        """The entry with its values converted by `schema`. An invalid one is left as it is, and added to `faults`."""
         try:
             return entry | dict(schema.validate_python(entry))
         except ValidationError as error:
@@ -80,7 +86,7 @@ class ListedImage:
 @dataclass(slots=True)
 class CocoFile:
     document: Entry
-    """As it was read."""
+    """The whole file, unchanged."""
     images: dict[str, ListedImage]
     """By each file's name with forward slashes."""
     categories: dict[str, Entry]
@@ -110,11 +116,8 @@ def parse_coco(data: bytes, where: str) -> CocoFile:
         image = ListedImage(entry)
         image.entry = image.checked(entry, _SIZE, f"images[{position}]")
         name = entry["file_name"].replace("\\", "/").removeprefix("./").lstrip("/")
-        for key, first in (
-            ("file_name", by_name.setdefault(name, image)),
-            ("id", by_id.setdefault(str(entry["id"]), image)),
-        ):
-            if first is not image:
+        for key, index, value in ("file_name", by_name, name), ("id", by_id, str(entry["id"])):
+            if (first := index.setdefault(value, image)) is not image:
                 for each in first, image:
                     each.faults.append(f"two images have the {key} {shown(entry[key])}; give each its own")
     orphans = 0
@@ -135,3 +138,34 @@ def _first_fault(error: ValidationError) -> str:
     if fault["type"] == "missing":
         return f"{place} is missing, but a COCO file needs it"
     return f"{place} is {shown(fault['input'])}: {fault['msg'].removeprefix('Value error, ')}"
+
+
+def uncarried(annotation: Entry) -> list[str]:
+    """The keys of an annotation whose geometry cannot be transformed, which is any but `bbox` and `keypoints`."""
+    keys = [key for key, value in annotation.items() if value and isinstance(value, list | dict)]
+    shapes = [key for key in keys if key not in ("bbox", "keypoints") and _GEOMETRY.search(key)]
+    return [*shapes, "rotation"] if _rotation(annotation) else shapes
+
+
+def without_uncarried(annotation: Entry) -> Entry:
+    """The annotation without those keys. A rotated box becomes the axis-aligned box around it."""
+    dropped = uncarried(annotation)
+    kept = {key: value for key, value in annotation.items() if key not in dropped}
+    if angle := _rotation(annotation):
+        left, top, width, height = annotation["bbox"]
+        cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
+        across, down = width * cos + height * sin, width * sin + height * cos
+        kept["bbox"] = [left + (width - across) / 2, top + (height - down) / 2, across, down]
+        if isinstance(attributes := kept.get("attributes"), dict) and "rotation" in attributes:
+            kept["attributes"] = attributes | {"rotation": 0.0}
+    return kept
+
+
+def _rotation(annotation: Entry) -> float:
+    """A box's rotation in radians. CVAT stores the unrotated box, and the degrees that it turns about its centre."""
+    for holder in annotation.get("attributes"), annotation:
+        if isinstance(holder, dict) and "rotation" in holder and annotation.get("bbox"):
+            with suppress(TypeError, ValueError, OverflowError):  # Such as an attribute that names a pose.
+                if (degrees := float(holder["rotation"]) % 180) > 0:
+                    return math.radians(degrees)
+    return 0.0

@@ -1,15 +1,15 @@
-"""A parallel folder of masks."""
+"""A folder of masks that is laid out as the images' folder is."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from augcfg._cli.annotations.base import Annotation, Carrier
-from augcfg._cli.annotations.parallel import files_by_input
+from augcfg._cli.annotations.base import Annotation, Dataset
+from augcfg._cli.annotations.matching import files_by_input
 from augcfg._cli.encoding import encode_mask
+from augcfg._cli.files import stem_of
 from augcfg._cli.inputs import MEDIA_SUFFIXES, Input
-from augcfg._cli.paths import stem_of
 from augcfg._cli.results import Result
 from augcfg._errors import InputError
 
@@ -30,14 +30,14 @@ class Mask(Annotation):
         return {self.folder + stem + suffix: data}
 
 
-class MaskFolder(Carrier):
+class MaskFolder(Dataset):
     def __init__(self, given: Path, inputs: Sequence[Input]) -> None:
         self._given = given
         self._files = files_by_input(given, inputs, lambda path: path.suffix.lower() in MEDIA_SUFFIXES, "mask")
         self.files_read = [path for paths in self._files.values() for path in paths]
 
     def annotation_of(self, item: Input) -> Mask:
-        paths = self._files.get(item.name, [])
+        paths = self._files.get(item.name)
         if not paths:
             raise InputError(f"it has no mask, such as '{self._given / stem_of(item.name)}.png'")
         if len(paths) > 1:

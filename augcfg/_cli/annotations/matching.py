@@ -1,45 +1,47 @@
-"""Pairs inputs with the names by which annotations know them."""
+"""Finds each input's annotations by its file name."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
 
+from augcfg._cli.files import absolute, fold_case, stem_of, walk
 from augcfg._cli.inputs import Input
-from augcfg._cli.paths import absolute, folded
 from augcfg._errors import InputError
 
 
 def match_names(inputs: Sequence[Input], names: Collection[str], key: Callable[[str], str] = str) -> dict[str, str]:
-    """Pairs inputs' names with the relative paths by which annotations know them, which may start in another folder.
+    """Maps inputs' names to the annotations' relative paths, `names`, which may start from another folder.
 
-    The `key` of an input's own relative path is best, and then that of a longer end of its whole path. A shorter
-    end, or one in another case, counts only if it fits no other input.
+    Paths are compared after `key`. The input's own relative path is tried first, and then longer endings of its full
+    path. A shorter ending, or one that differs in case, counts only if it fits no other input.
     """
     matches: dict[str, str] = {}
     loose: dict[str, str] = {}
-    by_folded = {folded(name): name for name in names}
+    by_folded = {fold_case(name): name for name in names}
     for item in inputs:
         parts, own = absolute(item.path).parts, item.name.count("/") + 1
         for length in (*range(own, len(parts)), *range(own - 1, 0, -1)):
             if (name := key("/".join(parts[-length:]))) in names:
                 (matches if length >= own else loose)[item.name] = name
                 break
-            if folded(name) in by_folded:
-                loose[item.name] = by_folded[folded(name)]
+            if fold_case(name) in by_folded:
+                loose[item.name] = by_folded[fold_case(name)]
                 break
     claims, taken = Counter(loose.values()), set(matches.values())
     for item_name, name in loose.items():
-        if name not in taken and claims[name] > 1:
+        if name in taken:
+            continue
+        if claims[name] > 1:
             rivals = " and ".join([f"'{other}'" for other in loose if loose[other] == name][:2])
             raise InputError(f"the annotations of '{name}' fit both {rivals}; run each folder with its own annotations")
-        if name not in taken:
-            matches[item_name] = name
+        matches[item_name] = name
     return matches
 
 
 def match_endings(inputs: Sequence[Input], names: Collection[str], matched: dict[str, str]) -> dict[str, str]:
-    """For the inputs not yet `matched`, the names that start in another machine's folders.
+    """Maps the inputs not yet `matched` to names with other leading folders, such as another machine's.
 
-    The longest ending that an input shares with any name must be that of no other input, and of no other name.
+    The longest ending that an input shares with any name must belong to no other input, and to no other name.
     """
     if len(matched) == len(inputs):
         return {}
@@ -57,6 +59,29 @@ def match_endings(inputs: Sequence[Input], names: Collection[str], matched: dict
 
 
 def _endings(path: str) -> list[str]:
-    """The longest first."""
-    parts = folded(path).split("/")
+    """The case-folded endings of a path, longest first: `a/b.png`, `b.png`."""
+    parts = fold_case(path).split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def files_by_input(
+    given: Path, inputs: Sequence[Input], wanted: Callable[[Path], bool], noun: str
+) -> dict[str, list[Path]]:
+    """For each input's name, the `wanted` files under `given` with its stem. For one input, `given` may be a file."""
+    if not given.is_dir():
+        if len(inputs) > 1:
+            raise InputError(f"'{given}' is one file, but there are {len(inputs)} inputs; name the folder of {noun}s")
+        return {inputs[0].name: [given]}
+    by_stem: dict[str, list[Path]] = defaultdict(list)
+    failures: list[str] = []
+    for path in walk(given, failures):
+        if wanted(path):
+            by_stem[stem_of(path.relative_to(given).as_posix())].append(path)
+    if failures:
+        raise InputError(f"cannot list the {noun}s: {failures[0]}")
+    matches = match_names(inputs, by_stem, stem_of)
+    # One image may have no labels, but a folder that fits none of several is the wrong folder.
+    if not matches and len(inputs) > 1:
+        example = f"that of '{inputs[0].path}' would be '{given / stem_of(inputs[0].name)}' with a suffix"
+        raise InputError(f"no {noun} in '{given}' has the name of an input; {example}")
+    return {name: by_stem[stem] for name, stem in matches.items()}

@@ -1,4 +1,4 @@
-"""Finds annotations that lie among the inputs but that no option names."""
+"""Refuses annotations that lie among the inputs but that no option names, since they would not be transformed."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,8 +9,8 @@ from augcfg._cli.inputs import Input
 from augcfg._cli.messages import counted, one_line
 
 _CONVERT = "convert them to YOLO or COCO"
-# For each suffix: what marks a file as annotations, what they are called, and how to carry them.
-_SIGNS = {
+# For each suffix: a pattern that marks a file as annotations, what they are called, and advice.
+_SIGNATURES = {
     ".txt": (re.compile(rb"(?m)^\W*\d[\d.]*([ \t,]+[-+\d.eE]+){4}"), "YOLO labels", "name their folder with --yolo"),
     ".json": (
         re.compile(rb'"(annotations|bbox|shapes|regions|keypoints|polygon)"\s*:'),
@@ -29,33 +29,30 @@ def refuse_strays(inputs: Sequence[Input], others: Sequence[Path]) -> None:
     groups: dict[tuple[str, str], list[Path]] = {}
     stems = {item.path.stem for item in inputs}
     for path in others:
-        sign = _SIGNS.get(path.suffix.lower())
-        if sign and (path.suffix.lower() != ".txt" or path.stem in stems) and _shows(path, sign[0]):
-            groups.setdefault(sign[1:], []).append(path)
+        signature = _SIGNATURES.get(suffix := path.suffix.lower())
+        if signature and (suffix != ".txt" or path.stem in stems) and _contains(path, signature[0]):
+            groups.setdefault(signature[1:], []).append(path)
     if masks := list(_masks_among(inputs)):
         groups["masks", "put them in a parallel folder and name it with --masks"] = masks
     if groups:
-        lines = [
-            one_line(f"  '{paths[0]}'{f' and {_more(paths)}' * (len(paths) > 1)}: {what}; {advice}")
-            for (what, advice), paths in groups.items()
-        ]
+        lines = [one_line(f"  {_summary(paths)}: {what}; {advice}") for (what, advice), paths in groups.items()]
         ending = "To augment the pictures alone, pass --drop-stale."
         raise StaleError("\n".join(["these annotations among the inputs would not follow the pixels:", *lines, ending]))
 
 
-def _more(paths: Sequence[Path]) -> str:
-    return counted(len(paths) - 1, "more file")
+def _summary(paths: Sequence[Path]) -> str:
+    return f"'{paths[0]}'" if len(paths) == 1 else f"'{paths[0]}' and {counted(len(paths) - 1, 'more file')}"
 
 
-def _shows(path: Path, sign: re.Pattern[bytes]) -> bool:
+def _contains(path: Path, pattern: re.Pattern[bytes]) -> bool:
     try:
-        return path.is_file() and sign.search(path.read_bytes()) is not None
+        return path.is_file() and pattern.search(path.read_bytes()) is not None
     except OSError:
         return False
 
 
 def _masks_among(inputs: Sequence[Input]) -> Iterator[Path]:
-    """Lossless pictures that are named as masks are, and after another picture."""
+    """Non-JPEG inputs that are named like a mask of another input, such as `cat_mask.png` or `masks/cat.png`."""
     suspects, stems = [], set()
     for item in inputs:
         name = PurePosixPath(item.name)

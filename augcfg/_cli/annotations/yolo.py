@@ -1,4 +1,4 @@
-"""YOLO text files: a row an object, of its class and its box's centre and size as fractions of the image's."""
+"""YOLO text files: one row for each object, with its class and its box's centre and size as fractions."""
 
 import math
 from collections.abc import Sequence
@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from augcfg._cli.annotations.base import Annotation, Carrier, StaleError, with_plain_coordinates
-from augcfg._cli.annotations.parallel import files_by_input
+from augcfg._cli.annotations.base import Annotation, Dataset, StaleError, with_plain_coordinates
+from augcfg._cli.annotations.matching import files_by_input
 from augcfg._cli.inputs import Input
 from augcfg._cli.messages import counted, note
 from augcfg._cli.results import Result
@@ -21,7 +21,7 @@ from augcfg._model.hints import shown
 
 _CLASS_NAMES = "classes.txt"
 _FARTHEST_POINT = 10
-"""A joint may lie well outside the image, but not as far as one in pixels does."""
+"""A keypoint may lie well outside the image, but a larger value than this is taken to be in pixels."""
 _ROW = "a row is `class x y width height`"
 
 
@@ -62,13 +62,14 @@ def _parse_row(words: list[str], where: str, keypoints: int | None) -> Row:
             "For poses give the number of keypoints with --pose; convert polygons to boxes, or to masks for --masks"
         )
     box = values[:4]
-    # Boxes may overhang the image, but not as far as boxes in pixels do.
+    # Boxes may overhang the image, but a value over 2 is taken to be in pixels.
     if min(box[2:]) < 0 or max(map(abs, box)) > 2:
         raise InputError(f"{where}: the box is {box}, but must be fractions of the image's size; {_ROW}")
     if not keypoints:
         return Row(words[0], box, [], words[5:])
     for x, y, *flag in np.reshape(values[4:], (keypoints, -1)).tolist():
-        if (flag != [0] if flag else min(x, y) >= 0) and max(abs(x), abs(y)) > _FARTHEST_POINT:
+        labelled = flag != [0] if flag else min(x, y) >= 0
+        if labelled and max(abs(x), abs(y)) > _FARTHEST_POINT:
             raise InputError(f"{where}: a keypoint is at {[x, y]}, but must be in fractions of the image's size")
     return Row(words[0], box, values[4:], [])
 
@@ -116,7 +117,7 @@ class YoloLabels(Annotation):
                 for x, y, flag in out["keypoints"][place]:
                     point = (x, y) / scale * (flag != 0)
                     values += [*point, flag] if self._has_flags(row) else [*point] if flag else [-1, -1]
-            numbers = (f"{value + 0.0:.6f}".rstrip("0").rstrip(".") for value in values)
+            numbers = (f"{value + 0.0:.6f}".rstrip("0").rstrip(".") for value in values)  # Adding 0.0 turns -0 into 0.
             lines.append(" ".join([row.label, *numbers, *row.confidence]) + "\n")
         return {f"{self.folder}{stem}.txt": "".join(lines).encode()}
 
@@ -129,7 +130,7 @@ class YoloLabels(Annotation):
         return len(row.keypoints) // 3 == self.keypoints
 
 
-class YoloFolder(Carrier):
+class YoloFolder(Dataset):
     def __init__(self, given: Path, inputs: Sequence[Input], keypoints: int | None) -> None:
         self._keypoints = keypoints
         self._files = files_by_input(given, inputs, lambda path: path.suffix.lower() == ".txt", "label file")
@@ -150,7 +151,7 @@ class YoloFolder(Carrier):
         return with_plain_coordinates(config)
 
     def refuse_stale(self, drop: bool) -> None:
-        """Such rows are refused even with `drop`, since their objects would stay in the picture without a label."""
+        """Refuses polygon and pose rows even with `drop`, since their objects would be left without a label."""
         for path, *_ in self._files.values():
             try:
                 parse_rows(path.read_bytes(), str(path), self._keypoints)

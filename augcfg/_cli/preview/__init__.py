@@ -3,21 +3,16 @@
 import io
 import secrets
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from augcfg._cli import options
 from augcfg._cli.annotations import AnnotationOptions, annotation_options
-from augcfg._cli.annotations.base import annotated_targets, reading_options
-from augcfg._cli.atomic import write_files
-from augcfg._cli.inputs import find_inputs
-from augcfg._cli.paths import identity
+from augcfg._cli.annotations.base import Annotation, annotated_targets, reading_options
+from augcfg._cli.files import file_id, write_files
+from augcfg._cli.inputs import Input, find_inputs
 from augcfg._config import Config, load
 from augcfg._sources import Kind
-
-if TYPE_CHECKING:
-    from augcfg._cli.preview.sheet import Sample
 
 # For each suffix: Pillow's format, and its longest side.
 _FORMATS = {".png": ("PNG", 2**31), ".jpg": ("JPEG", 65500), ".jpeg": ("JPEG", 65500), ".webp": ("WEBP", 2**14 - 1)}
@@ -48,18 +43,24 @@ def preview(
 
     With no INPUT it uses a generated test chart, and of a folder the first file.
     """
-    from augcfg._cli.preview.sheet import contact_sheet
+    from augcfg._cli.preview.chart import CLASSES
+    from augcfg._cli.preview.chart_targets import chart_targets
+    from augcfg._cli.preview.sheet import Sample, contact_sheet
 
     if output.suffix.lower() not in _FORMATS:
         raise click.UsageError(f"the sheet '{output}' must end in one of {', '.join(_FORMATS)}")
     if annotations.paths and file is None:
         raise click.UsageError("annotation files need the INPUT that they describe")
     loaded = load(config, overrides=overrides)
-    loaded, sample = (loaded, _chart(loaded)) if file is None else _from_file(loaded, file, npy, annotations, output)
-    seed = loaded.seed if seed is None else seed
-    sheet = contact_sheet(
-        loaded, sample, Path(config).name, copies, secrets.randbits(32) if seed is None else seed, backend
-    )
+    if file is None:
+        sample = Sample("test chart", chart_targets(loaded), CLASSES[1:])
+    else:
+        loaded, item, own = _open(loaded, file, npy, annotations, output)
+        captions = [caption for annotation in own for caption in annotation.captions()]
+        sample = Sample(item.name, annotated_targets(item, own, reading_options(loaded)), captions, item.index)
+    if seed is None:
+        seed = secrets.randbits(32) if loaded.seed is None else loaded.seed
+    sheet = contact_sheet(loaded, sample, Path(config).name, copies, seed, backend)
     stream, (form, longest) = io.BytesIO(), _FORMATS[output.suffix.lower()]
     if max(sheet.size) > longest:
         raise click.UsageError(f"the sheet is over {form}'s {longest} pixels a side; write a .png, or fewer --copies")
@@ -68,27 +69,16 @@ def preview(
     click.echo(f"Wrote {output}")
 
 
-def _chart(config: Config) -> "Sample":
-    from augcfg._cli.preview.chart import CLASSES
-    from augcfg._cli.preview.sheet import Sample
-    from augcfg._cli.preview.stand_in import chart_targets
-
-    return Sample("test chart", chart_targets(config), CLASSES[1:])
-
-
-def _from_file(
+def _open(
     config: Config, file: Path, npy: Kind | None, annotations: AnnotationOptions, output: Path
-) -> tuple[Config, "Sample"]:
-    from augcfg._cli.preview.sheet import Sample
-
+) -> tuple[Config, Input, list[Annotation]]:
+    """The config adapted to the annotations' format, the first input, and that input's annotations."""
     annotations.check_apart_from([file])
     inputs = find_inputs([file], npy, [*filter(None, [annotations.masks])]).inputs
-    carriers, item = annotations.carriers(inputs), inputs[0]
-    read = [*(each.path for each in inputs), *(path for carrier in carriers for path in carrier.files_read)]
-    if output.exists() and identity(output) in map(identity, read):
+    datasets, item = annotations.datasets(inputs), inputs[0]
+    read = [*(each.path for each in inputs), *(path for dataset in datasets for path in dataset.files_read)]
+    if output.exists() and file_id(output) in map(file_id, read):
         raise click.UsageError(f"the sheet '{output}' would replace an input; choose another name")
-    for carrier in carriers:
-        config = carrier.adapt(config)
-    own = [carrier.annotation_of(item) for carrier in carriers]
-    captions = [caption for annotation in own for caption in annotation.captions()]
-    return config, Sample(item.name, annotated_targets(item, own, reading_options(config)), captions, item.index)
+    for dataset in datasets:
+        config = dataset.adapt(config)
+    return config, item, [dataset.annotation_of(item) for dataset in datasets]

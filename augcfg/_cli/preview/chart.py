@@ -26,9 +26,9 @@ _ARMS, _LEGS = ((5, 7), (7, 9), (6, 8), (8, 10), (5, 6)), ((11, 13), (13, 15), (
 @dataclass(frozen=True, slots=True)
 class Chart:
     image: Array
-    """`uint8` RGB, four wide to three high."""
+    """`uint8` RGB, with an aspect ratio of 4:3."""
     mask: Array
-    """Each pixel's place in `CLASSES`."""
+    """Each pixel's index in `CLASSES`."""
     boxes: Array
     """`xyxy`: one for each class but the background."""
     keypoints: Array
@@ -36,7 +36,7 @@ class Chart:
 
 
 def make_chart(height: int = _HEIGHT, time: float = 0.0) -> Chart:
-    """The ball bounces once as `time` goes from 0 to 1, to make a clip."""
+    """Draws the chart. For a clip, the ball bounces once as `time` goes from 0 to 1."""
     size = round(height * _WIDTH / _HEIGHT), height
     pen = _Pen(min(2 * height, _LARGEST_DRAWN) / _HEIGHT)
     _draw_ground(pen)
@@ -86,14 +86,14 @@ class _Pen:
 
 
 def _draw_ground(pen: _Pen) -> None:
-    """Straight lines show warps."""
+    """A chequered ground, whose straight lines make warps visible."""
     for row, top in enumerate(range(_HORIZON, _HEIGHT, 36)):
         for column, left in enumerate(range(0, _WIDTH, 40)):
             pen.shape("rectangle", "#7cb86a" if (row + column) % 2 else "#639f56", left, top, left + 40, top + 36)
 
 
 def _draw_patterns(pen: _Pen) -> None:
-    """Text shows mirroring, the star blur and aliasing, and the patches and greys any change of colour."""
+    """Text to reveal mirroring, a star for blur and aliasing, and colour and grey patches for colour changes."""
     font = ImageFont.load_default(max(1, 64 * pen.scale))
     ImageDraw.Draw(pen.image).text((32 * pen.scale, 18 * pen.scale), "augcfg", _INK, font)
     pen.wheel((_INK, "#ffffff") * 18, 540, 96, 72)

@@ -16,11 +16,9 @@ _OVERSAMPLING = 3
 
 
 def tint_mask(picture: Image.Image, mask: Array) -> Image.Image:
-    """Tints and outlines each label but 0. By custom 255 is ignored in training, so it is grey."""
-    rows, columns = (
-        ((np.arange(shown) + 0.5) * extent / shown).astype(int)
-        for shown, extent in zip(picture.size[::-1], mask.shape, strict=True)
-    )
+    """Tints and outlines each label but 0. Label 255, the usual ignore index, is grey."""
+    rows = ((np.arange(picture.height) + 0.5) * mask.shape[0] / picture.height).astype(int)
+    columns = ((np.arange(picture.width) + 0.5) * mask.shape[1] / picture.width).astype(int)
     labels = mask[np.ix_(rows, columns)].astype(np.int64)
     around = np.pad(labels, 1, mode="edge")
     neighbours = around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]
@@ -55,6 +53,6 @@ def draw_keypoints(picture: Image.Image, points: Array, visible: Array) -> None:
 
 
 def printable(text: str) -> str:
-    """One line in the letters that the built-in font has."""
+    """The text as one line of ASCII, which is all that the built-in font has."""
     plain = "".join(letter for letter in normalize("NFKD", " ".join(text.split())) if not combining(letter))
     return plain.encode("ascii", "replace").decode()

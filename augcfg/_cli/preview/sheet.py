@@ -20,14 +20,14 @@ from augcfg._runtime.plan import compile
 
 _ORIGINAL = "original"
 _STRIP = 6
-"""The frames or slices shown of each variation."""
+"""The number of frames or slices shown of each variation."""
 
 
 @dataclass(frozen=True, slots=True)
 class Sample:
     name: str
     targets: dict[str, Any]
-    """Boxes are `xyxy`, with row numbers as their labels, and keypoints have COCO's flag as their third column."""
+    """As `Annotation.targets` gives them: `xyxy` boxes labelled by row, and keypoints with a visibility column."""
     captions: Sequence[str] = ()
     """The class of each box."""
     index: int = 0
@@ -55,7 +55,7 @@ class _Painter:
         self.window: display.Window = 0, 1
 
     def original(self) -> list[Tile]:
-        """The input as the plan sees it, shrunk so that a large file is cheap. It sets the window for all the tiles."""
+        """The unaugmented input, shrunk so that a large file is cheap. It sets the display range for all the tiles."""
         bare = self.config.model_copy(update={"steps": (), "output": OutputOptions(), "fuse": True})
         bare = with_target_options(bare, "boxes", min_area=0.0, min_visibility=0.0)
         canvas = self._planned(bare, 0)
@@ -79,13 +79,13 @@ class _Painter:
         return self._tiles(result, canvas, f"copy {view}", stride)
 
     def _planned(self, config: Config, view: int) -> Canvas:
-        """What would come out. Nothing is decoded, so no size is too large."""
+        """The canvas that the config would give. Nothing is decoded, so the limit on pixels is lifted."""
         unlimited = config.model_copy(update={"input": config.input.model_copy(update={"max_pixels": 2**62})})
         plan = compile(unlimited, backend=self.backend, seed=self.seed)
         return main_job(plan, self.sample.targets, self.sample.index, view).result
 
     def _run(self, config: Config, planned: Canvas, view: int) -> tuple[Result, int]:
-        """Of a long clip it computes only the frames to be shown, and gives their stride."""
+        """The result, and the stride of its frames: of a long clip, only the frames to be shown are computed."""
         stride, frames = 1, planned.frames or 1
         if planned.kind == "video" and frames > _STRIP**2:
             stride = (frames - 1) // (_STRIP - 1)
@@ -119,12 +119,11 @@ class _Painter:
 
 
 def _fitted(pixels: Array) -> Image.Image:
-    """A small picture is enlarged with sharp pixels, so that what the steps did to each can be seen."""
+    """Resizes to fit a cell. A small picture is enlarged with sharp pixels, so that each one can be seen."""
     picture = Image.fromarray(pixels)
     scale = CELL / max(picture.size)
-    return picture.resize(
-        _scaled(picture.size, scale), Image.Resampling.NEAREST if scale >= 2 else Image.Resampling.LANCZOS
-    )
+    resampling = Image.Resampling.NEAREST if scale >= 2 else Image.Resampling.LANCZOS
+    return picture.resize(_scaled(picture.size, scale), resampling)
 
 
 def _scaled(size: tuple[int, int], scale: float) -> tuple[int, int]:
@@ -132,5 +131,5 @@ def _scaled(size: tuple[int, int], scale: float) -> tuple[int, int]:
 
 
 def _followed_by(config: Config, step: dict[str, Any]) -> Config:
-    """A step at the end changes no other step's draws."""
+    """The config with one more step. It goes at the end, where it changes no other step's draws."""
     return config.model_copy(update={"steps": (*config.steps, *load({"steps": [step]}).steps)})

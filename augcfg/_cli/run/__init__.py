@@ -10,6 +10,9 @@ from augcfg._config import load
 from augcfg._sources import Kind
 from augcfg._threads import available_cores
 
+_WORKERS_HELP = "Files worked on at once. One a core by default."
+_ENGINE_HELP = "ray uses the cluster that RAY_ADDRESS names, or else starts one on this machine."
+
 
 @click.command()
 @options.config
@@ -19,15 +22,8 @@ from augcfg._threads import available_cores
 @options.seed
 @options.overrides
 @options.backend
-@click.option(
-    "--workers", type=click.IntRange(1, 1024), metavar="N", help="Files worked on at once. One a core by default."
-)
-@click.option(
-    "--engine",
-    type=click.Choice(["local", "ray"]),
-    default="local",
-    help="ray uses the cluster that RAY_ADDRESS names, or else starts one on this machine.",
-)
+@click.option("--workers", type=click.IntRange(1, 1024), metavar="N", help=_WORKERS_HELP)
+@click.option("--engine", type=click.Choice(["local", "ray"]), default="local", help=_ENGINE_HELP)
 @options.npy
 @annotation_options
 @click.option("--drop-stale", is_flag=True, help="Leaves out annotations that cannot be carried, instead of refusing.")

@@ -1,4 +1,4 @@
-"""Where the tasks of a run are done."""
+"""The local engine, which runs tasks on threads or processes within a memory budget."""
 
 import math
 import multiprocessing
@@ -13,54 +13,48 @@ from typing import TypeAlias
 from augcfg._cli.annotations.base import reading_options
 from augcfg._cli.inputs import Input
 from augcfg._cli.run.stopping import starting_processes
-from augcfg._cli.run.work import Outcome, Recipe, Task, augment, augment_remotely
+from augcfg._cli.run.tasks import Outcome, Run, Task, augment, augment_remotely
 from augcfg._errors import Error
 from augcfg._sources import SourceOptions, open_source
 
-Engine: TypeAlias = Callable[[Recipe, Sequence[Task], int], Generator[Outcome, None, None]]
-"""Calls `augment` on every task with so many workers, and yields each outcome once, in any order.
+Engine: TypeAlias = Callable[[Run, Sequence[Task], int], Generator[Outcome, None, None]]
+"""Calls `augment` on every task with the given number of workers, and yields each outcome once, in any order.
 
 Once the generator is closed, nothing more is written.
 """
 
 MEMORY_BUDGET = 2**31
-"""The decoded bytes in hand at once, as guessed from the files' headers. A larger task runs alone."""
+"""The most decoded bytes in flight at once, as estimated from the files' headers. A larger task runs alone."""
 _COPIES_HELD = 4
-"""Of a task's pixels: the input, the result, and the decoder's and the encoder's own."""
+"""Copies of a task's pixels in memory: the input, the result, and the decoder's and the encoder's buffers."""
 TASKS_WORTH_PROCESSES = 2000
-"""Threads start at once, but share the time spent in Python. From about here, processes make up for their start."""
+"""Threads start at once but share the GIL. From about this many tasks, processes make up for their start-up time."""
 
-_worker_recipe: Recipe
-
-
-def on_threads(recipe: Recipe, tasks: Sequence[Task], workers: int) -> Generator[Outcome, None, None]:
-    pool = ThreadPoolExecutor(workers, "augcfg-run")
-    return _in_bounded_memory(pool, lambda task: pool.submit(augment, recipe, task), recipe, tasks, workers)
+_worker_run: Run
 
 
-def on_processes(recipe: Recipe, tasks: Sequence[Task], workers: int) -> Generator[Outcome, None, None]:
+def _start_pool(run: Run, workers: int, processes: bool) -> tuple[Executor, Callable[[Task], Future[Outcome]]]:
+    """A pool, and the function that submits a task to it."""
+    if not processes:
+        threads = ThreadPoolExecutor(workers, "augcfg-run")
+        return threads, lambda task: threads.submit(augment, run, task)
     from concurrent.futures import ProcessPoolExecutor
 
     with starting_processes():  # This starts the process that tracks the pool's locks.
-        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (recipe,))
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (run,))
 
     def submit(task: Task) -> Future[Outcome]:
         with starting_processes():
             return pool.submit(_augment_in_worker, task)
 
-    return _in_bounded_memory(pool, submit, recipe, tasks, workers)
+    return pool, submit
 
 
-def local(recipe: Recipe, tasks: Sequence[Task], workers: int) -> Generator[Outcome, None, None]:
-    many = workers > 1 and len(tasks) >= TASKS_WORTH_PROCESSES and recipe.backend != "cupy"
-    return (on_processes if many else on_threads)(recipe, tasks, workers)
-
-
-def _in_bounded_memory(
-    pool: Executor, submit: Callable[[Task], Future[Outcome]], recipe: Recipe, tasks: Sequence[Task], workers: int
-) -> Generator[Outcome, None, None]:
+def local(run: Run, tasks: Sequence[Task], workers: int) -> Generator[Outcome, None, None]:
+    many = workers > 1 and len(tasks) >= TASKS_WORTH_PROCESSES and run.backend != "cupy"
+    pool, submit = _start_pool(run, workers, processes=many)
     pending: dict[Future[Outcome], int] = {}
-    weigh = lru_cache(1)(partial(_weight, reading=reading_options(recipe.config)))  # A file's copies come together.
+    estimate = lru_cache(1)(partial(_memory_for, reading=reading_options(run.config)))  # A file's copies are adjacent.
 
     def next_outcomes() -> Generator[Outcome, None, None]:
         for future in wait(pending, return_when=FIRST_COMPLETED).done:
@@ -69,42 +63,41 @@ def _in_bounded_memory(
 
     try:
         for task in tasks:
-            weight = weigh(task.input)
-            while pending and (len(pending) >= 4 * workers or weight + sum(pending.values()) > MEMORY_BUDGET):
+            memory = estimate(task.input)
+            while pending and (len(pending) >= 4 * workers or memory + sum(pending.values()) > MEMORY_BUDGET):
                 yield from next_outcomes()
-            pending[submit(task)] = weight
+            pending[submit(task)] = memory
         while pending:
             yield from next_outcomes()
     except BrokenExecutor:
-        raise Error(
-            "a worker was killed, perhaps for want of memory; run again to resume, with fewer --workers"
-        ) from None
+        advice = "run again to resume, with fewer --workers"
+        raise Error(f"a worker was killed, perhaps for want of memory; {advice}") from None
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _weight(item: Input, reading: SourceOptions) -> int:
-    """By the header, since a file's size says little: a plain PNG decodes to hundreds of times its own."""
+def _memory_for(item: Input, reading: SourceOptions) -> int:
+    """A task's bytes, estimated from the header, since a PNG can decode to hundreds of times its file's size."""
     try:
         source = open_source(item.path, item.kind, reading, item.kind)
-    except Exception:  # Whatever is wrong with the file, its task will name it.
+    except Exception:  # The file's task reports the error.
         return 0
     return _COPIES_HELD * (source.frames or 1) * math.prod(source.size) * source.channels * source.dtype.itemsize
 
 
-def _start_worker(recipe: Recipe) -> None:
-    global _worker_recipe
-    _worker_recipe = recipe
+def _start_worker(run: Run) -> None:
+    global _worker_run
+    _worker_run = run
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
 def _exit_with_parent() -> None:
-    """A pool's workers would wait for ever on a parent that was killed."""
+    """Ends a worker whose parent was killed, which would otherwise wait for ever."""
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
 
 
 def _augment_in_worker(task: Task) -> Outcome:
-    return augment_remotely(_worker_recipe, task)
+    return augment_remotely(_worker_run, task)

@@ -21,19 +21,20 @@ def fingerprint(*parts: object) -> str:
 
 
 def settings_fingerprint(config: Config, backend: str) -> str:
-    """Without the seed. An option that is added later changes it only where a config uses that option."""
+    """A digest of the config, without its seed. An option added since 0.1.0 counts only where it is not its default."""
     dump = config.model_dump(mode="json", exclude={"seed", "description"})
     return fingerprint(_FIRST_RELEASE, backend, _without_later_defaults(config, dump))
 
 
-def users_code(config: Config) -> list[str]:
+def user_code_digests(config: Config) -> list[str]:
     """A digest of each module outside augcfg that defines one of the config's operators, or a base of one."""
-    modules = {cls.__module__ for model in _models_in(config) for cls in _users_classes(model)}
+    modules = {cls.__module__ for model in _models_in(config) for cls in _user_classes(model)}
     paths = (getattr(sys.modules.get(name), "__file__", None) for name in sorted(modules))
     return [fingerprint(Path(path).read_bytes()) for path in paths if path and Path(path).is_file()]
 
 
 def _without_later_defaults(value: Any, dump: Any) -> Any:
+    """The `dump` of `value`, without the options added since the first release that are at their defaults."""
     if isinstance(value, BaseModel) and isinstance(dump, dict):
         first = _first_options(value, dump)
         later = sorted(name for name in dump if name not in first and not _is_default(value, name))
@@ -47,7 +48,7 @@ def _without_later_defaults(value: Any, dump: Any) -> Any:
 
 def _first_options(model: BaseModel, dump: dict[str, Any]) -> list[str]:
     """The options that count even at their defaults: the first release's, and all that a user's operator adds."""
-    table, users = _table(), _users_classes(model)
+    table, users = _table(), _user_classes(model)
     known = next((table[cls.__name__] for cls in type(model).__mro__ if cls not in users and cls.__name__ in table), [])
     if not users:
         return [name for name in known if name in dump]
@@ -62,7 +63,7 @@ def _is_default(model: BaseModel, name: str) -> bool:
     return name not in model.model_fields_set or getattr(model, name) == field.get_default(call_default_factory=True)
 
 
-def _users_classes(model: BaseModel) -> list[type]:
+def _user_classes(model: BaseModel) -> list[type]:
     models = (cls for cls in type(model).__mro__ if issubclass(cls, BaseModel))
     return [cls for cls in models if cls.__module__.partition(".")[0] not in ("augcfg", "pydantic")]
 
@@ -77,5 +78,6 @@ def _models_in(value: Any) -> Iterator[BaseModel]:
 
 @cache
 def _table() -> dict[str, list[str]]:
+    """The options that each model had in the first release."""
     lines = files(__package__).joinpath("first_options.txt").read_text().splitlines()
     return {model: options for model, *options in map(str.split, lines) if model != "#"}

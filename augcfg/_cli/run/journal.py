@@ -1,4 +1,4 @@
-"""The record in an output folder that lets a run resume: a line for the run, and then one for each task done."""
+"""The file in an output folder that lets a run resume: a line of drawn seeds, then a line for each finished task."""
 
 import json
 import secrets
@@ -8,25 +8,30 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from augcfg._cli.atomic import remove_partials, write_files
-from augcfg._cli.run.work import Receipt
+from augcfg._cli.files import remove_partials, write_files
+from augcfg._cli.run.tasks import Receipt
 from augcfg._errors import Error
 
 JOURNAL = ".augcfg-journal"
 
 
 class Journal:
-    """A receipt is only a claim: the worker checks it against the input and the files, so none can mislead."""
+    """The receipts of earlier runs. A worker checks each against the files, so a wrong one only repeats work."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.receipts: dict[str, Receipt] = {}
         self._drawn_seeds: dict[str, int] = {}
-        with suppress(FileNotFoundError):
-            self._read()
+        with suppress(FileNotFoundError), (folder / JOURNAL).open("rb") as file:
+            with suppress(ValueError):
+                self._drawn_seeds = TypeAdapter(dict[str, int]).validate_json(file.readline())
+            for line in file:
+                with suppress(ValueError, TypeError):  # A crash may have cut the line short. Its task is done again.
+                    stem, (made_from, checksums, entry) = json.loads(line)
+                    self.receipts[str(stem)] = Receipt(made_from, dict(checksums), entry)
 
     def seed_for(self, config_fingerprint: str) -> int:
-        """Fresh entropy, unless an earlier run of this config drew some."""
+        """The seed that an earlier run of this config drew, or else a new random one."""
         return self._drawn_seeds.setdefault(config_fingerprint, secrets.randbits(32))
 
     def add(self, stem: str, receipt: Receipt) -> None:
@@ -35,27 +40,17 @@ class Journal:
             file.write(self._line(stem))
 
     def rewrite(self) -> None:
-        """Without torn or outdated lines, and in an order that does not depend on the workers."""
+        """Writes the journal anew, without torn or outdated lines, in an order that does not depend on the workers."""
         lines = [json.dumps(self._drawn_seeds).encode() + b"\n", *map(self._line, sorted(self.receipts))]
         write_files(self.folder, {JOURNAL: b"".join(lines)})
 
     def _line(self, stem: str) -> bytes:
-        receipt = self.receipts[stem]
-        return json.dumps([stem, [receipt.made_from, receipt.checksums, receipt.entry]]).encode() + b"\n"
-
-    def _read(self) -> None:
-        with (self.folder / JOURNAL).open("rb") as file:
-            with suppress(ValueError):
-                self._drawn_seeds = TypeAdapter(dict[str, int]).validate_json(file.readline())
-            for line in file:
-                with suppress(ValueError, TypeError):  # A crash may have cut it short. Its task is done again.
-                    stem, (made_from, checksums, entry) = json.loads(line)
-                    self.receipts[str(stem)] = Receipt(made_from, dict(checksums), entry)
+        return json.dumps([stem, self.receipts[stem]]).encode() + b"\n"
 
 
 @contextmanager
 def claimed(folder: Path) -> Iterator[Journal]:
-    """Keeps other runs out of an output folder, and leaves no partial file in it."""
+    """Locks an output folder against other runs, and removes partial files before and after."""
     from filelock import FileLock, Timeout
 
     folder.mkdir(parents=True, exist_ok=True)

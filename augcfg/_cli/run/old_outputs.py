@@ -1,4 +1,4 @@
-"""Which outputs of release 0.1.0 may be kept. Its journal left some settings out, and it got some files wrong."""
+"""Which outputs of release 0.1.0 a resumed run may keep. That release journalled fewer settings, and had some bugs."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -10,18 +10,18 @@ from augcfg._sources import Source, open_source
 
 
 def is_still_right(config: Config, item: Input, masks: list[Path]) -> bool:
-    """Where the headers leave a doubt it says no, which only costs the work."""
+    """Whether 0.1.0's output for an input is right, going by headers. In doubt it says no, which only redoes work."""
     suffix = item.path.suffix.lower()
-    if suffix == ".npy" or item.kind != "image":  # That journal does not say what --npy was.
+    if suffix == ".npy" or item.kind != "image":  # Its journal does not say what --npy was.
         return False
-    if config.input.min_value is not None:  # It outlived the steps that rescale.
+    if config.input.min_value is not None:  # It was wrongly kept after steps that rescale.
         return False
     source = _as_stored(item.path, config)
     return not (
-        source.dtype.kind == "f"  # NaN and infinity.
+        source.dtype.kind == "f"  # It may hold NaN or infinity, which are now handled differently.
         or (source.max_value or 255) < 255  # Written too dark.
-        or (suffix == ".png" and source.orientation != 1)  # The tag may follow the pixels.
-        or (suffix in (".tif", ".tiff") and _has_alpha(source))  # It may be associated.
+        or (suffix == ".png" and source.orientation != 1)  # The EXIF tag may come after the pixel data.
+        or (suffix in (".tif", ".tiff") and _has_alpha(source))  # The alpha may be premultiplied.
         or any(_has_alpha(_as_stored(path, config)) for path in masks if path.suffix.lower() != ".npy")
     )
 

@@ -1,28 +1,32 @@
-"""Turns a run's arguments into tasks, and refuses the run before anything is written if it would do harm."""
+"""Turns the arguments of `run` into tasks. Before anything is written, it refuses a run that would harm its inputs."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
+import click
+
 from augcfg._cli.annotations import AnnotationOptions
-from augcfg._cli.annotations.base import Carrier
+from augcfg._cli.annotations.base import Dataset
 from augcfg._cli.annotations.strays import refuse_strays
+from augcfg._cli.encoding import FALLBACK_SUFFIXES
+from augcfg._cli.files import file_id, walk
 from augcfg._cli.inputs import find_inputs, output_stems
-from augcfg._cli.paths import identity
-from augcfg._cli.run import guards
-from augcfg._cli.run.work import Task
+from augcfg._cli.run.journal import JOURNAL
+from augcfg._cli.run.tasks import Task
 from augcfg._config import Config
 from augcfg._errors import InputError
 from augcfg._sources import Kind
 
 
 @dataclass(slots=True)
-class Work:
+class Workload:
     config: Config
     output: Path
     image_folder: str
-    carriers: list[Carrier]
+    datasets: list[Dataset]
     tasks: list[Task]
     skipped: int
     """The number of files that are neither pictures, videos nor annotations."""
@@ -37,29 +41,71 @@ def prepare(
     npy: Kind | None,
     annotations: AnnotationOptions,
     drop_stale: bool,
-) -> Work:
-    guards.check_output_folder(output, [*given, *annotations.paths])
+) -> Workload:
+    _check_output_folder(output, [*given, *annotations.paths])
     annotations.check_apart_from(given)
-    earlier_outputs = [output] if output.is_dir() and guards.holds_outputs(output) else []
+    earlier_outputs = [output] if output.is_dir() and _holds_outputs(output) else []
     found = find_inputs(given, npy, [*earlier_outputs, *filter(None, [annotations.masks])])
-    carriers = annotations.carriers(found.inputs)
-    annotation_files = [path for carrier in carriers for path in carrier.files_read]
-    used = set(map(identity, annotation_files))
-    others = [path for path in found.others if identity(path) not in used]
-    for carrier in carriers:
-        carrier.refuse_stale(drop_stale)
-        config = carrier.adapt(config)
+    datasets = annotations.datasets(found.inputs)
+    annotation_files = [path for dataset in datasets for path in dataset.files_read]
+    used = set(map(file_id, annotation_files))
+    others = [path for path in found.others if file_id(path) not in used]
+    for dataset in datasets:
+        dataset.refuse_stale(drop_stale)
+        config = dataset.adapt(config)
     if not drop_stale:
         refuse_strays(found.inputs, others)
     tasks, digits = [], len(str(copies - 1))
     for item, stem in zip(found.inputs, output_stems(found.inputs), strict=True):
         try:
-            own = tuple([carrier.annotation_of(item) for carrier in carriers])
+            own = tuple([dataset.annotation_of(item) for dataset in datasets])
         except InputError as error:
             found.failures.append(f"{item.path}: {error}")
             continue
         tasks += [Task(item, copy, stem if copies == 1 else f"{stem}_{copy:0{digits}}", own) for copy in range(copies)]
-    image_folder = "images/" if carriers else ""
-    names = chain(guards.possible_names(tasks, image_folder), *(carrier.shared_files([]) for carrier in carriers))
-    guards.check_overwrites(output, names, chain((item.path for item in found.inputs), annotation_files))
-    return Work(config, output, image_folder, carriers, tasks, len(others), found.failures)
+    image_folder = "images/" if datasets else ""
+    names = chain(_possible_names(tasks, image_folder), *(dataset.shared_files([]) for dataset in datasets))
+    _check_overwrites(output, names, chain((item.path for item in found.inputs), annotation_files))
+    return Workload(config, output, image_folder, datasets, tasks, len(others), found.failures)
+
+
+def _check_output_folder(output: Path, read: Iterable[Path]) -> None:
+    """Refuses an output folder that is read from, or that lies inside one and may hold inputs."""
+    if not output.exists():
+        return
+    if not output.is_dir():
+        raise click.UsageError(f"the output '{output}' is a file, but must be a folder")
+    above = set(map(file_id, output.resolve().parents))
+    for folder in filter(os.path.isdir, read):
+        if file_id(folder) == file_id(output):
+            raise click.UsageError(f"the output folder '{output}' is also read from; choose another")
+        if file_id(folder) in above and not _holds_outputs(output):
+            raise click.UsageError(
+                f"the output folder '{output}' is inside '{folder}' and holds files that no run wrote, "
+                "which may be inputs; choose a new or empty folder"
+            )
+
+
+def _holds_outputs(folder: Path) -> bool:
+    """Whether a folder is empty or is an earlier run's."""
+    return (folder / JOURNAL).exists() or all(path.name.startswith(".") for path in walk(folder, []))
+
+
+def _check_overwrites(output: Path, names: Iterable[str], read: Iterable[Path]) -> None:
+    """Refuses a run if any of the output `names` is one of the files `read`, by any path or link."""
+    if not output.exists():
+        return
+    protected = {key: path for path in read if (key := file_id(path))}
+    for name in names:
+        if (key := file_id(output / name)) in protected:
+            harm = f"writing '{output / name}' would replace the input '{protected[key]}'"
+            raise click.UsageError(f"{harm}; choose another output folder")
+
+
+def _possible_names(tasks: Sequence[Task], image_folder: str) -> Iterator[str]:
+    """Every path that the tasks might write. Which suffix a file gets is not known until it is made."""
+    for task in tasks:
+        annotation_files = [(each.folder, each.path) for each in task.annotations if each.path]
+        for folder, source in (image_folder, task.input.path), *annotation_files:
+            for suffix in {source.suffix, *FALLBACK_SUFFIXES}:
+                yield folder + task.stem + suffix

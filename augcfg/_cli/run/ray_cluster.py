@@ -14,7 +14,7 @@ from augcfg._errors import Error
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 _PRIVATE = {
     "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_worker_niceness": "0",  # As a local run's workers. Ray's default starves them on a busy machine.
+    "RAY_worker_niceness": "0",  # As for local workers. Ray's default starves them on a busy machine.
     # Whatever its name says, this holds on Linux too. Without it, Ray swaps 127.0.0.1 for the address that leads to a
     # public name server, and listens there.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -24,7 +24,7 @@ _SMALL_STORE = 80 * 2**20  # Only names and receipts pass through it.
 
 @contextmanager
 def ray_cluster(workers: int | None, gpus: bool = False) -> Iterator[int]:
-    """Gives the number of tasks to run at once: `workers`, or by default one for each of the cluster's cores."""
+    """Yields the number of tasks to run at once: `workers`, or by default one for each of the cluster's cores."""
     if find_spec("ray") is None:
         raise Error("--engine ray needs Ray: pip install 'ray[data]'")
     address = os.environ.get("RAY_ADDRESS", "local") or "local"
@@ -52,6 +52,7 @@ def _joined(address: str) -> Iterator[None]:
 
 @contextmanager
 def _private(cores: int | None, gpus: bool) -> Iterator[None]:
+    """Starts a cluster on the loopback address, with Ray's probes of outside addresses turned off."""
     with patch.dict(os.environ, _PRIVATE):
         import ray
 

@@ -1,4 +1,4 @@
-"""Does the tasks of a run on Ray. Each worker reads and writes the files itself, exactly as a local one does."""
+"""Runs tasks on Ray. Each worker reads and writes the files itself, exactly as a local one does."""
 
 import socket
 from collections.abc import Generator, Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from augcfg._cli.run.journal import JOURNAL
-from augcfg._cli.run.work import Outcome, Recipe, Task, augment_remotely
+from augcfg._cli.run.tasks import Outcome, Run, Task, augment_remotely
 from augcfg._errors import Error
 
 _MOST_TASKS_A_CALL = 16
@@ -15,14 +15,13 @@ _RETRIES = 3
 _SECONDS_TO_FINISH = 10
 
 
-def on_ray(recipe: Recipe, tasks: Sequence[Task], workers: int) -> Generator[Outcome, None, None]:
-    """Ray repeats the call of a worker that dies. That writes the same bytes again, and is reported once."""
+def on_ray(run: Run, tasks: Sequence[Task], workers: int) -> Generator[Outcome, None, None]:
+    """An `Engine`. Ray retries the call of a worker that dies, which writes the same bytes and is reported once."""
     import ray
 
-    remote: Any = ray.remote(num_gpus=0.25 * (recipe.backend == "cupy"), max_retries=_RETRIES, max_calls=0)(
-        _augment_all
-    )
-    shared, folder = ray.put(recipe), Path.cwd()
+    gpus = 0.25 if run.backend == "cupy" else 0.0
+    remote: Any = ray.remote(num_gpus=gpus, max_retries=_RETRIES, max_calls=0)(_augment_all)
+    shared, folder = ray.put(run), Path.cwd()
     size = min(max(len(tasks) // (4 * workers), 1), _MOST_TASKS_A_CALL)
     pending: dict[Any, Sequence[Task]] = {}
 
@@ -53,7 +52,7 @@ def on_ray(recipe: Recipe, tasks: Sequence[Task], workers: int) -> Generator[Out
 
 
 def _wind_up(calls: list[Any]) -> None:
-    """Cancelling comes last, as Ray aborts this process if a call is cancelled just as it ends."""
+    """Waits for calls, and cancels only the late ones: Ray aborts this process if a call is cancelled as it ends."""
     import ray
 
     _, late = ray.wait(calls, num_returns=len(calls), timeout=_SECONDS_TO_FINISH)
@@ -62,11 +61,11 @@ def _wind_up(calls: list[Any]) -> None:
     ray.wait(calls, num_returns=len(calls))
 
 
-def _augment_all(recipe: Recipe, tasks: Sequence[Task], folder: Path) -> list[Outcome]:
-    if not (folder.is_dir() and (folder / recipe.output / JOURNAL).exists()):
+def _augment_all(run: Run, tasks: Sequence[Task], folder: Path) -> list[Outcome]:
+    if not (folder.is_dir() and (folder / run.output / JOURNAL).exists()):
         raise Error(
-            f"the Ray node {socket.gethostname()} does not see '{folder / recipe.output}'; the working directory, the "
+            f"the Ray node {socket.gethostname()} does not see '{folder / run.output}'; the working directory, the "
             "inputs and the output must be on a file system that every node has at the same path"
         )
     with chdir(folder):
-        return [augment_remotely(recipe, task) for task in tasks]
+        return [augment_remotely(run, task) for task in tasks]

@@ -12,7 +12,7 @@ _SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SI
 
 @contextmanager
 def stopping_once() -> Iterator[None]:
-    """The first signal is a `KeyboardInterrupt`, and a second one cannot cut short the clearing up."""
+    """Raises the first signal as `KeyboardInterrupt`, and ignores later ones so that the clean-up can finish."""
 
     def stop(_: int) -> NoReturn:
         for number in _SIGNALS:
@@ -27,25 +27,25 @@ def stopping_once() -> Iterator[None]:
 
 @contextmanager
 def starting_processes() -> Iterator[None]:
-    """A process that starts in here never gets the terminal's signals, and none cuts its start short.
+    """Defers signals while child processes start, and blocks the terminal's signals in those children for good.
 
-    Either would make it print a traceback.
+    Otherwise a Ctrl-C, during a child's start or after it, would make the child print a traceback.
     """
-    put_off: list[int] = []
+    deferred: list[int] = []
     try:
-        with _handled_by(put_off.append), ExitStack() as stack:
+        with _handled_by(deferred.append), ExitStack() as stack:
             if hasattr(signal, "pthread_sigmask"):  # A child inherits the mask.
                 mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGHUP])
                 stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
             yield
     finally:
-        if put_off:
-            signal.raise_signal(put_off[0])
+        if deferred:
+            signal.raise_signal(deferred[0])
 
 
 @contextmanager
 def _handled_by(handler: Callable[[int], None]) -> Iterator[None]:
-    """A signal that is being ignored, as under nohup, stays so."""
+    """Installs a handler for the stop signals. A signal that is being ignored, as under nohup, stays ignored."""
     heeded = [number for number in _SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     earlier = {number: signal.signal(number, lambda number, _: handler(number)) for number in heeded}
     try:

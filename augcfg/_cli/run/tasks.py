@@ -1,4 +1,4 @@
-"""The work on one copy of one file. Everything here pickles, so an engine may run it in any process."""
+"""Makes one augmented copy of one file. Everything here pickles, so an engine may run it in any process."""
 
 import errno
 import stat
@@ -6,15 +6,14 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from augcfg._cli.annotations.base import Annotation, annotated_targets, reading_options
 from augcfg._cli.annotations.masks import Mask
-from augcfg._cli.atomic import write_files
 from augcfg._cli.encoding import encode_result
-from augcfg._cli.input_warnings import warn, warnings_sent_to
+from augcfg._cli.files import write_files
 from augcfg._cli.inputs import Input
-from augcfg._cli.messages import describe_failure
+from augcfg._cli.messages import describe_failure, warn, warnings_sent_to
 from augcfg._cli.results import apply
 from augcfg._cli.run.fingerprints import fingerprint
 from augcfg._cli.run.old_outputs import is_still_right
@@ -27,27 +26,27 @@ _ENDS_THE_RUN = errno.ENOSPC, errno.EDQUOT, errno.EROFS
 _LARGEST_CHECKSUMMED = 2**24
 
 
-@dataclass(frozen=True, slots=True)
-class Receipt:
-    """What was written for a task, and from what."""
+class Receipt(NamedTuple):
+    """What a task wrote, as the journal stores it. A later run uses it to skip the task."""
 
     made_from: str
+    """A fingerprint of the task's inputs and settings."""
     checksums: dict[str, int]
-    """By each file's path in the output folder."""
+    """Each file's CRC-32, by its path in the output folder."""
     entry: Any = None
     """The task's part of an annotation file that all the outputs share, as JSON values."""
 
 
 @dataclass(frozen=True, slots=True)
-class Recipe:
+class Run:
     """What all the tasks of a run share."""
 
     plan: Plan
     backend: str
     config: Config
     fingerprint: str
-    """Of the config, the backend and the seed."""
-    users_code: list[str]
+    """A digest of the config, the backend and the seed."""
+    user_code_digests: list[str]
     output: Path
     image_folder: str
     """The start of each image's path in the output folder: empty, or ending with a slash."""
@@ -71,47 +70,42 @@ class Outcome:
     reused: bool = False
     failure: str = ""
     warnings: tuple[str, ...] = ()
-    """Those that a worker in another process leaves for the command to show."""
+    """Warnings from a worker process, for the main process to print."""
 
 
-def augment(recipe: Recipe, task: Task) -> Outcome:
+def augment(run: Run, task: Task) -> Outcome:
     """Writes a task's files, unless they are there already. It is safe to repeat.
 
     It raises only what would make every other task fail too, such as a full disk.
     """
     try:
-        basis = _basis(recipe, task)
-        suffixes = [path.suffix for path in _paths(task)]
-        made_from = fingerprint(basis, task.input.kind, suffixes, recipe.users_code)
-        if (earlier := task.earlier) and (
-            (earlier.made_from == made_from or (earlier.made_from == basis and _old_receipt_holds(recipe, task)))
-            and _intact(recipe.output, earlier.checksums)
-        ):
-            return Outcome(task.stem, earlier, reused=True)
-        files, entry = _make_files(recipe, task)
-        write_files(recipe.output, files)
+        old, made_from = _fingerprints(run, task)
+        if earlier := task.earlier:
+            current = earlier.made_from == made_from or (earlier.made_from == old and _old_receipt_holds(run, task))
+            if current and _intact(run.output, earlier.checksums):
+                return Outcome(task.stem, earlier, reused=True)
+        files, entry = _make_files(run, task)
+        write_files(run.output, files)
         return Outcome(task.stem, Receipt(made_from, {name: zlib.crc32(data) for name, data in files.items()}, entry))
     except Exception as error:
         if isinstance(error, BackendError) or (isinstance(error, OSError) and error.errno in _ENDS_THE_RUN):
             raise
-        reason = describe_failure(error)
-        return Outcome(
-            task.stem, failure=reason if f"'{task.input.path}'" in reason else f"{task.input.path}: {reason}"
-        )
+        reason, path = describe_failure(error), task.input.path
+        return Outcome(task.stem, failure=reason if f"'{path}'" in reason else f"{path}: {reason}")
 
 
-def augment_remotely(recipe: Recipe, task: Task) -> Outcome:
-    """`augment`, for a process that does one task at a time and has no terminal of its own."""
+def augment_remotely(run: Run, task: Task) -> Outcome:
+    """`augment` for a worker process, which has no terminal and so returns its warnings in the outcome."""
     messages: list[str] = []
     with warnings_sent_to(messages.append):
-        return replace(augment(recipe, task), warnings=tuple(messages))
+        return replace(augment(run, task), warnings=tuple(messages))
 
 
-def _make_files(recipe: Recipe, task: Task) -> tuple[dict[str, bytes], Any]:
-    reading = reading_options(recipe.config)
-    aspect, arrow = input_aspect(task.input, reading)
-    targets = annotated_targets(task.input, task.annotations, reading) | arrow
-    result = apply(recipe.plan, targets, task.input.index, task.copy)
+def _make_files(run: Run, task: Task) -> tuple[dict[str, bytes], Any]:
+    reading = reading_options(run.config)
+    aspect, probe = input_aspect(task.input, reading)
+    targets = annotated_targets(task.input, task.annotations, reading) | probe
+    result = apply(run.plan, targets, task.input.index, task.copy)
     suffix, data = encode_result(result, task.input, output_aspect(aspect, result))
     if suffix == ".npy" != task.input.path.suffix and not all(isinstance(each, Mask) for each in task.annotations):
         warn(
@@ -123,27 +117,28 @@ def _make_files(recipe: Recipe, task: Task) -> tuple[dict[str, bytes], Any]:
     for annotation in task.annotations:
         files |= annotation.files(result, task.stem)
         entry = entry or annotation.entry(result, task.stem + suffix)
-    # The image is renamed last, so that it is never seen without its annotations.
-    return files | {recipe.image_folder + task.stem + suffix: data}, entry
+    # `write_files` goes in order, so with the image last it is never seen without its annotations.
+    return files | {run.image_folder + task.stem + suffix: data}, entry
 
 
-def _paths(task: Task) -> list[Path]:
-    return [task.input.path, *(annotation.path for annotation in task.annotations if annotation.path)]
-
-
-def _basis(recipe: Recipe, task: Task) -> str:
-    """All that the receipts of release 0.1.0 cover."""
+def _fingerprints(run: Run, task: Task) -> tuple[str, str]:
+    """The task's fingerprint as release 0.1.0 computed it, and as it is now, which covers more."""
+    paths = [task.input.path, *(annotation.path for annotation in task.annotations if annotation.path)]
     contents = [annotation.identity() for annotation in task.annotations]
-    return fingerprint(recipe.fingerprint, task.input.name, task.copy, list(map(_state, _paths(task))), contents)
+    old = fingerprint(run.fingerprint, task.input.name, task.copy, list(map(_state, paths)), contents)
+    return old, fingerprint(old, task.input.kind, [path.suffix for path in paths], run.user_code_digests)
 
 
-def _old_receipt_holds(recipe: Recipe, task: Task) -> bool:
+def _old_receipt_holds(run: Run, task: Task) -> bool:
     masks = [annotation.path for annotation in task.annotations if isinstance(annotation, Mask)]
-    return not recipe.users_code and is_still_right(recipe.config, task.input, masks)
+    return not run.user_code_digests and is_still_right(run.config, task.input, masks)
 
 
 def _state(path: Path) -> object:
-    """By content, so that a copy of the inputs resumes too. A large file may be read only in part, so by its times."""
+    """A file's size and checksum, so that a run on a copy of the inputs resumes too.
+
+    A large file has its timestamps instead, since the plan may read only a part of it.
+    """
     status = path.stat()
     if stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_CHECKSUMMED:
         return status.st_size, zlib.crc32(path.read_bytes())

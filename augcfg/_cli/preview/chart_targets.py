@@ -41,11 +41,12 @@ def chart_targets(config: Config) -> dict[str, Any]:
 
 
 def _values(nodes: Sequence[StepNode], *names: str) -> Iterator[Any]:
+    """The steps' numeric arguments with these names, or all of them if no name is given."""
     return (getattr(node.model, name) for node in nodes for name in node.domains if not names or name in names)
 
 
 def _kind_and_count(config: Config, nodes: Sequence[StepNode]) -> tuple[str, int]:
-    """The main target, and its number of frames or slices."""
+    """Whether the steps suggest an image, a video or a volume, and how many frames or slices it needs."""
     depths = [size[0] for size in _values(nodes, "size", "crop") if isinstance(size, tuple) and len(size) == 3]
     axes = [getattr(node.model, "axis", None) for node in nodes]
     if depths or "volume" in config.targets or any(axis == "depth" or isinstance(axis, tuple) for axis in axes):
@@ -62,7 +63,7 @@ def _kind_and_count(config: Config, nodes: Sequence[StepNode]) -> tuple[str, int
 
 
 def _height(nodes: Sequence[StepNode], default: int) -> int:
-    """A crop in pixels should fit the chart, and show a good part of it."""
+    """The chart's height, chosen so that a crop in pixels fits it and shows a good part of it."""
     for node in nodes:
         if node.model.op in _RESIZES:
             break
@@ -72,6 +73,7 @@ def _height(nodes: Sequence[StepNode], default: int) -> int:
 
 
 def _in_input_form(rgb: Array, config: Config, nodes: Sequence[StepNode]) -> Array:
+    """Converts RGB to the channels and the value range that the config expects."""
     given = config.input
     lengths = [len(value) for value in _values(nodes, "mean", "std", "fill_values") if isinstance(value, tuple)]
     channels = max(lengths, default=3) if given.color == "unchanged" else 3
