@@ -8,7 +8,7 @@ from augcfg._errors import InputError
 from augcfg._ir.dtypes import IMAGE_DTYPES
 from augcfg._sources.arrays.host import ArraySource, host_array, is_array, open_array
 from augcfg._sources.base import Kind, Read, Source, SourceOptions, Yuv
-from augcfg._sources.decoder_checks import DecoderStatus, decoder_report
+from augcfg._sources.decoder_checks import decoder_report
 from augcfg._sources.device.arrays import device_array, on_device, stacked
 from augcfg._sources.encoded import Encoded, FileLike
 from augcfg._sources.formats import open_file, sniff_kind
@@ -18,7 +18,6 @@ from augcfg._sources.video.nv12 import NV12, as_clip, open_nv12
 __all__ = [
     "NV12",
     "ArraySource",
-    "DecoderStatus",
     "Kind",
     "Read",
     "Source",
@@ -38,15 +37,10 @@ _ACCEPTED = {
 
 
 def open_source(value: Any, kind: Kind, options: SourceOptions, name: str) -> Source:
-    """Reads the header of what was passed as the target `name`."""
+    """Opens the value passed as the target `name`. Of a file, only the header is read."""
     if type(value) is ndarray:
-        if (
-            value.ndim == 3
-            and kind == "image"
-            and options.layout == "HWC"
-            and value.dtype in IMAGE_DTYPES
-            and value.size
-        ):
+        is_hwc_image = value.ndim == 3 and kind == "image" and options.layout == "HWC"
+        if is_hwc_image and value.dtype in IMAGE_DTYPES and value.size:  # A fast path for the commonest input.
             return ArraySource(value[None], None, "HWC", options.color == "bgr")
         return open_array(value, kind, options, name)
     if isinstance(value, FileLike):

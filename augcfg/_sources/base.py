@@ -14,6 +14,8 @@ from augcfg._sources.images.exif import TURNS
 
 Color = Literal["rgb", "bgr", "gray", "unchanged"]
 Kind = Literal["image", "video", "volume", "mask"]
+Rows = tuple[tuple[float, float, float, float], ...]
+"""A conversion from YUV: for each output channel, the weights of Y, U and V and an offset."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,9 +29,9 @@ class SourceOptions:
     truncated: Literal["error", "fill"] = field(default="error", kw_only=True)
     layout_is_stated: bool = field(default=False, kw_only=True)
     colors: tuple[tuple[int, int, int], ...] | None = field(default=None, kw_only=True)
-    """Those of the mask being opened. Its file is then read as an RGB picture, for `as_labels`."""
+    """The colour of each label, if a colour-coded mask is being opened. Its file is then read as RGB."""
     warn: WarnOnce = field(default_factory=WarnOnce, compare=False, kw_only=True)
-    """Each plan has options of its own, and so its own memory of what it has warned of."""
+    """Each plan has its own options, so a warning is given once per plan."""
 
     def check_decoded_size(self, size: Sequence[int], label: str) -> None:
         if math.prod(size) > self.max_pixels:
@@ -44,10 +46,11 @@ class Read:
     """The part of a source that a plan needs."""
 
     box: Box[int]
-    """Never empty, inside the source, in stored orientation, and in samples of the reduced grid."""
+    """In pixels of the reduced image, in its stored orientation. It is never empty, and lies inside the image."""
     frames: Sequence[int] | None = None
     """In the order wanted, perhaps with repeats; `None` for all."""
     reduction: int = 1
+    """The factor by which the decoder shrinks the image."""
     by_frame: Box | None = None
     """Each frame's own part of the box, where they differ. Nothing else of that frame will be read."""
 
@@ -57,13 +60,13 @@ class Yuv:
     """8-bit 4:2:0 planes, for a backend to convert. Pixel `(r, c)` has the chroma at `(r // 2, c // 2)`."""
 
     y: Array
-    """`(F, H, W)`, with any strides, as have `u` and `v`."""
+    """`(F, H, W)`. All three planes may have any strides."""
     u: Array
     v: Array
     box: Box[int]
     """The part of the planes that was asked for."""
-    rows: tuple[tuple[float, float, float, float], ...]
-    """For each output channel the weights of Y, U and V and an offset. The sum is rounded and clamped to `uint8`."""
+    rows: Rows
+    """Their results are rounded and clamped to `uint8`."""
 
 
 class Source(ABC):
@@ -76,7 +79,7 @@ class Source(ABC):
     frames: int | None = None
     """`None` for a still."""
     max_value: float | None = None
-    """Full scale, where the file states its depth."""
+    """The value of white, if the file states its bit depth."""
     orientation: int = 1
     """The EXIF orientation that the plan has to undo."""
     reductions: tuple[int, ...] = (1,)
@@ -85,44 +88,41 @@ class Source(ABC):
     """The axes as the caller sees them, such as `HW`, `CHW` or `FHWC`."""
     bgr: bool = False
     checks_own_limit: bool = False
-    """Whether `read` refuses what is over `max_pixels`, and so can name its file."""
+    """Whether `read` itself enforces `max_pixels`, which lets the error name the file."""
     has_own_grid: bool = False
     """Whether it overrides `first_centre` and `reduced_size`."""
+    description: str = ""
+    """What `describe` says, unless that depends on the request."""
 
     @property
     def upright_size(self) -> tuple[int, ...]:
         return self.size[::-1] if TURNS[self.orientation][0] else self.size
 
     def first_centre(self, reduction: int) -> tuple[float, ...]:
-        """On each axis, the continuous coordinate of reduced sample 0. The samples lie `reduction` pixels apart."""
+        """On each axis, where the centre of the reduced image's first pixel lies in the full-size image."""
         return (reduction / 2,) * len(self.size)
 
     def reduced_size(self, reduction: int) -> tuple[int, ...]:
-        return tuple(-(-extent // reduction) for extent in self.size)
+        return tuple((extent + (reduction - 1)) // reduction for extent in self.size)
 
     def in_place(self) -> Pixels | None:
-        """The pixels where they lie, if kernels can read them as they are."""
+        """The pixels, if they are in host memory in a form that kernels can read without a copy."""
         return None
 
     def on_device(self) -> Pixels | None:
-        """The pixels where they lie, if that is in GPU memory."""
+        """The pixels, if they are already in GPU memory."""
         return None
 
     @abstractmethod
     def read(self, request: Read) -> Array | Yuv:
         """Exactly the box, as `(F, [D,] H, W, C)` in native byte order with any strides. A still has one frame."""
 
-    @abstractmethod
     def describe(self, request: Read) -> str:
         """For `explain`: the format, the decoder that will run, and each fallback with its reason."""
+        return self.description
 
 
 class Decoded(Source):
     """A source that a codec reads."""
 
     checks_own_limit = True
-    decoder = ""
-    """The format, the decoder and the fallbacks taken, in words. Whoever picks the decoder sets it."""
-
-    def describe(self, request: Read) -> str:
-        return self.decoder

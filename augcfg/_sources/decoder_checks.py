@@ -1,4 +1,4 @@
-"""For `augcfg doctor`: whether each decoder loads, and then decodes a tiny sample to the right pixels."""
+"""For `augcfg doctor`: whether each decoder loads, and then decodes a tiny test image to the right pixels."""
 
 import base64
 import io
@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from augcfg._ir.geometry import Box
-from augcfg._sources.base import Decoded, Read, SourceOptions, Yuv
+from augcfg._sources.base import Kind, Read, SourceOptions, Yuv
 from augcfg._sources.encoded import Encoded
-from augcfg._sources.formats import STILL_FORMATS, VIDEO, load_decoder
+from augcfg._sources.formats import STILL_FORMATS, VIDEO, Opener, load_decoder
 
 _SIZE, _GRAY, _TOLERANCE = (16, 16), 99, 4
-_BY_PILLOW = {"JPEG 2000": "JPEG2000", "PNM": "PPM", "PBM and PFM": "PPM"}
-# The samples that Pillow cannot write. The last two are from x265 and x264.
+_PILLOW_NAMES = {"JPEG 2000": "JPEG2000", "PNM": "PPM", "PBM and PFM": "PPM"}
+# The test images that Pillow cannot write. The last two are from x265 and x264.
 _STORED = {
     "BMP": struct.pack("<2s8xIIiiHHI20x3I", b"BM", 66, 40, *_SIZE, 1, 32, 3, 0xFF0000, 0xFF00, 0xFF)
     + bytes([_GRAY]) * 1024,
@@ -51,27 +51,25 @@ def decoder_report() -> list[DecoderStatus]:
                 if isinstance(loaded := load_decoder(decoder), str):
                     reason, remedy = loaded, f"pip install {decoder.requirement}"
                 else:
-                    reason = "" if _decodes_sample(loaded, known.name) else "a sample gave the wrong pixels"
+                    reason = "" if _decodes_test_image(loaded, known.name) else "a sample gave the wrong pixels"
             except Exception as error:  # A broken installation fails in its own way.
                 reason = f"{type(error.__cause__ or error).__name__}: {error.__cause__ or error}"
             report.append(DecoderStatus(known.name, decoder.name, not reason, reason, remedy))
     return report
 
 
-def _decodes_sample(decoder: type[Decoded], format: str) -> bool:
-    kind = "video" if format == VIDEO.name else "image"
-    source = decoder(Encoded(_sample(format), "the sample"), kind, SourceOptions())  # type: ignore[call-arg]
+def _decodes_test_image(opener: Opener, format: str) -> bool:
+    kind: Kind = "video" if format == VIDEO.name else "image"
+    source = opener(Encoded(_STORED.get(format) or _saved_by_pillow(format), "the sample"), kind, SourceOptions())
     pixels = source.read(Read(Box((0, 0), _SIZE)))
     if isinstance(pixels, Yuv):
         pixels = np.array(pixels.rows) @ [pixels.y.mean(), pixels.u.mean(), pixels.v.mean(), 1]
     return source.size == _SIZE and np.allclose(pixels, _GRAY, atol=_TOLERANCE)
 
 
-def _sample(format: str) -> bytes:
-    if format in _STORED:
-        return _STORED[format]
+def _saved_by_pillow(format: str) -> bytes:
     from PIL import Image
 
     image = Image.new("F", _SIZE, _GRAY) if format == "PBM and PFM" else Image.new("RGB", _SIZE, (_GRAY,) * 3)
-    image.save(stream := io.BytesIO(), _BY_PILLOW.get(format, format))
+    image.save(stream := io.BytesIO(), _PILLOW_NAMES.get(format, format))
     return stream.getvalue()

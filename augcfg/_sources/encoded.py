@@ -16,13 +16,16 @@ FileLike = str | os.PathLike | bytes | bytearray | memoryview  # type: ignore[ty
 T = TypeVar("T")
 _WINDOW = 8192
 _PACKAGE = Path(__file__).parents[1]
-_NEVER_DATA = (Error, InputWarning, DeprecationWarning, FutureWarning, ImportError)
-_MISTAKES = (TypeError, AttributeError, NameError, LookupError, ZeroDivisionError, AssertionError, NotImplementedError)
+_NEVER_FROM_DATA = (Error, InputWarning, DeprecationWarning, FutureWarning, ImportError)
+_BUGS = (TypeError, AttributeError, NameError, LookupError, ZeroDivisionError, AssertionError, NotImplementedError)
 _WRONG_CALL = re.compile(r"(keyword|keyword-only|positional) argument|multiple values for|has incorrect type")
 
 
 class Encoded:
-    """No file stays open between calls, so a batch of any size needs no more descriptors than it has threads."""
+    """A path or bytes. `head` holds the start of a file, or all of the bytes.
+
+    No file stays open between calls, so a batch of any size needs no more descriptors than it has threads.
+    """
 
     def __init__(self, value: FileLike, name: str) -> None:
         self.path: str | None = None
@@ -60,7 +63,7 @@ class Encoded:
             raise self._unreadable(error) from error
 
     def at(self, offset: int, count: int) -> bytes:
-        """Exactly `count` bytes."""
+        """Exactly `count` bytes from `offset`. It reads ahead, as headers are parsed in many small pieces."""
         if offset + count > self.size:
             raise self.cut_off()
         start = offset - self._window_start
@@ -88,18 +91,18 @@ class Encoded:
             raise self.changed() if offset + buffer.nbytes <= self.size else self.cut_off()
 
     def check_unchanged(self, stream: BinaryIO) -> None:
-        """Of a path, after reading pieces of it from a stream that `open` gave."""
+        """Raises if the file on disk was modified while it was being read through `stream`."""
         status = os.fstat(stream.fileno())
         if (status.st_size, status.st_mtime_ns) != self._version[2:4]:
             raise self.changed()
 
-    def remembered(self, survey: Callable[..., T], *arguments: Hashable) -> T:
-        """`survey(self, *arguments)`, kept for recent files, so that each window of one does not walk it again."""
+    def cached(self, parse: Callable[..., T], *arguments: Hashable) -> T:
+        """`parse(self, *arguments)`, cached for recent files, so that many crops of one file parse it only once."""
         if self.path is None:
-            return survey(self, *arguments)
-        results: dict[object, T] = _surveys(self._version, self.head)
-        if (key := (survey, arguments)) not in results:
-            results[key] = survey(self, *arguments)
+            return parse(self, *arguments)
+        results: dict[object, T] = _cache_of_file(self._version, self.head)
+        if (key := (parse, arguments)) not in results:
+            results[key] = parse(self, *arguments)
         return results[key]
 
     def error(self, problem: str) -> InputError:
@@ -121,12 +124,12 @@ class Encoded:
 
 
 @lru_cache(maxsize=64)
-def _surveys(version: tuple[int, ...], head: bytes) -> dict[object, Any]:
+def _cache_of_file(version: tuple[int, ...], head: bytes) -> dict[object, Any]:
     return {}
 
 
 class Decoding:
-    """A context that turns what bad data raises into an `InputError` that names the input, and lets all else pass."""
+    """Turns an exception caused by bad data into an `InputError` that names the input. Other exceptions pass."""
 
     def __init__(self, label: str, fault: str = "is cut off or corrupt") -> None:
         self.label, self.fault = label, fault
@@ -142,11 +145,11 @@ class Decoding:
 
 
 def _is_from_data(error: Exception) -> bool:
-    """Libraries trip over bad data with any exception. Our own code checks what it reads, or raises `ValueError` or
-    `struct.error`, so a `TypeError` or the like from it is a bug, as is a call that does not fit its function.
+    """Whether bad data, not a bug, caused the error. Libraries may raise anything on bad data, but our own code raises
+    only `ValueError` or `struct.error`. So a `TypeError` or the like from it is a bug, as are wrong call arguments.
     """
-    if isinstance(error, _NEVER_DATA) or (isinstance(error, TypeError) and _WRONG_CALL.search(str(error))):
+    if isinstance(error, _NEVER_FROM_DATA) or (isinstance(error, TypeError) and _WRONG_CALL.search(str(error))):
         return False
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
     is_built_in = type(error).__module__ == "builtins"
-    return not (is_built_in and isinstance(error, _MISTAKES) and _PACKAGE in Path(frame.f_code.co_filename).parents)
+    return not (is_built_in and isinstance(error, _BUGS) and _PACKAGE in Path(frame.f_code.co_filename).parents)

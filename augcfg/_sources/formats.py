@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from typing import Literal, NamedTuple
@@ -11,6 +12,8 @@ from augcfg._sources.arrays.npy import open_npy
 from augcfg._sources.base import Decoded, Kind, Source, SourceOptions
 from augcfg._sources.encoded import Decoding, Encoded
 from augcfg._sources.images.stills import Declined
+
+Opener = Callable[[Encoded, Kind, SourceOptions], Decoded]
 
 
 class Decoder(NamedTuple):
@@ -33,10 +36,20 @@ def _pillow(source_class: str) -> Decoder:
     return Decoder("Pillow", "images.pillow", source_class, "pillow")
 
 
+def _numpy(source_class: str) -> Decoder:
+    return Decoder("NumPy", "images.numpy_decoders", source_class, "numpy")
+
+
 def _imagecodecs(source_class: str) -> Decoder:
     return Decoder("imagecodecs", "images.imagecodecs_decoders", source_class, "imagecodecs")
 
 
+_PILLOW = _pillow("PillowFile")
+_SIMPLEJPEG = Decoder("simplejpeg", "jpeg.source", "JpegSource", "simplejpeg")
+_GLYMUR = Decoder("glymur", "jpeg2000.openjpeg", "OpenJpegSource", "glymur pillow")
+_TIFFFILE = Decoder("tifffile", "images.tiff", "TiffSource", "tifffile imagecodecs")
+_JPEG_HEADER = rb"\xff\xd8(\xff|.+?\xff(\xe0\0\x10JFIF|\xe1..Exif|\xdb\0[\x43\x84]\0))"
+_JPEG2000_HEADER = rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51"
 # TGA has no magic number, so every field of the header must be valid, and agree with the others.
 TGA_HEADER = (
     rb".(\0[\x02\x03\x0a\x0b]\0{4}[\0\x0f\x10\x18\x20]|\x01[\x01\x02\x09\x0a].\0..[\x0f\x10\x18\x20])"  # Kind, palette
@@ -44,41 +57,19 @@ TGA_HEADER = (
     rb"[\0\x01\x08\x10\x11\x18\x20\x21\x28\x30\x31\x38]"  # Bits of alpha, and the first corner
 )
 STILL_FORMATS = (
-    Format(
-        "JPEG",
-        rb"\xff\xd8(\xff|.+?\xff(\xe0\0\x10JFIF|\xe1..Exif|\xdb\0[\x43\x84]\0))",
-        (
-            Decoder("simplejpeg", "jpeg.source", "JpegSource", "simplejpeg"),
-            _pillow("PillowJpeg"),
-            _imagecodecs("DeepJpeg"),
-        ),
-    ),
+    Format("JPEG", _JPEG_HEADER, (_SIMPLEJPEG, _pillow("PillowJpeg"), _imagecodecs("DeepJpeg"))),
     Format("PNG", rb"\x89PNG\r\n\x1a\n", (_imagecodecs("Png"), _pillow("PillowPng"))),
-    Format(
-        "JPEG 2000",
-        rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51",
-        (
-            Decoder("glymur", "jpeg2000.openjpeg", "OpenJpegSource", "glymur pillow"),
-            _imagecodecs("WholeTiles"),
-            _pillow("PillowTiles"),
-        ),
-    ),
-    Format(
-        "TIFF",
-        rb"II[*+]\0|MM\0[*+]",
-        (Decoder("tifffile", "images.tiff", "TiffSource", "tifffile imagecodecs"), _pillow("PillowTiff")),
-    ),
-    Format("WebP", rb"RIFF....WEBP", (_imagecodecs("WebP"), _pillow("PillowFile"))),
-    Format("PNM", rb"P[2356][\s#]", (Decoder("NumPy", "images.pnm", "PnmSource", "numpy"),)),
-    Format("PBM and PFM", rb"P[14f][\s#]", (_pillow("PillowFile"),)),
-    Format(
-        "BMP", rb"BM.{13}\0\0\0", (_pillow("PillowBmp"), Decoder("NumPy", "images.bmp_fields", "BmpFields", "numpy"))
-    ),
-    Format("GIF", rb"GIF8[79]a", (_pillow("PillowFile"),)),
-    Format("AVIF", rb"....ftyp(avi[fs]|mif1(....){1,6}avif)", (_pillow("PillowFile"),)),
+    Format("JPEG 2000", _JPEG2000_HEADER, (_GLYMUR, _imagecodecs("WholeTiles"), _pillow("PillowTiles"))),
+    Format("TIFF", rb"II[*+]\0|MM\0[*+]", (_TIFFFILE, _pillow("PillowTiff"))),
+    Format("WebP", rb"RIFF....WEBP", (_imagecodecs("WebP"), _PILLOW)),
+    Format("PNM", rb"P[2356][\s#]", (_numpy("PnmSource"),)),
+    Format("PBM and PFM", rb"P[14f][\s#]", (_PILLOW,)),
+    Format("BMP", rb"BM.{13}\0\0\0", (_pillow("PillowBmp"), _numpy("BmpFields"))),
+    Format("GIF", rb"GIF8[79]a", (_PILLOW,)),
+    Format("AVIF", rb"....ftyp(avi[fs]|mif1(....){1,6}avif)", (_PILLOW,)),
     Format("HEIC", rb"....ftyp(hei[cxms]|mif1)", (Decoder("pi-heif", "images.heic", "HeicSource", "'augcfg[heic]'"),)),
-    Format("QOI", rb"qoif", (_pillow("PillowFile"),)),
-    Format("TGA", TGA_HEADER, (_pillow("PillowFile"),)),
+    Format("QOI", rb"qoif", (_PILLOW,)),
+    Format("TGA", TGA_HEADER, (_PILLOW,)),
 )
 VIDEO = Format("video", b"", (Decoder("PyAV", "video.source", "VideoSource", "av"),))
 # FFmpeg is told which demuxer to use. Left to guess, it would also follow playlists to other files and hosts.
@@ -122,7 +113,7 @@ def open_file(file: Encoded, kind: Kind, options: SourceOptions) -> Source:
 
 
 def _open_dicom(file: Encoded, kind: Kind, options: SourceOptions) -> Source:
-    """Its first 128 bytes are free, and often hold a TIFF header. Only in some files does that lead to the pixels."""
+    """DICOM is read only if its 128-byte preamble holds another format's header, often TIFF, that finds the pixels."""
     refusal = file.error("is a DICOM file; read it with a library such as pydicom, and pass the array")
     if kind not in ("image", "mask") or not (found := _still_format(file)):
         raise refusal
@@ -134,7 +125,7 @@ def _open_dicom(file: Encoded, kind: Kind, options: SourceOptions) -> Source:
 
 
 def sniff_kind(path: str | os.PathLike[str]) -> Literal["image", "video"] | None:
-    """What a file's first bytes say that it is; `None` also for one that is empty or cannot be read."""
+    """Whether a file is an image or a video, by its first bytes. `None` if it is neither, or cannot be read."""
     try:
         file = Encoded(path, "input")
     except InputError:
@@ -153,8 +144,8 @@ def _still_format(file: Encoded) -> Format | None:
 
 
 @cache
-def load_decoder(decoder: Decoder) -> type[Decoded] | str:
-    """The decoder's class, or why there is none."""
+def load_decoder(decoder: Decoder) -> Opener | str:
+    """The decoder's source class, or the reason why it cannot be imported."""
     try:
         module = import_module(f"{__package__}.{decoder.module}")
     except (ImportError, OSError) as error:
@@ -163,6 +154,7 @@ def load_decoder(decoder: Decoder) -> type[Decoded] | str:
 
 
 def _first_decoder(found: Format, file: Encoded, kind: Kind, options: SourceOptions) -> Source:
+    """Opens the file with the first decoder that is installed and does not decline it."""
     passed_over: list[str] = []
     for decoder in found.decoders:
         loaded = load_decoder(decoder)
@@ -171,12 +163,12 @@ def _first_decoder(found: Format, file: Encoded, kind: Kind, options: SourceOpti
             continue
         with Decoding(file.label):
             try:
-                source = loaded(file, kind, options)  # type: ignore[call-arg]
+                source = loaded(file, kind, options)
             except Declined as reason:
                 passed_over.append(f"{decoder.name} {reason}")
                 continue
-        source.decoder = f"{found.name} by {decoder.name}"
+        source.description = f"{found.name} by {decoder.name}"
         if passed_over:
-            source.decoder += f", a fallback because {' and '.join(passed_over)}"
+            source.description += f", a fallback because {' and '.join(passed_over)}"
         return source
     raise file.error(f"is {found.name} that no decoder here can read: {'; '.join(passed_over)}")

@@ -137,7 +137,7 @@ def test_twelve_bits_are_kept(options):
 def test_the_header_gives_the_offsets_of_its_segments():
     data = VARIANTS["restart blocks"]
     header = header_of(data)
-    assert (header.height, header.width, header.restart_interval, header.unit_size) == (131, 77, 3, (16, 16))
+    assert (header.height, header.width, header.restart_interval, header.mcu_size) == (131, 77, 3, (16, 16))
     assert [table.marker for table in header.tables] == [DQT] * 2 + [DHT] * 4 + [DRI]
     assert header.scan.start == data.index(b"\xff\xda") == header.tables[-1].end
     assert header.single_scan

@@ -18,8 +18,10 @@ from augcfg._sources.base import Read, Source
 class ArrayGroup(Source):
     """Arrays that differ at most in spatial size, strides and address."""
 
+    description = "arrays"
+
     def __init__(self, like: Source, owner: Any, address: Array, shape: Sequence[Num], strides: Sequence[Num]) -> None:
-        """`shape` and `strides` have an entry for each of `like`'s axes: a number, or a column of them."""
+        """`shape` and `strides` have an entry for each axis of `like`: a number, or a `(B, 1)` column if it varies."""
         self.channels, self.frames, self.dtype = like.channels, like.frames, like.dtype
         self.axis_names, self.bgr = like.axis_names, like.bgr
         self.owner, self.address = owner, address
@@ -33,7 +35,7 @@ class ArrayGroup(Source):
 
     @staticmethod
     def of(batch: Any, first: Source) -> "ArrayGroup | None":
-        """The batch as a group, if it is one. `first` is its first sample, opened."""
+        """The batch as a group, or `None` if its arrays differ too much. `first` is its first array, opened."""
         if not isinstance(first, ArraySource) or first.in_place() is None:
             return None
         if type(batch) is np.ndarray and batch.dtype == first.dtype:
@@ -51,6 +53,8 @@ class ArrayGroup(Source):
         return ArrayGroup(first, batch, addresses_of(batch)[:, None], shape, strides)
 
     def take(self, members: Array) -> Self:
+        """The group of just the arrays at these indices."""
+
         def rows(value: Num) -> Num:
             return value[members] if isinstance(value, np.ndarray) else value
 
@@ -73,9 +77,6 @@ class ArrayGroup(Source):
     def read(self, request: Read) -> Array:
         raise NotImplementedError("a group is only read in place")
 
-    def describe(self, request: Read) -> str:
-        return "arrays"
-
 
 def differ_only_in_size(first: Source, shape: Sequence[Num]) -> bool:
     """Whether arrays whose shapes are these columns have equally many frames and channels, and none is empty."""
@@ -84,6 +85,7 @@ def differ_only_in_size(first: Source, shape: Sequence[Num]) -> bool:
 
 
 def columns(rows: Sequence[Nums]) -> Sequence[Num]:
+    """One shape or strides tuple per array, as one `Num` per axis: a number where all agree, otherwise a column."""
     if rows.count(rows[0]) == len(rows):
         return rows[0]
     table = np.fromiter(chain.from_iterable(rows), np.int64).reshape(len(rows), -1)

@@ -20,13 +20,14 @@ _AXES = {
     ("video", "CHW"): {3: "FHW", 4: "FCHW"},
     ("volume", "HWC"): {3: "DHW", 4: "DHWC", 5: "FDHWC"},
     ("volume", "CHW"): {3: "DHW", 4: "CDHW", 5: "FCDHW"},
-    ("mask", "HWC"): {2: "HW", 3: "HWC"},
-    ("mask", "CHW"): {2: "HW", 3: "CHW"},
 }
+"""By kind and layout, the axes of an array of each number of dimensions."""
 
 
 class ArraySource(Source):
     """A view of the caller's array. Nothing is copied, so a memory map is read only where it is needed."""
+
+    description = "array"
 
     def __init__(self, pixels: Array, frames: int | None, axis_names: str, bgr: bool = False) -> None:
         """`pixels` is `(F, [D,] H, W, C)`; `axis_names` are the axes of the array as it was passed."""
@@ -44,9 +45,6 @@ class ArraySource(Source):
         if request.frames is not None:
             pixels = take_frames(pixels, request.frames)
         return pixels.astype(self.dtype, copy=False)
-
-    def describe(self, request: Read) -> str:
-        return "array"
 
 
 def take_frames(clip: Array, frames: Sequence[int]) -> Array:
@@ -81,7 +79,7 @@ def host_array(value: Any, name: str) -> Array:
 
 
 def open_array(array: Array | DeviceArray, kind: Kind, options: SourceOptions, name: str) -> Source:
-    forms = _AXES[kind, options.layout]
+    forms = _AXES["image" if kind == "mask" else kind, options.layout]
     axes = forms.get(array.ndim)
     if axes is None:
         hint = "; an encoded file is passed as bytes" if array.ndim == 1 else ""
@@ -93,7 +91,7 @@ def open_array(array: Array | DeviceArray, kind: Kind, options: SourceOptions, n
 
 
 def with_axes(array: Any, axes: str, bgr: bool = False) -> Source:
-    """An array in host or device memory, whose axes are these."""
+    """A host or device array as a source, given the names of its axes, such as `CHW`."""
     if "C" not in axes:
         array = array[..., None]
     elif axes[-1] != "C":

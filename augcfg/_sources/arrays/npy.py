@@ -1,4 +1,4 @@
-"""NumPy's own files, which are arrays like any other."""
+"""`.npy` files, which are opened by the same rules as arrays."""
 
 import math
 
@@ -12,7 +12,7 @@ from augcfg._sources.encoded import Decoding, Encoded
 
 
 def open_npy(file: Encoded, kind: Kind, options: SourceOptions) -> Source:
-    """A path is read by region. Bytes are viewed where they lie."""
+    """Of a path, only the region needed is read. Bytes are viewed without a copy."""
     with Decoding(file.label), file.open() as stream:
         first_version = np.lib.format.read_magic(stream) == (1, 0)
         read_header = np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
@@ -31,14 +31,15 @@ def open_npy(file: Encoded, kind: Kind, options: SourceOptions) -> Source:
 
 
 class NpyFile(Source):
+    """A `.npy` file on disk, whose data begins at byte `start`."""
+
+    description = ".npy file"
+
     def __init__(self, file: Encoded, start: int, fortran: bool, blank: Array, like: Source) -> None:
-        """`blank` has the stored shape and type, and `like` is that array as a source."""
+        """`blank` is a placeholder of the stored shape and type, and `like` is that array as a source."""
         self.file, self._start, self._fortran, self._blank = file, start, fortran, blank
         self.size, self.channels, self.dtype, self.frames = like.size, like.channels, like.dtype, like.frames
         self.axis_names, self.bgr = like.axis_names, like.bgr
-
-    def describe(self, request: Read) -> str:
-        return ".npy file"
 
     def read(self, request: Read) -> Array:
         if request.frames is None:

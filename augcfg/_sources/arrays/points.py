@@ -22,20 +22,15 @@ def open_points(value: Any, frames: int | None, options: SourceOptions) -> Sourc
         raise InputError(
             f"points must be numbers of shape (N, d) or (F, N, d), not {points.dtype} of shape {points.shape}"
         )
-    if type(points) is DeviceArray:
-        return _on_device(points, frames)
+    is_on_device = type(points) is DeviceArray
     if points.dtype not in _KEPT_DTYPES:
+        if is_on_device:
+            raise InputError(f"points on the GPU have dtype {points.dtype}; cast them to float32 or float64")
         options.check_decoded_size(points.shape[:-1], "points")
         points = points.astype(np.float64)
     if points.ndim == 3:
-        return ArraySource(points[:, None], len(points), "FWC")
+        return (DeviceSource if is_on_device else ArraySource)(points[:, None], len(points), "FWC")
+    if is_on_device:
+        return DeviceSource(points[None, None].take(np.zeros(frames or 1, int), 0), frames, "WC")
     repeated = points[None, None] if frames is None else np.broadcast_to(points, (frames, 1, *points.shape))
     return ArraySource(repeated, frames, "WC")
-
-
-def _on_device(points: DeviceArray, frames: int | None) -> Source:
-    if points.dtype not in _KEPT_DTYPES:
-        raise InputError(f"points on the GPU have dtype {points.dtype}; cast them to float32 or float64")
-    if points.ndim == 3:
-        return DeviceSource(points[:, None], len(points), "FWC")
-    return DeviceSource(points[None, None].take(np.zeros(frames or 1, int), 0), frames, "WC")

@@ -1,4 +1,4 @@
-"""Part of an array that lies uncompressed in a file. A memory map would kill the process if the file were rewritten."""
+"""Reads part of an uncompressed array from a file. A memory map would crash the process if the file were rewritten."""
 
 import itertools
 import math
@@ -21,7 +21,7 @@ def read_part(file: Encoded, start: int, shape: Sequence[int], dtype: DType, par
         return np.ndarray(shape, dtype, file.head, start)[*part].astype(native, copy=False)
     sizes = [each.stop - each.start for each in part]
     strides = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    # One read takes a run along this axis, whole along the later ones.
+    # Each read takes the slice along one axis and the whole of every later axis. Pick the axis that costs least.
     axis = min(range(len(shape)), key=lambda at: math.prod(sizes[:at]) * (_READ_COST + sizes[at] * strides[at]))
     runs = np.empty((math.prod(sizes[:axis]), sizes[axis] * strides[axis]), np.uint8)
     places = itertools.product(*[range(each.start, each.stop) for each in part[:axis]], [part[axis].start])

@@ -15,7 +15,7 @@ from augcfg._sources.device.dlpack import DEVICE_KINDS, exported
 
 @dataclass(slots=True)
 class DeviceArray:
-    """A view, with the few of NumPy's methods that opening an input needs."""
+    """A strided view of GPU memory, with the few NumPy methods that opening an input needs."""
 
     address: int
     shape: tuple[int, ...]
@@ -43,7 +43,7 @@ class DeviceArray:
         return self.shape[0]
 
     def __getitem__(self, key: Any) -> "DeviceArray":
-        """Takes `None`, `...`, and integers and slices of evenly spaced axes."""
+        """NumPy's basic indexing. Integers and slices work only on evenly spaced axes."""
         key = key if isinstance(key, tuple) else (key,)
         axes, address = list(zip(self.shape, self.strides, strict=True)), self.address
         kept: list[tuple[int, Num]] = []
@@ -57,7 +57,8 @@ class DeviceArray:
                 extent, stride = axes.pop(0)
                 chosen = range(extent)[part]
                 address += getattr(chosen, "start", chosen) * stride
-                kept += [(len(chosen), chosen.step * stride)] if isinstance(part, slice) else []
+                if isinstance(part, slice):
+                    kept.append((len(chosen), chosen.step * stride))
         shape, strides = zip(*kept, *axes, strict=True)
         return DeviceArray(address, shape, strides, self.dtype, self.owner)
 
@@ -71,12 +72,12 @@ class DeviceArray:
         return replace(self, shape=tuple(shape), strides=tuple(strides))
 
     def in_rows(self, count: int, length: int, pitch: int) -> "DeviceArray":
-        """The last axis as rows that start `pitch` values apart."""
+        """Splits the last axis into `count` rows of `length` values, which start `pitch` values apart."""
         *outer, step = self.strides
         return replace(self, shape=(*self.shape[:-1], count, length), strides=(*outer, pitch * step, step))
 
     def joined_rows(self, name: str) -> "DeviceArray":
-        """The last two axes as one."""
+        """Flattens the last two axes into one."""
         (*shape, count, length), (*strides, pitch, step) = self.shape, self.strides
         if pitch != length * step and count > 1:
             raise InputError(f"{name} has gaps between its rows, so it cannot be read at another pitch")
@@ -84,6 +85,7 @@ class DeviceArray:
 
 
 def offsets(extent: int, stride: Num) -> Array:
+    """The byte offset of each entry along an axis."""
     return stride if isinstance(stride, np.ndarray) else stride * np.arange(extent)
 
 
@@ -167,7 +169,7 @@ def stacked(values: Sequence[Any], name: str) -> DeviceArray:
 
 
 def indexable(batch: Any, name: str) -> Any:
-    """A stacked batch that has nothing but an array interface gets a view, with an entry for each sample."""
+    """The batch in a form that can be indexed by sample, which a bare `__cuda_array_interface__` cannot be."""
     return device_array(batch, name) if not hasattr(batch, "__len__") and on_device(batch) else batch
 
 
@@ -178,15 +180,17 @@ def first_leaf(value: Any) -> Any:
 
 
 class Layouts(NamedTuple):
+    """The address, shape and strides of each array of a batch."""
+
     addresses: list[int]
     shapes: list[tuple[int, ...]]
     strides: Sequence[Nums]
     unit: int = 1
-    """Of the strides, in bytes."""
+    """The bytes that a stride of 1 stands for. Torch counts strides in elements."""
 
 
 def layouts(values: Sequence[Any], dtype: DType) -> Layouts | None:
-    """Those of a batch, if it holds only device arrays of this type. Reading a field at a time is quickest."""
+    """`None` unless all the values are device arrays of this dtype. Reading one field of all at a time is quickest."""
     kind, *others = set(map(type, values))
     if not others and is_cupy(kind) and [v.dtype for v in values].count(dtype) == len(values):
         return Layouts([v.data.ptr for v in values], [v.shape for v in values], [v.strides for v in values])
@@ -196,7 +200,7 @@ def layouts(values: Sequence[Any], dtype: DType) -> Layouts | None:
     try:
         arrays = [device_array(value, "") for value in values if on_device(value)]
     except InputError:
-        return None  # It is reported with its name when its sample is opened.
+        return None  # Opening that sample by itself raises the error again, with the target's name.
     if len(arrays) < len(values) or any(array.dtype != dtype for array in arrays):
         return None
     return Layouts([a.address for a in arrays], [a.shape for a in arrays], [a.strides for a in arrays])

@@ -8,12 +8,12 @@ DEVICE_KINDS = 2, 13
 """CUDA memory, and CUDA managed memory."""
 LEGACY_STREAM = 1
 _KINDS = {0: "i", 1: "u", 2: "f", 6: "b"}
-_contents = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 
 
-class _Tensor(ctypes.Structure):
+class _DLTensor(ctypes.Structure):
     _fields_ = (
         ("data", c_uint64),
         ("device", c_int32 * 2),
@@ -28,9 +28,9 @@ class _Tensor(ctypes.Structure):
 
 
 def exported(value: Any) -> dict[str, Any]:
-    """As `__cuda_array_interface__`, with the data ready on the legacy stream. `value` must outlive its use."""
+    """The tensor as a `__cuda_array_interface__` dict, ready on the legacy stream. Keep `value` alive while in use."""
     capsule = value.__dlpack__(stream=LEGACY_STREAM)
-    tensor = _Tensor.from_address(_contents(capsule, b"dltensor"))
+    tensor = _DLTensor.from_address(_capsule_pointer(capsule, b"dltensor"))
     if tensor.code not in _KINDS or tensor.lanes != 1 or tensor.bits % 8:
         raise TypeError("NumPy has no such type; cast it to float16 or float32")
     item = tensor.bits // 8

@@ -4,7 +4,6 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from augcfg._ir.numbers import Num
 from augcfg._ir.pixels import Pixels
 from augcfg._sources.arrays.groups import ArrayGroup, columns, differ_only_in_size
 from augcfg._sources.device.arrays import device_array, layouts, on_device
@@ -13,6 +12,8 @@ from augcfg._sources.video.nv12 import NV12
 
 
 class DeviceGroup(ArrayGroup):
+    """A group of arrays in GPU memory."""
+
     def on_device(self) -> Pixels:
         return super().in_place()
 
@@ -21,7 +22,7 @@ class DeviceGroup(ArrayGroup):
 
 
 def device_group(batch: Any, first: DeviceSource) -> DeviceGroup | SurfaceSource | None:
-    """The batch as a group, if it is one. `first` is its first sample, opened."""
+    """The batch as a group, or `None` if its arrays differ too much. `first` is its first array, opened."""
     if isinstance(first, SurfaceSource):
         return _of_surfaces(batch, first)
     if on_device(batch):
@@ -33,13 +34,9 @@ def device_group(batch: Any, first: DeviceSource) -> DeviceGroup | SurfaceSource
         return None
     shape, strides = columns(found.shapes), [stride * found.unit for stride in columns(found.strides)]
     address, item = np.array(found.addresses)[:, None], first.dtype.itemsize
-    if not differ_only_in_size(first, shape) or (item > 1 and any(_misaligned(x, item) for x in (address, *strides))):
+    if not differ_only_in_size(first, shape) or (item > 1 and any(np.any(x % item) for x in (address, *strides))):
         return None
     return DeviceGroup(first, batch, address, shape, strides)
-
-
-def _misaligned(value: Num, item: int) -> bool:
-    return bool(np.any(value % item))
 
 
 def _of_surfaces(batch: Any, first: SurfaceSource) -> SurfaceSource | None:
@@ -47,4 +44,4 @@ def _of_surfaces(batch: Any, first: SurfaceSource) -> SurfaceSource | None:
         return None
     luma = device_group([planes.y for planes in batch], first.luma)
     chroma = device_group([planes.uv for planes in batch], first.chroma)
-    return SurfaceSource(luma, chroma, first.rows, first.bgr, first.label) if luma and chroma else None
+    return SurfaceSource(luma, chroma, first.rows, first.bgr, first.description) if luma and chroma else None

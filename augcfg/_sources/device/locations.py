@@ -15,18 +15,18 @@ _ON_HOST = frozenset((np.ndarray, str, bytes, int, float, type(None)))
 
 class Location(NamedTuple):
     device: int | None
-    """Its number; `None` if the input does not say, and `HOST` for a Torch tensor in host memory."""
+    """The GPU's number; `None` if the input does not say, and `HOST` for a Torch tensor in host memory."""
     stream: int | str | None
-    """Where the data is ready: a handle, the current stream of `"torch"` or `"cupy"`, or with `None` anywhere."""
+    """The stream to wait for: a handle, `"torch"` or `"cupy"` for that library's current one, or `None` for none."""
     address: int = 0
-    """Of an input that does not say its device, so that CUDA can be asked."""
+    """Set if the input does not say its device, so that CUDA can look the device up."""
 
 
 HOST = -1
 
 
 def locations_of(values: Any) -> set[Location]:
-    """Of every device array and Torch tensor in a sequence of targets, through lists and `NV12`s."""
+    """The locations of all device arrays and Torch tensors among the values, also those inside lists and `NV12`s."""
     found: set[Location] = set()
     kinds = set(map(type, values))
     for kind in kinds - _ON_HOST:
@@ -51,7 +51,7 @@ def _location(value: Any) -> Location:
     interface = getattr(value, "__cuda_array_interface__", None)
     if interface is not None:
         return Location(device, interface.get("stream"), interface["data"][0] if device is None else 0)
-    # Only an export makes the legacy stream wait for the producer, so one must come before that stream is followed.
-    with suppress(InputError):  # It is reported with its name when its sample is opened.
+    # A DLPack export makes the legacy stream wait for the producer, so export before anything waits for that stream.
+    with suppress(InputError):  # Opening the sample raises the error again, with the target's name.
         device_array(value, "")
     return Location(device, LEGACY_STREAM)

@@ -8,9 +8,9 @@ import numpy as np
 from augcfg._errors import BackendError, InputError
 from augcfg._ir.numbers import Address, Array
 from augcfg._ir.pixels import Pixels
-from augcfg._sources.base import Read, Source
+from augcfg._sources.base import Read, Rows, Source
 from augcfg._sources.device.arrays import DeviceArray, offsets
-from augcfg._sources.video.yuv import Planes, Rows
+from augcfg._sources.video.yuv import Planes
 
 ROW_SHIFT = 32
 """A surface pixel's address is its row shifted up by this, plus its column."""
@@ -19,7 +19,7 @@ _UINT8 = np.dtype(np.uint8)
 
 @dataclass(slots=True)
 class Surface(Pixels):
-    """Pixels that a kernel converts as it reads them. `address` and `strides` count rows and columns, not bytes."""
+    """NV12 planes that a kernel converts as it reads. `address` and `strides` count rows and columns, not bytes."""
 
     luma: Pixels
     chroma: Pixels
@@ -43,7 +43,7 @@ class Scattered(Pixels):
 
 
 def device_pixels(array: DeviceArray, frames: int | None) -> Pixels:
-    """An `(F, [D,] H, W, C)` array."""
+    """An `(F, [D,] H, W, C)` device array as kernels see it."""
     between_frames, *strides, between_channels = array.strides
     address: Address = array.address if frames is None else array.address + offsets(frames, between_frames)
     if isinstance(between_channels, np.ndarray):
@@ -52,6 +52,10 @@ def device_pixels(array: DeviceArray, frames: int | None) -> Pixels:
 
 
 class DeviceSource(Source):
+    """A view of the caller's array in GPU memory."""
+
+    description = "array on the GPU"
+
     def __init__(self, pixels: DeviceArray, frames: int | None, axis_names: str, bgr: bool = False) -> None:
         """`pixels` is `(F, [D,] H, W, C)`; `axis_names` are the axes of the array as it was passed."""
         if any(isinstance(stride, np.ndarray) for stride in pixels.strides[1:-1]):
@@ -68,21 +72,18 @@ class DeviceSource(Source):
     def read(self, request: Read) -> NoReturn:
         refuse_on_host()
 
-    def describe(self, request: Read) -> str:
-        return "array on the GPU"
-
 
 class SurfaceSource(Planes, DeviceSource):
-    """Its planes are those of one sample, or groups."""
+    """NV12 in GPU memory. Each plane is a `DeviceSource`, or for a batch a `DeviceGroup`."""
 
     def take(self, members: Array) -> "SurfaceSource":
-        return SurfaceSource(self.luma.take(members), self.chroma.take(members), self.rows, self.bgr, self.label)
+        return SurfaceSource(self.luma.take(members), self.chroma.take(members), self.rows, self.bgr, self.description)
 
     def on_device(self) -> Pixels:
         return Surface.over(self.luma.on_device(), self.chroma.on_device(), self.rows)
 
     def describe(self, request: Read) -> str:
-        return f"{self.label}, on the GPU"
+        return f"{self.description}, on the GPU"
 
 
 def refuse_on_host() -> NoReturn:

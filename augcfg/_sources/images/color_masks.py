@@ -13,13 +13,13 @@ Colors = tuple[tuple[int, int, int], ...]
 
 
 def with_colors(options: SourceOptions, target: object) -> SourceOptions:
-    """The options with which to open a target, given that target's own."""
+    """The options, with `colors` taken from a target's declaration if it has any."""
     colors = getattr(target, "colors", None)
     return options if colors is None else replace(options, colors=colors)
 
 
 def as_labels(source: Source, options: SourceOptions, name: str) -> Source:
-    """Under `colors`, every picture holds colours. So does an array of several channels; one of one holds labels."""
+    """Maps a mask's colours to labels if `options.colors` is set. An array of one channel already holds labels."""
     if options.colors is None or (source.channels == 1 and not isinstance(source, Still)):
         return source
     if source.on_device() is not None:
@@ -30,6 +30,8 @@ def as_labels(source: Source, options: SourceOptions, name: str) -> Source:
 
 
 class ColorCoded(Source):
+    """A mask whose labels are looked up from the colours of another source."""
+
     channels = 1
 
     def __init__(self, picture: Source, colors: Colors, is_bgr: bool, name: str) -> None:
@@ -48,7 +50,7 @@ class ColorCoded(Source):
 
 
 def labels_of(pixels: Array, colors: Colors, is_bgr: bool, label: str) -> Array:
-    """Each pixel's place in the list. Channels are last, and alpha is ignored."""
+    """The index in `colors` of each pixel's colour. Channels are last, and alpha is ignored."""
     pixels, table = pixels[..., 2::-1] if is_bgr else pixels[..., :3], np.array(colors, np.uint8)
     keys = _packed(table)
     order = keys.argsort().astype(np.min_scalar_type(len(colors) - 1))
@@ -61,6 +63,6 @@ def labels_of(pixels: Array, colors: Colors, is_bgr: bool, label: str) -> Array:
 
 
 def _packed(colors: Array) -> Array:
-    with np.errstate(invalid="ignore"):  # A value that is no byte gets some key, and then fails the comparison.
+    with np.errstate(invalid="ignore"):  # A value outside 0 to 255 gets some key, and `labels_of` then rejects it.
         red, green, blue = (colors[..., channel].astype(np.int32) for channel in range(3))
     return red << 16 | green << 8 | blue

@@ -33,14 +33,14 @@ def _luma(pixels: Array) -> Array:
     return dtypes.cast(pixels[..., :3] @ np.array(_LUMA)[:, None], pixels.dtype)
 
 
-def unmultiplied(pixels: Array, top: float) -> Array:
-    """The colours of pixels that are stored multiplied by their alpha, the last channel. `top` is opaque."""
+def unmultiplied(pixels: Array, opaque: float) -> Array:
+    """The straight colours of pixels with premultiplied alpha, which is the last channel and is dropped."""
     alpha = pixels[..., -1:]
-    straight = pixels[..., :-1] * (top / np.where(alpha > 0, alpha, top))
-    return dtypes.cast(straight if pixels.dtype.kind == "f" else straight.clip(max=top), pixels.dtype)
+    straight = pixels[..., :-1] * (opaque / np.where(alpha > 0, alpha, opaque))
+    return dtypes.cast(straight if pixels.dtype.kind == "f" else straight.clip(max=opaque), pixels.dtype)
 
 
-def cmyk_to_rgb(uninked: Array, top: int) -> Array:
-    """CMYK with each channel inverted, so that `top` is no ink, as RGB."""
-    product = uninked[..., :3] * uninked[..., 3:4].astype(np.uint32 if top < 2**16 else np.uint64)
-    return np.asarray((product + top // 2) // top, uninked.dtype)
+def cmyk_to_rgb(inverted: Array, max_value: int) -> Array:
+    """Takes inverted CMYK, in which `max_value` means no ink."""
+    product = inverted[..., :3] * inverted[..., 3:4].astype(np.uint32 if max_value < 2**16 else np.uint64)
+    return np.asarray((product + max_value // 2) // max_value, inverted.dtype)

@@ -1,4 +1,4 @@
-"""The one EXIF tag that matters here. Pillow's reader parses every tag, and costs more than a small decode."""
+"""Reads the EXIF orientation. Pillow's reader parses every tag, and costs more than a small decode."""
 
 import struct
 

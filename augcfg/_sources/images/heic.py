@@ -7,24 +7,19 @@ import numpy as np
 import pi_heif
 
 from augcfg._ir.numbers import Array
-from augcfg._sources.base import Kind, Read, SourceOptions
-from augcfg._sources.encoded import Encoded
-from augcfg._sources.images.stills import UINT8, UINT16, Alpha, Still, crop
+from augcfg._sources.base import Read
+from augcfg._sources.images.stills import UINT8, UINT16, Alpha, FileStill, crop
 
 
-class HeicSource(Still):
-    """The primary picture. libheif turns and crops it as the container says, which leaves EXIF nothing to do."""
+class HeicSource(FileStill):
+    """The primary image. libheif rotates and crops it as the container says, so the EXIF orientation is ignored."""
 
-    def __init__(self, file: Encoded, kind: Kind, options: SourceOptions) -> None:
-        super().__init__(kind, options, file.label)
-        self.file = file
+    def _read_header(self) -> None:
         image = self._open()
         bands, _, depth = image.mode.partition(";")
-        width, height = image.size
+        dtype, max_value = UINT16 if depth else UINT8, 2 ** int(depth or 8) - 1
         alpha: Alpha = "premultiplied" if image.premultiplied_alpha else "straight"
-        self._declare(
-            (height, width), len(bands), UINT16 if depth else UINT8, top=2 ** int(depth or 8) - 1, alpha=alpha
-        )
+        self._declare((image.size[1], image.size[0]), len(bands), dtype, max_value=max_value, alpha=alpha)
 
     def _open(self) -> Any:
         return pi_heif.open_heif(io.BytesIO(self.file.whole()), convert_hdr_to_8bit=False, hdr_to_16bit=False)

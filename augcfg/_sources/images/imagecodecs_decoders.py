@@ -7,20 +7,19 @@ import numpy as np
 from imagecodecs import jpeg2k_decode, jpeg8_decode, png_decode, webp_decode
 
 from augcfg._ir.numbers import Array
-from augcfg._sources.base import Kind, Read, SourceOptions
-from augcfg._sources.encoded import Encoded
+from augcfg._sources.base import Read
 from augcfg._sources.images import exif
 from augcfg._sources.images.png_chunks import PALETTE, PngStill
-from augcfg._sources.images.stills import UINT8, Declined, Still, crop
+from augcfg._sources.images.stills import UINT8, Declined, FileStill, crop
 from augcfg._sources.jpeg.base import JpegStill
-from augcfg._sources.jpeg.tidying import Jpeg
+from augcfg._sources.jpeg.repair import Jpeg
 from augcfg._sources.jpeg2000.source import WholeTileSource
 
 
 class Png(PngStill):
     def _decode(self, request: Read) -> Array:
         data = memoryview(self._complete_data())
-        # Without the chunks that do not bear on the pixels, libpng has nothing harmless to log warnings about.
+        # libpng gets only the chunks that affect the pixels, as it logs harmless warnings about others.
         chunks = {name: data[start:end] for name, start, end in self.chunks}
         parts = [chunks.get(name, b"") for name in (b"IHDR", b"PLTE", b"tRNS")]
         if self.is_mask and self.color_type == PALETTE:
@@ -32,15 +31,14 @@ class Png(PngStill):
 
 
 def _palette_of_indices(bits: int) -> bytes:
+    """A `PLTE` chunk that maps index `i` to grey `i`, so that a palette image decodes to its indices."""
     body = b"PLTE" + np.arange(2**bits, dtype=np.uint8).repeat(3).tobytes()
     return (len(body) - 4).to_bytes(4) + body + zlib.crc32(body).to_bytes(4)
 
 
-class WebP(Still):
-    def __init__(self, file: Encoded, kind: Kind, options: SourceOptions) -> None:
-        super().__init__(kind, options, file.label)
-        self.file = file
-        name, payload = file.at(12, 4), file.at(20, min(10, max(5, file.size - 20)))
+class WebP(FileStill):
+    def _read_header(self) -> None:
+        name, payload = self.file.at(12, 4), self.file.at(20, min(10, max(5, self.file.size - 20)))
         orientation = 1
         if name == b"VP8X":
             if payload[0] & 0x02:
@@ -74,8 +72,8 @@ class WebP(Still):
 class DeepJpeg(JpegStill):
     """JPEG of 12 bits, and lossless JPEG."""
 
-    def __init__(self, file: Encoded, kind: Kind, options: SourceOptions) -> None:
-        super().__init__(file, kind, options)
+    def _read_header(self) -> None:
+        super()._read_header()
         if len(self.header.components) == 4:
             raise Declined("does not take CMYK")
         self.reductions = (1,)

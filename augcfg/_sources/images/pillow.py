@@ -16,11 +16,11 @@ from augcfg._sources.base import Kind, Read, SourceOptions
 from augcfg._sources.encoded import Decoding, Encoded
 from augcfg._sources.formats import TGA_HEADER
 from augcfg._sources.images import exif
-from augcfg._sources.images.bmp_fields import has_bit_fields
+from augcfg._sources.images.numpy_decoders import has_bit_fields
 from augcfg._sources.images.png_chunks import GRAY, PALETTE, PngStill
-from augcfg._sources.images.stills import Declined, Still, crop
+from augcfg._sources.images.stills import Declined, FileStill, Still, crop
 from augcfg._sources.jpeg.base import JpegStill
-from augcfg._sources.jpeg.tidying import Jpeg
+from augcfg._sources.jpeg.repair import Jpeg
 from augcfg._sources.jpeg2000.source import WholeTileSource
 
 # Only these plugins are ever given a file: some others run programs.
@@ -29,25 +29,26 @@ _WITH_ALPHA = {"1": "LA", "L": "LA", "P": "RGBA", "RGB": "RGBA"}
 _CONVERSIONS = {"1": "L", "La": "LA", "PA": "RGBA", "RGBa": "RGBA"} | dict.fromkeys(
     ("P", "RGBX", "CMYK", "YCbCr", "HSV", "LAB"), "RGB"
 )
-_BITS_OF_GREYS = {"1": 1, "L": 8}
+_GRAY_MODE_BITS = {"1": 1, "L": 8}
 _BITS_PER_SAMPLE, _PHOTOMETRIC, _EXTRA_SAMPLES, _SAMPLE_FORMAT = 258, 262, 338, 339
 _loading: dict[int, threading.Lock] = {}
 
 
-class _Converted(Still):
+class _PillowStill(Still):
     """A picture that Pillow holds, converted from its mode to grey or RGB, with or without alpha."""
 
     def _declare_image(self, image: Image.Image, orientation: int) -> None:
-        self._mode = _target_mode(image, self.is_mask)
+        self._mode = _output_mode(image, self.is_mask)
         described = ImageMode.getmode(self._mode)
         dtype = np.dtype(described.typestr).newbyteorder("=")
         self._declare((image.height, image.width), len(described.bands), dtype, orientation=orientation)
 
 
-class PillowImage(_Converted):
-    """The caller's image, taken the way up that Pillow has it, as an array would be."""
+class PillowImage(_PillowStill):
+    """The caller's Pillow image. Its EXIF orientation is ignored, so that it behaves like an array of its pixels."""
 
-    decoder = "Pillow image"
+    description = "Pillow image"
+    _decodes_regions = True
 
     def __init__(self, image: Image.Image, kind: Kind, options: SourceOptions, name: str) -> None:
         filename = getattr(image, "filename", "")
@@ -59,18 +60,13 @@ class PillowImage(_Converted):
             _load(image)
             self._declare_image(image, 1)
 
-    def _decoded_size(self, request: Read) -> tuple[int, ...]:
-        return request.box.size
-
     def _decode(self, request: Read) -> Array:
         return _pixels(self.image, request.box, self._mode)
 
 
-class PillowFile(_Converted):
-    def __init__(self, file: Encoded, kind: Kind, options: SourceOptions) -> None:
-        super().__init__(kind, options, file.label)
-        self.file = file
-        with file.open() as stream:
+class PillowFile(FileStill, _PillowStill):
+    def _read_header(self) -> None:
+        with self.file.open() as stream:
             image = self._open(stream)
             self._declare_image(image, self._inspect(image))
 
@@ -78,7 +74,7 @@ class PillowFile(_Converted):
         return _open(stream)
 
     def _inspect(self, image: ImageFile.ImageFile) -> int:
-        """The orientation that is left to undo."""
+        """Returns the EXIF orientation that Pillow will not undo itself. May decline the file."""
         return exif.orientation(image.info.get("exif", b""))
 
     def _decode(self, request: Read) -> Array:
@@ -86,7 +82,7 @@ class PillowFile(_Converted):
 
 
 class PillowBmp(PillowFile):
-    """Pillow drops a palette of plain greys and then takes the indices for 1 or 8 bits each, whatever they have."""
+    """Puts back a palette of plain greys. Pillow drops it, and then reads 1 or 8 bits a pixel whatever the depth."""
 
     def _open(self, stream: IO[bytes]) -> ImageFile.ImageFile:
         try:
@@ -97,7 +93,7 @@ class PillowBmp(PillowFile):
             raise
         is_os2 = self.file.head[14] == 12
         bits = self.file.head[24 if is_os2 else 28]
-        if bits != _BITS_OF_GREYS.get(image.mode, bits):
+        if bits != _GRAY_MODE_BITS.get(image.mode, bits):
             greys = b"\0\xff" if image.mode == "1" else bytes(range(256))
             decoder, extents, offset, arguments = image.tile[0]
             raw_mode = "P" if bits == 8 else f"P;{bits}"
@@ -121,14 +117,14 @@ class PillowTiff(PillowFile):
 
 
 class PillowJpeg(JpegStill):
-    def __init__(self, file: Encoded, kind: Kind, options: SourceOptions) -> None:
-        super().__init__(file, kind, options)
+    def _read_header(self) -> None:
+        super()._read_header()
         self._require_ordinary()
 
     def _decode_jpeg(self, jpeg: Jpeg, request: Read) -> Array:
         image = _open_to_decode(self.file, jpeg.data)
         image.draft(None, (image.width // request.reduction, image.height // request.reduction))
-        return _pixels(image, request.box, _target_mode(image, self.is_mask))
+        return _pixels(image, request.box, _output_mode(image, self.is_mask))
 
 
 class PillowPng(PngStill):
@@ -144,19 +140,19 @@ class PillowPng(PngStill):
         data = self._complete_data()
         _open(io.BytesIO(data)).verify()  # Decoding alone skips the checksums.
         image = _open_to_decode(self.file, data)
-        return self._stored_values(_pixels(image, request.box, _target_mode(image, self.is_mask)))
+        return self._stored_values(_pixels(image, request.box, _output_mode(image, self.is_mask)))
 
 
 class PillowTiles(WholeTileSource):
-    def __init__(self, file: Encoded, kind: Kind, options: SourceOptions) -> None:
-        super().__init__(file, kind, options)
+    def _read_header(self) -> None:
+        super()._read_header()
         components = self.codestream.components
         if len(components) > 4 or (len(components) > 1 and components[0].bits > 8):
             raise Declined(f"would not keep its {len(components)} channels of {components[0].bits} bits")
 
     def _decode_whole(self, codestream: bytearray) -> Array:
         pixels: Array = np.asarray(_open(io.BytesIO(codestream)))
-        # Pillow shifts samples to the top of their type, and offsets signed ones.
+        # Pillow shifts values to the high bits of their type, and offsets signed ones.
         component = self.codestream.components[0]
         pixels = pixels >> (8 * pixels.itemsize - component.bits)
         return pixels.astype(np.int32) - 2 ** (component.bits - 1) if component.signed else pixels
@@ -185,7 +181,7 @@ def _load(image: Image.Image) -> None:
 
 
 def _open(stream: IO[bytes]) -> ImageFile.ImageFile:
-    """As `Image.open`, but without its limit on size, whose place `input.max_pixels` takes."""
+    """Like `Image.open`, but without its size limit, which `input.max_pixels` replaces."""
     Image.init()
     head = stream.read(18)
     stream.seek(0)
@@ -200,6 +196,8 @@ def _open(stream: IO[bytes]) -> ImageFile.ImageFile:
 
 
 class _StrictStream(io.BytesIO):
+    """Raises `on_end`, if that is set, on a read past the end."""
+
     on_end: InputError | None = None
 
     def read(self, size: int | None = -1, /) -> bytes:
@@ -220,7 +218,8 @@ def _open_to_decode(
     return image
 
 
-def _target_mode(image: Image.Image, is_mask: bool) -> str:
+def _output_mode(image: Image.Image, is_mask: bool) -> str:
+    """The Pillow mode to convert to. A mask keeps its palette indices."""
     if is_mask and image.mode in ("1", "P", "PA"):
         return image.mode
     if image.has_transparency_data and image.mode in _WITH_ALPHA and not is_mask:

@@ -4,22 +4,19 @@ import struct
 import zlib
 
 from augcfg._ir.numbers import Array
-from augcfg._sources.base import Kind, SourceOptions
-from augcfg._sources.encoded import Encoded
 from augcfg._sources.images import exif
-from augcfg._sources.images.stills import UINT8, UINT16, Still
+from augcfg._sources.images.stills import UINT8, UINT16, FileStill
 
 GRAY, RGB, PALETTE, GRAY_ALPHA, RGBA = 0, 2, 3, 4, 6
 _CHANNELS = {GRAY: 1, RGB: 3, PALETTE: 3, GRAY_ALPHA: 2, RGBA: 4}
 _END = b"\0\0\0\0IEND"
 _TAIL = 1 << 17
-"""The bytes at a file's end that are searched for EXIF, which in a JPEG has at most half as many."""
+"""How many bytes at a file's end are searched for EXIF: twice the most that a JPEG's EXIF block can have."""
 
 
-class PngStill(Still):
-    def __init__(self, file: Encoded, kind: Kind, options: SourceOptions) -> None:
-        super().__init__(kind, options, file.label)
-        self.file = file
+class PngStill(FileStill):
+    def _read_header(self) -> None:
+        file = self.file
         name, width, height, self.bits, self.color_type = struct.unpack(">4sIIBB", file.at(12, 14))
         if name != b"IHDR" or self.color_type not in _CHANNELS or self.bits not in (1, 2, 4, 8, 16):
             raise file.corrupt("it does not begin with a valid IHDR chunk")
@@ -37,15 +34,16 @@ class PngStill(Still):
                 raise file.corrupt(f"there is no chunk at byte {offset}")
             self.chunks.append((name, offset, offset := offset + length + 12))
         self.pixels_start = offset
-        if not orientation and options.exif_orientation:
+        if not orientation and self.options.exif_orientation:
             orientation = self._late_orientation()
-        self._shallow = self.color_type == GRAY and self.bits < 8
-        dtype = UINT16 if self.bits == 16 else self._bilevel_dtype() if self._shallow and self.bits == 1 else UINT8
-        top = 2**self.bits - 1 if self._shallow and self.bits > 1 else None
-        self._declare((height, width), self.stored_channels, dtype, orientation=orientation, top=top)
+        self._is_stretched = self.color_type == GRAY and self.bits in (2, 4)
+        is_bilevel = self.color_type == GRAY and self.bits == 1
+        dtype = UINT16 if self.bits == 16 else self._bilevel_dtype() if is_bilevel else UINT8
+        max_value = 2**self.bits - 1 if self._is_stretched else None
+        self._declare((height, width), self.stored_channels, dtype, orientation=orientation, max_value=max_value)
 
     def _late_orientation(self) -> int:
-        """From an `eXIf` chunk after the pixels. It is known by its checksum, as walking to it would read the file."""
+        """From an `eXIf` chunk after the pixels. It is found by name and checksum, to avoid walking the whole file."""
         start = max(self.pixels_start, self.file.size - _TAIL)
         tail, at = self.file.at(start, self.file.size - start), 0
         while (at := tail.find(b"eXIf", max(at + 1, 4))) >= 0:
@@ -61,7 +59,7 @@ class PngStill(Still):
         return data
 
     def _stored_values(self, pixels: Array) -> Array:
-        """Decoders stretch grey of 2 and 4 bits to 8."""
-        if self._shallow and self.bits > 1:
+        """Undoes the decoders' stretching of 2-bit and 4-bit grey to 8 bits."""
+        if self._is_stretched:
             return pixels // (255 // (2**self.bits - 1))  # type: ignore[no-any-return]
         return pixels.astype(self.dtype, copy=False)

@@ -12,20 +12,23 @@ from augcfg._ir.dtypes import IMAGE_DTYPES
 from augcfg._ir.geometry import Box
 from augcfg._ir.numbers import Array, DType
 from augcfg._sources.base import Decoded, Kind, Read, SourceOptions
-from augcfg._sources.encoded import Decoding
+from augcfg._sources.encoded import Decoding, Encoded
 from augcfg._sources.images import colors
 
 BOOL, UINT8, UINT16, INT16 = map(np.dtype, ("bool", "uint8", "uint16", "int16"))
 Alpha = Literal["straight", "premultiplied"] | None
-"""What the last of two or four channels is. `None` is a band like the others."""
+"""The kind of alpha in the last of two or four channels, or `None` if that is an ordinary band."""
 
 
 class Declined(Exception):
-    """A decoder cannot take a file that may well be sound. The message says why; the next decoder is tried."""
+    """A decoder cannot take a file that may well be valid. The message says why; the next decoder is tried."""
 
 
 class Still(Decoded):
-    """A subclass reads the header, passes it to `_declare`, and decodes boxes in the channels that it declared."""
+    """A still image. A subclass passes its size and type to `_declare`, and gives its stored channels in `_decode`."""
+
+    _decodes_regions = False
+    """Whether `_decode` works on just the requested box, rather than decoding the whole image and cropping it."""
 
     def __init__(self, kind: Kind, options: SourceOptions, label: str) -> None:
         self.is_mask, self.options, self.label = kind == "mask", options, label
@@ -39,16 +42,16 @@ class Still(Decoded):
         dtype: DType,
         *,
         orientation: int = 1,
-        top: float | None = None,
+        max_value: float | None = None,
         alpha: Alpha = "straight",
     ) -> None:
-        """`channels` are grey, grey and alpha, RGB, RGBA or more; `top` is the full scale that the file states."""
+        """`channels` are grey, grey and alpha, RGB, RGBA or more; `max_value` is white, if the file states it."""
         if min(*size, channels) < 1:
             raise InputError(f"{self.label} is corrupt: it claims {size[0]} × {size[1]} pixels of {channels} channels")
         self.size, self.dtype = size, dtype
         if self.options.exif_orientation and orientation in range(1, 9):
             self.orientation = int(orientation)
-        self._alpha, self._full_scale = alpha if channels in (2, 4) else None, top
+        self._alpha, self._full_scale = alpha if channels in (2, 4) else None, max_value
         self._warn_of_last_channel(channels)
         if self.is_mask:
             if dtype.kind not in "iubf":
@@ -60,7 +63,7 @@ class Still(Decoded):
             raise InputError(f"{self.label} holds {dtype} values; save it with 8, 16 or 32 bits a sample, or as floats")
         if channels > 4 and color != "unchanged":
             raise InputError(f"{self.label} has {channels} channels; set input.color to unchanged to keep them all")
-        self.channels, self.bgr, self.max_value = colors.channel_count(channels, color), color == "bgr", top
+        self.channels, self.bgr, self.max_value = colors.channel_count(channels, color), color == "bgr", max_value
 
     def _warn_of_last_channel(self, channels: int) -> None:
         keeps_all = self.options.color == "unchanged" and not self.is_mask
@@ -91,11 +94,11 @@ class Still(Decoded):
             return pixels
 
     def plain_channels(self) -> int:
-        """For a JPEG or JPEG 2000 file that a GPU can decode, 1 if it is grey and 3 if in colour. Otherwise 0."""
+        """0 unless a GPU can decode the file, which only some JPEG and JPEG 2000 allow; then 1 for grey, 3 for RGB."""
         return 0
 
     def plain_file(self, request: Read) -> bytes:
-        """Such a file, once it is seen not to be cut off."""
+        """The bytes to give to the GPU's decoder. Raises if the file is cut off or over the size limit."""
         raise NotImplementedError
 
     @abstractmethod
@@ -104,23 +107,23 @@ class Still(Decoded):
 
     def _decoded_size(self, request: Read) -> tuple[int, ...]:
         """The size of the largest array that decoding the request takes."""
-        return self.size
+        return request.box.size if self._decodes_regions else self.size
 
     def _bilevel_dtype(self) -> DType:
         return BOOL if self.is_mask else UINT8
 
     def _read_labels(self, request: Read) -> Array:
         """Editors often save a grey mask as RGB or with alpha, or paint one colour on a transparent layer."""
-        # Which channel holds the shape shows only in the whole picture, so that is looked at if the limit allows.
+        # Only the whole image shows whether colour or alpha holds the labels, so decode it if `max_pixels` allows.
         whole, can_look = Read(Box((0, 0), self.size)), self._alpha and math.prod(self.size) <= self.options.max_pixels
         if can_look and self._decoded_size(request) == self.size:
             seen = self._read_stored(whole)
             pixels = crop(seen, request.box)
         else:
             seen = pixels = self._read_stored(request)
-            if can_look and _is_even(pixels[..., :-1]):
+            if can_look and _is_uniform(pixels[..., :-1]):
                 seen = self._read_stored(whole)
-        if self._alpha and not _is_even(seen[..., -1:]) and _is_even(seen[..., :-1]):
+        if self._alpha and not _is_uniform(seen[..., -1:]) and _is_uniform(seen[..., :-1]):
             message = f"{self.label} is of one colour, so its alpha is taken for its labels"
             self.options.warn("mask in alpha", f"{message}; save it as a grey or palette picture to leave no doubt")
             return pixels[..., -1:]
@@ -133,7 +136,20 @@ class Still(Decoded):
         return pixels[..., :1]
 
 
-def _is_even(pixels: Array) -> bool:
+class FileStill(Still):
+    """A still image in an encoded file. Each decoder is a subclass."""
+
+    def __init__(self, file: Encoded, kind: Kind, options: SourceOptions) -> None:
+        super().__init__(kind, options, file.label)
+        self.file = file
+        self._read_header()
+
+    @abstractmethod
+    def _read_header(self) -> None:
+        """Calls `_declare`, or raises `Declined` to leave the file to the next decoder."""
+
+
+def _is_uniform(pixels: Array) -> bool:
     return all(plane.min() == plane.max() for plane in np.moveaxis(pixels, -1, 0))
 
 

@@ -1,6 +1,7 @@
 """TIFF through tifffile, reading only the tiles or strips that a region touches."""
 
 import itertools
+import math
 import operator
 import struct
 from contextlib import suppress
@@ -12,27 +13,25 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from augcfg._errors import InputError
 from augcfg._ir.numbers import Array, DType
-from augcfg._sources.base import Kind, Read, SourceOptions
+from augcfg._sources.base import Read
 from augcfg._sources.encoded import Decoding, Encoded
 from augcfg._sources.images import colors
 from augcfg._sources.images.exif import ORIENTATION_TAG
-from augcfg._sources.images.stills import INT16, UINT8, Alpha, Declined, Still
+from augcfg._sources.images.stills import INT16, UINT8, Alpha, Declined, FileStill
 
 _PLAIN = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED)
-_SAMPLE_TAGS = (258, 259, 262, 266, 274, 277, 284, 317, 320, 338, 339, 347, 530)
-"""The tags that say how samples are coded or what they mean."""
+_PIXEL_TAGS = (258, 259, 262, 266, 274, 277, 284, 317, 320, 338, 339, 347, 530)
+"""The tags that say how pixels are coded or what they mean."""
 _ALPHAS: dict[object, Alpha] = {(EXTRASAMPLE.ASSOCALPHA,): "premultiplied", (EXTRASAMPLE.UNASSALPHA,): "straight"}
 _PAGES_SEARCHED = 16
-"""For a second picture. Those of a stack or a document follow the first, or its few overviews."""
+"""How far to look for a second image. In a stack or a document it follows the first, or the first's few overviews."""
 
 
-class TiffSource(Still):
-    """The first page of a file."""
+class TiffSource(FileStill):
+    """The first page of a file. As in tifffile, a segment is a tile or a strip."""
 
-    def __init__(self, file: Encoded, kind: Kind, options: SourceOptions) -> None:
-        super().__init__(kind, options, file.label)
-        self.file = file
-        with file.open() as stream, tifffile.TiffFile(stream) as tiff:
+    def _read_header(self) -> None:
+        with self.file.open() as stream, tifffile.TiffFile(stream) as tiff:
             self.page = page = tiff.pages.first
             self._check_tags(tiff.tiff)
             self._warn_of_pages(tiff.tiff)
@@ -48,12 +47,10 @@ class TiffSource(Still):
         self._segment = (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, width)
         channels = self._planes * self._samples
         self._is_cmyk = page.photometric == PHOTOMETRIC.SEPARATED and channels == 4 and self._stored.kind == "u"
-        dtype, top = self._pixel_type()
-        in_color = self._is_cmyk or self._palette is not None
+        dtype, max_value = self._pixel_type()
+        channels = 3 if self._is_cmyk or self._palette is not None else channels
         alpha = _ALPHAS.get(tuple(page.extrasamples[-1:]))
-        self._declare(
-            (height, width), 3 if in_color else channels, dtype, orientation=orientation, top=top, alpha=alpha
-        )
+        self._declare((height, width), channels, dtype, orientation=orientation, max_value=max_value, alpha=alpha)
 
     def _tag_count(self, form: tifffile.TiffFormat) -> int:
         return int(*struct.unpack(form.tagnoformat, self.file.at(self.page.offset, form.tagnosize)))
@@ -61,7 +58,7 @@ class TiffSource(Still):
     def _warn_of_pages(self, form: tifffile.TiffFormat) -> None:
         link = self.page.offset + form.tagnosize + self._tag_count(form) * form.tagsize
         is_last = link + form.offsetsize > self.file.size or not any(self.file.at(link, form.offsetsize))
-        if not is_last and "pages" not in self.options.warn.causes and self.file.remembered(_has_more_pictures):
+        if not is_last and "pages" not in self.options.warn.causes and self.file.cached(_has_more_pictures):
             self.options.warn(
                 "pages",
                 f"{self.label} has further pages of the same size, and only the first is read; pass the array from "
@@ -69,13 +66,13 @@ class TiffSource(Still):
             )
 
     def _check_tags(self, form: tifffile.TiffFormat) -> None:
-        """tifffile skips a tag whose values lie past the file's end, and decodes by its default."""
+        """Rejects a tag whose values lie past the file's end. tifffile would skip it, and decode by its default."""
         count = self._tag_count(form)
         if count == len(self.page.tags):
             return
         entries = self.file.at(self.page.offset + form.tagnosize, count * form.tagsize)
         for (code,) in struct.iter_unpack(f"{form.byteorder}H{form.tagsize - 2}x", entries):
-            if code in _SAMPLE_TAGS and code not in self.page.tags:
+            if code in _PIXEL_TAGS and code not in self.page.tags:
                 raise self.file.error(f"is cut off or corrupt: its {tifffile.TIFF.TAGS[code]} tag cannot be read")
 
     def _check_supported(self) -> None:
@@ -90,7 +87,7 @@ class TiffSource(Still):
             raise Declined(f"has no codec for {name} compression (most come with imagecodecs)")
 
     def _check_layout(self) -> None:
-        """tifffile passes on a tag of the wrong type or count as it finds it."""
+        """Rejects tags of the wrong type or count, which tifffile does not validate."""
         page = self.page
         extents = *page.shaped, *((page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip,))
         numbers = *extents, *page.dataoffsets[:1], *page.databytecounts[:1]
@@ -100,14 +97,15 @@ class TiffSource(Still):
             raise self.file.error("is cut off or corrupt: its palette cannot be read")
 
     def _pixel_type(self) -> tuple[DType, int | None]:
+        """The dtype and the `max_value` of the decoded pixels."""
         if self._palette is not None:
             return UINT8, None
         if self._stored.kind == "b":
             return self._bilevel_dtype(), None
         if self._stored.kind == "f":
             return self._stored, None
-        top = 2 ** (self.page.bitspersample - (self._stored.kind == "i")) - 1
-        return INT16 if self._stored == np.int8 and not self.is_mask else self._stored, top
+        max_value = 2 ** (self.page.bitspersample - (self._stored.kind == "i")) - 1
+        return INT16 if self._stored == np.int8 and not self.is_mask else self._stored, max_value
 
     @property
     def _has_plain_rows(self) -> bool:
@@ -118,15 +116,15 @@ class TiffSource(Still):
 
     def _decoded_size(self, request: Read) -> tuple[int, ...]:
         segment = (request.box.size[0], self.size[1]) if self._has_plain_rows else self._segment
-        return max(request.box.size, segment, key=lambda size: size[0] * size[1])
+        return max(request.box.size, segment, key=math.prod)
 
     def _decode(self, request: Read) -> Array:
         (top, left), (bottom, right) = request.box.low, request.box.high
         height, width = self._segment
-        down, across = -(-self.size[0] // height), -(-self.size[1] // width)
+        down, across = math.ceil(self.size[0] / height), math.ceil(self.size[1] / width)
         self._check_complete(self._planes * down * across)
         pixels = np.empty((bottom - top, right - left, self._planes, self._samples), self._stored)
-        rows, columns = range(top // height, -(-bottom // height)), range(left // width, -(-right // width))
+        rows, columns = range(top // height, math.ceil(bottom / height)), range(left // width, math.ceil(right / width))
         with self.file.open() as stream:
             for plane, row, column in itertools.product(range(self._planes), rows, columns):
                 y, x = row * height, column * width
@@ -162,18 +160,19 @@ class TiffSource(Still):
         return np.asarray(segment)[0, first:end]
 
     def _as_shown(self, pixels: Array) -> Array:
+        """Applies the photometric interpretation: a palette, CMYK, or white as zero."""
         if self._palette is not None:
             if pixels.max() >= len(self._palette):
                 raise self.file.corrupt("its palette has no colour for some of its indices")
             return self._palette.take(pixels[..., 0], axis=0)
-        top = 2**self.page.bitspersample - 1
+        max_value = 2**self.page.bitspersample - 1
         if self._is_cmyk:
-            return colors.cmyk_to_rgb(top - pixels, top)
+            return colors.cmyk_to_rgb(max_value - pixels, max_value)
         if self._stored.kind == "b":
             pixels = pixels ^ self._inverted
             return pixels if self.is_mask else np.where(pixels, np.uint8(255), np.uint8(0))
         if self._inverted and self._stored.kind == "u":
-            pixels[..., 0] = top - pixels[..., 0]
+            pixels[..., 0] = max_value - pixels[..., 0]
         return pixels.astype(self.dtype, copy=False)
 
 

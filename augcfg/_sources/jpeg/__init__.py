@@ -1,1 +1,1 @@
-"""JPEG: its markers, the window that is cut out before decoding, and the tidying of irregular files."""
+"""JPEG: its markers, the window that is cut out before decoding, and the repair of irregular files."""

@@ -12,8 +12,8 @@ DHT, DAC, EOI, SOS, DQT, DRI, APP0, APP1, APP14 = 0xC4, 0xCC, 0xD9, 0xDA, 0xDB, 
 END = b"\xff\xd9"
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {DHT, 0xC8, DAC}
 _WITHOUT_LENGTH = frozenset((0x00, 0x01, *range(0xD0, 0xD9)))
-_NOTES = frozenset((*range(APP0, APP0 + 16), 0xFE))
-_KNOWN = _FRAMES | _NOTES | {DHT, DAC, SOS, DQT, DRI}
+_METADATA = frozenset((*range(APP0, APP0 + 16), 0xFE))
+_KNOWN = _FRAMES | _METADATA | {DHT, DAC, SOS, DQT, DRI}
 _JFIF = b"\xff\xe0\0\x10JFIF\0\x01\x01\0\0\x01\0\x01\0\0"
 
 
@@ -27,7 +27,7 @@ class Segment(NamedTuple):
 class Component(NamedTuple):
     id: int
     across: int
-    """Blocks in a minimum coded unit, as is `down`."""
+    """The sampling factors `across` and `down`: the component's blocks in a minimum coded unit (MCU)."""
     down: int
 
 
@@ -45,7 +45,7 @@ class JpegHeader:
     scan: Segment
     """The first scan's header. Its entropy-coded data begins at `scan.end`."""
     restart_interval: int
-    """In minimum coded units; 0 for none."""
+    """In MCUs; 0 for none."""
     orientation: int
 
     @property
@@ -55,8 +55,8 @@ class JpegHeader:
         return interleaved and self.frame.marker in (BASELINE, EXTENDED)
 
     @property
-    def unit_size(self) -> tuple[int, int]:
-        """The height and width in pixels of a minimum coded unit of an interleaved scan."""
+    def mcu_size(self) -> tuple[int, int]:
+        """The height and width in pixels of an MCU of an interleaved scan."""
         if len(self.components) == 1:
             return 8, 8
         return 8 * max(c.down for c in self.components), 8 * max(c.across for c in self.components)
@@ -83,13 +83,12 @@ def read_header(file: Encoded) -> JpegHeader:
         segment = _header_segment(file, end)
     if frame is None:
         raise file.corrupt("it has no frame header")
-    return JpegHeader(
-        *_read_frame(file, frame), frame, tables, color_hints, segment, restart_interval, orientation or 1
-    )
+    frame_fields = _read_frame(file, frame)
+    return JpegHeader(*frame_fields, frame, tables, color_hints, segment, restart_interval, orientation or 1)
 
 
 def next_segment(file: Encoded, offset: int) -> Segment | None:
-    """Passes over fill bytes and spare bytes. `None` if the file ends first, or inside the segment."""
+    """The first segment from `offset` on, past any fill or stray bytes. `None` if the file ends before it does."""
     start = offset
     while start + 2 <= file.size:
         ahead = file.at(start, min(64, file.size - start))
@@ -108,7 +107,7 @@ def next_segment(file: Encoded, offset: int) -> Segment | None:
 
 
 def _is_plausible(file: Encoded, segment: Segment, payload: bytes) -> bool:
-    """Spare bytes may hold what looks like a marker. A real segment has the form of its kind, or another after it."""
+    """Stray bytes can look like a marker. A real segment has a valid payload, or is followed by another marker."""
     marker, length = segment.marker, segment.end - segment.start - 4
     if marker == SOS:
         return length == 4 + 2 * payload[0]
@@ -116,7 +115,7 @@ def _is_plausible(file: Encoded, segment: Segment, payload: bytes) -> bool:
         return length == 6 + 3 * payload[5]
     if marker in (DHT, DQT, DAC, DRI):
         return length == 2 if marker == DRI else length < 2200 and not payload[0] & ~0x13
-    if marker in _NOTES and payload[:3].isalpha():
+    if marker in _METADATA and payload[:3].isalpha():
         return True
     after = file.at(segment.end, min(2, file.size - segment.end))
     return len(after) == 2 and after[0] == 0xFF and after[1] in _KNOWN
@@ -124,7 +123,7 @@ def _is_plausible(file: Encoded, segment: Segment, payload: bytes) -> bool:
 
 def _header_segment(file: Encoded, offset: int) -> Segment:
     while (segment := next_segment(file, offset)) and segment.marker == EOI and segment.start > offset:
-        offset = segment.end - 1  # Among spare bytes, it ends nothing.
+        offset = segment.end - 1  # An end marker among stray bytes does not end the file.
     if segment is None:
         raise file.cut_off()
     if segment.end < segment.start + 4:
@@ -146,7 +145,7 @@ def _read_frame(file: Encoded, frame: Segment) -> tuple[int, int, int, tuple[Com
 def head_parts(
     data: bytes, header: JpegHeader, tables: list[Segment], size: tuple[int, ...]
 ) -> list[bytes | memoryview]:
-    """The file up to its scan: at another size, and without the harmless oddities that would stop a strict decoder."""
+    """The file up to its first scan, with the image size set to `size`, and without what a strict decoder rejects."""
     view, frame = memoryview(data), header.frame
     parts: list[bytes | memoryview] = [view[:2]]
     for marker, start, end in header.color_hints + tables:
@@ -155,7 +154,7 @@ def head_parts(
 
 
 def huffman_tables(data: bytes, segments: list[Segment]) -> dict[int, bytes]:
-    """By class and number: 16 counts and then the symbols. Empty if a segment is malformed."""
+    """Each table's 16 counts and its symbols, keyed by its class-and-number byte. Empty if a segment is malformed."""
     tables = {}
     for marker, start, end in segments:
         at = start + 4

@@ -1,7 +1,7 @@
 """Follows the Huffman codes of one JPEG scan to find where its picture data ends, and copies just that data.
 
-Spare bytes and damage both leave data over after the last unit. They differ in what that data is: an encoder pads its
-last byte with ones, whereas a decoder that lost its place stops anywhere, ahead of more units that run to the very end.
+Stray bytes and damage both leave data over after the last unit (MCU). With stray bytes, the encoder has padded its
+last byte with ones. With damage, the decoder loses sync and stops at any bit, ahead of more units that run to the end.
 """
 
 import numpy as np
@@ -30,7 +30,7 @@ _RESTART = 0xD0
 
 @inlined
 def _symbol(data: int, position: int, index: Pointer, table: int) -> tuple[int, int]:
-    """The position after a code, negative if it is none, and its symbol."""
+    """The bit position after a Huffman code, negative if the code is invalid, and its symbol."""
     length, symbol = symbol_of(bits_at(data, position), index, pointer(table, np.uint8))
     return position + length if length else ~position, symbol
 
@@ -81,7 +81,7 @@ def _skip_band(
 def _skip_units(
     request: Pointer, data: int, at: int, end: int, indexes: Pointer, first: int, last: int
 ) -> tuple[int, int]:
-    """The unit reached and the position before it, or a negative one if the data there is corrupt."""
+    """Returns the unit reached and the bit position where it starts, which is negative if the data there is corrupt."""
     empty = 0
     for unit in range(first, last):
         start = at
@@ -115,7 +115,7 @@ def _is_blank(data: int, at: int, end: int) -> bool:
 
 @compiled
 def _runs_on(request: Pointer, data: int, at: int, end: int, indexes: Pointer) -> bool:
-    """Whether sequential units go on to the very end. Short ones do that by chance, so they show nothing."""
+    """Whether the left-over data parses as sequential units. Short units do so by chance, so they do not count."""
     if request[_FIRST] or not request[_LAST]:
         return False
     units, stop = _skip_units(request, data, at, end, indexes, 0, end)
@@ -124,7 +124,7 @@ def _runs_on(request: Pointer, data: int, at: int, end: int, indexes: Pointer) -
 
 @compiled
 def _after_restart(given: Pointer, at: int, size: int, number: int) -> int:
-    """The place after that restart marker; 0 if the file lacks it, and -1 if the following one comes first."""
+    """The offset after restart marker `number`; 0 if the file lacks it, and -1 if the following one comes first."""
     for i in range(at, size - 1):
         if given[i] == 255 and given[i + 1] == _RESTART + (number & 7):
             return i + 2
@@ -150,7 +150,7 @@ def _walk(request: Pointer, data: int, indexes: Pointer) -> tuple[int, int, int,
         if end - at > (LEFT_OVER_BITS if unit == units else 7) and not _is_blank(data, at, end):
             if not _is_padded(data, at):
                 return DAMAGED, unit, read, written
-            # A writer that leaves spare bytes in one interval leaves them in others.
+            # A writer that leaves stray bytes in one interval leaves them in others.
             doubt += 1 if _runs_on(request, data, at, end, indexes) else -1
         if unit == units:
             return DAMAGED if doubt > 0 else WHOLE, unit, read, written

@@ -1,20 +1,20 @@
-"""JPEG through simplejpeg: scaled in the DCT, and cut down to the window needed, or else to its last row."""
+"""JPEG through simplejpeg, with DCT scaling. It decodes only the window needed, or else the rows down to its end."""
 
 import itertools
+import math
 import re
 
 import numpy as np
 import simplejpeg
 
 from augcfg._ir.numbers import Array
-from augcfg._sources.base import Kind, Read, SourceOptions
-from augcfg._sources.encoded import Encoded
+from augcfg._sources.base import Read
 from augcfg._sources.images import colors
 from augcfg._sources.images.stills import Declined, crop
 from augcfg._sources.jpeg.base import LEAST_SCALED, JpegStill
 from augcfg._sources.jpeg.markers import DHT, END, JpegHeader, head_parts
-from augcfg._sources.jpeg.tidying import Jpeg
-from augcfg._sources.jpeg.window import Window, cut_window, find_window, pixels_under
+from augcfg._sources.jpeg.repair import Jpeg
+from augcfg._sources.jpeg.window import Window, cut_window, find_window
 
 _COLOR_SPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
 _LUMA_SAMPLINGS = ((1, 1), (2, 1), (2, 2), (1, 2), (4, 1))
@@ -25,25 +25,27 @@ _RESTART = re.compile(rb"\xff[\xd0-\xd7]")
 
 
 class JpegSource(JpegStill):
-    def __init__(self, file: Encoded, kind: Kind, options: SourceOptions) -> None:
-        super().__init__(file, kind, options)
+    def _read_header(self) -> None:
+        super()._read_header()
         self._require_ordinary()
         luma, *others = [(component.across, component.down) for component in self.header.components]
         if others and (luma not in _LUMA_SAMPLINGS or others != [(1, 1), (1, 1), luma][: len(others)]):
             raise Declined(f"does not take the sampling factors {[luma, *others]}")
+        # With several scans, the decoder holds every coefficient until the last scan, whatever the reduction.
+        # With one, `_decode_stream` checks the size again, once it is known how much around the box is decoded.
+        self._decodes_regions = self.header.single_scan
 
     def describe(self, request: Read) -> str:
-        if self.file.whole().find(END, self.header.scan.end) < 0:
-            return f"{self.decoder}: the file has no end marker, so all its picture data is checked first"
-        units = find_window(self.header, request)
-        if not isinstance(units, str) and cut_window(self.file.whole(), self.header, units) is None:
-            units = "the scan or its tables are irregular"
-        if not isinstance(units, str):
-            height, width = pixels_under(self.header, units).size
-            return f"{self.decoder}: only a window of {height}×{width} pixels is decoded"
+        data = self.file.whole()
+        if data.find(END, self.header.scan.end) < 0:
+            return f"{self.description}: the file has no end marker, so all its picture data is checked first"
+        window = _window(data, self.header, request)
+        if isinstance(window, Window):
+            height, width = window.pixels.size
+            return f"{self.description}: only a window of {height}×{width} pixels is decoded"
         if request.box.size == self.reduced_size(request.reduction):
-            return self.decoder
-        return f"{self.decoder}: rows 0:{self._height_needed(request)} are decoded at full width, as {units}"
+            return self.description
+        return f"{self.description}: rows 0:{self._height_needed(request)} are decoded at full width, as {window}"
 
     def _height_needed(self, request: Read) -> int:
         if not self.header.single_scan:
@@ -52,15 +54,12 @@ class JpegSource(JpegStill):
         rows: int = (request.box.high[0] + 2) * request.reduction
         return min(self.header.height, max(rows, LEAST_SCALED))
 
-    def _decoded_size(self, request: Read) -> tuple[int, ...]:
-        # Of several scans, every coefficient is held until the last, whatever the reduction.
-        # Of one, `_decode_stream` checks the size again once it is known how much around the box is decoded.
-        return request.box.size if self.header.single_scan else self.size
-
     def _decode_jpeg(self, jpeg: Jpeg, request: Read) -> Array:
-        units = find_window(jpeg.header, request)
-        window = None if isinstance(units, str) else cut_window(jpeg.data, jpeg.header, units)
-        pixels = self._decode_window(jpeg, window, request) if window else self._decode_top(jpeg, request)
+        window = _window(jpeg.data, jpeg.header, request)
+        if isinstance(window, Window):
+            pixels = self._decode_window(jpeg, window, request)
+        else:
+            pixels = self._decode_top(jpeg, request)
         return colors.cmyk_to_rgb(pixels, 255) if pixels.shape[-1] == 4 else pixels
 
     def _decode_window(self, jpeg: Jpeg, window: Window, request: Read) -> Array:
@@ -72,14 +71,12 @@ class JpegSource(JpegStill):
         return pixels[box.low[0] - top : box.high[0] - top, box.low[1] - left : box.high[1] - left]
 
     def _decode_top(self, jpeg: Jpeg, request: Read) -> Array:
+        """Decodes the rows down to the box's last at full width, by lowering the height in the header."""
         data, header, height, is_whole = jpeg.data, jpeg.header, self._height_needed(request), jpeg.rows is None
         if header.single_scan and header.restart_interval and is_whole:
             data = self._intervals_down_to(data, header, height)
-        parts, view, scan = (
-            head_parts(data, header, header.tables, (height, header.width)),
-            memoryview(data),
-            header.scan,
-        )
+        parts = head_parts(data, header, header.tables, (height, header.width))
+        view, scan = memoryview(data), header.scan
         if header.single_scan:  # Some phones write zeros for the range of coefficients.
             parts += view[scan.start : scan.end - 3], b"\0\x3f\0", view[scan.end :]
         else:
@@ -88,10 +85,10 @@ class JpegSource(JpegStill):
         return crop(pixels, request.box)
 
     def _intervals_down_to(self, data: bytes, header: JpegHeader, height: int) -> bytes:
-        """The file ended at a restart marker, so that what is left over lies before the end marker."""
-        unit_height, unit_width = header.unit_size
-        units = -(-height // unit_height) * -(-header.width // unit_width)
-        intervals = -(-units // header.restart_interval)
+        """Ends the file at the first restart marker past `height` rows, so that unread data precedes the end marker."""
+        mcu_height, mcu_width = header.mcu_size
+        mcus = math.ceil(height / mcu_height) * math.ceil(header.width / mcu_width)
+        intervals = math.ceil(mcus / header.restart_interval)
         markers = list(itertools.islice(_RESTART.finditer(data, header.scan.end), intervals))
         if len(markers) < intervals - 1:
             raise self.file.error("is cut off or corrupt: it lacks some of its restart markers")
@@ -100,24 +97,23 @@ class JpegSource(JpegStill):
     def _decode_stream(self, stream: bytes, height: int, width: int, reduction: int, strict: bool = True) -> Array:
         """Even `strict` allows data after the last row. `height` and `width` are those in the stream's header."""
         channels = len(self.header.components)
-        size = -(-height // reduction), -(-width // reduction)
-        self.options.check_decoded_size(size, self.label)
-        pixels = np.empty((*size, channels), np.uint8)
+        rows, columns = math.ceil(height / reduction), math.ceil(width / reduction)
+        self.options.check_decoded_size((rows, columns), self.label)
+        pixels, space = np.empty((rows, columns, channels), np.uint8), _COLOR_SPACES[channels]
         try:
-            simplejpeg.decode_jpeg(
-                stream,
-                _COLOR_SPACES[channels],
-                min_height=len(pixels),
-                min_width=pixels.shape[1],
-                buffer=pixels,
-                strict=strict,
-            )
+            simplejpeg.decode_jpeg(stream, space, min_height=rows, min_width=columns, buffer=pixels, strict=strict)
         except ValueError as error:
-            # Only the first complaint is reported, so one about the end marker means that every row was sound.
+            # libjpeg reports only its first warning, so one about the end marker means that every row decoded well.
             left_over = _LEFT_OVER.search(str(error))
             if left_over is None or (height == self.header.height and not _is_padding(stream, int(left_over[1]))):
                 raise
         return pixels
+
+
+def _window(data: bytes, header: JpegHeader, request: Read) -> Window | str:
+    """The window cut out for the request, or the reason why there is none."""
+    mcus = find_window(header, request)
+    return mcus if isinstance(mcus, str) else cut_window(data, header, mcus) or "the scan or its tables are irregular"
 
 
 def _is_padding(stream: bytes, count: int) -> bool:

@@ -1,4 +1,4 @@
-"""Cuts the Huffman-coded scan of a baseline JPEG down to a window of its units, without decoding coefficients.
+"""Cuts the Huffman-coded scan of a baseline JPEG down to a window of its units (MCUs), without decoding coefficients.
 
 Finding where blocks end takes one look-up for about two symbols, several times less work than decoding them. Blocks
 in the window are copied bit for bit; only each row's first DC differences are coded anew.
@@ -26,10 +26,10 @@ from augcfg._jit.memory import (
 from augcfg._jit.simd import Pointer, lane_bits, lowest_bit
 
 _LOOK = 11
-"""The bits that one look-up sees."""
+"""The number of bits that index the Huffman look-up tables."""
 ENTRIES = 1 << _LOOK
 _UNSURE, _END = 64, 128
-"""Steps that stand for a code longer than a look-up, and for the end of the block."""
+"""Special coefficient steps, for a code longer than `_LOOK` bits and for the end of the block."""
 # A component's tables: for DC and AC the length and symbol of the first code; for AC the bits and steps of all codes.
 _DC, _AC, _BITS, _STEPS, _TABLES = 0, 2 * ENTRIES, 4 * ENTRIES, 5 * ENTRIES, 6 * ENTRIES
 OVERRUN = 1024
@@ -79,7 +79,7 @@ def _copy_bits(out: int, position: int, data: int, first: int, end: int) -> int:
 
 @inlined
 def _next_ff(given: Pointer, i: int, size: int) -> int:
-    """The place of the next FF byte, or `size`."""
+    """The index of the next FF byte, or `size`."""
     while i + 32 <= size:
         found = lane_bits(_load_32(address_of(given) + i) == 255)
         if found:
@@ -107,7 +107,7 @@ def unstuff(source: int, size: int, data: int) -> int:
 
 @compiled
 def stuff(data: int, size: int, out: int, room: int) -> int:
-    """The reverse, into `room` bytes. Returns the length, or -1."""
+    """Copies the data with a zero after each FF byte. Returns the length, or -1 if it does not fit in `room` bytes."""
     given, start, length = pointer(data, np.uint8), 0, 0
     while start < size:
         end = min(_next_ff(given, start, size) + 1, size)
@@ -147,7 +147,7 @@ def _code_of(table: Pointer, symbol: int) -> tuple[int, int]:
 
 @compiled
 def index_codes(table: Pointer, out: Pointer) -> None:
-    """Fills in the length and symbol of the first code for each look-up that holds all of it."""
+    """Builds the look-up table from `_LOOK` bits to the length and symbol of the code that they begin with."""
     entry, index = 0, 16
     for length in range(1, _LOOK + 1):
         for _ in range(table[length - 1]):
@@ -188,7 +188,7 @@ def symbol_of(word: int, index: Pointer, table: Pointer) -> tuple[int, int]:
 def _skip(data: int, position: int, bits: int) -> tuple[int, int]:
     """The position up to 31 bits on, and at least 26 bits from there.
 
-    Loading at the old position keeps the load out of the chain from one look-up to the next.
+    Loading at the old position keeps the load out of the dependency chain between one look-up and the next.
     """
     return position + bits, bits_at(data, position) << np.uint64(bits)
 
@@ -275,7 +275,7 @@ def kernel(request: Pointer) -> bool:
     """The request is `int64`s: the scan's address and size, the output's, the units across and down, the window's top,
     left, bottom and right, the number of components, and for each its blocks a unit and its two tables' addresses.
 
-    The output's size becomes the bytes written, or -1 if the data is not sound.
+    The output's size becomes the bytes written, or -1 if the data is corrupt.
     """
     tables_at = 64 + request[10] * _TABLES
     scratch = reserve(tables_at + request[1] + OVERRUN + request[3] + 16)

@@ -16,7 +16,7 @@ def load_bindings() -> Any:
     """A private copy of `glymur.lib.openjp2`.
 
     That module lays out its structs for the library that it finds on import, and looks only for a system one. A copy
-    can be handed ours, and leaves alone a glymur that the program imports before or after.
+    can be given the library from a wheel, and does not disturb a glymur that the program itself imports.
     """
     package = find_spec("glymur")
     path = Path(package.origin).parent / "lib" / "openjp2.py" if package and package.origin else None

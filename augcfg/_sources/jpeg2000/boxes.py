@@ -18,6 +18,8 @@ _ALPHAS: dict[int, Alpha] = {1: "straight", 2: "premultiplied"}
 
 @dataclass(slots=True)
 class Container:
+    """What the JP2 boxes say. A raw codestream gets one with only `start` and `end`."""
+
     start: int
     """The codestream's first byte."""
     end: int
@@ -25,13 +27,13 @@ class Container:
     """`None` for a raw codestream."""
     color_space: int | None = None
     palette: list[Array] = field(default_factory=list)
-    """One table a column."""
+    """A look-up table for each column of the palette."""
     palette_depths: list[int] = field(default_factory=list)
     """Coded as in the codestream: the bits less one, plus 128 if signed."""
     mapping: list[tuple[int, int | None]] = field(default_factory=list)
     """For each channel its component and its column of the palette, if any."""
     order: list[int] = field(default_factory=list)
-    """The channels with the colours first, in their natural order."""
+    """The channels' indices in output order: the colours, then alpha."""
     alpha: Alpha = None
 
 

@@ -1,9 +1,10 @@
 """The markers of a codestream, and a smaller codestream that holds only some of its tiles.
 
 OpenJPEG sets up every tile of a picture before it decodes one. Wavelets and blocks are anchored to the reference grid,
-not to the picture, so a picture that is declared to cover just the tiles wanted decodes to the same samples.
+not to the picture, so a picture that is declared to cover just the tiles wanted decodes to the same pixels.
 """
 
+import math
 import struct
 from dataclasses import dataclass, field
 from typing import BinaryIO, NamedTuple
@@ -41,13 +42,15 @@ class Coding(NamedTuple):
 class Piece(NamedTuple):
     """Bytes to write, then a range of the file to copy."""
 
-    lead: bytes
+    prefix: bytes
     start: int = 0
     length: int = 0
 
 
 @dataclass(slots=True)
 class Codestream:
+    """The main header, and where each tile's data lies in the file."""
+
     container: Container
     capabilities: int
     area: Box[int]
@@ -57,7 +60,7 @@ class Codestream:
     components: tuple[Component, ...]
     component_bytes: bytes
     segments: list[Piece] = field(default_factory=list)
-    """The rest of the main header, without the lists of lengths that a subset would make untrue."""
+    """The rest of the main header, without the `TLM` and `PLM` lists of lengths, which a subset would make wrong."""
     codings: set[Coding] = field(default_factory=set)
     """Every style in the main and tile headers."""
     tile_parts: dict[int, list[tuple[int, int]]] = field(default_factory=dict)
@@ -69,7 +72,7 @@ class Codestream:
         if self.has_packed_headers:  # The main header then holds packet headers for every tile in turn.
             area = self.area
         rows, columns = (
-            range((low - origin) // size, -(-(high - origin) // size))
+            range((low - origin) // size, math.ceil((high - origin) / size))
             for low, high, origin, size in zip(area.low, area.high, self.tile_origin, self.tile_size, strict=True)
         )
         return rows, columns
@@ -106,7 +109,7 @@ class Codestream:
         return _SIZ.pack(0xFF4FFF51, length, self.capabilities, *grid, len(self.components)) + self.component_bytes
 
     def _least_bytes(self, row: int, column: int) -> int:
-        """Each precinct takes a byte at least. OpenJPEG would paint those that have none grey."""
+        """A lower bound on a tile's data: one byte a precinct. OpenJPEG would paint missing precincts grey."""
         if self.has_packed_headers or len(self.codings) > 1:
             return 1
         height, width = self.area_of((range(row, row + 1), range(column, column + 1))).size
@@ -215,12 +218,12 @@ def assemble(file: Encoded, pieces: list[Piece], buffer: memoryview) -> None:
     """Writes the pieces into a buffer of `total_length(pieces)` bytes."""
     at = 0
     with file.open() as stream:
-        for lead, start, length in pieces:
-            buffer[at : at + len(lead)] = lead
-            at += len(lead)
+        for prefix, start, length in pieces:
+            buffer[at : at + len(prefix)] = prefix
+            at += len(prefix)
             file.read_into(stream, start, buffer[at : at + length])
             at += length
 
 
 def total_length(pieces: list[Piece]) -> int:
-    return sum(len(piece.lead) + piece.length for piece in pieces)
+    return sum(len(piece.prefix) + piece.length for piece in pieces)

@@ -10,7 +10,6 @@ import numpy as np
 
 from augcfg._ir.geometry import Box
 from augcfg._ir.numbers import Array
-from augcfg._sources.base import Kind, SourceOptions
 from augcfg._sources.encoded import Encoded
 from augcfg._sources.jpeg2000.bindings import load_bindings
 from augcfg._sources.jpeg2000.codestream import Piece, assemble, total_length
@@ -24,7 +23,7 @@ _Bytes = c_char * sys.maxsize
 
 
 def _function(name: str, result: Any, *arguments: Any) -> Any:
-    """One that glymur, which reads only paths, does not bind."""
+    """Binds an OpenJPEG function that glymur lacks, as it reads only from paths."""
     return ctypes.CFUNCTYPE(result, *arguments)((name, _opj.OPENJP2))
 
 
@@ -35,9 +34,9 @@ _set_strict = _function("opj_decoder_set_strict_mode", c_int32, c_void_p, c_int3
 
 
 class OpenJpegSource(Jpeg2000Source):
-    def __init__(self, file: Encoded, kind: Kind, options: SourceOptions) -> None:
-        super().__init__(file, kind, options)
-        # Indices cannot be averaged, and subsampled colour would shift against the rest.
+    def _read_header(self) -> None:
+        super()._read_header()
+        # Labels and palette indices cannot be averaged, and a reduction would shift subsampled colour against luma.
         if not (self.is_mask or self._is_subsampled or self.codestream.container.palette):
             levels = min(coding.levels for coding in self.codestream.codings)
             self.reductions = tuple(2**level for level in range(levels + 1) if 2**level <= min(self.size))
@@ -70,16 +69,14 @@ class OpenJpegSource(Jpeg2000Source):
             except _opj.OpenJPEGLibraryError as error:
                 reason = complaints[0].decode(errors="replace").strip() if complaints else error
                 raise feed.error or self.file.error(f"is cut off or corrupt: {reason}") from error
-            return [self._samples(component) for component in image.contents.comps[: image.contents.numcomps]]
+            return [self._plane(component) for component in image.contents.comps[: image.contents.numcomps]]
 
-    def _samples(self, component: Any) -> Array:
+    def _plane(self, component: Any) -> Array:
         if not component.data:
             raise self.file.corrupt("a component decodes to nothing")
         address = ctypes.addressof(component.data.contents)
-        samples = np.frombuffer(_memory(address, 4 * component.h * component.w), np.int32)
-        return samples.reshape(component.h, component.w).astype(
-            self.dtype if component.prec <= self._bits else np.int32
-        )
+        values = np.frombuffer(_memory(address, 4 * component.h * component.w), np.int32)
+        return values.reshape(component.h, component.w).astype(self.dtype if component.prec <= self._bits else np.int32)
 
 
 class _Feed:

@@ -1,30 +1,29 @@
 """A JPEG 2000 file as a source, whichever decoder turns its codestream into components."""
 
+import math
 from abc import abstractmethod
 
 import numpy as np
 
 from augcfg._ir.geometry import Box
 from augcfg._ir.numbers import Array
-from augcfg._sources.base import Kind, Read, SourceOptions
-from augcfg._sources.encoded import Encoded
+from augcfg._sources.base import Read
 from augcfg._sources.images import colors
-from augcfg._sources.images.stills import INT16, UINT8, UINT16, Declined, Still
+from augcfg._sources.images.stills import INT16, UINT8, UINT16, Declined, FileStill
 from augcfg._sources.jpeg2000.boxes import CMYK, SYCC
 from augcfg._sources.jpeg2000.codestream import Component, Piece, assemble, read_codestream, total_length
 from augcfg._sources.video import yuv
 
-# A decoder's record of one code block takes about as much memory as this many decoded pixels.
+# A decoder's state for one code block takes about as much memory as this many decoded pixels.
 _PIXELS_A_BLOCK = 1024
 
 
-class Jpeg2000Source(Still):
+class Jpeg2000Source(FileStill):
     has_own_grid = True
+    _decodes_regions = True
 
-    def __init__(self, file: Encoded, kind: Kind, options: SourceOptions) -> None:
-        super().__init__(kind, options, file.label)
-        self.file = file
-        self.codestream = codestream = file.remembered(read_codestream)
+    def _read_header(self) -> None:
+        self.codestream = codestream = self.file.cached(read_codestream)
         self._channels = self._find_channels()
         container, components = codestream.container, codestream.components
         depths = [
@@ -34,7 +33,7 @@ class Jpeg2000Source(Still):
         self._bits = max(depth.bits for depth in depths)
         signed = any(depth.signed for depth in depths)
         if any(depth.bits + (signed and not depth.signed) > 16 for depth in depths):
-            raise file.error(f"has {self._bits} bits a sample; save it with no more than 16")
+            raise self.file.error(f"has {self._bits} bits a sample; save it with no more than 16")
         self._is_subsampled = any(component.step != (1, 1) for component in components)
         # As in OpenJPEG's own tools, a raw codestream whose last two of three components are subsampled is sYCC.
         looks_ycc = len(components) == 3 and self._is_subsampled and components[0].step == (1, 1)
@@ -43,8 +42,8 @@ class Jpeg2000Source(Still):
         self._is_cmyk = container.color_space == CMYK and len(depths) == 4 and not signed
         dtype = INT16 if signed else UINT8 if self._bits <= 8 else UINT16
         height, width = codestream.area.size
-        top = 2 ** (self._bits - signed) - 1
-        self._declare((height, width), len(depths) - self._is_cmyk, dtype, top=top, alpha=container.alpha)
+        max_value = 2 ** (self._bits - signed) - 1
+        self._declare((height, width), len(depths) - self._is_cmyk, dtype, max_value=max_value, alpha=container.alpha)
 
     def _find_channels(self) -> list[tuple[int, int | None]]:
         """For each channel its component and its column of the palette. A mask keeps its indices."""
@@ -73,18 +72,15 @@ class Jpeg2000Source(Still):
         return self.file.whole()
 
     def first_centre(self, reduction: int) -> tuple[float, ...]:
-        """Reduced samples sit on the multiples of the reduction on the reference grid."""
+        """The reduced image's pixels sit on the multiples of the reduction on the reference grid."""
         return tuple(-low % reduction + 0.5 for low in self.codestream.area.low)
 
     def reduced_size(self, reduction: int) -> tuple[int, ...]:
         return _reduced(self.codestream.area, (reduction, reduction)).size
 
-    def _decoded_size(self, request: Read) -> tuple[int, ...]:
-        return request.box.size
-
     @abstractmethod
     def _decode_components(self, pieces: list[Piece], area: Box[int], reduction: int) -> list[Array]:
-        """Each component's samples within an area of the reference grid."""
+        """Each component's values within an area of the reference grid."""
 
     def _decode(self, request: Read) -> Array:
         self._check_plausible()
@@ -92,18 +88,16 @@ class Jpeg2000Source(Still):
         pieces = codestream.subset(self.file, codestream.tiles_under(area))
         planes = self._decode_components(pieces, area, request.reduction)
         if self._is_subsampled:
-            planes = [
-                self._upsample(*both, area, request.box) for both in zip(planes, codestream.components, strict=True)
-            ]
+            pairs = zip(planes, codestream.components, strict=True)
+            planes = [self._upsample(plane, component, area, request.box) for plane, component in pairs]
         pixels = np.empty((*request.box.size, len(self._channels)), self.dtype)
+        palette = codestream.container.palette
         for channel, (index, column) in enumerate(self._channels):
             plane = planes[index]
             if plane.shape != request.box.size:
                 raise self.file.corrupt("its tiles do not cover the size in its header")
-            pixels[..., channel] = (
-                plane if column is None else codestream.container.palette[column].take(plane, mode="clip")
-            )
-        return self._in_rgb(pixels)
+            pixels[..., channel] = plane if column is None else palette[column].take(plane, mode="clip")
+        return self._to_rgb(pixels)
 
     def _check_plausible(self) -> None:
         if self.codestream.container.size not in (None, self.size):
@@ -116,14 +110,14 @@ class Jpeg2000Source(Still):
             )
 
     def _area(self, request: Read) -> Box[int]:
-        """The part of the reference grid that holds every sample that the request needs."""
+        """The part of the reference grid that holds every value, of every component, that the request needs."""
         whole = self.codestream.area
         low, high = [], []
         for axis, (start, end) in enumerate(zip(request.box.low, request.box.high, strict=True)):
-            origin = -(-whole.low[axis] // request.reduction)
+            origin = math.ceil(whole.low[axis] / request.reduction)
             places = []
             for step in {component.step[axis] * request.reduction for component in self.codestream.components}:
-                first = -(-whole.low[axis] // step)
+                first = math.ceil(whole.low[axis] / step)
                 places += [max(first, (origin + at) * request.reduction // step) * step for at in (start, end - 1)]
             if max(places) >= whole.high[axis]:
                 raise self.file.corrupt("one of its components has no samples")
@@ -132,14 +126,14 @@ class Jpeg2000Source(Still):
         return Box(tuple(low), tuple(high))
 
     def _upsample(self, plane: Array, component: Component, area: Box[int], box: Box[int]) -> Array:
-        """Repeats each sample up to the next."""
+        """A subsampled component at full size, by repeating each value."""
         first = _reduced(area, component.step).low
         for axis, origin in enumerate(self.codestream.area.low):
-            samples = np.arange(origin + box.low[axis], origin + box.high[axis]) // component.step[axis]
-            plane = plane.take(samples - first[axis], axis, mode="clip")
+            indices = np.arange(origin + box.low[axis], origin + box.high[axis]) // component.step[axis]
+            plane = plane.take(indices - first[axis], axis, mode="clip")
         return plane
 
-    def _in_rgb(self, pixels: Array) -> Array:
+    def _to_rgb(self, pixels: Array) -> Array:
         if self._is_ycc:
             rows = yuv.conversion_rows(yuv.MATRICES["bt601"], True, "rgb", self._bits)
             pixels[..., :3] = yuv.mix(pixels[..., 0], pixels[..., 1], pixels[..., 2], rows, self._bits)
@@ -149,15 +143,15 @@ class Jpeg2000Source(Still):
 
 
 class WholeTileSource(Jpeg2000Source):
-    """For decoders that have no calls for regions or reductions."""
+    """The base for decoders that cannot decode a region or reduce. They get a codestream of just the tiles needed."""
 
-    def __init__(self, file: Encoded, kind: Kind, options: SourceOptions) -> None:
-        super().__init__(file, kind, options)
+    def _read_header(self) -> None:
+        super()._read_header()
         if self._is_subsampled or len(set(self.codestream.components)) > 1:
             raise Declined("does not take components that differ in size or depth")
 
     def describe(self, request: Read) -> str:
-        return f"{self.decoder}; it decodes whole tiles at full size, then crops"
+        return f"{self.description}; it decodes whole tiles at full size, then crops"
 
     def _tile_area(self, area: Box[int]) -> Box[int]:
         return self.codestream.area_of(self.codestream.tiles_under(area))
@@ -167,7 +161,7 @@ class WholeTileSource(Jpeg2000Source):
 
     @abstractmethod
     def _decode_whole(self, codestream: bytearray) -> Array:
-        """As `HW` or `HWC`."""
+        """All of the codestream's pixels, as `HW` or `HWC`."""
 
     def _decode_components(self, pieces: list[Piece], area: Box[int], reduction: int) -> list[Array]:
         data, tiles = bytearray(total_length(pieces)), self._tile_area(area)
@@ -178,6 +172,6 @@ class WholeTileSource(Jpeg2000Source):
 
 
 def _reduced(area: Box[int], step: tuple[int, int]) -> Box[int]:
-    """The samples, `step` apart on the reference grid, that lie in an area."""
-    low, high = (tuple(-(-at // by) for at, by in zip(corner, step, strict=True)) for corner in (area.low, area.high))
-    return Box(low, high)
+    """An area of the reference grid, in the coordinates of a grid whose points are `step` apart."""
+    (top, left), (bottom, right), (down, across) = area.low, area.high, step
+    return Box((math.ceil(top / down), math.ceil(left / across)), (math.ceil(bottom / down), math.ceil(right / across)))

@@ -8,7 +8,7 @@ _FROM_PRIMARIES = 12
 
 _BT601, _BT709, _BT2020, _SMPTE_240 = MATRICES["bt601"], MATRICES["bt709"], MATRICES["bt2020"], (0.212, 0.087)
 _BY_TAG: dict[int, Matrix] = {
-    **dict.fromkeys((2, 3, 5, 6), _BT601),  # The first two say nothing.
+    **dict.fromkeys((2, 3, 5, 6), _BT601),  # 2 is unspecified and 3 is reserved.
     1: _BT709,
     4: (0.30, 0.11),
     7: _SMPTE_240,
@@ -25,7 +25,7 @@ _BY_PRIMARIES = {
     **dict.fromkeys((6, 7), (0.2124, 0.0866)),
 }
 _NOT_CONVERTED = {
-    0: "RGB",  # A decoder gives real RGB as such, so on YUV planes this is mostly a tag left at zero.
+    0: "RGB",  # Real RGB decodes to an RGB pixel format, so on YUV planes this is mostly a tag left at zero.
     10: "BT.2020 with constant luminance",
     11: "SMPTE ST 2085",
     _FROM_PRIMARIES: "derived from primaries that are not known",
@@ -38,6 +38,7 @@ _NOT_CONVERTED = {
 
 
 def matrix_for(tag: int, primaries: int, label: str, warn: WarnOnce) -> Matrix:
+    """The colour matrix that a frame's tag names. For one that is not supported, it warns and returns a stand-in."""
     if matrix := _BY_PRIMARIES.get(primaries) if tag == _FROM_PRIMARIES else _BY_TAG.get(tag):
         return matrix
     name, matrix = ("BT.2020", _BT2020) if tag == 10 else ("BT.601", _BT601)

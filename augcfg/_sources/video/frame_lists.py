@@ -11,7 +11,7 @@ from augcfg._sources.video import yuv
 
 
 class FrameList(Source):
-    """The first frame speaks for all. A later file is not opened until it is needed."""
+    """Its size and type are the first frame's. Later arrays are checked at once, and later files when they are read."""
 
     def __init__(
         self, values: Sequence[Any], open_frame: Callable[[Any, str], Source], options: SourceOptions, name: str

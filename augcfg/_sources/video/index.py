@@ -1,4 +1,4 @@
-"""What a video file holds: its frames' times, its key frames, and the form of its first frame."""
+"""What a video file holds: its frames' times, its key frames, and its size and pixel format."""
 
 import errno
 import struct
@@ -15,7 +15,7 @@ from augcfg._sources.base import SourceOptions
 from augcfg._sources.encoded import Encoded
 from augcfg._sources.formats import find_demuxer
 from augcfg._sources.jpeg2000.boxes import boxes
-from augcfg._sources.video.joins import Joins
+from augcfg._sources.video.joins import JoinDetector
 
 # The signs of a display matrix's rotating part, and the EXIF orientation that means the same.
 _ORIENTATIONS = {
@@ -34,8 +34,8 @@ _ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__versi
 
 
 class KeyFrame(NamedTuple):
-    shown: int
-    decoded: int
+    pts: int
+    dts: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,13 +47,13 @@ class VideoIndex:
     primaries: int
     count: int
     times: list[int]
-    """When each frame is shown. Empty if the file does not say reliably; frames are then counted from the start."""
+    """Each frame's timestamp (PTS). Empty if the file's are unreliable; frames are then counted from the start."""
     keys: list[KeyFrame]
 
 
 @contextmanager
 def open_video(file: Encoded) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-    """FFmpeg gets a stream and no protocol, so it can open nothing else."""
+    """Opens the first video stream. FFmpeg gets a file object and no protocols, so it cannot open anything else."""
     limits = {"protocol_whitelist": "none"}
     with (
         file.open() as data,
@@ -70,7 +70,7 @@ def read_index(file: Encoded, options: SourceOptions) -> VideoIndex:
     """Decodes the first frame, and reads the packets of the others without decoding them."""
     _check_complete(file)
     try:
-        return _survey(file, options)
+        return _scan_packets(file, options)
     except av.FFmpegError as error:
         if error.errno != errno.EINVAL:
             raise
@@ -78,9 +78,9 @@ def read_index(file: Encoded, options: SourceOptions) -> VideoIndex:
         raise file.error(f"is corrupt, or {too_large}: {error}") from error
 
 
-def _survey(file: Encoded, options: SourceOptions) -> VideoIndex:
+def _scan_packets(file: Encoded, options: SourceOptions) -> VideoIndex:
     with open_video(file) as (container, stream):
-        codec, joins = stream.codec_context, Joins(file, container.format.name)
+        codec, joins = stream.codec_context, JoinDetector(file, container.format.name)
         options.check_decoded_size((codec.height, codec.width), file.label)
         first, keys, end = None, [], 0
         times: list[int | None] = []
@@ -105,9 +105,8 @@ def _survey(file: Encoded, options: SourceOptions) -> VideoIndex:
     if guessed or joins.found or len(known) < len(times) or first.pts not in known:
         return VideoIndex(*form, len(times), [], [])
     shown = sorted(time for time in known if time >= (first.pts or 0))
-    return VideoIndex(
-        *form, len(shown), shown, sorted(KeyFrame(a, b) for a, b in keys if a is not None and b is not None)
-    )
+    timed_keys = sorted(KeyFrame(pts, dts) for pts, dts in keys if pts is not None and dts is not None)
+    return VideoIndex(*form, len(shown), shown, timed_keys)
 
 
 def _orientation(frame: av.VideoFrame) -> int:

@@ -1,4 +1,4 @@
-"""Tells the places where MPEG streams were joined end to end from lost packets. FFmpeg flags both as corrupt."""
+"""Tells concatenated MPEG streams, which are valid, from streams that lost packets. FFmpeg flags both as corrupt."""
 
 from itertools import pairwise
 
@@ -7,19 +7,21 @@ import av
 from augcfg._sources.encoded import Encoded
 
 _FLAG_LEAD = 2
-"""How many frames before a break in a transport stream's counters FFmpeg's flag may come."""
+"""FFmpeg's corrupt flag may come up to this many frames before the break in a transport stream's counters."""
 _SYNC, _HAS_PAYLOAD, _HAS_PADDING = 0x47, 0x10, 0x20
 _SECOND = 90_000
 
 
-class Joins:
+class JoinDetector:
+    """Watches a video's packets. `found` becomes true at a join, where one stream ends and another begins."""
+
     def __init__(self, file: Encoded, demuxer: str) -> None:
         self.found = False
         self._file, self._is_mpeg, self._is_transport = file, demuxer in ("mpeg", "mpegts"), demuxer == "mpegts"
         self._time: int | None = None
         self._position = 0
         self._flag: tuple[int, int] | None = None
-        """The frame and the file position of a flag that no join has explained yet."""
+        """The frame and the file position of a corrupt flag that no join has explained yet."""
 
     def check(self, packet: "av.Packet[av.VideoStream]", frame: int) -> None:
         """Takes every packet, with the empty one at the end, and the number of frames before it. Raises for damage."""
@@ -50,7 +52,9 @@ def _breaks(counters: list[int]) -> bool:
 
 
 def _ends_in_join(counters: list[int], gap: int) -> bool:
-    """A new stream counts from 0. Failing that, the frame before must end whole, and the clock must jump."""
+    """Whether the only break is at the last counter, and looks like a join: either that counter restarts from 0, or
+    the frame before it is complete and the timestamps jump.
+    """
     if _breaks(counters[:-1]) or not _breaks(counters):
         return False
     return counters[-1] % 16 == 0 or bool(counters[-2] & _HAS_PADDING and not 0 <= gap <= _SECOND)

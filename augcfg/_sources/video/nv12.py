@@ -69,15 +69,14 @@ class NV12:
         chroma_rows, chroma_bytes = (height + 1) // 2, width + width % 2
         data = device_array(data, "NV12 data") if on_device(data) else data
         data = _as_bytes(data if hasattr(data, "__dlpack__") or on_device(data) else _buffer_array(data), "data")
-        if not 1 <= len(data.shape) <= 3:
-            raise InputError(
-                f"NV12 data has shape {tuple(data.shape)}; it must be flat or (rows, pitch) for each frame"
-            )
-        is_row = data.shape[-1] == pitch or data.shape[-1] < width * height + chroma_bytes
-        in_rows = len(data.shape) == 3 or (len(data.shape) == 2 and is_row)
-        if in_rows and data.shape[-1] >= chroma_bytes and pitch in (None, data.shape[-1]):
-            if data.shape[-2] < luma_rows + chroma_rows:
-                raise InputError(f"NV12 data has {data.shape[-2]} rows, but {luma_rows + chroma_rows} are needed")
+        shape = tuple(data.shape)
+        if not 1 <= len(shape) <= 3:
+            raise InputError(f"NV12 data has shape {shape}; it must be flat or (rows, pitch) for each frame")
+        is_row = shape[-1] == pitch or shape[-1] < width * height + chroma_bytes
+        in_rows = len(shape) == 3 or (len(shape) == 2 and is_row)
+        if in_rows and shape[-1] >= chroma_bytes and pitch in (None, shape[-1]):
+            if shape[-2] < luma_rows + chroma_rows:
+                raise InputError(f"NV12 data has {shape[-2]} rows, but {luma_rows + chroma_rows} are needed")
             y, uv = data[..., :height, :width], data[..., luma_rows : luma_rows + chroma_rows, :chroma_bytes]
         else:
             data = _flat(data) if in_rows else data
@@ -95,16 +94,15 @@ class NV12:
 
 
 def _as_bytes(plane: Any, name: str) -> Any:
-    """The plane, seen to be of `uint8` without touching its memory, which may be on a GPU."""
+    """The plane as an array, checked to be `uint8` without touching its memory, which may be on a GPU."""
     if on_device(plane):
         plane = device_array(plane, f"NV12 {name}")
     elif not hasattr(plane, "shape") and hasattr(plane, "__dlpack__"):
         plane = host_array(plane, f"NV12 {name}")
     dtype = getattr(plane, "dtype", None)
     if dtype != np.uint8 and not str(dtype).endswith(".uint8"):
-        raise InputError(
-            f"NV12 {name} must be an array of uint8, not {type(plane).__name__ if dtype is None else dtype}"
-        )
+        found = type(plane).__name__ if dtype is None else dtype
+        raise InputError(f"NV12 {name} must be an array of uint8, not {found}")
     return plane
 
 
@@ -126,6 +124,7 @@ def _flat(rows: Any) -> Any:
 
 
 def _rows(flat: Any, count: int, length: int, pitch: int) -> Any:
+    """A view of the last axis as `count` rows of `length` bytes, which start `pitch` bytes apart."""
     if type(flat) is DeviceArray:
         return flat.in_rows(count, length, pitch)
     if flat.shape[-1] >= count * pitch:
@@ -157,18 +156,17 @@ def open_nv12(planes: NV12, kind: Kind, options: SourceOptions, name: str) -> So
     if kind == "video" and y.ndim == 2:
         raise InputError(f"{name} is a single NV12 frame; pass it as image, or in a list of frames")
     rows = yuv.conversion_rows(yuv.MATRICES[planes.matrix], planes.range == "full", options.color)
-    frame, label = "F" * (y.ndim == 3), f"NV12, {planes.matrix}, {planes.range} range"
+    frame, label = "F" if y.ndim == 3 else "", f"NV12, {planes.matrix}, {planes.range} range"
     source = SurfaceSource if is_on_device else NV12Source
     return source(with_axes(y, frame + "HW"), with_axes(uv, frame + "HWC"), rows, options.color == "bgr", label)
 
 
 class NV12Source(yuv.Planes):
+    """NV12 in host memory."""
+
     def read(self, request: Read) -> Yuv:
         y, uv = self.luma.pixels, self.chroma.pixels
         part = yuv.window(y[..., 0], uv[..., 0], uv[..., 1], request.box, self.rows)
         if request.frames is not None:
             part.y, part.u, part.v = (take_frames(plane, request.frames) for plane in (part.y, part.u, part.v))
         return part
-
-    def describe(self, request: Read) -> str:
-        return self.label

@@ -26,7 +26,7 @@ class VideoSource(Decoded):
 
     def __init__(self, file: Encoded, kind: Kind, options: SourceOptions) -> None:
         self.file, self.options = file, options
-        self.index = index = file.remembered(read_index, options)
+        self.index = index = file.cached(read_index, options)
         self.size, self.frames, self.bgr = index.size, index.count, options.color == "bgr"
         self.orientation = index.orientation if options.exif_orientation else 1
         stored = av.VideoFormat(index.pixel_format)
@@ -40,7 +40,7 @@ class VideoSource(Decoded):
 
     def describe(self, request: Read) -> str:
         order = "from key frames" if self.index.times else "from the start, as the file has no reliable times"
-        return f"{self.decoder}: {self.index.codec}, {self.index.pixel_format}, decoded {order}"
+        return f"{self.description}: {self.index.codec}, {self.index.pixel_format}, decoded {order}"
 
     def read(self, request: Read) -> Array | Yuv:
         wanted = range(self.index.count) if request.frames is None else request.frames
@@ -48,26 +48,25 @@ class VideoSource(Decoded):
         self.options.check_decoded_size((len(wanted), *request.box.size), self.file.label)
         numbers, parts = sorted(set(wanted)), {}
         with Decoding(self.file.label):
-            for number, frame in self._seek(numbers) if self.index.times else self._count(numbers):
+            for number, frame in self._by_seeking(numbers) if self.index.times else self._by_counting(numbers):
                 if ((frame.height, frame.width), frame.format.name) != (self.size, self.index.pixel_format):
                     raise self.file.error(f"changes its size or pixel format at frame {number}; encode it again")
-                # Joining copies the region, so that the decoder's whole frame is let go.
+                # Joining copies the region, so that the whole decoded frame can be freed.
                 parts[number] = yuv.join([self._region(frame, request.box)])
             if missing := [number for number in numbers if number not in parts]:
                 raise self.file.error(f"is cut off or corrupt: frame {missing[0]} cannot be decoded")
             return yuv.join([parts[number] for number in wanted])
 
-    def _count(self, numbers: list[int]) -> Iterator[tuple[int, av.VideoFrame]]:
+    def _by_counting(self, numbers: list[int]) -> Iterator[tuple[int, av.VideoFrame]]:
+        """The frames with these numbers, found by decoding from the start."""
         wanted = set(numbers)
         with open_video(self.file) as (container, stream):
             packets = itertools.dropwhile(lambda packet: not packet.is_keyframe, container.demux(stream))
-            frames = itertools.islice(
-                (_sound(frame) for packet in packets for frame in packet.decode()), numbers[-1] + 1
-            )
-            yield from ((number, frame) for number, frame in enumerate(frames) if number in wanted)
+            frames = (_undamaged(frame) for packet in packets for frame in packet.decode())
+            yield from ((n, frame) for n, frame in enumerate(itertools.islice(frames, numbers[-1] + 1)) if n in wanted)
 
-    def _seek(self, numbers: list[int]) -> Iterator[tuple[int, av.VideoFrame]]:
-        """Some containers seek past the place asked for. Those are read from the start, still without decoding."""
+    def _by_seeking(self, numbers: list[int]) -> Iterator[tuple[int, av.VideoFrame]]:
+        """If a container seeks past the key frame, its packets are read from the start instead, without decoding."""
         runs = self._runs(numbers)
         with open_video(self.file) as (container, stream):
             while runs:
@@ -83,13 +82,13 @@ class VideoSource(Decoded):
                 yield from _decode(stream, _from_key(container, stream, key) or iter(()), wanted)
 
     def _runs(self, numbers: list[int]) -> list[tuple[KeyFrame, dict[int, int]]]:
-        """Each key frame to start from, with the numbers by time of the frames that follow from it."""
+        """Each key frame to start from, with a map from timestamp to number of the frames to decode from there."""
         times, keys = self.index.times, self.index.keys
         runs: list[tuple[KeyFrame, dict[int, int]]] = []
         reached = None
         for number in numbers:
-            key = keys[max(0, bisect.bisect_right(keys, times[number], key=lambda key: key.shown) - 1)]
-            if reached is None or key.shown > times[reached + 1]:
+            key = keys[max(0, bisect.bisect_right(keys, times[number], key=lambda key: key.pts) - 1)]
+            if reached is None or key.pts > times[reached + 1]:
                 runs.append((key, {}))
             runs[-1][1][times[number]] = reached = number
         return runs
@@ -118,37 +117,34 @@ class VideoSource(Decoded):
 
     def _planes(self, frame: av.VideoFrame) -> list[Array]:
         dtype = self.dtype.newbyteorder(">" if frame.format.is_big_endian else "<")
-        return [
-            np.frombuffer(memoryview(plane), dtype)
-            .reshape(plane.height, -1)[:, : plane.width]
-            .astype(self.dtype, copy=False)
-            for plane in frame.planes
-        ]
+        planes = [np.frombuffer(memoryview(p), dtype).reshape(p.height, -1)[:, : p.width] for p in frame.planes]
+        return [plane.astype(self.dtype, copy=False) for plane in planes]
 
 
 def _from_key(container: InputContainer, stream: av.VideoStream, key: KeyFrame) -> Packets | None:
     """The packets from a key frame on, or `None` if the container is already past it."""
     packets = container.demux(stream)
     for packet in packets:
-        if packet.is_keyframe and packet.pts is not None and packet.pts >= key.shown:
-            return itertools.chain([packet], packets) if packet.pts == key.shown else None
+        if packet.is_keyframe and packet.pts is not None and packet.pts >= key.pts:
+            return itertools.chain([packet], packets) if packet.pts == key.pts else None
     return None
 
 
 def _decode(stream: av.VideoStream, packets: Packets, wanted: dict[int, int]) -> Iterator[tuple[int, av.VideoFrame]]:
+    """The wanted frames with their numbers. Other frames are skipped unless they are reference frames."""
     codec, last = stream.codec_context, max(wanted)
     codec.open(strict=False)
     for packet in packets:
         codec.skip_frame = "DEFAULT" if packet.pts in wanted or not packet.size else "NONREF"
-        for frame in map(_sound, packet.decode()):
+        for frame in map(_undamaged, packet.decode()):
             if frame.pts in wanted:
                 yield wanted[frame.pts], frame
             if frame.pts is not None and frame.pts >= last:
                 return
 
 
-def _sound(frame: av.VideoFrame) -> av.VideoFrame:
-    """Frames that are only passed through are checked too, as later ones are predicted from them."""
+def _undamaged(frame: av.VideoFrame) -> av.VideoFrame:
+    """Raises for a damaged frame. That includes frames that are not wanted, as later ones are predicted from them."""
     if frame.is_corrupt:
         raise ValueError(f"the frame at {frame.time} s is damaged")
     return frame

@@ -8,28 +8,27 @@ import numpy as np
 
 from augcfg._ir.geometry import Box
 from augcfg._ir.numbers import Array
-from augcfg._sources.base import Color, Source, Yuv
+from augcfg._sources.base import Color, Rows, Source, Yuv
 
-Rows = tuple[tuple[float, float, float, float], ...]
 Matrix = tuple[float, float] | Literal["ycgco"]
 MATRICES = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722), "bt2020": (0.2627, 0.0593)}
 """The shares of red and of blue in luma."""
 
 
 class Planes(Source):
-    """NV12, as a source of one channel for luma and one of two for chroma."""
+    """NV12, held as two sources: `luma` with one channel and `chroma` with two."""
 
     dtype = np.dtype(np.uint8)
 
-    def __init__(self, luma: Any, chroma: Any, rows: Rows, bgr: bool, label: str) -> None:
-        self.luma, self.chroma, self.rows, self.bgr, self.label = luma, chroma, rows, bgr, label
+    def __init__(self, luma: Any, chroma: Any, rows: Rows, bgr: bool, description: str) -> None:
+        self.luma, self.chroma, self.rows, self.bgr, self.description = luma, chroma, rows, bgr, description
         self.size, self.channels, self.frames = luma.size, len(rows), luma.frames
         self.axis_names = "HWC" if luma.frames is None else "FHWC"
 
 
 @cache
 def conversion_rows(matrix: Matrix, full_range: bool, color: Color, bits: int = 8) -> Rows:
-    """For each output channel the weights of Y, U and V and an offset."""
+    """The conversion from YUV of this matrix, range and depth to the channels that `color` asks for."""
     top, unit = 2**bits - 1, 2.0 ** (bits - 8)
     luma, chroma, black = (1.0, 1.0, 0.0) if full_range else (top / (219 * unit), top / (224 * unit), 16 * unit)
     if matrix == "ycgco":  # ITU-T H.273 forms it from R, G and B in luma's range, so chroma has luma's scale.
@@ -43,7 +42,7 @@ def conversion_rows(matrix: Matrix, full_range: bool, color: Color, bits: int = 
 
 
 def mix(y: Array, u: Array, v: Array, rows: Rows, bits: int = 8) -> Array:
-    """Planes of one size as rounded and clamped pixels."""
+    """Converts Y, U and V planes of one size to pixels, rounded and clamped."""
     pixels = np.empty((*y.shape, len(rows)), np.uint8 if bits <= 8 else np.uint16)
     for channel, (from_y, from_u, from_v, offset) in enumerate(rows):
         pixels[..., channel] = np.rint(from_y * y + from_u * u + from_v * v + offset).clip(0, 2**bits - 1)
@@ -66,7 +65,7 @@ def to_pixels(planes: Yuv) -> Array:
 
 
 def join(parts: Sequence[Array | Yuv]) -> Array | Yuv:
-    """Reads of one box as a single clip, which stays in YUV if they all are, with one conversion."""
+    """Concatenates frames of one size into a clip. It stays in YUV if all are in YUV with the same conversion."""
     planar = [part for part in parts if isinstance(part, Yuv)]
     if len(planar) == len(parts) and all(part.rows == planar[0].rows for part in planar):
         y, u, v = (np.concatenate(plane) for plane in zip(*((p.y, p.u, p.v) for p in planar), strict=True))

@@ -1,6 +1,7 @@
-"""An irregular JPEG as a regular one: its tables and picture data, an end marker, and nothing between or after them."""
+"""Rewrites an irregular JPEG as a regular one: its tables, its scans and an end marker, without stray bytes."""
 
 import io
+import math
 from array import array
 from functools import cache
 from typing import NamedTuple
@@ -10,22 +11,8 @@ import numpy as np
 from augcfg._ir.numbers import Array
 from augcfg._ir.pixels import address_of
 from augcfg._sources.encoded import Encoded
-from augcfg._sources.jpeg.markers import (
-    DHT,
-    DQT,
-    DRI,
-    END,
-    EOI,
-    LOSSLESS,
-    PROGRESSIVE,
-    SOS,
-    Component,
-    JpegHeader,
-    head_parts,
-    huffman_tables,
-    next_segment,
-    read_header,
-)
+from augcfg._sources.jpeg import markers
+from augcfg._sources.jpeg.markers import DHT, DQT, DRI, END, EOI, LOSSLESS, PROGRESSIVE, SOS, Component, JpegHeader
 
 _NO_CODES = bytes(16)
 _STOPS = b"\xd8", b"\xd9", b""
@@ -33,14 +20,16 @@ _STOPS = b"\xd8", b"\xd9", b""
 
 
 class Jpeg(NamedTuple):
+    """A file's bytes, ready for a decoder."""
+
     data: bytes
     header: JpegHeader
     rows: int | None = None
     """If it is cut off, the number of rows that it has."""
 
 
-def tidied(file: Encoded, data: bytes, header: JpegHeader) -> Jpeg:
-    """Of a Huffman-coded file. Raises `ValueError` if its picture data is damaged."""
+def repaired(file: Encoded, data: bytes, header: JpegHeader) -> Jpeg:
+    """Takes only Huffman-coded files. Raises `ValueError` if the data of a scan is damaged."""
     scans = _Scans(data, header)
     segment, rows = header.scan, None
     while segment.marker != EOI:
@@ -51,22 +40,23 @@ def tidied(file: Encoded, data: bytes, header: JpegHeader) -> Jpeg:
                 break
         elif marker in (DHT, DQT, DRI):
             scans.parts.append(data[start:end])
-            scans.tables |= huffman_tables(data, [segment])
+            scans.tables |= markers.huffman_tables(data, [segment])
             scans.interval = int.from_bytes(data[start + 4 : start + 6]) if marker == DRI else scans.interval
-        if (following := next_segment(file, end)) is None:
+        if (following := markers.next_segment(file, end)) is None:
             rows = header.height
             break
         segment = following
-    data = b"".join([*head_parts(data, header, header.tables, (header.height, header.width)), *scans.parts, END])
-    return Jpeg(data, read_header(Encoded(data, file.label)), rows)
+    head = markers.head_parts(data, header, header.tables, (header.height, header.width))
+    data = b"".join([*head, *scans.parts, END])
+    return Jpeg(data, markers.read_header(Encoded(data, file.label)), rows)
 
 
 class _Scans:
-    """The scans so far, and what they leave in force for the next."""
+    """Collects a file's scans, and tracks the tables, restart interval and coefficients that later scans need."""
 
     def __init__(self, data: bytes, header: JpegHeader) -> None:
         self.data, self.header, self.interval = data, header, header.restart_interval
-        self.tables = huffman_tables(data, header.tables)
+        self.tables = markers.huffman_tables(data, header.tables)
         self.parts: list[bytes] = []
         self._unfinished = {component: set(range(64)) for component in header.components}
         self._nonzero: dict[Component, Array] = {}
@@ -75,7 +65,7 @@ class _Scans:
         return not any(self._unfinished.values())
 
     def add(self, start: int, end: int) -> tuple[int, int | None]:
-        """From the place of its header: where a scan's data ends, and the picture's rows if it is cut off."""
+        """Adds the scan whose header is at `start:end`. Returns where its data ends, and `Jpeg.rows`."""
         from augcfg._jit.compiling import imported, request_kernel
 
         scan, header = self.data[start:end], self.header
@@ -87,7 +77,7 @@ class _Scans:
         first, last, bits = scan[-3:] if is_progressive else (0, 0 if is_lossless else 63, 0)
         if not first <= last < 64 or (is_progressive and last and (not first or len(members) > 1)):
             raise ValueError("a scan's range of coefficients is not valid")
-        down, across, unit_height = self._grid(members, 1 if is_lossless else 8)
+        down, across, mcu_height = self._grid(members, 1 if is_lossless else 8)
         nonzero = address_of(self._nonzero.setdefault(members[0], np.zeros(down * across, np.int64))) if first else 0
         tables = [(self._table(chosen >> 4), self._table(0x10 | chosen & 15)) for chosen in scan[6:-3:2]]
         given = np.frombuffer(self.data, np.uint8, offset=min(end, len(self.data)))
@@ -98,7 +88,7 @@ class _Scans:
             request.extend((member.across * member.down if len(members) > 1 else 1, address_of(dc), address_of(ac)))
         if not request_kernel(f"{__package__}.scan_kernel")(request.buffer_info()[0], 1, 0):
             raise MemoryError
-        verdict, units, read, written = request[:4]
+        verdict, mcus, read, written = request[:4]
         verdicts, stop = imported(f"{__package__}.scan_kernel"), end + read
         is_cut = verdict == verdicts.SHORT and self.data[stop : stop + 16].lstrip(b"\xff")[:1] in _STOPS
         if verdict != verdicts.WHOLE and not is_cut:
@@ -107,15 +97,15 @@ class _Scans:
         for member in members if bits & 15 == 0 else ():
             self._unfinished[member] -= set(range(first, last + 1) if is_progressive else range(64))
         is_first = start == header.scan.start and len(members) == len(by_id)
-        return stop, None if not is_cut else units // across * unit_height if is_first else header.height
+        return stop, None if not is_cut else mcus // across * mcu_height if is_first else header.height
 
     def _grid(self, members: list[Component], block: int) -> tuple[int, int, int]:
-        """A scan's units down and across, and the rows of pixels in one."""
+        """A scan's MCUs down and across, and the rows of pixels in one."""
         header = self.header
         height = block * max(component.down for component in header.components)
         width = block * max(component.across for component in header.components)
         down, across = (members[0].down, members[0].across) if len(members) == 1 else (1, 1)
-        return -(-header.height * down // height), -(-header.width * across // width), height // down
+        return math.ceil(header.height * down / height), math.ceil(header.width * across / width), height // down
 
     def _table(self, name: int) -> Array:
         return np.frombuffer(self.tables.get(name) or _standard_tables().get(name, _NO_CODES), np.uint8)
@@ -123,8 +113,8 @@ class _Scans:
 
 @cache
 def _standard_tables() -> dict[int, bytes]:
-    """Those that a Motion JPEG frame leaves out, which are those that an encoder uses unless it is told to optimise."""
+    """The standard Huffman tables, which Motion JPEG frames leave out. Pillow writes them unless told to optimise."""
     from PIL import Image
 
     Image.new("RGB", (1, 1)).save(stream := io.BytesIO(), "JPEG")
-    return huffman_tables(stream.getvalue(), read_header(Encoded(stream.getvalue(), "image")).tables)
+    return markers.huffman_tables(stream.getvalue(), markers.read_header(Encoded(stream.getvalue(), "image")).tables)
