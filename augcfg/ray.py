@@ -1,4 +1,4 @@
-"""A plan as a stage of Ray Data. This module does not import Ray."""
+"""Runs a plan in Ray Data's `map_batches`. This module does not import Ray."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -28,39 +28,35 @@ class Augment:
 
     def __call__(self, batch: Mapping[str, Any]) -> dict[str, Any]:
         if not isinstance(batch, Mapping):
-            raise InputError(
-                f"a batch must be a dict of columns, not a {type(batch).__name__}; use batch_format='numpy'"
-            )
+            kind = type(batch).__name__
+            raise InputError(f"a batch must be a dict of columns, not a {kind}; use batch_format='numpy'")
         if self._index not in batch:
-            raise InputError(
-                f"index is {self._index!r}, but the columns are {list(batch)}; name one that tells rows apart"
-            )
-        plan = self._rows.plan
-        out = plan.batch(
+            columns = list(batch)
+            raise InputError(f"index is {self._index!r}, but the columns are {columns}; name one that tells rows apart")
+        out = self._rows.plan.batch(
             index=[name_key(str(value)) >> 1 if isinstance(value, str) else value for value in batch[self._index]],
             epoch=self._epoch,
             view=self._view,
-            args=_regular_columns(self._rows.args(batch)),
+            args=_as_lists(self._rows.args(batch)),
             stack=False,
             threads=1,  # Ray gives a task one core.
-            **_regular_columns(self._rows.targets(batch)),
+            **_as_lists(self._rows.targets(batch)),
         )
-        return dict(batch) | {
-            name: _column(values, self._rows.declared.has_fixed_form(name)) for name, values in out.items()
-        }
+        may_stack = self._rows.declared.has_fixed_form
+        return dict(batch) | {name: _column(values, may_stack(name)) for name, values in out.items()}
 
 
-def _regular_columns(columns: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: _regular(values) for name, values in columns.items()}
+def _as_lists(columns: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _nested_lists(values) for name, values in columns.items()}
 
 
-def _regular(value: Any) -> Any:
-    """Arrow's nested lists arrive as arrays of arrays."""
-    return list(map(_regular, value)) if isinstance(value, np.ndarray) and value.dtype == object else value
+def _nested_lists(value: Any) -> Any:
+    """Turns object arrays back into lists, as Arrow's nested lists arrive as arrays of arrays."""
+    return list(map(_nested_lists, value)) if isinstance(value, np.ndarray) and value.dtype == object else value
 
 
 def _column(values: Sequence[Any], may_stack: bool) -> Array:
-    """Instances are never stacked, so that a column's form does not depend on how many each row happens to have."""
+    """A stacked array, or else an object array. Instances never stack, so the form does not depend on their counts."""
     values = [value.get() if hasattr(value, "__cuda_array_interface__") else value for value in values]
     if may_stack and all(value is not None for value in values) and len({(v.shape, v.dtype) for v in values}) == 1:
         return np.stack(values)

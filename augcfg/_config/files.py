@@ -18,13 +18,14 @@ def preset_names() -> list[str]:
 
 
 def locate(name: str | os.PathLike[str], folder: Path = Path()) -> Path:
-    """The file of a preset, or else a path from this folder."""
+    """The file of the preset with this name, or else the name as a path relative to `folder`."""
     if isinstance(name, str) and name in preset_names():
         return _PRESETS / f"{name}.yaml"
     return folder / os.path.expanduser(os.fsdecode(name))  # noqa: PTH111, as pathlib's raises for an unknown user
 
 
 def read_file(path: Path, named_at: Place, budget: Budget, problems: list[Problem]) -> Node:
+    """Parses a YAML or JSON file. If it cannot be opened, that is reported at `named_at`."""
     place = Place(str(path), 1)
     try:
         with path.open("rb") as file:

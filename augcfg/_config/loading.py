@@ -1,4 +1,4 @@
-"""Turns any spelling of a config into a validated `Config`, or into the list of what is wrong with it."""
+"""Turns a preset's name, a path or a mapping into a validated `Config`, or into the list of its problems."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -9,11 +9,10 @@ from pydantic import ValidationError
 
 from augcfg._config.files import locate, read_file
 from augcfg._config.interpolation import expand
-from augcfg._config.merging import merged
-from augcfg._config.messages import described
+from augcfg._config.merging import merged, overridden, override_list
+from augcfg._config.messages import to_problem
 from augcfg._config.model import Config
 from augcfg._config.objects import from_object
-from augcfg._config.overrides import listed, overridden
 from augcfg._config.tree import MOST_LEVELS, Budget, Node, Place, Problem, Unreadable, too_large
 from augcfg._errors import ConfigError
 from augcfg._model.faults import MOST_FAULTS, faults_of
@@ -30,18 +29,18 @@ def load(config: ConfigLike, *, overrides: Iterable[str] = ()) -> Config:
     """
     loaded, found = _Loader(partial=False).check(config, overrides)
     if loaded is None or found:
-        more = ["There may be more problems."] * (len(found) == MOST_FAULTS)
-        raise ConfigError("\n".join([*map(str, found), *more]))
+        more = "\nThere may be more problems." if len(found) == MOST_FAULTS else ""
+        raise ConfigError("\n".join(map(str, found)) + more)
     return loaded
 
 
 def problems(config: ConfigLike, *, overrides: Iterable[str] = (), partial: bool = False) -> list[Problem]:
-    """What `load` would refuse. With `partial`, only what no other Hydra fragment could mend."""
+    """The problems that `load` would raise. With `partial`, only those that no other Hydra fragment could fix."""
     return _Loader(partial).check(config, overrides)[1]
 
 
 def with_keys(config: ConfigLike | None, keys: dict[str, Any]) -> ConfigLike:
-    """The config that `compile` means when given a config's keys as keywords, as Hydra's `instantiate` gives them."""
+    """Combines `compile`'s config with config keys given as keywords, which is how Hydra's `instantiate` calls it."""
     if config is None and not keys:
         raise ConfigError("give a config: a preset's name, a path, a mapping or a Config")
     if config is None or not keys:
@@ -52,6 +51,8 @@ def with_keys(config: ConfigLike | None, keys: dict[str, Any]) -> ConfigLike:
 
 
 class _Loader:
+    """One load: reads the files, applies `extends` and overrides, expands interpolations and validates."""
+
     def __init__(self, partial: bool) -> None:
         self.partial = partial
         self.budget = Budget()
@@ -61,7 +62,7 @@ class _Loader:
     def check(self, config: Any, overrides: Any) -> tuple[Config | None, list[Problem]]:
         loaded = None
         try:
-            overrides = listed(overrides, self.budget)
+            overrides = override_list(overrides, self.budget)
             if isinstance(config, Config) and not overrides:
                 return config, []
             loaded = self._validate(self._compose(config, overrides))
@@ -82,8 +83,8 @@ class _Loader:
             root = _without_hydra(root)
         elif isinstance(config, Mapping) and isinstance(target := root.get("_target_"), str):
             root = root.without(*_HYDRA_KEYS) if target == "augcfg.compile" else root
-        of_extends = [text for text in overrides if _sets_extends(text)]
-        root = self._extend(overridden(root, of_extends, self.budget, self.problems), Path() if of_extends else folder)
+        early = [text for text in overrides if _sets_extends(text)]  # Their paths are from the working directory.
+        root = self._extend(overridden(root, early, self.budget, self.problems), Path() if early else folder)
         return overridden(root, [text for text in overrides if not _sets_extends(text)], self.budget, self.problems)
 
     def _read(self, path: Path, named_at: Place) -> Node:
@@ -119,7 +120,7 @@ class _Loader:
             return Config.model_validate(data)
         except ValidationError as error:
             faults = [fault for fault in faults_of(error) if not (self.partial and fault.kind == "absent")]
-            self.problems += filter(None, (described(fault, data, root) for fault in faults))
+            self.problems += filter(None, (to_problem(fault, data, root) for fault in faults))
             return None
 
 
@@ -128,7 +129,7 @@ def _sets_extends(override: Any) -> bool:
 
 
 def _without_hydra(root: Node) -> Node:
-    """The config in a node that Hydra would compose and then pass to `compile`."""
+    """Strips Hydra's keys and `compile`'s other arguments from a Hydra fragment, which leaves the config."""
     if root.get("_target_") is not None:
         root = root.without("backend", "overrides")
         if isinstance(root.get("config"), dict):

@@ -1,4 +1,4 @@
-"""Places each fault that validation found: its file and line, its step and its argument."""
+"""Turns a validation fault into a problem with its file and line, its step and its argument."""
 
 from typing import Any
 
@@ -9,9 +9,9 @@ from augcfg._model.faults import Fault, Location
 from augcfg._model.hints import shown
 
 
-def described(fault: Fault, data: Any, root: Node) -> Problem | None:
-    """None where the fault comes only from a value that is not known."""
-    path, values = _followed(fault.location, data)
+def to_problem(fault: Fault, data: Any, root: Node) -> Problem | None:
+    """None if the fault is only a consequence of an unresolved interpolation or `???`."""
+    path, values = _path_and_values(fault.location, data)
     if fault.kind != "unknown" and _is_unresolved(values[-1]):
         return None
     node = root
@@ -23,7 +23,7 @@ def described(fault: Fault, data: Any, root: Node) -> Problem | None:
     return node.place.problem(f"{subject}: {fault.message}" if subject else fault.message)
 
 
-def _followed(location: Location, data: Any) -> tuple[list[str | int], list[Any]]:
+def _path_and_values(location: Location, data: Any) -> tuple[list[str | int], list[Any]]:
     """The keys of a location, less the `op` that Pydantic puts before a model's own keys, and the value at each."""
     path: list[str | int] = []
     values, tagged = [data], False
@@ -37,23 +37,23 @@ def _followed(location: Location, data: Any) -> tuple[list[str | int], list[Any]
     return path, values[1:] or [None]
 
 
-def _child(holder: Any, key: str | int) -> Any:
-    if isinstance(holder, dict):
-        return holder.get(key)
-    if isinstance(holder, Model):
-        return dict(holder).get(str(key))
-    return holder[key] if isinstance(holder, list | tuple) and isinstance(key, int) and key < len(holder) else None
+def _child(parent: Any, key: str | int) -> Any:
+    if isinstance(parent, dict):
+        return parent.get(key)
+    if isinstance(parent, Model):
+        return dict(parent).get(str(key))
+    return parent[key] if isinstance(parent, list | tuple) and isinstance(key, int) and key < len(parent) else None
 
 
 def _is_unresolved(value: Any) -> bool:
-    """Whether a value is unknown in whole or part. A step never is: its own arguments report that."""
+    """Whether any part of a value is `Unresolved`. Nested steps do not count, as they have faults of their own."""
     if isinstance(value, dict):
         return "op" not in value and any(map(_is_unresolved, value.values()))
     return isinstance(value, Unresolved) or (isinstance(value, list) and any(map(_is_unresolved, value)))
 
 
 def _subject(path: list[str | int], values: list[Any]) -> str:
-    """Such as `step 'pick' (one_of) > steps[0] (flip), p`."""
+    """What a message is about, such as `step 'pick' (one_of) > steps[0] (flip), p`."""
     steps, done = [], 0
     while len(path) > done + 1 and path[done] == "steps":
         key, step = path[done + 1], values[done + 1]

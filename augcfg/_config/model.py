@@ -3,22 +3,15 @@
 from itertools import islice
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    ModelWrapValidatorHandler,
-    SerializationInfo,
-    SerializerFunctionWrapHandler,
-    model_serializer,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, ModelWrapValidatorHandler, model_serializer, model_validator
+from pydantic_core.core_schema import SerializationInfo, SerializerFunctionWrapHandler
 
 from augcfg._config.full_scale import full_scale_faults
 from augcfg._config.interpolation import escaped
 from augcfg._config.targets import read_targets
 from augcfg._ir.dtypes import DTypeName
 from augcfg._model.base import Model
-from augcfg._model.faults import MOST_FAULTS, refusal
+from augcfg._model.faults import MOST_FAULTS, error_of
 from augcfg._model.hints import shown
 from augcfg._model.registry import Steps
 from augcfg._random.values import LARGEST
@@ -33,8 +26,8 @@ def _known_version(version: Any) -> Any:
     return version
 
 
-def _whole(number: Any) -> Any:
-    """YAML reads `1e9` as a float."""
+def _int_if_whole(number: Any) -> Any:
+    """Lets an integer be written as `1e9`, which YAML reads as a float."""
     return int(number) if isinstance(number, float) and number.is_integer() else number
 
 
@@ -59,7 +52,7 @@ class InputOptions(Model):
     """The lower clamp. By default 0, or the minimum of a signed integer type."""
     clamp: bool | None = None
     """Whether colour and noise steps clamp floats to the range, as they do by default. False lets z-scores through."""
-    max_pixels: Annotated[int, Field(ge=1, le=2**62), BeforeValidator(_whole)] = 2**30
+    max_pixels: Annotated[int, Field(ge=1, le=2**62), BeforeValidator(_int_if_whole)] = 2**30
     """The most pixels in any one array, decoded or produced."""
     exif_orientation: bool = True
     """Whether files are turned upright by their EXIF tag."""
@@ -89,7 +82,7 @@ class Config(Model):
     """The version of the config language."""
     description: str | None = None
     """Free text."""
-    seed: Annotated[int, Field(ge=0, lt=2**128), BeforeValidator(_whole)] | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**128), BeforeValidator(_int_if_whole)] | None = None
     """Fixes every draw. Left out, each plan takes fresh entropy."""
     fuse: bool = True
     """Whether steps may merge. False runs them one at a time, rounding after each."""
@@ -104,20 +97,20 @@ class Config(Model):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _full_scale_lasts(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+    def _check_full_scale(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         config = validate(given)
         if faults := list(islice(full_scale_faults(config, given), MOST_FAULTS)):
-            raise refusal(cls.__name__, faults)
+            raise error_of(cls.__name__, faults)
         return config
 
     @model_serializer(mode="wrap")
-    def _loadable(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
+    def _escape_interpolations(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
         """Text that holds `${` must not become an interpolation when a dump is loaded."""
         return _escaped_throughout(dump(self)) if info.mode_is_json() else dump(self)
 
     @classmethod
     def model_json_schema(cls, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """The schema that `augcfg schema` prints."""
-        from augcfg._config.schema import json_schema  # Few runs need it.
+        from augcfg._config.schema import json_schema  # Imported late, as few runs need it.
 
         return json_schema(Config)

@@ -1,4 +1,4 @@
-"""Python mappings, models and OmegaConf containers as nodes."""
+"""Converts Python mappings, models and OmegaConf containers to nodes."""
 
 import math
 import os
@@ -19,21 +19,21 @@ from augcfg.ops._control.groups import Group
 _NOWHERE = Place()
 _CONTAINERS = dict, list, tuple
 _PLAIN = frozenset((type(None), bool, int, float, str, *_CONTAINERS))
-_ONLY_KEYS = re.compile(r"(?:[^$\\]|\$\{[\w.\[\]-]+\})*")
+_NO_RESOLVERS = re.compile(r"(?:[^$\\]|\$\{[\w.\[\]-]+\})*")
 
 
 def _is_omegaconf(value: Any) -> bool:
-    """Nobody can hold one of its containers without having imported it."""
+    """Avoids importing OmegaConf: if the caller has not imported it, this cannot be one of its containers."""
     omegaconf = sys.modules.get("omegaconf")
     return omegaconf is not None and isinstance(value, omegaconf.Container)
 
 
 def from_object(config: Any, budget: Budget) -> Node:
-    return opened(_Converter(budget, config).node(config, 0, literal=False))
+    return unwrapped(_Converter(budget, config).node(config, 0, literal=False))
 
 
-def opened(node: Node) -> Node:
-    """A model as a mapping. Until something reaches into it, a model stays a leaf and keeps its class."""
+def unwrapped(node: Node) -> Node:
+    """A model's fields as a mapping node. A model stays a leaf, and keeps its class, until a merge goes inside it."""
     if isinstance(node.value, Model):
         return _Converter(Budget(), None).node(dict(node.value), 0, literal=True)
     return node
@@ -43,18 +43,18 @@ class _Converter:
     def __init__(self, budget: Budget, config: Any) -> None:
         self.budget, self.config = budget, config
         self.unchecked: Any = None
-        """The caller's container being read, until it is sized up for OmegaConf, which is slow and has no limits."""
+        """A container to size-check before OmegaConf resolves anything in it, as that is slow and has no limits."""
         self.seen: dict[int, tuple[Any, Node, int]] = {}
-        """Each of its containers is read once, however many interpolations lead to it."""
+        """Converted OmegaConf containers by id, so each is read once however many interpolations lead to it."""
 
     def node(self, value: Any, level: int, literal: bool) -> Node:
-        """With `literal`, text has no interpolations left in it."""
+        """With `literal`, strings are already resolved, so any `${` in them is escaped."""
         if type(value) not in _PLAIN:
             if _is_omegaconf(value):
                 if not literal:
                     self.unchecked = value
-                # In a whole DictConfig `${other.key}` can wait, as in a file, for `extends` and the overrides.
-                return self._container(value, level + 1, waits=value is self.config and value._get_parent() is None)
+                # In a root DictConfig, as in a file, `${other.key}` is expanded later, after `extends` and overrides.
+                return self._omegaconf_node(value, level + 1, value is self.config and value._get_parent() is None)
             value = self._plain(value)
         if isinstance(value, str):
             self.budget.spend(_NOWHERE, nodes=1, size=len(value))
@@ -71,21 +71,21 @@ class _Converter:
         if isinstance(value, Model):
             self._count_steps(value)
         elif isinstance(shape := getattr(type(value), "shape", None) and value.shape, tuple):
-            self.budget.foresee(_NOWHERE, math.prod(max(extent, 1) for extent in shape))
+            self.budget.require_room(_NOWHERE, math.prod(max(extent, 1) for extent in shape))
             return plain(value)
         elif isinstance(value, Form):
             return written(value)
         elif isinstance(value, os.PathLike):
             return os.fsdecode(value)
         elif isinstance(value, Mapping):
-            self.budget.foresee(_NOWHERE, len(value))
+            self.budget.require_room(_NOWHERE, len(value))
             return dict(value)
         elif isinstance(value, range | Iterator):
             return list(islice(value, MOST_NODES))
         return value
 
     def _count_steps(self, model: Model) -> None:
-        """A model stays a leaf, but the steps inside it are walked later."""
+        """Counts nested steps against the budget: a model is one leaf here, but later passes walk them all."""
         if isinstance(model, Group):
             self.budget.spend(_NOWHERE, nodes=len(model.steps))
             for step in model.steps:
@@ -93,9 +93,9 @@ class _Converter:
 
     def _enter(self, container: Sized, level: int) -> None:
         self.budget.spend(_NOWHERE, nodes=1, level=level)
-        self.budget.foresee(_NOWHERE, len(container))
+        self.budget.require_room(_NOWHERE, len(container))
 
-    def _container(self, container: Any, level: int, waits: bool) -> Node:
+    def _omegaconf_node(self, container: Any, level: int, defer: bool) -> Node:
         if id(container) in self.seen:
             _, node, count = self.seen[id(container)]
             self.budget.spend(_NOWHERE, nodes=count)
@@ -105,50 +105,50 @@ class _Converter:
             content = {} if isinstance(container, Mapping) else []
         self._enter(content, level)
         if isinstance(content, dict):
-            node = Node({_key(key): self._child(container, key, level, waits) for key in content}, _NOWHERE)
+            node = Node({_key(key): self._omegaconf_child(container, key, level, defer) for key in content}, _NOWHERE)
         else:
-            node = Node([self._child(container, i, level, waits) for i in range(len(content))], _NOWHERE)
-        if not waits:
+            node = Node([self._omegaconf_child(container, i, level, defer) for i in range(len(content))], _NOWHERE)
+        if not defer:
             self.seen[id(container)] = container, node, self.budget.nodes - spent
         return node
 
-    def _child(self, container: Any, key: Any, level: int, waits: bool) -> Node:
+    def _omegaconf_child(self, container: Any, key: Any, level: int, defer: bool) -> Node:
         child = container._value()[key]
-        stated = child._value()
-        if isinstance(stated, dict | list) and _is_omegaconf(child):
-            return self._container(child, level + 1, waits)
-        if not isinstance(stated, str) or ("${" not in stated and stated != "???"):
-            return self.node(stated, level, literal=True)
-        if waits and "${" in stated and _ONLY_KEYS.fullmatch(stated):
-            return self.node(stated, level, literal=False)
+        raw = child._value()
+        if isinstance(raw, dict | list) and _is_omegaconf(child):
+            return self._omegaconf_node(child, level + 1, defer)
+        if not isinstance(raw, str) or ("${" not in raw and raw != "???"):
+            return self.node(raw, level, literal=True)
+        if defer and "${" in raw and _NO_RESOLVERS.fullmatch(raw):
+            return self.node(raw, level, literal=False)
         if self.unchecked is not None:
-            check_expansion(_trail(self.unchecked))
+            check_expansion(_lineage(self.unchecked))
             self.unchecked = None
-        return self.node(_resolved(container, key, stated), level, literal=True)
+        return self.node(_resolved(container, key, raw), level, literal=True)
 
 
-def _trail(container: Any) -> tuple[Node, ...]:
-    """An OmegaConf container as it is written, after all those that hold it."""
-    return () if container is None else (*_trail(container._get_parent()), _as_written(container))
+def _lineage(container: Any) -> tuple[Node, ...]:
+    """An OmegaConf container's ancestors from the root down, then the container, all unresolved."""
+    return () if container is None else (*_lineage(container._get_parent()), _unresolved_node(container))
 
 
-def _as_written(part: Any) -> Node:
-    stated = part._value()
-    if isinstance(stated, dict | list) and _is_omegaconf(part):
-        if isinstance(stated, list):
-            return Node(list(map(_as_written, stated)), _NOWHERE)
-        return Node({_key(key): _as_written(child) for key, child in stated.items()}, _NOWHERE)
-    return Node(stated if isinstance(stated, str) else None, _NOWHERE)
+def _unresolved_node(part: Any) -> Node:
+    raw = part._value()
+    if isinstance(raw, list) and _is_omegaconf(part):
+        return Node(list(map(_unresolved_node, raw)), _NOWHERE)
+    if isinstance(raw, dict) and _is_omegaconf(part):
+        return Node({_key(key): _unresolved_node(child) for key, child in raw.items()}, _NOWHERE)
+    return Node(raw if isinstance(raw, str) else None, _NOWHERE)
 
 
-def _resolved(container: Any, key: Any, stated: Any) -> Any:
+def _resolved(container: Any, key: Any, raw: Any) -> Any:
     from omegaconf.errors import OmegaConfBaseException
 
     try:
         return container[key]
     except (OmegaConfBaseException, RecursionError) as error:
         reason = str(error).partition("\n")[0]
-        raise _NOWHERE.stop(f"{getattr(error, 'full_key', key)} is {shown(stated)}: {reason}") from None
+        raise _NOWHERE.stop(f"{getattr(error, 'full_key', key)} is {shown(raw)}: {reason}") from None
 
 
 def _key(key: Any) -> str:

@@ -20,7 +20,7 @@ class _Generator(GenerateJsonSchema):
         return False
 
     def nullable_schema(self, schema: Any) -> Schema:
-        return self.generate_inner(schema["schema"])  # `_key` lets every optional key be null.
+        return self.generate_inner(schema["schema"])  # `_nullable` lets every optional key be null.
 
 
 def json_schema(root: type[Model]) -> Schema:
@@ -28,20 +28,20 @@ def json_schema(root: type[Model]) -> Schema:
     known = operators()
     models = [(model, "validation") for model in (root, *known.values())]
     refs, generated = models_json_schema(models, schema_generator=_Generator)  # type: ignore[arg-type]
-    builder = _Builder()
-    defs = {name: builder.converted(model) for name, model in generated["$defs"].items()}
+    converter = _Converter()
+    defs = {name: converter.converted(model) for name, model in generated["$defs"].items()}
     by_op = {op: refs[model, "validation"] for op, model in known.items()}
     config = defs.pop(refs[root, "validation"]["$ref"].rpartition("/")[2])
-    config["properties"]["targets"] = _key(_described(config["properties"]["targets"], _targets()) | {"default": {}})
-    config["properties"]["extends"] = _key(
-        {"type": "string", "description": "A preset's name or a path, merged underneath this config.", "default": None}
-    )
+    keys = config["properties"]
+    keys["targets"] = _nullable(_with_docs(keys["targets"], _targets()) | {"default": {}})
+    extends = {"type": "string", "description": "A preset's name or a path, merged underneath this config."}
+    keys["extends"] = _nullable(extends | {"default": None})
     for section in ("input", "output"):
-        config["properties"][section]["default"] = {}
+        keys[section]["default"] = {}
     # Over `extends` a step may give only what changes, so only a config without it must be complete.
     config["if"] = {"required": ["extends"], "properties": {"extends": {"type": "string"}}}
     config["else"] = {"properties": {"steps": _ref("complete_steps")}}
-    defs |= _step_defs(by_op, defs) | _SHARED | dict(sorted(builder.domains.items()))
+    defs |= _step_defs(by_op, defs) | _SHARED | dict(sorted(converter.domains.items()))
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **config, "title": "augcfg", "$defs": defs}
 
 
@@ -61,22 +61,22 @@ _SHARED: dict[str, Schema] = {
 }
 
 
-def _described(source: Schema, schema: Schema) -> Schema:
+def _with_docs(source: Schema, schema: Schema) -> Schema:
     return {key: source[key] for key in ("description", "default") if key in source} | schema
 
 
-def _key(schema: Schema) -> Schema:
-    """A key's value, which may also be null or an interpolation."""
+def _nullable(schema: Schema) -> Schema:
+    """Also allows null or an interpolation, as every key of a config does."""
     rules = {key: part for key, part in schema.items() if key not in ("description", "default")}
-    return _described(schema, {"anyOf": [rules, _ref("unstated")]})
+    return _with_docs(schema, {"anyOf": [rules, _ref("unstated")]})
 
 
-def _when(key: str, value: str, then: Schema) -> Schema:
+def _if_equal(key: str, value: str, then: Schema) -> Schema:
     return {"if": {"type": "object", "required": [key], "properties": {key: {"const": value}}}, "then": then}
 
 
-def _each(step: Schema) -> Schema:
-    return {"items": step, "additionalProperties": step}
+def _each(name: str) -> Schema:
+    return {"items": _ref(name), "additionalProperties": _ref(name)}
 
 
 def _step_defs(by_op: dict[str, Schema], defs: dict[str, Schema]) -> dict[str, Schema]:
@@ -89,20 +89,20 @@ def _step_defs(by_op: dict[str, Schema], defs: dict[str, Schema]) -> dict[str, S
         "pattern": _INTERPOLATION,
         "properties": {"op": {"description": "The operator.", "enum": list(by_op)}, **common},
         "propertyNames": {"enum": sorted({key for model in models.values() for key in model["properties"]})},
-        "allOf": [_when("op", op, ref) for op, ref in by_op.items()],
+        "allOf": [_if_equal("op", op, ref) for op, ref in by_op.items()],
     }
     complete = {
         "required": ["op"],
         "properties": {"steps": _ref("complete_steps")},
-        "allOf": [_when("op", op, {"required": keys}) for op, keys in required.items() if keys],
+        "allOf": [_if_equal("op", op, {"required": keys}) for op, keys in required.items() if keys],
     }
-    steps = {"type": ["array", "object", "null", "string"], "pattern": _INTERPOLATION, **_each(_ref("step"))}
-    return {"step": step, "steps": steps, "complete_step": complete, "complete_steps": _each(_ref("complete_step"))}
+    steps = {"type": ["array", "object", "null", "string"], "pattern": _INTERPOLATION, **_each("step")}
+    return {"step": step, "steps": steps, "complete_step": complete, "complete_steps": _each("complete_step")}
 
 
 def _targets() -> Schema:
     by_kind = {kind: _ref(model.__name__) for kind, model in OPTIONS.items()}
-    built_in = {name: _key(by_kind[kind]) for name, kind in BUILT_IN_KINDS.items()}
+    built_in = {name: _nullable(by_kind[kind]) for name, kind in BUILT_IN_KINDS.items()}
     return {
         "type": "object",
         "propertyNames": {"not": {"anyOf": [{"enum": list(RESERVED)}, {"pattern": "_visible$"}]}},
@@ -111,25 +111,27 @@ def _targets() -> Schema:
             "type": ["object", "null"],
             "required": ["kind"],
             "properties": {"kind": {"description": "What the target is.", "enum": list(OPTIONS)}},
-            "allOf": [_when("kind", kind, ref) for kind, ref in by_kind.items()],
+            "allOf": [_if_equal("kind", kind, ref) for kind, ref in by_kind.items()],
         },
     }
 
 
-class _Builder:
+class _Converter:
+    """Rewrites Pydantic's schema, and collects one shared definition for each numeric domain that it meets."""
+
     def __init__(self) -> None:
         self.domains: dict[str, Schema] = {}
 
     def converted(self, schema: Any) -> Any:
-        """Pydantic's schema, with the marks that `Numeric` and `Steps` leave in it filled in."""
+        """Replaces the `x-domain` and `x-steps` placeholders of `Numeric` and `Steps`, and tagged unions."""
         if isinstance(schema, list):
             return [self.converted(part) for part in schema]
         if not isinstance(schema, dict):
             return schema
         if "x-steps" in schema:
-            return _described(schema, _ref("steps"))
+            return _with_docs(schema, _ref("steps"))
         if domain := schema.get("x-domain"):
-            return _described(schema, self._value(Domain(**domain)))
+            return _with_docs(schema, self._value(Domain(**domain)))
         done = {key: self.converted(part) for key, part in schema.items() if key not in ("properties", "discriminator")}
         if "properties" in schema:
             done["properties"] = {name: self._property(name, part) for name, part in schema["properties"].items()}
@@ -137,29 +139,28 @@ class _Builder:
             key, refs = schema["discriminator"]["propertyName"], schema["discriminator"]["mapping"]
             del done["oneOf"]
             done |= {"type": "object", "required": [key], "properties": {key: {"enum": list(refs)}}}
-            done["allOf"] = [_when(key, tag, {"$ref": ref}) for tag, ref in refs.items()]
+            done["allOf"] = [_if_equal(key, tag, {"$ref": ref}) for tag, ref in refs.items()]
         return done
 
     def _property(self, name: str, schema: Schema) -> Schema:
         if name == "op":
             return {"description": "The operator.", **schema}
         converted: Schema = self.converted(schema)
-        return converted if "x-domain" in schema or "x-steps" in schema else _key(converted)
+        return converted if "x-domain" in schema or "x-steps" in schema else _nullable(converted)
 
     def _value(self, domain: Domain) -> Schema:
         name = _name_of(domain)
         if name not in self.domains:
-            self.domains[name] = {}
+            self.domains[name] = {}  # The definition refers to itself, so reserve the name first.
             self.domains[name] = {"anyOf": [*self._shapes(domain), self._forms(domain), _ref("unstated")]}
         return _ref(name)
 
     def _shapes(self, domain: Domain) -> list[Schema]:
         shapes = [_number(domain)]
         if domain.rank > 0:
+            vector = _list(self._value(replace(domain, rank=0, lengths=())))
             lengths = {"anyOf": [{"minItems": n, "maxItems": n} for n in domain.lengths]} if domain.lengths else {}
-            shapes.append(_list(self._value(replace(domain, rank=0, lengths=()))) | lengths)
-        if domain.rank > 1:
-            shapes.append(_list(_list(self._value(replace(domain, rank=0, lengths=())))))
+            shapes += [vector | lengths, _list(vector)] if domain.rank > 1 else [vector | lengths]
         return shapes
 
     def _forms(self, domain: Domain) -> Schema:
@@ -194,8 +195,8 @@ def _name_of(domain: Domain) -> str:
 
 def _number(domain: Domain) -> Schema:
     bounds = {"minimum": domain.ge, "exclusiveMinimum": domain.gt, "maximum": domain.le}
-    stated = {key: bound for key, bound in bounds.items() if bound is not None}
-    return {"type": "integer" if domain.integer else "number", **stated}
+    given = {key: bound for key, bound in bounds.items() if bound is not None}
+    return {"type": "integer" if domain.integer else "number", **given}
 
 
 def _list(item: Schema) -> Schema:

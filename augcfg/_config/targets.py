@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from pydantic import ValidationError
 
-from augcfg._model.faults import MOST_FAULTS, Fault, faults_of, not_one_of, refusal
+from augcfg._model.faults import MOST_FAULTS, Fault, error_of, faults_of, not_one_of
 from augcfg._model.hints import hint, shown
 from augcfg._targets.kinds import BUILT_IN_KINDS, OPTIONS, RESERVED, WITHOUT_OPTIONS, TargetOptions, is_reserved
 
@@ -27,7 +27,7 @@ def read_targets(given: Any) -> dict[str, TargetOptions]:
         except ValueError as error:
             faults.append(Fault((str(name),), str(error)))
     if faults:
-        raise refusal("targets", faults)
+        raise error_of("targets", faults)
     return targets
 
 
@@ -46,9 +46,9 @@ def _read_options(name: Any, options: Any) -> TargetOptions:
     if kind is None:
         built_in = hint(name, BUILT_IN_KINDS, "built-in targets")
         message = f"is required, as {name!r} is not built in: one of {', '.join(OPTIONS)}; {built_in}"
-        raise refusal(name, [Fault(("kind",), message, "absent")])
+        raise error_of(name, [Fault(("kind",), message, "absent")])
     if not isinstance(kind, str) or kind not in OPTIONS:
-        raise refusal(name, [Fault(("kind",), not_one_of(kind, OPTIONS))])
+        raise error_of(name, [Fault(("kind",), not_one_of(kind, OPTIONS))])
     if implied not in (None, kind):
-        raise refusal(name, [Fault(("kind",), f"is always {implied}; give a target of kind {kind} another name")])
+        raise error_of(name, [Fault(("kind",), f"is always {implied}; give a target of kind {kind} another name")])
     return cast(TargetOptions, OPTIONS[kind].model_validate(options))

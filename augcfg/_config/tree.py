@@ -1,4 +1,4 @@
-"""A config before validation: values that remember where they were written, and the limits on their size."""
+"""A config before validation: a tree of values with their file and line, and the limits on its size."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -22,10 +22,12 @@ class Problem:
 
 
 class Unreadable(Exception):
-    """Carries a problem that stops loading."""
+    """Stops loading. Its one argument is the `Problem`."""
 
 
 class Place(NamedTuple):
+    """Where a value was written: a file and line, an override's text, or neither for a Python object."""
+
     file: str | None = None
     line: int | None = None
     override: str | None = None
@@ -39,7 +41,7 @@ class Place(NamedTuple):
 
 
 class Node(NamedTuple):
-    """Aliases share it, so it is copied before it is changed."""
+    """A value and its place. YAML aliases share a node's dict or list, so copy that before changing it."""
 
     value: Any
     """A dict or list of nodes, or anything else as a leaf."""
@@ -53,13 +55,17 @@ class Node(NamedTuple):
     def without(self, *keys: str) -> "Node":
         return Node({key: child for key, child in self.value.items() if key not in keys}, self.place)
 
+    def step_name(self) -> str | None:
+        name = self.get("name") or getattr(self.value, "name", None)
+        return name if isinstance(name, str) else None
 
+
+@dataclass
 class Budget:
-    """Counts what is built as it is built, so that a small file cannot expand without bound."""
+    """Counts nodes and bytes as they are built, so that a small file cannot expand without bound."""
 
-    def __init__(self) -> None:
-        self.nodes = 0
-        self.bytes = 0
+    nodes: int = 0
+    bytes: int = 0
 
     def spend(self, place: Place, *, nodes: int = 0, size: int = 0, level: int = 0) -> None:
         self.nodes += nodes
@@ -71,8 +77,8 @@ class Budget:
         if level > MOST_LEVELS:
             raise too_large(place, "is nested too deep")
 
-    def foresee(self, place: Place, nodes: int) -> None:
-        """Refuses at once if so many more nodes, which are sure to come, would be too many."""
+    def require_room(self, place: Place, nodes: int) -> None:
+        """Fails early if this many more nodes would pass the limit. It does not count them."""
         if self.nodes + nodes > MOST_NODES:
             raise too_large(place, "has too many nodes")
 
@@ -84,14 +90,9 @@ def too_large(place: Place, how: str) -> Unreadable:
     )
 
 
-def step_name(step: Node) -> str | None:
-    name = step.get("name") or getattr(step.value, "name", None)
-    return name if isinstance(name, str) else None
-
-
 def step_positions(steps: list[Node]) -> dict[str, int]:
     """Where each named step of a list is."""
-    return {name: position for position, name in enumerate(map(step_name, steps)) if name is not None}
+    return {name: position for position, name in enumerate(map(Node.step_name, steps)) if name is not None}
 
 
 def path_of(dotted: str) -> list[str]:

@@ -1,23 +1,20 @@
-"""The base of every operator."""
+"""`Model`, the Pydantic base of every part of a config, and `Operator`, the base of every step."""
 
+import ast
+import inspect
+import sys
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from itertools import chain, pairwise
 from typing import Annotated, Any, ClassVar, Self, TypeAlias
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    GetCoreSchemaHandler,
-    ModelWrapValidatorHandler,
-    ValidationError,
-    model_validator,
-)
-from pydantic_core import CoreSchema
+from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler, ModelWrapValidatorHandler, model_validator
+from pydantic_core import CoreSchema, ValidationError
 
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.primitives import Primitive
-from augcfg._model.descriptions import field_docstrings
-from augcfg._model.faults import Absent, faults_of, refusal
+from augcfg._model.faults import Absent, error_of, faults_of
 from augcfg._model.forms import plain
 from augcfg._model.numeric import Numeric
 from augcfg._random.draws import Draws
@@ -37,20 +34,33 @@ def _make_scalars_strict(schema: Any) -> None:
         _make_scalars_strict(part)
 
 
+def _field_docstrings(model: type) -> Iterator[tuple[str, str]]:
+    """Parses each module once. Pydantic's own option tokenises each class anew, which is a quarter of start-up."""
+    module = _module_ast(model.__module__)
+    classes = (node for node in chain(module.body, ast.walk(module)) if isinstance(node, ast.ClassDef))
+    body = next((node.body for node in classes if node.name == model.__name__), [])
+    for pair in pairwise(body):
+        match pair:
+            case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                yield name, inspect.cleandoc(text)
+
+
+@lru_cache(1)
+def _module_ast(module: str) -> ast.Module:
+    try:
+        return ast.parse(inspect.getsource(sys.modules[module]))
+    except (KeyError, OSError, TypeError, SyntaxError):  # Such as a class typed at a prompt.
+        return ast.Module([], [])
+
+
 class Model(BaseModel):
     """A strict, immutable part of a config. A field's docstring is its description in the schema and the manual."""
 
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        validate_default=True,
-        defer_build=True,
-        allow_inf_nan=False,
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True, defer_build=True, allow_inf_nan=False)
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
-        for name, text in field_docstrings(cls).items():
+        for name, text in _field_docstrings(cls):
             if name in cls.model_fields and cls.model_fields[name].description is None:
                 cls.model_fields[name].description = text
 
@@ -63,20 +73,21 @@ class Model(BaseModel):
     @model_validator(mode="wrap")
     @classmethod
     def _read(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """Treats a null key as left out, turns arrays into lists, and rewords Pydantic's errors."""
         if isinstance(given, Mapping):
             given = {key: plain(value) for key, value in given.items() if value is not None}
         try:
             return validate(given)
         except ValidationError as error:
-            raise refusal(cls.__name__, faults_of(error, cls.model_fields)) from None
+            raise error_of(cls.__name__, faults_of(error, cls.model_fields)) from None
 
     def require_one_of(self, *names: str) -> None:
         """For validators: exactly one of these optional arguments must be given."""
         given = [name for name in names if getattr(self, name) is not None]
-        if len(given) != 1:
-            raise (ValueError if given else Absent)(
-                f"give exactly one of {', '.join(names)}" + (f", not {' and '.join(given)}" if given else "")
-            )
+        if not given:
+            raise Absent(f"give exactly one of {', '.join(names)}")
+        if len(given) > 1:
+            raise ValueError(f"give exactly one of {', '.join(names)}, not {' and '.join(given)}")
 
 
 class Operator(Model):
@@ -86,8 +97,9 @@ class Operator(Model):
     """Typical arguments. The manual shows the first, and the contract test runs them all."""
     takes_points: ClassVar[bool] = False
     needs_frames: ClassVar[bool] = False
-    """Whether it refuses a still, so that its examples need a clip."""
+    """Whether it works only on video, so that its examples need a clip."""
     ends_full_scale: ClassVar[bool] = False
+    """Whether its output has no known full scale (the value of white), as after `normalize`."""
     only_mirrors: ClassVar[bool] = False
     """Whether it lowers to a `Move` that keeps the size and the axes, so that `p` need not split a batch's plan."""
     valid_on_arrays: ClassVar[bool] = False
@@ -107,8 +119,8 @@ class Operator(Model):
 
     @abstractmethod
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        """Yields primitives, or a nested step's draws to run that step. The canvas moves on with each."""
+        """Yields primitives, or a nested step's draws to run that step. `canvas` is updated after each yield."""
 
     def needs_full_scale(self) -> bool:
-        """Whether the step has no meaning after `normalize`."""
+        """Whether the step needs the image's full scale, and so cannot come after `normalize`."""
         return False

@@ -11,7 +11,7 @@ from augcfg._model.hints import hint, shown
 
 Location: TypeAlias = tuple[str | int, ...]
 MOST_FAULTS = 200
-"""Validation stops looking once it has found so many."""
+"""Validation stops looking once it has found this many."""
 
 _EXPECTED = {
     "bool_type": "true or false",
@@ -32,6 +32,8 @@ class Absent(ValueError):
 
 
 class Fault(NamedTuple):
+    """One validation error, before it is given a file and line as a `Problem`."""
+
     location: Location
     """As Pydantic gives it: a model chosen by its `op` has that `op` before its own keys."""
     message: str
@@ -42,31 +44,23 @@ class Fault(NamedTuple):
         return self._replace(location=(*outer, *self.location))
 
 
-def refusal(title: str, faults: Iterable[Fault]) -> ValidationError:
-    """An error that, raised in a validator, reports each fault at its own place."""
-    details = [
-        InitErrorDetails(
-            type=PydanticCustomError(
-                fault.kind,
-                "{message}",
-                {"message": fault.message.encode(errors="backslashreplace").decode()},
-            ),
-            loc=fault.location,
-            input=None,
-        )
-        for fault in faults
-    ]
+def error_of(title: str, faults: Iterable[Fault]) -> ValidationError:
+    """The error for a validator to raise so that Pydantic reports each fault at its own location."""
+    details: list[InitErrorDetails] = []
+    for location, message, kind in faults:
+        context = {"message": message.encode(errors="backslashreplace").decode()}
+        details.append({"type": PydanticCustomError(kind, "{message}", context), "loc": location, "input": None})
     return ValidationError.from_exception_data(title, details, hide_input=True)
 
 
 def faults_of(error: ValidationError, keys: Collection[str] = ()) -> list[Fault]:
-    """The faults in an error from a model that has these keys."""
+    """The faults in a Pydantic error. `keys` are the model's fields, to suggest in place of an unknown key."""
     details = error.errors(include_url=False)[:MOST_FAULTS]
-    return [_reworded(detail, keys) for detail in details if not _is_echo(detail)]
+    return [_reworded(detail, keys) for detail in details if not _is_secondary(detail)]
 
 
-def _is_echo(detail: ErrorDetails) -> bool:
-    """Whether it only follows from another fault, as a list is too short once its bad values are left out."""
+def _is_secondary(detail: ErrorDetails) -> bool:
+    """Whether another error caused this one, as when a list is too short only because its bad values were dropped."""
     if detail["type"] == "too_short":
         return bool(len(detail["input"]) >= detail["ctx"]["min_length"])
     return detail["type"] == "default_factory_not_called"
@@ -79,9 +73,8 @@ def _reworded(detail: ErrorDetails, keys: Collection[str]) -> Fault:
         case "invalid" | "unknown" | "absent":
             return Fault(location, detail["msg"], kind)
         case "value_error" | "assertion_error":
-            return Fault(
-                location, str(context["error"]), "absent" if isinstance(context["error"], Absent) else "invalid"
-            )
+            cause = context["error"]
+            return Fault(location, str(cause), "absent" if isinstance(cause, Absent) else "invalid")
         case "missing" if location and isinstance(location[-1], int):
             return Fault(location[:-1], f"{shown(given)} has too few values")
         case "missing":

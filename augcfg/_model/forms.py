@@ -1,4 +1,4 @@
-"""Reads the written forms of a numeric argument into those of `_random/values.py`, and writes them back."""
+"""Parses numeric arguments, such as `{uniform: [0, 1]}`, into the classes of `_random/values.py`, and dumps them."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -32,7 +32,7 @@ FORMS = {
     "ramp": (),
     "arg": ("per",),
 }
-"""The key that marks each form, and the others that it takes."""
+"""The key that marks each form, and the optional keys that may go with it."""
 _KEYS = (*FORMS, "weights", "per")
 _REAL, _NON_NEGATIVE = Domain(), Domain(ge=0)
 
@@ -53,7 +53,7 @@ def read_value(value: Any, domain: Domain) -> Any:
 
 
 def written(value: Any) -> Any:
-    """A validated value as a config spells it."""
+    """The inverse of `read_value`: a validated value as it is written in a config."""
     form: dict[str, Any]
     match value:
         case tuple():
@@ -93,7 +93,7 @@ def _number(value: Any, domain: Domain) -> float:
 
 def _range_of(domain: Domain, refused: float) -> str:
     low, high = domain.bounds
-    if refused != refused or abs(refused) == float("inf"):
+    if refused != refused or abs(refused) == float("inf"):  # `math.isfinite` overflows on a huge integer.
         return "a finite number"
     if domain.ge is not None and domain.le is not None:
         return f"from {low:g} to {high:g}"
@@ -121,7 +121,7 @@ def _vector(items: Any, domain: Domain) -> tuple[Any, ...]:
 
 
 def _instead_of_list(items: Any) -> str:
-    """A list may have been meant as bounds, as options, or as a value for each axis or channel."""
+    """Advice for a list where one number is needed. It may have been meant as bounds, options or per-axis values."""
     is_bounds = len(items) == 2 and all(isinstance(item, Real) for item in items) and items[0] <= items[1]
     draw = f"{{uniform: {shown(items)}}}" if is_bounds else "{uniform: [low, high]} or {choice: [a, b, ...]}"
     return f"it cannot differ by axis or by channel; to draw the one number, write {draw}"
@@ -137,8 +137,8 @@ def _form(given: dict[Any, Any], domain: Domain) -> Form:
     if len(kinds) != 1:
         raise ValueError(f"{shown(given)} must have exactly one of {', '.join(FORMS)}")
     kind = kinds[0]
-    for key in given.keys() - {kind, *FORMS[kind]}:
-        raise ValueError(f"{kind} takes no {key!r}")
+    if extra := given.keys() - {kind, *FORMS[kind]}:
+        raise ValueError(f"{kind} takes no {extra.pop()!r}")
     per = given.get("per", "sample")
     if not isinstance(per, str) or per not in ("sample", "frame"):
         raise ValueError(f"per: {not_one_of(per, ('sample', 'frame'))}")

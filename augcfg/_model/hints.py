@@ -5,6 +5,7 @@ import reprlib
 from collections.abc import Collection
 from difflib import SequenceMatcher, get_close_matches
 
+# Each of our names, and other libraries' names for it, in lower case and without underscores.
 _ALSO_KNOWN_AS = {
     # Operators.
     "affine": "shiftscalerotate rotation shear translate zoom",
@@ -72,7 +73,7 @@ _ALSO_KNOWN_AS = {
     "uniform": "range min max low high",
 }
 
-# Words that no one name stands for. The advice is given where all the names before it are known.
+# Words with no single counterpart here: the names that must be valid for the advice to apply, and the advice.
 _NO_CLAMP = "no operator only clamps; colour steps do, so `{op: channel_shift, shift: 0}` clamps to the input's range"
 _ADVICE = {
     "clip": ({"channel_shift"}, _NO_CLAMP),
@@ -96,8 +97,8 @@ def shown(value: object) -> str:
 
 
 def hint(word: object, known: Collection[str], plural: str = "choices") -> str:
-    """The end of a message about a word that is not known: the likeliest meaning, or else all of them."""
-    needed, advice = _ADVICE.get(_letters(word) if isinstance(word, str) else "", (set(), ""))
+    """The end of a message about an unknown word: "did you mean" the closest known one, or else a list of them."""
+    needed, advice = _ADVICE.get(_normalized(word) if isinstance(word, str) else "", (set(), ""))
     if advice and needed.issubset(known):
         return advice
     if (meant := closest(word, known)) is not None:
@@ -108,24 +109,24 @@ def hint(word: object, known: Collection[str], plural: str = "choices") -> str:
 def closest(word: object, known: Collection[str]) -> str | None:
     if not isinstance(word, str):
         return None
-    by_letters = {_letters(name): name for name in known}
-    letters = _letters(word)
-    for spelling in (letters, letters.removeprefix("random")):
-        if spelling in by_letters:
-            return by_letters[spelling]
+    by_spelling = {_normalized(name): name for name in known}
+    typed = _normalized(word)
+    for spelling in (typed, typed.removeprefix("random")):
+        if spelling in by_spelling:
+            return by_spelling[spelling]
         for name in known:
             if spelling in _ALSO_KNOWN_AS.get(name, "").split():
                 return name
-    close = get_close_matches(letters, by_letters, cutoff=0.65)
-    return next((by_letters[name] for name in close if _is_slip(letters, name)), None)
+    close = get_close_matches(typed, by_spelling, cutoff=0.65)
+    return next((by_spelling[name] for name in close if _is_typo(typed, name)), None)
 
 
-def _is_slip(word: str, name: str) -> bool:
+def _is_typo(word: str, name: str) -> bool:
     """Whether the word is the name mistyped, cut short or added to, and not another word with some of its letters."""
     if word in name or name in word or sorted(word) == sorted(name):
         return True
     return SequenceMatcher(None, word, name).ratio() >= (0.7 if word[0] == name[0] else 0.8)
 
 
-def _letters(name: str) -> str:
+def _normalized(name: str) -> str:
     return re.sub(r"[\W_]", "", name[:60].lower())

@@ -1,4 +1,4 @@
-"""Runs a model's own arithmetic at load, so that a mistake that the config alone shows is a `ConfigError`."""
+"""Runs an operator's planning checks on its constant arguments at load, so that such mistakes are `ConfigError`s."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,26 +16,26 @@ class _NotConstant(Exception):
     """The answer depends on a draw, on the call or on the clip."""
 
 
-class _Constants(Draws):
-    """Gives only the values that are written out: constants and `frames`."""
+class _ConstantDraws(Draws):
+    """Draws that give only constants and `frames` lists. Any other argument raises `_NotConstant`."""
 
-    __slots__ = ("_counts",)
+    __slots__ = ("_frame_counts",)
 
-    def __init__(self, model: Any, counts: set[int]) -> None:
-        self.node, self._counts = StepNode(model, "", "", {}, {}, {}), counts
+    def __init__(self, model: Any, frame_counts: set[int]) -> None:
+        self.node, self._frame_counts = StepNode(model, "", "", {}, {}, {}), frame_counts
 
     def value(self, name: str, length: int | None = None) -> Any:
-        return self._written(getattr(self.node.model, name))
+        return self._constant(getattr(self.node.model, name))
 
     def nested(self, field: str) -> list[Self]:
-        return [type(self)(model, self._counts) for model in getattr(self.node.model, field)]
+        return [type(self)(model, self._frame_counts) for model in getattr(self.node.model, field)]
 
-    def _written(self, value: Any) -> Any:
+    def _constant(self, value: Any) -> Any:
         if isinstance(value, tuple):
-            return tuple(map(self._written, value))
+            return tuple(map(self._constant, value))
         if isinstance(value, Frames):
-            self._counts.add(len(value.values))
-            if len(self._counts) == 1:  # Counts that disagree are reported with the clip's own.
+            self._frame_counts.add(len(value.values))
+            if len(self._frame_counts) == 1:  # Unequal counts are reported later, against the clip's length.
                 return unpack(np.array(value.values), 1)
         if isinstance(value, Form):
             raise _NotConstant
@@ -44,9 +44,9 @@ class _Constants(Draws):
 
 @contextmanager
 def checked_at_load(model: Any) -> Iterator[Draws]:
-    """For validators: an `InputError` refuses the model, and a value that is not written out ends the block."""
+    """For validators: an `InputError` in the block fails validation. Reading a non-constant argument skips the rest."""
     try:
         with suppress(_NotConstant):
-            yield _Constants(model, set())
+            yield _ConstantDraws(model, set())
     except InputError as error:
         raise ValueError(str(error)) from None

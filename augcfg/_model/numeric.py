@@ -42,10 +42,10 @@ def _ascending(bounds: tuple[float, float]) -> tuple[float, float]:
 
 
 ASCENDING = AfterValidator(_ascending)
-"""For a plain pair of bounds."""
+"""Checks that a plain `(low, high)` pair is in order."""
 
 
 def pixel_values(draw: Draws, name: str, channels: int | None = None) -> Nums:
-    """An argument in the image's own units as a value a channel, each rounded and saturated to the image's type."""
+    """An argument such as a fill colour as one value a channel, each rounded and saturated to the image's dtype."""
     values = draw.vector(name, draw.canvas.channels if channels is None else channels, "channel")
     return tuple([representable(value, draw.canvas.dtype) for value in values])

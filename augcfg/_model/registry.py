@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Iterable
 from typing import Annotated, Any, TypeVar
 
+from pydantic import GetPydanticSchema
 from pydantic_core import core_schema
 
 from augcfg._errors import ConfigError
@@ -32,7 +33,7 @@ def register(model: _OperatorClass) -> _OperatorClass:
         )
     if inspect.isabstract(model):
         raise ConfigError(f"{model.__name__} must define {', '.join(sorted(model.__abstractmethods__))}")
-    # A notebook cell that runs again defines the same class anew.
+    # Compared by name, since running a notebook cell again makes a new class.
     if _full_name(taken := _registered.get(op, model)) != _full_name(model):
         raise ConfigError(f"{op!r} is already registered, by {_full_name(taken)}; choose another op")
     _registered[op] = model
@@ -40,7 +41,7 @@ def register(model: _OperatorClass) -> _OperatorClass:
 
 
 def add_built_in(exported: Iterable[type]) -> None:
-    """`augcfg.ops` passes all that it exports."""
+    """Registers the operators among the classes that `augcfg.ops` exports."""
     models = (model for model in exported if issubclass(model, Operator))
     _built_in.update(sorted((op, model) for model in models if (op := _op_of(model))))
 
@@ -59,17 +60,10 @@ def _dump(steps: tuple[Operator, ...], info: core_schema.SerializationInfo) -> l
     return [{"op": step.op} | step.model_dump(**options, exclude={"before", "after"}) for step in steps]
 
 
-class _StepsField:
-    """Looks operators up as it validates, so that one registered later needs no model rebuilt."""
-
-    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> core_schema.CoreSchema:
-        return core_schema.no_info_plain_validator_function(
-            lambda given: read_steps(given, operators()),
-            serialization=core_schema.plain_serializer_function_ser_schema(_dump, info_arg=True),
-        )
-
-    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
-        return {"x-steps": True}
+def _steps_schema(source: Any, handler: Any) -> core_schema.CoreSchema:
+    """Looks operators up as it validates, so that registering one needs no model to be rebuilt."""
+    dump = core_schema.plain_serializer_function_ser_schema(_dump, info_arg=True)
+    return core_schema.no_info_plain_validator_function(lambda raw: read_steps(raw, operators()), serialization=dump)
 
 
-Steps = Annotated[tuple[Operator, ...], _StepsField()]
+Steps = Annotated[tuple[Operator, ...], GetPydanticSchema(_steps_schema, lambda schema, handler: {"x-steps": True})]

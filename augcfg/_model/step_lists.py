@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from augcfg._model.base import Operator
-from augcfg._model.faults import MOST_FAULTS, Fault, faults_of, refusal
+from augcfg._model.faults import MOST_FAULTS, Fault, error_of, faults_of
 from augcfg._model.hints import closest, hint, shown
 
 _UNREGISTERED = "call augcfg.register on its model before loading, or run `augcfg --import MODULE ...`"
@@ -30,15 +30,15 @@ def read_steps(given: Any, known: Mapping[str, type[Operator]]) -> tuple[Operato
                 steps[entry.key] = _read_step(entry, entries, known)
             except ValidationError as error:
                 faults += [fault.under(entry.key) for fault in faults_of(error)]
-    ordered, misplaced = arranged(entries)
+    ordered, misplaced = in_run_order(entries)
     if faults := faults + _name_faults(entries) + misplaced:
-        raise refusal("steps", faults)
+        raise error_of("steps", faults)
     return tuple([steps[entry.key] for entry in ordered])
 
 
 def entries_of(given: Any) -> list[Entry]:
     if isinstance(given, list | tuple):
-        return [Entry(index, _text(step, "name"), step) for index, step in enumerate(given)]
+        return [Entry(index, _text_at(step, "name"), step) for index, step in enumerate(given)]
     if not isinstance(given, Mapping):
         raise ValueError(f"must be a list of steps, or a mapping of name to step, not {shown(given)}")
     if isinstance(given.get("op"), str):
@@ -46,33 +46,33 @@ def entries_of(given: Any) -> list[Entry]:
     return [Entry(str(name), str(name), step) for name, step in given.items()]
 
 
-def arranged(entries: list[Entry]) -> tuple[list[Entry], list[Fault]]:
+def in_run_order(entries: list[Entry]) -> tuple[list[Entry], list[Fault]]:
     """The steps that are not null in their final order, and what is wrong with `before` and `after`."""
     names = dict.fromkeys(entry.name for entry in entries if entry.name is not None)
-    beside: dict[tuple[str, str | None], list[Entry]] = defaultdict(list)
-    free, faults = [], []
+    anchored: dict[tuple[str, str | None], list[Entry]] = defaultdict(list)
+    unanchored, faults = [], []
     for entry in entries:
-        sides = [(side, name) for side in ("before", "after") if (name := _text(entry.step, side)) is not None]
+        sides = [(side, name) for side in ("before", "after") if (name := _text_at(entry.step, side)) is not None]
         if len(sides) == 1 and sides[0][1] in names:
-            beside[sides[0]].append(entry)
+            anchored[sides[0]].append(entry)
             continue
-        free.append(entry)
+        unanchored.append(entry)
         if len(sides) == 2:
             faults.append(Fault((entry.key, "after"), "give before or after, not both"))
         elif sides and len(faults) < MOST_FAULTS:
             side, name = sides[0]
             message = f"no step beside this one is named {shown(name)}; {hint(name, list(names)[:100], 'names')}"
             faults.append(Fault((entry.key, side), message, "absent"))
-    ordered, waiting = [], free[::-1]
-    while waiting:
-        entry = waiting.pop()
-        before, after = beside.pop(("before", entry.name), []), beside.pop(("after", entry.name), [])
+    ordered, stack = [], unanchored[::-1]
+    while stack:
+        entry = stack.pop()
+        before, after = anchored.pop(("before", entry.name), []), anchored.pop(("after", entry.name), [])
         if before or after:
-            waiting += [*before, entry, *after][::-1]
+            stack += [*before, entry, *after][::-1]
         elif entry.step is not None:
             ordered.append(entry)
-    for (side, name), stranded in beside.items():
-        faults += [Fault((entry.key, side), f"{name!r} leads round in a circle of steps") for entry in stranded]
+    for (side, name), in_cycle in anchored.items():
+        faults += [Fault((entry.key, side), f"{name!r} leads round in a circle of steps") for entry in in_cycle]
     return ordered, faults
 
 
@@ -82,28 +82,24 @@ def _read_step(entry: Entry, entries: list[Entry], known: Mapping[str, type[Oper
         return step.model_copy(update=placed)
     if not isinstance(step, Mapping):
         example = step if isinstance(step, str) and step in known else "flip"
-        raise refusal("step", [Fault((), f"must be a mapping such as {{op: {example}}}, not {shown(step)}")])
+        raise error_of("step", [Fault((), f"must be a mapping such as {{op: {example}}}, not {shown(step)}")])
     op = step.get("op")
     if op is None:
-        raise refusal("step", _faults_without_op(entry, entries, known))
+        raise error_of("step", _faults_without_op(entry, entries, known))
     if not isinstance(op, str) or op not in known:
-        own = isinstance(op, str) and "." in op
-        advice = (
-            hint(op, known, "operators")
-            if not own or closest(op, [name for name in known if "." in name])
-            else _UNREGISTERED
-        )
-        raise refusal("step", [Fault(("op",), f"unknown operator {shown(op)}; {advice}")])
+        unregistered = isinstance(op, str) and "." in op and not closest(op, [name for name in known if "." in name])
+        advice = _UNREGISTERED if unregistered else hint(op, known, "operators")
+        raise error_of("step", [Fault(("op",), f"unknown operator {shown(op)}; {advice}")])
     try:
         return known[op].model_validate(step).model_copy(update=placed)
     except ValidationError as error:
-        raise refusal("step", [fault.under(op) for fault in faults_of(error)]) from None
+        raise error_of("step", [fault.under(op) for fault in faults_of(error)]) from None
 
 
 def _faults_without_op(entry: Entry, entries: list[Entry], known: Mapping[str, type[Operator]]) -> list[Fault]:
-    """All that can be said of a step whose operator is not known."""
+    """Reports a missing `op`, and checks what can be checked without it: unknown keys, and the keys of every step."""
     step, advice = entry.step, "it names the operator, as in `op: flip`"
-    others = [other.name for other in entries[:100] if other.name and _text(other.step, "op")]
+    others = [other.name for other in entries[:100] if other.name and _text_at(other.step, "op")]
     if named := [key for key in (*step, entry.name) if key in known]:
         advice = f"did you mean `op: {named[0]}`?"
     elif meant := closest(entry.name, others):
@@ -112,7 +108,7 @@ def _faults_without_op(entry: Entry, entries: list[Entry], known: Mapping[str, t
     keys = dict.fromkeys(key for model in known.values() for key in model.model_fields)
     for key in [key for key in step if key not in keys and step[key] is not None][:MOST_FAULTS]:
         faults.append(Fault((str(key),), f"no operator has this key; {hint(key, keys, 'keys')}", "unknown"))
-    try:
+    try:  # `Operator` is abstract, so an operator with no required arguments stands in for it.
         known["flip"].model_validate({key: step[key] for key in Operator.model_fields if key in step})
     except ValidationError as error:
         faults += faults_of(error)
@@ -122,8 +118,8 @@ def _faults_without_op(entry: Entry, entries: list[Entry], known: Mapping[str, t
 def _name_faults(entries: list[Entry]) -> list[Fault]:
     seen, faults = set(), []
     for key, name, step in entries:
-        if (stated := _text(step, "name")) not in (None, name):
-            faults.append(Fault((key, "name"), f"is {shown(stated)}, but the step's key already names it"))
+        if (own := _text_at(step, "name")) not in (None, name):
+            faults.append(Fault((key, "name"), f"is {shown(own)}, but the step's key already names it"))
         elif name == "":
             faults.append(Fault((key, "name"), "cannot be empty"))
         elif name is not None and name in seen:
@@ -132,6 +128,6 @@ def _name_faults(entries: list[Entry]) -> list[Fault]:
     return faults
 
 
-def _text(step: Any, key: str) -> str | None:
+def _text_at(step: Any, key: str) -> str | None:
     value = step.get(key) if isinstance(step, Mapping) else getattr(step, key) if isinstance(step, Operator) else None
     return value if isinstance(value, str) else None

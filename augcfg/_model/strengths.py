@@ -11,6 +11,8 @@ from augcfg._random.values import Domain, shape_of, stated_numbers
 
 
 class HasStrengths(Operator):
+    """An operator with arguments in pixel values, such as a noise's deviation, and a `units` key for them."""
+
     strengths: ClassVar[tuple[str, ...]]
     """The arguments that `units` applies to."""
 
@@ -37,7 +39,7 @@ class HasStrengths(Operator):
         return self
 
     def narrowed(self, name: str, domain: Domain) -> Domain:
-        """What an argument accepts in these units, which bounds call-time values and `normal` draws."""
+        """An argument's domain, cut to [-1, 1] if it is a fraction. It bounds call-time values and `normal` draws."""
         if self.units == "value" or name not in self.strengths:
             return domain
         low, high = domain.bounds

@@ -1,4 +1,4 @@
-"""Batches items whose numbers of instances differ."""
+"""A `collate_fn` for items with different numbers of boxes, keypoints or instances."""
 
 from collections.abc import Collection, Mapping, Sequence
 from numbers import Number
@@ -13,7 +13,7 @@ from augcfg._targets.kinds import varies_in_length
 
 
 def collate(batch: Sequence[Any], *, as_lists: Collection[str | int] = ()) -> Any:
-    """A `collate_fn` that stacks arrays and numbers, and leaves a list, with an entry a sample, of anything else.
+    """A `collate_fn` that stacks arrays and numbers, and gives anything else as a list with one entry a sample.
 
     Boxes, their labels, keypoints and instance masks are always lists, and so is each dict key or tuple position in
     `as_lists`.

@@ -38,8 +38,8 @@ class AugmentedDataset(Dataset[Any]):
                 f"a {type(dataset).__name__} cannot be indexed; call plan(..., index=, epoch=) as you iterate over it"
             )
         self._dataset, self._with_index = dataset, with_index
-        self._several = isinstance(plan, list | tuple) and bool(plan)
-        plans: Any = plan if self._several else [plan]
+        self._multi_view = isinstance(plan, list | tuple) and bool(plan)
+        plans: Any = plan if self._multi_view else [plan]
         self._views = list(map(RowReader, plans))
         self._fields = (fields,) if isinstance(fields, str) else tuple(fields)
         for name in self._fields:
@@ -51,15 +51,15 @@ class AugmentedDataset(Dataset[Any]):
 
     def __getitem__(self, key: Any) -> Any:
         """`key` comes from an `EpochSampler`, or is `(index, epoch)`. For a plain index, Torch draws the epoch."""
-        place, epoch, *repeat = key if isinstance(key, tuple) else (key, int(torch.randint(2**62, ())))
-        place = integer("index", place)
-        item = self._dataset[place]
-        index = place % len(self) + sum(repeat) * len(self)
+        position, epoch, *repeat = key if isinstance(key, tuple) else (key, int(torch.randint(2**62, ())))
+        position = integer("index", position)
+        item = self._dataset[position]
+        index = position % len(self) + sum(repeat) * len(self)
         try:
             views = tuple([self._augment(item, view, index, epoch) for view in range(len(self._views))])
         except InputError as error:
-            raise InputError(f"item {place}: {error}") from error.__cause__
-        result = views if self._several else views[0]
+            raise InputError(f"item {position}: {error}") from error.__cause__
+        result = views if self._multi_view else views[0]
         return (result, index, epoch) if self._with_index else result
 
     def _augment(self, item: Any, view: int, index: int, epoch: int) -> Any:
@@ -75,11 +75,11 @@ class AugmentedDataset(Dataset[Any]):
         if isinstance(item, Mapping):
             return dict(item) | run(item)
         if isinstance(item, tuple) or (isinstance(item, list) and self._fields != ("video",)):
-            return self._entries(item, run(self._row(item)))
+            return self._rebuilt(item, run(self._as_row(item)))
         (result,) = self._augment((item,), view, index, epoch)
         return result
 
-    def _row(self, item: Sequence[Any]) -> dict[str, Any]:
+    def _as_row(self, item: Sequence[Any]) -> dict[str, Any]:
         """The named entries, and the keys of any dict after them, as in torchvision's `(image, {"boxes": ...})`."""
         if len(item) < len(self._fields):
             raise InputError(f"fields names {len(self._fields)} entries, but the item has {len(item)}")
@@ -87,14 +87,15 @@ class AugmentedDataset(Dataset[Any]):
         for position, entry in enumerate(item[len(self._fields) :], len(self._fields)):
             if isinstance(entry, Mapping):
                 row |= entry
-            elif _looks_placed(entry):
+            elif _looks_spatial(entry):
                 raise InputError(
                     f"entry {position} looks like a mask or boxes, which would no longer fit the image; name it, as in "
                     "fields=('image', 'mask'), or pass it through with fields=('image', None)"
                 )
         return row | {name: entry for name, entry in zip(self._fields, item, strict=False) if name is not None}
 
-    def _entries(self, item: Sequence[Any], out: Mapping[str, Any]) -> tuple[Any, ...]:
+    def _rebuilt(self, item: Sequence[Any], out: Mapping[str, Any]) -> tuple[Any, ...]:
+        """The inverse of `_as_row`: the tuple, with each target replaced by its output."""
         entries = [out.get(name, entry) if name else entry for name, entry in zip(self._fields, item, strict=False)]
         for entry in item[len(self._fields) :]:
             if isinstance(entry, Mapping):
@@ -104,8 +105,8 @@ class AugmentedDataset(Dataset[Any]):
         return item._make(entries) if hasattr(item, "_make") else tuple(entries)
 
 
-def _looks_placed(entry: Any) -> bool:
-    """Whether it is a picture, an array of rows, or a list of boxes or of COCO's objects."""
+def _looks_spatial(entry: Any) -> bool:
+    """Whether it looks like a mask, boxes or COCO objects, which would have to move with the image."""
     if isinstance(entry, list | tuple) and entry:
         first = entry[0]
         is_box = isinstance(first, list | tuple) and len(first) == 4 and all(isinstance(v, Real) for v in first)

@@ -33,7 +33,7 @@ class EpochSampler(Sampler[Any]):
         return len(self._sampler)
 
     def __iter__(self) -> Iterator[Any]:
-        # As a generator it starts at the first index. A DataLoader also makes iterators that it never reads.
+        # A generator, so the epoch advances only when an index is read: a DataLoader also makes unused iterators.
         epoch, seen = self._next_epoch, Counter[int]()
         self._next_epoch += 1
         for sampler in (self._sampler, getattr(self._sampler, "sampler", None)):

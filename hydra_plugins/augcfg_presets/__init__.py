@@ -15,6 +15,8 @@ GROUP = "augcfg"
 
 
 class PresetSearchPath(SearchPathPlugin):
+    """Adds `PresetSource` to the search path of every Hydra app."""
+
     def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
         search_path.append(provider=GROUP, path=f"{GROUP}://presets")
 
