@@ -2,31 +2,28 @@
 
 from augcfg._model import registry as _registry
 from augcfg._model.base import Operator
-from augcfg.ops._color.channels import ChannelDropout, ChannelShuffle
+from augcfg.ops._color.channels import ChannelDropout, ChannelShift, ChannelShuffle
 from augcfg.ops._color.coord_transform import CoordTransform
 from augcfg.ops._color.histograms import AutoContrast, Clahe, Equalize
-from augcfg.ops._color.hues import ConvertColor, Grayscale, HsvShift
-from augcfg.ops._color.jitter_and_normalize import ColorJitter, Normalize
-from augcfg.ops._color.tones import BrightnessContrast, ChannelShift, Gamma, Invert, Posterize, Solarize, ToFloat
+from augcfg.ops._color.hues import ColorJitter, ConvertColor, Grayscale, HsvShift
+from augcfg.ops._color.tones import BrightnessContrast, Gamma, Invert, Normalize, Posterize, Solarize, ToFloat
 from augcfg.ops._control.auto_augment import RandAugment, TrivialAugment
 from augcfg.ops._control.groups import OneOf, Sequence, SomeOf
 from augcfg.ops._filters.artifacts import Downscale, JpegArtifacts
 from augcfg.ops._filters.blurs import BoxBlur, Defocus, MedianBlur, MotionBlur
 from augcfg.ops._filters.separable import GaussianBlur, Laplacian
 from augcfg.ops._filters.sharpening import Emboss, Sharpen, UnsharpMask
-from augcfg.ops._geometry.crops import Crop, RandomCrop, RandomResizedCrop
+from augcfg.ops._geometry.crops import BoxSafeCrop, Crop, MaskAwareCrop, RandomCrop, RandomResizedCrop
 from augcfg.ops._geometry.distortions import Elastic, GridDistortion, LensDistortion
 from augcfg.ops._geometry.flips_and_affine import Affine, Flip, Rotate90, Transpose
 from augcfg.ops._geometry.frames import ReverseFrames, SampleFrames
 from augcfg.ops._geometry.perspective import Perspective
 from augcfg.ops._geometry.resize_and_pad import Pad, Resize
 from augcfg.ops._geometry.slice import Slice
-from augcfg.ops._geometry.target_aware_crops import BoxSafeCrop, MaskAwareCrop
 from augcfg.ops._geometry.transforms import Combine, CropTransform, MatrixTransform, Rotation, Scale, Shear, Translation
 from augcfg.ops._geometry.warps import Rotate, WarpAffine
-from augcfg.ops._noise.additive import GaussianNoise, SaltAndPepper
 from augcfg.ops._noise.dropout import Erase, GridDropout, PixelDropout
-from augcfg.ops._noise.multiplicative import MultiplicativeNoise, ShotNoise
+from augcfg.ops._noise.noise import GaussianNoise, MultiplicativeNoise, SaltAndPepper, ShotNoise
 
 __all__ = [
     "Affine",

@@ -1,4 +1,4 @@
-"""Steps that move or drop whole channels. They treat all channels alike, so a fourth is not taken for alpha."""
+"""Steps that reorder, drop or offset whole channels. A fourth channel is treated like the others, not as alpha."""
 
 from typing import Annotated, Literal
 
@@ -6,11 +6,12 @@ import numpy as np
 
 from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
-from augcfg._ir.instructions import Select
+from augcfg._ir.instructions import Linear, Select
 from augcfg._ir.numbers import Nums, require, where
 from augcfg._ir.primitives import Pointwise
 from augcfg._model.base import Lowering, Operator
 from augcfg._model.numeric import Numeric, Vector, pixel_values
+from augcfg._model.strengths import HasStrengths
 from augcfg._random.draws import Draws
 from augcfg._random.values import Per, Value
 
@@ -24,7 +25,7 @@ class ChannelShuffle(Operator):
     order: Annotated[Value, Numeric(rank=1, integer=True, ge=0)] | None = None
     """The input channel that each output channel takes, counted from 0."""
     per: Per = "sample"
-    """Whether a random order holds over a clip, or is drawn for each frame."""
+    """Whether a clip keeps one random order, or each frame gets a new one."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         channels = canvas.channels
@@ -45,7 +46,7 @@ class ChannelDropout(Operator):
     fill_values: Vector = 0.0
     """In the image's own units: one value, or one a channel."""
     per: Per = "sample"
-    """Whether the choice of channels holds over a clip, or is drawn for each frame."""
+    """Whether a clip drops the same channels throughout, or each frame draws its own."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         channels, count = canvas.channels, draw.value("count")
@@ -56,8 +57,25 @@ class ChannelDropout(Operator):
         yield Pointwise((Select(index, pixel_values(draw, "fill_values")),))
 
 
+class ChannelShift(HasStrengths):
+    """Adds an offset to each channel, then clamps. Albumentations' `RGBShift`, for any number of channels."""
+
+    examples = ({"shift": {"uniform": [-0.1, 0.1]}}, {"shift": [1, 0, {"ramp": [-1, 1]}], "units": "value"})
+    strengths = ("shift",)
+
+    op: Literal["channel_shift"] = "channel_shift"
+    shift: Vector
+    """One value, or one a channel. Each channel gets its own draw."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        unit = self.unit_size(canvas)
+        shift = tuple([value * unit for value in draw.per_channel("shift")])
+        yield Pointwise((Linear((1.0,) * canvas.channels, shift), canvas.clamp()))
+
+
 def _permutation(draw: Draws, count: int, per: Per) -> Nums:
-    lots = [draw.unit(f"channel {c}", per == "frame") for c in range(count)]
-    if isinstance(lots[0], np.ndarray):
-        return tuple(np.argsort(np.array(lots), 0, kind="stable"))
-    return tuple(sorted(range(count), key=lots.__getitem__))
+    """A random order of `range(count)`, by sorting one draw a channel."""
+    units = [draw.unit(f"channel {c}", per == "frame") for c in range(count)]
+    if isinstance(units[0], np.ndarray):
+        return tuple(np.argsort(np.array(units), 0, kind="stable"))
+    return tuple(sorted(range(count), key=units.__getitem__))

@@ -62,29 +62,29 @@ class CoordTransform(Operator):
         yield Pointwise((mix,) if dtype.kind == "f" else (mix, Clamp(*limits(dtype))), dtype)
 
     def _rows(self, draw: Draws, canvas: Canvas) -> Matrix:
+        """`MT`, from whichever arguments are given."""
         ndim = canvas.channels
         if self.transforms is not None:
             if ndim not in (2, 3):
-                raise InputError(f"transforms are 2-D or 3-D, but {_described(canvas)}")
+                raise InputError(f"transforms are 2-D or 3-D, but {_in_words(canvas)}")
             return combined(draw, ndim)
         name, columns = ("M", ndim) if self.MT is None else ("MT", ndim + 1)
         value: Any = 1.0 if getattr(self, name) is None else draw.value(name)
         shape = shape_of(value)
         if shape in ((), (1,)):
-            rows = tuple(
-                [row[:columns] for row in matrices.diagonal((value[0] if shape else value,) * ndim, [0.0] * ndim)]
-            )
+            diagonal = matrices.diagonal((value[0] if shape else value,) * ndim, [0.0] * ndim)
+            rows = tuple([row[:columns] for row in diagonal])
         elif shape[-1] == columns or (len(shape) == 1 and columns and shape[0] % columns == 0):
             rows = matrices.in_rows(value, columns)
         else:
-            raise InputError(f"{name} has the shape {shape}, but needs rows of {columns}, as {_described(canvas)}")
+            raise InputError(f"{name} has the shape {shape}, but needs rows of {columns}, as {_in_words(canvas)}")
         if self.MT is not None:
             return rows
         offsets = (0.0,) * len(rows) if self.T is None else draw.vector("T", len(rows), "row of M")
         return tuple([(*row, offset) for row, offset in zip(rows, offsets, strict=True)])
 
 
-def _described(canvas: Canvas) -> str:
+def _in_words(canvas: Canvas) -> str:
     if canvas.kind == "points":
         return f"the points have {canvas.channels} coordinates"
     return f"the {canvas.kind} has {canvas.channels} channels"

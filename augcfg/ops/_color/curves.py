@@ -1,4 +1,4 @@
-"""Programs that map each value on its own, for the operators that share them."""
+"""Pieces of pointwise programs that the colour operators share. Each maps every value on its own."""
 
 from dataclasses import replace
 
@@ -7,37 +7,38 @@ from augcfg._ir.instructions import Clamp, Instruction, Linear, LinearAbove, Pow
 from augcfg._ir.numbers import Num, Nums, ceil, clip, maximum
 from augcfg._ir.primitives import Pointwise
 
+Program = tuple[Instruction, ...]
 MOST_BITS = 16
 
 
-def times(gain: Num, channels: int) -> Linear:
+def multiply(gain: Num, channels: int) -> Linear:
     return Linear((gain,) * channels, (0.0,) * channels)
 
 
-def from_black(canvas: Canvas) -> tuple[Instruction, ...]:
-    """Moves black to 0, and so full scale to `light_span`, for a program that takes values for light."""
-    return (_plus(-canvas.black, canvas.channels),) if canvas.black else ()
+def _add(bias: float, channels: int) -> Linear:
+    return Linear((1.0,) * channels, (bias,) * channels)
 
 
-def on_light(program: tuple[Instruction, ...], canvas: Canvas, channels_after: int = 0) -> tuple[Instruction, ...]:
-    """The program between `from_black` and the way back, with powers that are precise enough for the data."""
+def subtract_black(canvas: Canvas) -> Program:
+    """Shifts a negative black level to 0, as gamma curves and colour spaces assume."""
+    return (_add(-canvas.black, canvas.channels),) if canvas.black else ()
+
+
+def black_at_zero(program: Program, canvas: Canvas, channels_after: int = 0) -> Program:
+    """Runs the program with black shifted to 0, then shifts back. Powers use `float64` if the data needs it."""
     if canvas.unclamped or not canvas.narrows:
         program = tuple([replace(each, narrows=False) if isinstance(each, Power) else each for each in program])
     if not canvas.black:
         return program
-    return *from_black(canvas), *program, _plus(canvas.black, channels_after or canvas.channels)
+    return *subtract_black(canvas), *program, _add(canvas.black, channels_after or canvas.channels)
 
 
-def light_span(canvas: Canvas) -> float:
+def black_to_white(canvas: Canvas) -> float:
     return canvas.full_scale - canvas.black
 
 
-def _plus(bias: float, channels: int) -> Linear:
-    return Linear((1.0,) * channels, (bias,) * channels)
-
-
-def whole_levels(canvas: Canvas) -> tuple[Instruction, ...]:
-    """What comes before a threshold, since fusion leaves integer images unrounded."""
+def round_integers(canvas: Canvas) -> Program:
+    """Rounds an integer image before a threshold, since fused steps pass on unrounded values."""
     return () if canvas.dtype.kind == "f" else (Round(canvas.narrows),)
 
 
@@ -50,9 +51,8 @@ def solarized(threshold: Nums, canvas: Canvas) -> Pointwise:
         # Whole thresholds are exact in `float32`. The allowance keeps `k / 255` of full scale from becoming `k + 1`.
         threshold = tuple([ceil(clip(value, -(2.0**32), 2.0**32) - 1e-9) for value in threshold])
     mirror = negative(canvas)
-    return Pointwise(
-        (*whole_levels(canvas), LinearAbove(threshold, mirror.gain, mirror.bias, canvas.narrows), canvas.clamp())
-    )
+    invert_above = LinearAbove(threshold, mirror.gain, mirror.bias, canvas.narrows)
+    return Pointwise((*round_integers(canvas), invert_above, canvas.clamp()))
 
 
 def posterized(bits: Nums, canvas: Canvas) -> Pointwise:
@@ -66,4 +66,4 @@ def posterized(bits: Nums, canvas: Canvas) -> Pointwise:
         return Pointwise((below_top, levels, canvas.clamp()))
     depth = int(span).bit_length()
     step = tuple([2.0 ** maximum(depth - kept, 0) for kept in bits])
-    return Pointwise((*whole_levels(canvas), Quantize(step, canvas.narrows), canvas.clamp()))
+    return Pointwise((*round_integers(canvas), Quantize(step, canvas.narrows), canvas.clamp()))

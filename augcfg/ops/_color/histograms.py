@@ -17,7 +17,7 @@ from augcfg._model.strengths import NeedsFullScale
 from augcfg._random.draws import Draws
 from augcfg._random.values import Value
 from augcfg.ops._color import color_spaces as spaces
-from augcfg.ops._color.curves import from_black, light_span, on_light
+from augcfg.ops._color.curves import black_at_zero, black_to_white, subtract_black
 from augcfg.ops._color.hues import require_color
 
 _MOST_BINS = 2**16
@@ -44,11 +44,11 @@ class AutoContrast(NeedsFullScale):
     """A background value, in the image's own units, that is neither counted nor changed."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        histogram = of_channels(canvas, self.method)
+        histogram = channel_histogram(canvas, self.method)
         histogram.limit = rint(draw.value("cutoff") * MILLION)
         if self.ignore is not None:
             histogram.ignored = rint(clip((draw.value("ignore") - histogram.low) * histogram.scale, -1, histogram.bins))
-        yield from through_tables(histogram, canvas)
+        yield from map_by_histogram(histogram, canvas)
 
 
 class Equalize(NeedsFullScale):
@@ -69,16 +69,16 @@ class Equalize(NeedsFullScale):
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         rule: Rule = "cdf" if self.method == "opencv" else "pillow"
         if self.per_channel or canvas.channels == 1:
-            yield from through_tables(of_channels(canvas, rule), canvas)
+            yield from map_by_histogram(channel_histogram(canvas, rule), canvas)
             return
         require_color(canvas, "`per_channel: false`", ", or 1")
         canvas.require_clamp("a histogram")
-        top, layout = light_span(canvas), (canvas.bgr, canvas.channels)
+        top, layout = black_to_white(canvas), (canvas.bgr, canvas.channels)
         histogram = Histogram(1, 256, 0.0, 255 / top, rule)
-        yield Measure((*from_black(canvas), *spaces.binned_luma(top, *layout)), histogram)
+        yield Measure((*subtract_black(canvas), *spaces.binned_luma(top, *layout)), histogram)
         lookup = Lookup(histogram, smooth=top != 255 or canvas.dtype.kind == "f")
         there, back = spaces.to_ycbcr(0.0, *layout, exact=True), spaces.from_ycbcr(0.0, *layout, exact=True)
-        yield Pointwise((*on_light((*there, lookup, *back), canvas), canvas.clamp()))
+        yield Pointwise((*black_at_zero((*there, lookup, *back), canvas), canvas.clamp()))
 
 
 class Clahe(NeedsFullScale):
@@ -107,25 +107,25 @@ class Clahe(NeedsFullScale):
     @model_validator(mode="after")
     def _tables_fit(self) -> Self:
         if math.prod(self.tiles) * self.bins > _MOST_ENTRIES:
-            raise ValueError(
-                f"tiles {list(self.tiles)} of {self.bins} bins make over 2^24 entries; use fewer of either"
-            )
+            tiles = list(self.tiles)
+            raise ValueError(f"tiles {tiles} of {self.bins} bins make over 2^24 entries; use fewer of either")
         return self
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         canvas.require_pixels()
         canvas.require_clamp("a histogram")
-        top, layout, limit = light_span(canvas), (canvas.bgr, canvas.channels), draw.value("clip_limit")
+        top, layout, limit = black_to_white(canvas), (canvas.bgr, canvas.channels), draw.value("clip_limit")
         if self.per_channel or canvas.channels not in (3, 4):
-            histogram = self._tiled(of_channels(canvas, "clahe", self.bins), canvas, limit)
-            yield from through_tables(histogram, canvas, smooth=canvas.dtype.kind == "f" or histogram.scale != 1)
+            histogram = self._tiled(channel_histogram(canvas, "clahe", self.bins), canvas, limit)
+            yield from map_by_histogram(histogram, canvas, smooth=canvas.dtype.kind == "f" or histogram.scale != 1)
             return
         histogram = self._tiled(Histogram(1, 256, 0.0, 255 / top, "clahe"), canvas, limit)
-        yield Measure((*from_black(canvas), *spaces.binned_lightness(top, *layout)), histogram)
+        yield Measure((*subtract_black(canvas), *spaces.binned_lightness(top, *layout)), histogram)
         program = *spaces.to_lab(top, *layout), Lookup(histogram, smooth=True), *spaces.from_lab(top, *layout)
-        yield Pointwise((*on_light(program, canvas), canvas.clamp()))
+        yield Pointwise((*black_at_zero(program, canvas), canvas.clamp()))
 
     def _tiled(self, histogram: Histogram, canvas: Canvas, limit: Num) -> Histogram:
+        """The histogram split into tiles, with the clip limit as a count of pixels."""
         (*depth, height, width), (rows, columns) = canvas.size, self.tiles
         # OpenCV pads both axes unless both divide.
         padded = (height % rows + width % columns > 0) * 1
@@ -135,13 +135,13 @@ class Clahe(NeedsFullScale):
         return replace(histogram, limit=most, tiles=self.tiles, tile=tile)
 
 
-def of_channels(canvas: Canvas, rule: Rule, most_bins: int = _MOST_BINS) -> Histogram:
+def channel_histogram(canvas: Canvas, rule: Rule, most_bins: int = _MOST_BINS) -> Histogram:
     """A histogram of every channel, over the whole range."""
     canvas.require_clamp("a histogram")
     bins = canvas.levels(most_bins)
     return Histogram(canvas.channels, bins, canvas.min_value, (bins - 1) / canvas.span, rule)
 
 
-def through_tables(histogram: Histogram, canvas: Canvas, smooth: bool = False) -> Lowering:
+def map_by_histogram(histogram: Histogram, canvas: Canvas, smooth: bool = False) -> Lowering:
     yield Measure((), histogram)
     yield Pointwise((Lookup(histogram, smooth), *canvas.within_type()), keeps_to=canvas.clamp())

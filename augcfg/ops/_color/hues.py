@@ -5,22 +5,23 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import Field
 
 from augcfg._errors import InputError
+from augcfg._ir import instructions
 from augcfg._ir.canvas import Canvas
-from augcfg._ir.instructions import Clamp, Extremes, FromHsv, Linear, LinearAbove, Mix, Select, ToHsv
-from augcfg._ir.numbers import Nums, ever
-from augcfg._ir.primitives import Pointwise
+from augcfg._ir.instructions import Clamp, FromHsv, Instruction, Linear, LinearAbove, Mix, Select, ToHsv
+from augcfg._ir.numbers import Num, Nums, ever
+from augcfg._ir.primitives import Measure, Pointwise
 from augcfg._model.base import Lowering, Operator
-from augcfg._model.numeric import Number, Numeric
-from augcfg._model.strengths import HasStrengths
+from augcfg._model.numeric import NonNegative, Number, Numeric
+from augcfg._model.strengths import HasStrengths, NeedsFullScale
 from augcfg._random.draws import Draws
 from augcfg._random.values import LARGEST, Value
 from augcfg.ops._color import color_spaces as spaces
-from augcfg.ops._color.color_spaces import Program
-from augcfg.ops._color.curves import light_span, on_light, whole_levels
+from augcfg.ops._color.curves import Program, black_at_zero, black_to_white, round_integers
 
 Space: TypeAlias = Literal["rgb", "bgr", "gray", "ycbcr", "hsv", "lab"]
-_PLAIN_SPACES = None, "rgb", "bgr", "gray"
-_LEAST_SATURATION = 2.0**-18  # Under that of any 16-bit colour, and over the rounding errors of a grey.
+_FACTORS = "brightness_factor", "contrast_factor", "saturation_factor"
+_SCALE_FREE_SPACES = None, "rgb", "bgr", "gray"
+_LEAST_SATURATION = 2.0**-18  # Below any 16-bit colour's saturation, but above a grey's rounding errors.
 
 
 def require_color(canvas: Canvas, what: str, otherwise: str = "") -> None:
@@ -28,7 +29,78 @@ def require_color(canvas: Canvas, what: str, otherwise: str = "") -> None:
         raise InputError(f"{what} needs 3 or 4 channels{otherwise}, but the {canvas.kind} has {canvas.channels}")
 
 
-class HsvShift(HasStrengths):
+class ColorJitter(NeedsFullScale):
+    """torchvision's brightness, contrast, saturation and hue adjustments, in that order, each clamped.
+
+    The fourth of four channels is alpha and is left alone. With other than three or four channels, grey is the mean of
+    the channels; hue then needs a single channel, on which it has no effect.
+    """
+
+    examples = (
+        {
+            "brightness_factor": {"uniform": [0.6, 1.4]},
+            "contrast_factor": {"uniform": [0.6, 1.4]},
+            "saturation_factor": {"uniform": [0.6, 1.4]},
+            "hue_degrees": {"uniform": [-36, 36]},
+        },
+        {"contrast_factor": {"uniform": [0.2, 2], "per": "frame"}, "saturation_factor": 0},
+    )
+
+    op: Literal["color_jitter"] = "color_jitter"
+    brightness_factor: NonNegative = 1.0
+    """Multiplies every value: 0 is black, and 1 changes nothing."""
+    contrast_factor: NonNegative = 1.0
+    """Blends with the frame's mean grey: 0 is flat, and 1 changes nothing."""
+    saturation_factor: NonNegative = 1.0
+    """Blends with each pixel's grey: 0 is grey, and 1 changes nothing."""
+    hue_degrees: Annotated[Value, Numeric(ge=-360, le=360)] = 0.0
+    """Turns the HSV hue. torchvision's `hue_factor` is this over 360."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        factors = (None if getattr(self, name) == 1 else draw.value(name) for name in _FACTORS)
+        yield from jitter(canvas, *factors, hue=draw.value("hue_degrees"))
+
+
+def jitter(
+    canvas: Canvas,
+    brightness: Num | None = None,
+    contrast: Num | None = None,
+    saturation: Num | None = None,
+    *,
+    hue: Num = 0.0,
+) -> Lowering:
+    """`ColorJitter`'s adjustments, in order. A factor of `None` skips its adjustment."""
+    program: list[Instruction] = []
+    clamp, luma = canvas.clamp(), canvas.luma()
+    if brightness is not None:
+        program += Linear(except_alpha(brightness, 1.0, canvas), (0.0,) * canvas.channels), clamp
+    if contrast is not None:
+        yield Measure(tuple(program))
+        program += instructions.BlendWithMean(except_alpha(contrast, 1.0, canvas), luma), clamp
+    if saturation is not None and canvas.channels > 1:
+        program += _blend_with_grey(except_alpha(saturation, 1.0, canvas), luma), clamp
+    if canvas.channels > 1 and ever(hue != 0):
+        if canvas.channels not in (3, 4):
+            raise InputError(f"hue_degrees needs 1, 3 or 4 channels, but the {canvas.kind} has {canvas.channels}")
+        program.append(instructions.ShiftHue(hue / (-360 if canvas.bgr else 360)))
+    yield Pointwise(tuple(program) if program and program[-1] is clamp else (*program, clamp))
+
+
+def except_alpha(value: Num, neutral: float, canvas: Canvas) -> Nums:
+    """`value` for each colour channel, and `neutral` for alpha."""
+    return (value, value, value, neutral) if canvas.channels == 4 else (value,) * canvas.channels
+
+
+def _blend_with_grey(kept: Nums, luma: Nums) -> Mix:
+    """`kept × channel + (1 − kept) × grey`, as a colour matrix."""
+    rows = (
+        (*((1 - share) * weight + (share if i == j else 0.0) for j, weight in enumerate(luma)), 0.0)
+        for i, share in enumerate(kept)
+    )
+    return Mix(tuple(rows))
+
+
+class HsvShift(NeedsFullScale, HasStrengths):
     """Adds to hue, saturation and value. Greys gain no saturation, and a single channel only takes the value shift.
 
     Albumentations' `HueSaturationValue`, whose hue is in units of two degrees and whose other shifts are out of 255. It
@@ -53,9 +125,6 @@ class HsvShift(HasStrengths):
     value_shift: Number = 0.0
     """Added to the largest channel; the others follow in proportion."""
 
-    def needs_full_scale(self) -> bool:
-        return True
-
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         channels, low = canvas.channels, canvas.min_value
         value = draw.value("value_shift") * self.unit_size(canvas)
@@ -66,14 +135,13 @@ class HsvShift(HasStrengths):
         canvas.require_clamp("HSV", "use color_jitter, or ")
         saturation = draw.value("saturation_shift")
         shifts = draw.value("hue_degrees") / (-360 if canvas.bgr else 360), saturation, value, 0.0
-        shift = LinearAbove(
-            (-LARGEST, _LEAST_SATURATION, -LARGEST, 0.0)[:channels], (1.0,) * channels, shifts[:channels]
-        )
+        thresholds = -LARGEST, _LEAST_SATURATION, -LARGEST, 0.0
+        shift = LinearAbove(thresholds[:channels], (1.0,) * channels, shifts[:channels])
         program: Program = ToHsv(), shift, FromHsv(canvas.span)
         if low:
-            up, down = (spaces.on_three((1.0,) * 3, (offset,) * 3, channels) for offset in (-low, low))
+            up, down = (spaces.color_linear((1.0,) * 3, (offset,) * 3, channels) for offset in (-low, low))
             program = up, *program, down
-        rounding = whole_levels(canvas) if ever(saturation > 0) else ()
+        rounding = round_integers(canvas) if ever(saturation > 0) else ()
         yield Pointwise((*rounding, *program, *canvas.within_type()), keeps_to=canvas.clamp())
 
 
@@ -110,16 +178,18 @@ class Grayscale(Operator):
         yield Pointwise((*program, Mix(tuple(rows)), canvas.clamp()))
 
     def _weights(self, canvas: Canvas) -> tuple[Program, Nums]:
-        """A program, and the weight in grey of each channel that it gives."""
+        """A program to run first, and the weights that sum its output channels to grey."""
         channels = canvas.channels
         colors = 3 if channels == 4 else channels
         alpha = (0.0,) * (channels - colors)
         if self.method in ("max", "midrange"):
-            return (Extremes(colors),), (0.0,) * channels + ((1.0, 0.0) if self.method == "max" else (0.5, 0.5))
+            return (instructions.Extremes(colors),), (0.0,) * channels + (
+                (1.0, 0.0) if self.method == "max" else (0.5, 0.5)
+            )
         if self.method == "lightness" and channels > 1:
             require_color(canvas, "lightness", ", or 1")
-            to_lab = spaces.to_lab(light_span(canvas), canvas.bgr, channels)
-            return on_light(to_lab, canvas), (1.0, 0.0, 0.0, *alpha)
+            to_lab = spaces.to_lab(black_to_white(canvas), canvas.bgr, channels)
+            return black_at_zero(to_lab, canvas), (1.0, 0.0, 0.0, *alpha)
         if self.method == "luma" and colors == 3:
             return (), spaces.luma_weights(canvas.bgr) + alpha
         return (), (1 / colors,) * colors + alpha
@@ -151,7 +221,7 @@ class ConvertColor(Operator):
     """The input's space. By default `gray` for one channel, or else the order that the image is known to be in."""
 
     def needs_full_scale(self) -> bool:
-        return self.to not in _PLAIN_SPACES or self.source not in _PLAIN_SPACES
+        return self.to not in _SCALE_FREE_SPACES or self.source not in _SCALE_FREE_SPACES
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         source = self.source or ("gray" if canvas.channels == 1 else "bgr" if canvas.bgr else "rgb")
@@ -166,7 +236,7 @@ class ConvertColor(Operator):
             if "hsv" in (source, self.to):
                 canvas.require_clamp("HSV", "use ycbcr or lab, or ")
             if self.needs_full_scale():
-                program = *on_light(program, canvas, 1 if self.to == "gray" else channels), canvas.clamp()
+                program = *black_at_zero(program, canvas, 1 if self.to == "gray" else channels), canvas.clamp()
             yield Pointwise(program)
 
 
@@ -179,12 +249,12 @@ def _to_rgb(space: Space, canvas: Canvas, channels: int) -> Program:
         case "gray":
             return (Select((0, 0, 0), (0.0,) * 3),)
         case "ycbcr":
-            return *spaces.from_ycbcr(_middle(canvas), False, channels), _clamp_of_light(canvas)
+            return *spaces.from_ycbcr(_zero_chroma(canvas), False, channels), _clamp_from_black(canvas)
         case "hsv":
-            top = light_span(canvas)
-            return spaces.on_three((1 / top, 1 / top, 1.0), (0.0,) * 3, channels), FromHsv(top)
+            top = black_to_white(canvas)
+            return spaces.color_linear((1 / top, 1 / top, 1.0), (0.0,) * 3, channels), FromHsv(top)
         case "lab":
-            return *spaces.from_lab(light_span(canvas), False, channels), _clamp_of_light(canvas)
+            return *spaces.from_lab(black_to_white(canvas), False, channels), _clamp_from_black(canvas)
 
 
 def _from_rgb(space: Space, canvas: Canvas, channels: int) -> Program:
@@ -194,19 +264,19 @@ def _from_rgb(space: Space, canvas: Canvas, channels: int) -> Program:
         case "gray":
             return (Mix(((*spaces.luma_weights(False), *(0.0,) * (channels - 2)),)),)
         case "ycbcr":
-            return spaces.to_ycbcr(_middle(canvas), False, channels)
+            return spaces.to_ycbcr(_zero_chroma(canvas), False, channels)
         case "hsv":
-            # Hue jumps at red and at grey, so it is a threshold.
-            top = light_span(canvas)
-            return *whole_levels(canvas), ToHsv(), spaces.on_three((top, top, 1.0), (0.0,) * 3, channels)
+            # Hue jumps at red and at grey, so like a threshold it needs rounded input.
+            top = black_to_white(canvas)
+            return *round_integers(canvas), ToHsv(), spaces.color_linear((top, top, 1.0), (0.0,) * 3, channels)
         case "lab":
-            return spaces.to_lab(light_span(canvas), False, channels)
+            return spaces.to_lab(black_to_white(canvas), False, channels)
 
 
-def _clamp_of_light(canvas: Canvas) -> Clamp:
+def _clamp_from_black(canvas: Canvas) -> Clamp:
     clamp = canvas.clamp()
     return Clamp(clamp.low - canvas.black, clamp.high - canvas.black)
 
 
-def _middle(canvas: Canvas) -> float:
-    return (light_span(canvas) + (canvas.dtype.kind != "f")) / 2
+def _zero_chroma(canvas: Canvas) -> float:
+    return (black_to_white(canvas) + (canvas.dtype.kind != "f")) / 2

@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from augcfg._ir.canvas import Canvas
-from augcfg._ir.instructions import BlendWithMean, Instruction, Linear, Power
+from augcfg._ir.dtypes import FLOAT32
+from augcfg._ir.instructions import BlendWithMean, Linear, Power
 from augcfg._ir.numbers import Nums, absolute, clip, require, total
 from augcfg._ir.primitives import Measure, Pointwise
 from augcfg._model.base import Lowering, Operator
@@ -14,9 +15,10 @@ from augcfg._model.numeric import Numeric, Vector
 from augcfg._model.strengths import HasStrengths, NeedsFullScale
 from augcfg._random.draws import Draws
 from augcfg._random.values import Value
-from augcfg.ops._color.curves import MOST_BITS, light_span, negative, on_light, posterized, solarized, times
+from augcfg.ops._color import curves
+from augcfg.ops._color.curves import MOST_BITS, Program, black_at_zero, black_to_white, multiply
 
-_Shared = Annotated[Value, Numeric(rank=1, shared_draw=True)]
+_SharedDraw = Annotated[Value, Numeric(rank=1, shared_draw=True)]
 
 
 class BrightnessContrast(HasStrengths):
@@ -35,11 +37,11 @@ class BrightnessContrast(HasStrengths):
     strengths = ("brightness_shift", "contrast_center")
 
     op: Literal["brightness_contrast"] = "brightness_contrast"
-    brightness_shift: _Shared = 0.0
+    brightness_shift: _SharedDraw = 0.0
     """What is added: one value or draw for all channels, or a list of one a channel."""
-    contrast_factor: _Shared = 1.0
+    contrast_factor: _SharedDraw = 1.0
     """The gain: one value or draw for all channels, or a list of one a channel."""
-    contrast_center: _Shared = 0.0
+    contrast_center: _SharedDraw = 0.0
     """The value that the gain leaves in place."""
     brightness_by: Literal["full_scale", "mean"] = "full_scale"
     """`mean` makes the shift a fraction of the frame's mean over all channels (`brightness_by_max=False`)."""
@@ -47,7 +49,7 @@ class BrightnessContrast(HasStrengths):
     """Limits the offset, and then the gain, so that nothing from 0 to full scale is clamped (`ensure_safe_range`)."""
 
     @model_validator(mode="after")
-    def _mean_stands_alone(self) -> Self:
+    def _mean_excludes_other_options(self) -> Self:
         if self.brightness_by == "mean" and (self.keep_in_range or self.units == "value"):
             other = "keep_in_range" if self.keep_in_range else "`units: value`"
             raise ValueError(f"`brightness_by: mean` cannot be combined with {other}; leave one of them out")
@@ -72,29 +74,13 @@ class BrightnessContrast(HasStrengths):
         yield Pointwise((Linear(gain, bias), canvas.clamp()))
 
 
-def _plus_mean(gain: Nums, bias: Nums, share: Nums, channels: int) -> tuple[Instruction, ...]:
-    """`v × gain + bias + share × mean`, as a blend that adds that share, after a gain that makes up for the blend."""
+def _plus_mean(gain: Nums, bias: Nums, share: Nums, channels: int) -> Program:
+    """`v × gain + bias + share × mean`. `BlendWithMean` also scales `v`, so a `Linear` divides that out first."""
     # This weight keeps every factor far from 0.
     weight = 1 + 2 * total(map(absolute, share))
     factor = tuple([1 - s / weight for s in share])
     before = (tuple([value / f for value, f in zip(values, factor, strict=True)]) for values in (gain, bias))
     return Linear(*before), BlendWithMean(factor, (weight / channels,) * channels)
-
-
-class ChannelShift(HasStrengths):
-    """Adds an offset to each channel, then clamps. Albumentations' `RGBShift`, for any number of channels."""
-
-    examples = ({"shift": {"uniform": [-0.1, 0.1]}}, {"shift": [1, 0, {"ramp": [-1, 1]}], "units": "value"})
-    strengths = ("shift",)
-
-    op: Literal["channel_shift"] = "channel_shift"
-    shift: Vector
-    """One value, or one a channel. A draw is made for each channel apart."""
-
-    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        unit = self.unit_size(canvas)
-        shift = tuple([value * unit for value in draw.per_channel("shift")])
-        yield Pointwise((Linear((1.0,) * canvas.channels, shift), canvas.clamp()))
 
 
 class Gamma(NeedsFullScale):
@@ -116,11 +102,11 @@ class Gamma(NeedsFullScale):
     """Multiplies the result."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        top, channels, power = light_span(canvas), canvas.channels, Power(draw.per_channel("gamma"))
-        # A power leaves negative values alone, so they take their turn while negated.
-        curve = (power, times(-1.0, channels)) * 2 if canvas.unclamped else (power,)
-        program = times(1 / top, channels), *curve, times(top * draw.value("gain"), channels)
-        yield Pointwise((*on_light(program, canvas), canvas.clamp()))
+        top, channels, power = black_to_white(canvas), canvas.channels, Power(draw.per_channel("gamma"))
+        # `Power` skips negative values, so it runs a second time on the negated image.
+        curve = (power, multiply(-1.0, channels)) * 2 if canvas.unclamped else (power,)
+        program = multiply(1 / top, channels), *curve, multiply(top * draw.value("gain"), channels)
+        yield Pointwise((*black_at_zero(program, canvas), canvas.clamp()))
 
 
 class Invert(NeedsFullScale):
@@ -135,25 +121,22 @@ class Invert(NeedsFullScale):
     op: Literal["invert"] = "invert"
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        yield Pointwise((negative(canvas), canvas.clamp()))
+        yield Pointwise((curves.negative(canvas), canvas.clamp()))
 
 
-class Solarize(HasStrengths):
+class Solarize(NeedsFullScale, HasStrengths):
     """Inverts the values at or above a threshold, as `invert` does. Matches torchvision and Albumentations."""
 
     examples = ({"threshold": 0.5}, {"threshold": {"uniform": [0.1, 0.9], "per": "frame"}})
     strengths = ("threshold",)
 
     op: Literal["solarize"] = "solarize"
-    threshold: _Shared = 0.5
+    threshold: _SharedDraw = 0.5
     """One value or draw for all channels, or a list of one a channel."""
-
-    def needs_full_scale(self) -> bool:
-        return True
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         unit = self.unit_size(canvas)
-        yield solarized(tuple([value * unit for value in draw.per_channel("threshold")]), canvas)
+        yield curves.solarized(tuple([value * unit for value in draw.per_channel("threshold")]), canvas)
 
 
 class Posterize(NeedsFullScale):
@@ -169,7 +152,7 @@ class Posterize(NeedsFullScale):
     """One value or draw for all channels, or a list of one a channel."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        yield posterized(draw.per_channel("bits"), canvas)
+        yield curves.posterized(draw.per_channel("bits"), canvas)
 
 
 class ToFloat(Operator):
@@ -196,3 +179,25 @@ class ToFloat(Operator):
         if canvas.max_value is not None:
             canvas.min_value = min(1.0, canvas.min_value / top) if self.min_value is None else 0.0
             canvas.max_value, canvas.rescaled = 1.0, True
+
+
+class Normalize(HasStrengths):
+    """`(v / full scale − mean) / std`, as `float32`. The result has no full scale."""
+
+    examples = ({"mean": 0.45, "std": 0.25}, {"mean": 100, "std": {"uniform": [40, 60]}, "units": "value"})
+    strengths = ("mean", "std")
+    ends_full_scale = True
+
+    op: Literal["normalize"] = "normalize"
+    mean: Vector
+    """One value, or one a channel."""
+    std: Annotated[Value, Numeric(rank=1, ge=1e-30)]
+    """One value, or one a channel."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        unit, gain, bias = self.unit_size(canvas), [], []
+        for mean, std in zip(draw.per_channel("mean"), draw.per_channel("std"), strict=True):
+            gain.append(1 / (unit * std))
+            bias.append(-mean / std)
+        canvas.max_value = None
+        yield Pointwise((Linear(tuple(gain), tuple(bias)),), FLOAT32)

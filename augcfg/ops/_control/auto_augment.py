@@ -1,4 +1,4 @@
-"""Policies that draw their steps from torchvision's fourteen."""
+"""RandAugment and TrivialAugment, which draw from torchvision's fourteen operations."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal, Self, TypeAlias, get_args
@@ -13,33 +13,22 @@ from augcfg._ir.numbers import Num, Nums, cos_sin, floor, minimum, rint, settled
 from augcfg._ir.primitives import Convolve, Pointwise
 from augcfg._model.base import Lowering
 from augcfg._model.numeric import Numeric
+from augcfg._model.strengths import NeedsFullScale
 from augcfg._random.draws import Draws
 from augcfg._random.values import LARGEST, Value, stated_numbers
 from augcfg.ops._color.curves import posterized, solarized
-from augcfg.ops._color.histograms import of_channels, through_tables
-from augcfg.ops._color.jitter_and_normalize import jitter, on_colors
+from augcfg.ops._color.histograms import channel_histogram, map_by_histogram
+from augcfg.ops._color.hues import except_alpha, jitter
 from augcfg.ops._geometry.borders import FillPolicy, WarpOperator
 
-Operation: TypeAlias = Literal[
-    "identity",
-    "shear_x",
-    "shear_y",
-    "translate_x",
-    "translate_y",
-    "rotate",
-    "brightness",
-    "saturation",
-    "contrast",
-    "sharpness",
-    "posterize",
-    "solarize",
-    "auto_contrast",
-    "equalize",
-]
+_Geometric: TypeAlias = Literal["shear_x", "shear_y", "translate_x", "translate_y", "rotate"]
+_Enhancement: TypeAlias = Literal["brightness", "saturation", "contrast", "sharpness"]
+_ToneCurve: TypeAlias = Literal["posterize", "solarize", "auto_contrast", "equalize"]
+Operation: TypeAlias = Literal["identity", _Geometric, _Enhancement, _ToneCurve]
 
 
 @dataclass(frozen=True, slots=True)
-class _Reach:
+class _Limits:
     """What the operations do at the highest magnitude."""
 
     shear: float
@@ -50,7 +39,9 @@ class _Reach:
     bits_lost: int
 
 
-class Policy(WarpOperator):
+class _AutoAugment(WarpOperator, NeedsFullScale):
+    """An operator that draws operations, and runs them at a magnitude."""
+
     out_of_bounds_policy: FillPolicy = "pad"
     """What the geometric operations read outside the input."""
     interpolation: Interpolation = "nearest"
@@ -60,45 +51,42 @@ class Policy(WarpOperator):
     operations: Annotated[tuple[Operation, ...], Field(min_length=1)] = get_args(Operation)
     """The operations to draw from, each equally likely."""
 
-    def needs_full_scale(self) -> bool:
-        return True
-
-    def run_one(self, draw: Draws, canvas: Canvas, magnitude: Num, reach: _Reach) -> Lowering:
+    def run_one(self, draw: Draws, canvas: Canvas, magnitude: Num, limits: _Limits) -> Lowering:
         canvas.require_flat()
-        for name in "auto_contrast", "equalize":  # Whatever is drawn, so that a run fails at once or never.
+        for name in "auto_contrast", "equalize":  # Checked before the draw, so that a run fails at once or never.
             if name in self.operations:
                 canvas.require_clamp(name, "give `operations`, and ")
         operation = self.operations[settled(draw.integer("operation", 0, len(self.operations) - 1))]
         level, sign = magnitude / (self.bins - 1), where(draw.unit("sign") < 0.5, -1, 1)
         match operation:
             case "shear_x" | "shear_y" | "rotate":
-                yield self.warp(draw, canvas, _matrix(operation, level * sign, reach, canvas), canvas.size)
+                yield self.warp(draw, canvas, _matrix(operation, level * sign, limits, canvas), canvas.size)
             case "translate_x" | "translate_y":
                 # The allowance keeps a whole number of pixels from being rounded down.
-                shift = -sign * floor(level * reach.pixels[operation == "translate_y"] + 1e-9)
+                shift = -sign * floor(level * limits.pixels[operation == "translate_y"] + 1e-9)
                 start = (0, shift) if operation == "translate_x" else (shift, 0)
                 yield Move.window(start, canvas.size, self.border(draw))
             case "brightness" | "saturation" | "contrast":
-                yield from jitter(canvas, **{operation: 1 + level * sign * reach.factor})
+                yield from jitter(canvas, **{operation: 1 + level * sign * limits.factor})
             case "sharpness":
-                yield _sharpness(1 + level * sign * reach.factor)
+                yield _sharpness(1 + level * sign * limits.factor)
                 yield Pointwise((canvas.clamp(),))
             case "posterize":
                 all_bits = 16 if canvas.narrows else 32
-                yield posterized(on_colors(rint(8 - level * reach.bits_lost), all_bits, canvas), canvas)
+                yield posterized(except_alpha(rint(8 - level * limits.bits_lost), all_bits, canvas), canvas)
             case "solarize":
-                yield solarized(on_colors((1 - level) * canvas.full_scale, LARGEST, canvas), canvas)
+                yield solarized(except_alpha((1 - level) * canvas.full_scale, LARGEST, canvas), canvas)
             case "auto_contrast" | "equalize":
-                histogram = of_channels(canvas, "pillow" if operation == "equalize" else "linear")
+                histogram = channel_histogram(canvas, "pillow" if operation == "equalize" else "linear")
                 colors = replace(histogram, channels=3) if canvas.channels == 4 else histogram
-                yield from through_tables(colors, canvas)
+                yield from map_by_histogram(colors, canvas)
 
 
-def _matrix(operation: Operation, level: Num, reach: _Reach, canvas: Canvas) -> Matrix:
+def _matrix(operation: Operation, level: Num, limits: _Limits, canvas: Canvas) -> Matrix:
     if operation == "rotate":
-        c, s = cos_sin(level * reach.degrees)
+        c, s = cos_sin(level * limits.degrees)
         return matrices.about(((c, -s), (s, c)), canvas.centre, canvas.centre)
-    x, y = (level * reach.shear, 0.0) if operation == "shear_x" else (0.0, level * reach.shear)
+    x, y = (level * limits.shear, 0.0) if operation == "shear_x" else (0.0, level * limits.shear)
     return (1.0, x, 0.0), (y, 1.0, 0.0)
 
 
@@ -108,7 +96,7 @@ def _sharpness(factor: Num) -> Convolve:
     return Convolve((((around,) * 3, (1.0,) * 3), ((factor + 4 * around,), (1.0,))))
 
 
-class RandAugment(Policy):
+class RandAugment(_AutoAugment):
     """Runs `n` operations, drawn with replacement, at one magnitude and each with a random sign.
 
     The operations and magnitudes are those of torchvision's `RandAugment`: at most a shear of 0.3 about the top left
@@ -129,7 +117,7 @@ class RandAugment(Policy):
     n: Annotated[Value, Numeric(integer=True, ge=0, le=100, per_frame=False)] = 2
     """How many operations run."""
     magnitude: Annotated[Value, Numeric(ge=0)] = 9.0
-    """From 0 to `bins − 1`. A draw is made for each operation apart, and is held to that range."""
+    """From 0 to `bins − 1`. Each operation gets its own draw, clipped to that range."""
 
     @model_validator(mode="after")
     def _magnitude_has_a_bin(self) -> Self:
@@ -138,13 +126,13 @@ class RandAugment(Policy):
         return self
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        reach = _Reach(0.3, tuple([extent * 150 / 331 for extent in reversed(canvas.size)]), 30, 0.9, 4)
+        limits = _Limits(0.3, tuple([extent * 150 / 331 for extent in reversed(canvas.size)]), 30, 0.9, 4)
         for i in range(settled(draw.value("n"))):
             turn = draw.again(i)
-            yield from self.run_one(turn, canvas, minimum(turn.value("magnitude"), self.bins - 1), reach)
+            yield from self.run_one(turn, canvas, minimum(turn.value("magnitude"), self.bins - 1), limits)
 
 
-class TrivialAugment(Policy):
+class TrivialAugment(_AutoAugment):
     """Runs one operation at a random magnitude and sign.
 
     The operations and magnitudes are those of torchvision's `TrivialAugmentWide`: at most a shear of 0.99, a shift of
@@ -157,4 +145,4 @@ class TrivialAugment(Policy):
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         magnitude = draw.integer("magnitude", 0, self.bins - 1)
-        yield from self.run_one(draw, canvas, magnitude, _Reach(0.99, (32, 32), 135, 0.99, 6))
+        yield from self.run_one(draw, canvas, magnitude, _Limits(0.99, (32, 32), 135, 0.99, 6))

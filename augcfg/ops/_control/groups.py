@@ -16,6 +16,8 @@ _EXAMPLE_STEPS = [{"op": "flip"}, {"op": "affine", "angle": 20}, {"op": "salt_an
 
 
 class Group(Operator):
+    """An operator that holds other steps."""
+
     takes_points = True
 
     steps: Steps
@@ -45,9 +47,8 @@ class OneOf(Group):
     @model_validator(mode="after")
     def _a_weight_for_each_step(self) -> Self:
         if self.weights is not None and (len(self.weights) != len(self.steps) or not any(self.weights)):
-            raise ValueError(
-                f"weights is {list(self.weights)}, but needs one for each of {len(self.steps)} steps, not all 0"
-            )
+            weights = list(self.weights)
+            raise ValueError(f"weights is {weights}, but needs one for each of {len(self.steps)} steps, not all 0")
         return self
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
@@ -76,8 +77,8 @@ class SomeOf(Group):
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         steps, count = draw.nested("steps"), draw.value("n")
-        lots = [draw.unit(f"order of {step.node.path}") for step in steps]
-        ranks: list[Num] = [sum([other < lot for other in lots], 0) for lot in lots]
+        units = [draw.unit(f"order of {step.node.path}") for step in steps]
+        ranks: list[Num] = [sum([other < unit for other in units], 0) for unit in units]
         chosen = [(rank, step) for rank, step in zip(ranks, steps, strict=True) if ever(rank < count)]
         if self.shuffle:
             chosen.sort(key=lambda pair: settled(pair[0]))

@@ -1,4 +1,4 @@
-"""The losses of small and of compressed images."""
+"""Operators that imitate low resolution and JPEG compression."""
 
 from typing import Annotated, Literal
 
@@ -70,14 +70,14 @@ class JpegArtifacts(NeedsFullScale):
         for extent in canvas.size:
             require(extent <= _LONGEST_JPEG_SIDE, "a JPEG's sides are at most 65500, not {}; crop first", extent)
         colors = "BGR" if canvas.bgr else "RGB"
-        yield Host(
-            _recompress, (draw.value("quality"), str(self.subsampling), colors, canvas.min_value, canvas.full_scale)
-        )
+        arguments = draw.value("quality"), str(self.subsampling), colors, canvas.min_value, canvas.full_scale
+        yield Host(_recompress, arguments)
         if canvas.dtype.kind == "f":
-            yield Pointwise((canvas.clamp(),))  # The codec has clamped; this lets `RangeCheck` know.
+            yield Pointwise((canvas.clamp(),))  # Changes no value, but tells `RangeCheck` that the codec clamped.
 
 
 def _recompress(frame: Array, quality: int, subsampling: str, colors: str, low: float, high: float) -> Array:
+    """One frame after a JPEG round trip, with `low` to `high` mapped onto 8 bits."""
     from simplejpeg import decode_jpeg, encode_jpeg
 
     def through_jpeg(part: Array) -> Array:

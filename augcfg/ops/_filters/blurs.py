@@ -1,4 +1,4 @@
-"""Blurs. A window is `2 × radius + 1` pixels wide, so every whole radius that is drawn is a valid one."""
+"""Blurs. A window is `2 × radius + 1` pixels wide, so that any drawn radius gives an odd size."""
 
 import math
 from typing import Annotated, Literal
@@ -10,7 +10,7 @@ from augcfg._model.base import Lowering, Operator
 from augcfg._model.numeric import NonNegative, Number, Numeric
 from augcfg._random.draws import Draws
 from augcfg._random.values import Uniform, Value
-from augcfg.ops._filters import taps as _kernels
+from augcfg.ops._filters import taps
 
 
 class BoxBlur(Operator):
@@ -32,6 +32,7 @@ class BoxBlur(Operator):
 
 
 def _box(radius: Num, reach: int) -> Nums:
+    """A box window of this radius, zero-padded to the radius `reach`."""
     return tuple([(abs(x) <= radius) / (2 * radius + 1) for x in range(-reach, reach + 1)])
 
 
@@ -79,7 +80,7 @@ class MotionBlur(Operator):
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         values = draw.value("radius"), draw.value("angle"), draw.value("direction"), *draw.vector("shift", 2)
-        yield Convolve(_kernels.on_slices(_kernels.for_each_frame(draw, _kernels.line, *values), len(canvas.size)))
+        yield taps.convolve_2d(taps.for_each_frame(draw, taps.line, *values), canvas)
 
 
 class Defocus(Operator):
@@ -93,10 +94,10 @@ class Defocus(Operator):
 
     op: Literal["defocus"] = "defocus"
     radius: Annotated[Value, Numeric(integer=True, ge=0, le=63)] = 3
-    """Of the disc, up to 63 pixels."""
+    """The disc's radius, up to 63 pixels."""
     alias_blur: NonNegative = 0.3
     """The sigma of a small Gaussian that softens the disc's rim; 0 leaves it hard."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        terms = _kernels.for_each_frame(draw, _kernels.disc, draw.value("radius"), draw.value("alias_blur"))
-        yield Convolve(_kernels.on_slices(terms, len(canvas.size)))
+        terms = taps.for_each_frame(draw, taps.disc, draw.value("radius"), draw.value("alias_blur"))
+        yield taps.convolve_2d(terms, canvas)

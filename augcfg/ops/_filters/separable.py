@@ -35,7 +35,8 @@ MAX_RADIUS = 1024
 _TOO_WIDE = f"sigma {{:g}} needs a radius over the limit, {MAX_RADIUS}; shrink the image first, or give a window_size"
 
 
-def _always_odd(size: Any) -> Any:
+def _check_odd(size: Any) -> Any:
+    """Refuses at load a window size that could be drawn even. 0 means that it is not given."""
     if any(isinstance(part, Uniform | LogUniform | Normal) for part in parts(size)):
         raise ValueError("must be odd, and a range holds even numbers too; list the sizes, as in {choice: [3, 5, 7]}")
     for number in stated_numbers(size):
@@ -48,7 +49,7 @@ def _window_sizes(least: int, most: int) -> Numeric:
     return Numeric(rank=1, lengths=(1, 2, 3), integer=True, ge=least, le=most)
 
 
-_ODD = AfterValidator(_always_odd)
+_ODD = AfterValidator(_check_odd)
 
 
 class _Separable(Operator):
@@ -109,8 +110,8 @@ class GaussianBlur(_Separable):
         yield self._convolve(tuple(map(_gaussian_window, sigmas, sizes)))
 
 
-def _gaussian_window(sigma: Num, size: Num = 0) -> Nums:
-    """Weights that sum to 1. Either argument may be 0, to follow the other. Narrower frames are padded with zeros."""
+def _gaussian_window(sigma: Num, size: Num) -> Nums:
+    """Weights that sum to 1, zero-padded to the widest frame's. An argument of 0 is derived from the other."""
     sigma = to_float32(sigma)
     span = where(size > 0, size // 2, to_float32(3 * sigma))
     require(span <= MAX_RADIUS, _TOO_WIDE, sigma)
@@ -120,8 +121,8 @@ def _gaussian_window(sigma: Num, size: Num = 0) -> Nums:
     side = [exp(falloff * i * i) * (i <= radius) for i in range(1, settled(most_over_frames(radius)) + 1)]
     # A tiny weight is 0 in `float32` but spreads NaN in `float64`, so it is made 0 in both.
     side = [weight * (weight > 1e-15) for weight in side]
-    whole = total([2 * weight for weight in side], 1.0)
-    return tuple([weight / whole for weight in (*side[::-1], 1.0, *side)])
+    norm = total([2 * weight for weight in side], 1.0)
+    return tuple([weight / norm for weight in (*side[::-1], 1.0, *side)])
 
 
 class Laplacian(_Separable):
@@ -160,7 +161,7 @@ class Laplacian(_Separable):
         for axis, scale in enumerate((1.0,) * ndim if self.scale is None else draw.vector("scale", ndim)):
             lengths = list(smoothing or [sizes[axis]] * ndim)
             lengths[axis] = sizes[axis]
-            windows = [_of_length(_second_derivative if i == axis else _binomial, n) for i, n in enumerate(lengths)]
+            windows = [_padded(_second_derivative if i == axis else _binomial, n) for i, n in enumerate(lengths)]
             if self.normalized_kernel:
                 scale = 2.0 ** (ndim + 2 - total(lengths))
             windows[axis] = tuple([weight * scale for weight in windows[axis]])
@@ -168,8 +169,8 @@ class Laplacian(_Separable):
         yield self._convolve(*terms)
 
 
-def _of_length(window: Callable[[int], Nums], length: Num) -> Nums:
-    """Frames with shorter windows than the others are padded with zeros."""
+def _padded(window: Callable[[int], Nums], length: Num) -> Nums:
+    """`window(length)`, where the length may vary by frame. Shorter windows are zero-padded to the longest."""
     least, most = (settled(over(length)) or 3 for over in (least_over_frames, most_over_frames))  # 0 with no frames.
     weights = window(most)
     for shorter in range(least, most, 2):

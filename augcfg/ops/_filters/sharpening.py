@@ -4,13 +4,13 @@ from typing import Annotated, Literal
 
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.dtypes import limits
-from augcfg._ir.primitives import Convolve, Unsharp
+from augcfg._ir.primitives import Unsharp
 from augcfg._model.base import Lowering, Operator
 from augcfg._model.numeric import NonNegative, Numeric, Probability
 from augcfg._model.strengths import HasStrengths
 from augcfg._random.draws import Draws
 from augcfg._random.values import Value
-from augcfg.ops._filters import taps as _kernels
+from augcfg.ops._filters import taps
 
 _Gain = Annotated[Value, Numeric(ge=0, le=1000)]
 
@@ -34,7 +34,7 @@ class Sharpen(Operator):
         alpha = draw.value("alpha")
         centre = 1 + alpha * (8 + draw.value("lightness"))
         terms = ((1.0,) * 3, (-alpha,) * 3), ((1.0,), (centre,))
-        yield Convolve(_kernels.on_slices(terms, len(canvas.size)))
+        yield taps.convolve_2d(terms, canvas)
 
 
 class Emboss(Operator):
@@ -60,7 +60,7 @@ class Emboss(Operator):
             ((0.0, 1.0, 0.0), (-side, 1.0, side)),
             ((0.0, 0.0, 1.0), (0.0, side, alpha + side)),
         )
-        yield Convolve(_kernels.on_slices(terms, len(canvas.size)))
+        yield taps.convolve_2d(terms, canvas)
 
 
 class UnsharpMask(HasStrengths):
@@ -80,7 +80,7 @@ class UnsharpMask(HasStrengths):
     radius: Annotated[Value, Numeric(integer=True, ge=0, le=15)] = 2
     """The blur's window is `2 × radius + 1` wide. Up to 15."""
     sigma: NonNegative = 0.0
-    """Of the blur; 0 takes it from the window, as OpenCV does."""
+    """The blur's standard deviation; 0 takes it from the window, as OpenCV does."""
     alpha: _Gain = 0.5
     """How much detail to add."""
     threshold: NonNegative = 0.0
@@ -90,13 +90,13 @@ class UnsharpMask(HasStrengths):
         return self.threshold != 0 and super().needs_full_scale()
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        alpha, ndim = draw.value("alpha"), len(canvas.size)
-        ((window, _),) = _kernels.for_each_frame(draw, _kernels.gaussian, draw.value("radius"), draw.value("sigma"))
+        alpha = draw.value("alpha")
+        ((window, _),) = taps.for_each_frame(draw, taps.gaussian, draw.value("radius"), draw.value("sigma"))
         if self.threshold == 0:
             terms = (window, tuple([-alpha * weight for weight in window])), ((1.0,), (1 + alpha,))
-            yield Convolve(_kernels.on_slices(terms, ndim))
+            yield taps.convolve_2d(terms, canvas)
         else:
             canvas.require_flat()
-            # Detail can equal a round threshold exactly. With a margin, every precision finds it no stronger.
+            # Detail can equal the threshold exactly. The margin makes every precision count that as below it.
             threshold = draw.value("threshold") * self.unit_size(canvas) * (1 + 2.0**-14)
             yield Unsharp(window, alpha, threshold, *limits(canvas.dtype))

@@ -1,4 +1,4 @@
-"""Kernels that are worked out from plain numbers, one frame at a time, as the terms of a `Convolve`."""
+"""2-D convolution kernels, as the separable terms of a `Convolve`. They are built from scalars, a frame at a time."""
 
 import math
 from collections import defaultdict
@@ -8,7 +8,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from augcfg._ir.canvas import Canvas
 from augcfg._ir.numbers import Num, Nums, cos_sin, plain, settled
+from augcfg._ir.primitives import Convolve
 from augcfg._random.draws import Draws
 
 Terms: TypeAlias = tuple[tuple[Nums, ...], ...]
@@ -19,7 +21,7 @@ _SMALL_GAUSSIANS = (256,), (64, 128), (16, 64, 96), (8, 28, 56, 72), (4, 13, 30,
 
 
 def for_each_frame(draw: Draws, kernel: Callable[..., Terms], *values: Num) -> Terms:
-    """The 2-D kernel of these values. Frames whose kernels are smaller than others' get zero weights."""
+    """`kernel(*values)`, where the values may vary by frame. Smaller kernels are zero-padded to the largest."""
     if not any(isinstance(value, np.ndarray) for value in values):
         return kernel(*map(settled, values))
     draw.alone()
@@ -34,9 +36,9 @@ def for_each_frame(draw: Draws, kernel: Callable[..., Terms], *values: Num) -> T
     return tuple([(tuple(down), tuple(across)) for down, across in weights])
 
 
-def on_slices(terms: Terms, ndim: int) -> Terms:
-    """A 2-D kernel for data that may be a volume."""
-    return terms if ndim == 2 else tuple([((1.0,), *term) for term in terms])
+def convolve_2d(terms: Terms, canvas: Canvas) -> Convolve:
+    """The convolution with a 2-D kernel, which filters a volume slice by slice."""
+    return Convolve(terms if len(canvas.size) == 2 else tuple([((1.0,), *term) for term in terms]))
 
 
 def gaussian(radius: int, sigma: float) -> Terms:
@@ -64,6 +66,7 @@ def line(radius: int, angle: float, direction: float, x_shift: float, y_shift: f
         t = start + (end - start) * i / max(last, 1)
         y, x = round(radius + s * t + y_shift * radius / 2), round(radius + c * t + x_shift * radius / 2)
         cells.add((min(max(y, 0), last), min(max(x, 0), last)))
+    # One term for each row that the line crosses, or for each column if it is steep, which makes fewer.
     steep = abs(s) > abs(c)
     runs: dict[int, list[float]] = defaultdict(lambda: [0.0] * (last + 1))
     for cell in sorted(cells):
@@ -73,16 +76,15 @@ def line(radius: int, angle: float, direction: float, x_shift: float, y_shift: f
 
 
 def disc(radius: int, sigma: float) -> Terms:
-    """A disc, blurred by a Gaussian of three taps, or past a radius of 8 of five."""
+    """A disc, blurred by a Gaussian of three taps, or of five if the radius is over 8."""
     blur = _gaussian_window(1 if radius <= 8 else 2, sigma) if sigma else (1.0,)
-    return tuple(
-        [tuple([tuple(np.convolve(window, blur).tolist()) for window in term]) for term in _sharp_disc(radius)]
-    )
+    terms = _sharp_disc(radius)
+    return tuple([tuple([tuple(np.convolve(window, blur).tolist()) for window in term]) for term in terms])
 
 
 @cache
 def _sharp_disc(radius: int) -> tuple[tuple[tuple[float, ...], ...], ...]:
-    """One term for all the rows of each width."""
+    """A disc of equal weights. Rows of the same width share one separable term."""
     halves = [math.isqrt(radius * radius - y * y) for y in range(-radius, radius + 1)]
     area = sum([2 * half + 1 for half in halves])
     return tuple(

@@ -1,7 +1,7 @@
-"""Reading outside the input: the one implementation of the policies, for slices, crops, padding and warps."""
+"""`out_of_bounds_policy`, and the base classes that apply it for slices, crops, padding and warps."""
 
 from operator import itemgetter
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import numpy as np
 
@@ -32,24 +32,19 @@ from augcfg._random.values import Value
 FillPolicy = Literal["pad", "constant", "edge", "clamp", "reflect", "reflect_1001", "reflect_101", "wrap"]
 WarpPolicy = Literal["error", FillPolicy]
 WindowPolicy = Literal[WarpPolicy, "trim_to_shape"]
-_POLICIES: dict[str, Policy] = {
-    "error": "edge",  # Only a filter's taps can still be outside.
-    "trim_to_shape": "edge",
-    "pad": "pad",
-    "constant": "pad",
-    "edge": "edge",
-    "clamp": "edge",
-    "reflect": "reflect",
-    "reflect_1001": "reflect",
-    "reflect_101": "reflect_101",
-    "wrap": "wrap",
-}
-MAX_PLACES = 2**16
+_POLICIES: dict[str, Policy] = {name: name for name in get_args(Policy)}
+_POLICIES |= {"constant": "pad", "clamp": "edge", "reflect_1001": "reflect"}
+_POLICIES |= {"error": "edge", "trim_to_shape": "edge"}  # Under these, only a filter's taps can be outside.
+MAX_WINDOW = 2**16
 """The most frames, or channels, in a window."""
-_REMEDY = "set out_of_bounds_policy to pad, edge, reflect or wrap to allow that"
+_REMEDY = "; set out_of_bounds_policy to pad, edge, reflect or wrap to allow that"
+_WINDOW_OUTSIDE = "the window at {} of size {} leaves the input of size {}" + _REMEDY
+_WARP_OUTSIDE = "the warp reads from {:g} to {:g} on an axis of extent {}" + _REMEDY
 
 
 class ReadsOutside(Operator):
+    """An operator that may read outside its input."""
+
     out_of_bounds_policy: WindowPolicy
     fill_values: Vector = 0.0
     """What `pad` fills with, in the image's own units: one value, or one a channel."""
@@ -65,6 +60,8 @@ class ReadsOutside(Operator):
 
 
 class WindowOperator(ReadsOutside):
+    """A crop, a slice or padding: it copies whole pixels."""
+
     out_of_bounds_policy: WindowPolicy = "error"
     """What to do where the window leaves the input."""
 
@@ -73,30 +70,28 @@ class WindowOperator(ReadsOutside):
         inside: Condition = True
         for first, extent, limit in zip(start, size, canvas.size, strict=True):
             inside = inside & (first >= 0) & (first + extent <= limit)
-        policy = self.out_of_bounds_policy
-        if policy == "error":
-            require(
-                inside, "the window at {} of size {} leaves the input of size {}; " + _REMEDY, start, size, canvas.size
-            )
-            return Move.window(start, size)
-        if policy == "trim_to_shape":
-            start, size = zip(*map(trim, start, size, canvas.size), strict=True)
-            return Move.window(start, size)
-        border = self.border(draw)
-        return Move.window(start, size, None if always(inside) else border)
+        if self.out_of_bounds_policy == "error":
+            require(inside, _WINDOW_OUTSIDE, start, size, canvas.size)
+        elif self.out_of_bounds_policy == "trim_to_shape":
+            start, size = zip(*map(_trim, start, size, canvas.size), strict=True)
+        else:
+            border = self.border(draw)
+            return Move.window(start, size, None if always(inside) else border)
+        return Move.window(start, size)
 
     def places(self, start: Num, extent: int, limit: int, unit: str, stride: int = 1) -> list[tuple[Num, Condition]]:
-        """For a window on frames or channels: the index that each of its places reads, and whether it is padding."""
+        """`(input index, is padding)` for each frame or channel of a window. `unit` names them in messages."""
         policy = self.out_of_bounds_policy
         if policy == "trim_to_shape":
+            # The division rounds up, to count the outputs that come before each edge.
             first, end = (clip(-((start - edge) // stride), 0, extent) for edge in (0, limit))
             start, extent = start + first * stride, settled(same_in_all_frames(end - first))
         elif policy == "error":
             end = start + (extent - 1) * stride + 1
             inside = (start >= 0) & (end <= limit)
-            require(inside, "{} {} up to {} leave the input's {}; " + _REMEDY, unit, start, end, limit)
-        if extent > MAX_PLACES:
-            raise InputError(f"the window holds {extent} {unit}, but the limit is {MAX_PLACES}")
+            require(inside, "{} {} up to {} leave the input's {}" + _REMEDY, unit, start, end, limit)
+        if extent > MAX_WINDOW:
+            raise InputError(f"the window holds {extent} {unit}, but the limit is {MAX_WINDOW}")
         if extent and not limit:
             raise InputError(f"the input has no {unit} left to make {extent} from")
         folded, wanted = _POLICIES[policy], [start + offset * stride for offset in range(extent)]
@@ -114,7 +109,7 @@ class WindowOperator(ReadsOutside):
             yield Move.window(corner, canvas.size, map_arrays(border, itemgetter(index)))
 
 
-def trim(start: Num, extent: Num, limit: Num) -> tuple[Num, Num]:
+def _trim(start: Num, extent: Num, limit: Num) -> tuple[Num, Num]:
     """The start and extent of the part of an interval that lies in `[0, limit)`."""
     first = clip(start, 0, limit)
     return first, same_in_all_frames(clip(start + extent, 0, limit) - first)
@@ -127,6 +122,8 @@ def same_in_all_frames(extent: Num) -> Num:
 
 
 class WarpOperator(ReadsOutside):
+    """An operator that interpolates its input through a matrix, and optionally a distortion."""
+
     out_of_bounds_policy: WarpPolicy = "pad"
     """What to read outside the input."""
     interpolation: Interpolation = "linear"
@@ -140,7 +137,5 @@ class WarpOperator(ReadsOutside):
             read = reach(matrix, (0,) * len(size), size, distortion)
             for low, high, limit in zip(read.low, read.high, canvas.size, strict=True):
                 inside = (low >= -NEAREST_BIAS) & (high <= limit + NEAREST_BIAS)
-                require(
-                    inside, "the warp reads from {:g} to {:g} on an axis of extent {}; " + _REMEDY, low, high, limit
-                )
+                require(inside, _WARP_OUTSIDE, low, high, limit)
         return Warp(size, matrix, self.interpolation, self.border(draw), distortion)

@@ -1,6 +1,7 @@
-"""Windows on the input."""
+"""Crops: at a given or random position, or around the boxes or the mask as they are at that step."""
 
 import math
+from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from augcfg._ir.numbers import (
     Nums,
     absolute,
     ceil,
+    clip,
     exp,
     floor,
     maximum,
@@ -25,6 +27,7 @@ from augcfg._ir.numbers import (
     to_float32,
     where,
 )
+from augcfg._ir.target_view import TargetView
 from augcfg._model.base import Lowering, Operator
 from augcfg._model.numeric import ASCENDING, FlatSize, Numeric, Size
 from augcfg._random.draws import Draws
@@ -35,7 +38,6 @@ from augcfg.ops._geometry.resize_and_pad import spatial_size
 _Position = Annotated[Value, Numeric(ge=0, le=1)]
 _Bound = Annotated[float, Field(gt=0, le=1e6)]
 _Bounds = Annotated[tuple[_Bound, _Bound], ASCENDING]
-_CORNER = "z", "y", "x"
 _AREAS, _RATIOS = ([f"{name} {attempt}" for attempt in range(10)] for name in ("area", "ratio"))
 
 
@@ -65,16 +67,15 @@ class Crop(WindowOperator):
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         size, start = spatial_size(draw, canvas, "crop"), []
-        for axis, extent, limit in zip(_CORNER[-len(size) :], size, canvas.size, strict=True):
+        for axis, extent, limit in zip("zyx"[-len(size) :], size, canvas.size, strict=True):
             anchor = to_float32(draw.value(f"crop_pos_{axis}")) * (limit - extent)
-            start.append(
-                round_away(anchor) if self.rounding == "round" else where(anchor < 0, ceil(anchor), floor(anchor))
-            )
+            pixel = round_away(anchor) if self.rounding == "round" else where(anchor < 0, ceil(anchor), floor(anchor))
+            start.append(pixel)
         yield self.window(draw, canvas, tuple(start), size)
 
 
 class RandomCrop(WindowOperator):
-    """A window of a given size. Every whole-pixel position is equally likely, and it holds over a clip.
+    """A window of a given size. Every whole-pixel position is equally likely; a clip's frames share one.
 
     Under a policy that allows it, a window larger than the input holds the input at a random place.
     """
@@ -87,7 +88,7 @@ class RandomCrop(WindowOperator):
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         size, start = spatial_size(draw, canvas, "size"), []
-        for axis, extent, limit in zip(_CORNER[-len(size) :], size, canvas.size, strict=True):
+        for axis, extent, limit in zip("zyx"[-len(size) :], size, canvas.size, strict=True):
             room = limit - extent
             start.append(draw.integer(axis, 0, absolute(room)) + room * (room < 0))
         yield self.window(draw, canvas, tuple(start), size)
@@ -129,8 +130,8 @@ class RandomResizedCrop(Operator):
         yield Resize.between(size, draw.vector("size", 2), self.interpolation, self.antialias)
 
     def _draw_size(self, draw: Draws, height: Num, width: Num) -> tuple[Nums, Condition]:
-        """The first attempt that fits, or else the largest window of an allowed ratio."""
-        if draw.context.is_group:  # All the attempts at once cost arrays less than a few in turn.
+        """The size of the first attempt that fits, or else the largest of an allowed ratio; and whether one fitted."""
+        if draw.context.is_group:  # For a batch, all ten attempts in one array are cheaper than a loop.
             heights, widths, fitting = plain(self._attempt(draw.units(_AREAS), draw.units(_RATIOS), height, width))
             first = np.arange(len(fitting))[:, None], fitting.argmax(1, keepdims=True)
             h, w, fits = heights[first], widths[first], fitting[first]
@@ -139,7 +140,7 @@ class RandomResizedCrop(Operator):
             for area_name, ratio_name in zip(_AREAS, _RATIOS, strict=True):
                 attempt = self._attempt(draw.unit(area_name), draw.unit(ratio_name), height, width)
                 h, w, fits = where(fits, h, attempt[0]), where(fits, w, attempt[1]), fits | attempt[2]
-                if fits is True:  # A tape makes all ten attempts, and so serves every sample.
+                if fits is True:  # Never true while tracing: a tape holds all ten attempts, to suit any sample.
                     return (h, w), True
         rows = maximum(minimum(height, rint(width / self.ratio[0])), 1)
         columns = maximum(minimum(width, rint(height * self.ratio[1])), 1)
@@ -151,3 +152,96 @@ class RandomResizedCrop(Operator):
         ratio = narrowest * exp(for_ratio * math.log(widest / narrowest))
         h, w = rint(sqrt(area / ratio)), rint(sqrt(area * ratio))
         return h, w, (h > 0) & (h <= height) & (w > 0) & (w <= width)
+
+
+class BoxSafeCrop(Operator):
+    """A random window that holds all the `boxes`, as Albumentations' `BBoxSafeRandomCrop`.
+
+    With `size` it is `RandomSizedBBoxSafeCrop`. Each edge falls anywhere between the boxes and the image's edge, and
+    is rounded outwards, where Albumentations truncates and can shave a box. With no boxes the window has the image's
+    aspect ratio and at least `1 − erosion_rate` of its height. All frames of a clip share one window.
+    """
+
+    examples = ({"erosion_rate": 0.3, "size": [64, 96]}, {"erosion_rate": {"uniform": [0, 0.5]}})
+
+    op: Literal["box_safe_crop"] = "box_safe_crop"
+    erosion_rate: Annotated[Value, Numeric(ge=0, le=1, per_frame=False)] = 0.0
+    """The share of the width and of the height of the boxes' common bounds that may be cut, half at each side."""
+    size: FlatSize | None = None
+    """The `[height, width]` to resize the window to."""
+    interpolation: Interpolation = "linear"
+    """The resampling filter."""
+    antialias: bool = True
+    """Whether the filter widens when shrinking."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        canvas.require_flat()
+        canvas.require_pixels()
+        bounds, erosion = draw.observe("boxes", 4, _union_of_boxes), draw.value("erosion_rate")
+        if bounds:
+            axes = zip("yx", bounds[:2], bounds[2:], canvas.size, strict=True)
+            start, size = zip(*[_interval(draw, erosion, *axis) for axis in axes], strict=True)
+        else:
+            height, width = canvas.size
+            rows = draw.integer("height", maximum(floor(height * (1 - erosion)), 1), height)
+            size = rows, maximum(rows * width // height, 1)
+            start = draw.integer("y", 0, height - rows), draw.integer("x", 0, width - size[1])
+        yield Move.window(start, size)
+        if self.size is not None:
+            yield Resize.between(size, draw.vector("size", 2), self.interpolation, self.antialias)
+
+
+def _union_of_boxes(targets: TargetView) -> Nums:
+    """The top, left, bottom and right of all the boxes."""
+    boxes = targets.boxes()
+    return (*boxes[:, [1, 0]].min(0).tolist(), *boxes[:, [3, 2]].max(0).tolist()) if len(boxes) else ()
+
+
+def _interval(draw: Draws, erosion: Num, axis: str, low: Num, high: Num, limit: Num) -> tuple[Num, Num]:
+    """The start and extent of a random interval that holds the eroded bounds."""
+    eroded = (high - low) * erosion / 2
+    start = draw.integer(f"{axis} start", 0, clip(floor(low + eroded), 0, limit - 1))
+    return start, draw.integer(f"{axis} end", clip(ceil(high - eroded), start + 1, limit), limit) - start
+
+
+class MaskAwareCrop(WindowOperator):
+    """A window that holds a random labelled pixel of `mask`, as Albumentations' `CropNonEmptyMaskIfExists`.
+
+    Without a `mask` it looks at `masks`. Padding from earlier steps never counts as labelled. With no labelled pixel,
+    every position is equally likely. All frames of a clip share one window.
+    """
+
+    examples = ({"size": [24, 32]}, {"size": [20, 70], "ignore_values": [255], "out_of_bounds_policy": "pad"})
+
+    op: Literal["mask_aware_crop"] = "mask_aware_crop"
+    size: Size
+    """`[height, width]` or `[depth, height, width]`."""
+    ignore_values: tuple[Annotated[int, Field(ge=-(2**63), lt=2**64)], ...] = ()
+    """Labels that count as background, as 0 does."""
+    ignore_channels: tuple[Annotated[int, Field(ge=0, le=2**30)], ...] = ()
+    """Channels of `mask` that are not looked at."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        size, start = spatial_size(draw, canvas, "size"), []
+        pixel = draw.observe("pixel", len(size), partial(self._labelled_pixel, draw.unit("pixel")))
+        for axis, (name, extent, limit) in enumerate(zip("zyx"[-len(size) :], size, canvas.size, strict=True)):
+            first, last = minimum(limit - extent, 0), maximum(limit - extent, 0)
+            if pixel:
+                start.append(clip(floor(pixel[axis]) - draw.integer(name, 0, extent - 1), first, last))
+            else:
+                start.append(draw.integer(name, first, last))
+        yield self.window(draw, canvas, tuple(start), size)
+
+    def _labelled_pixel(self, unit: Num, targets: TargetView) -> Nums:
+        """The `[z,] y, x` of the labelled pixel that the random `unit` picks, or `()` if there is none."""
+        mask = targets.mask()
+        if mask is None:
+            return ()
+        labelled = mask != 0
+        for value in self.ignore_values:
+            labelled &= mask.view(np.uint8) != value if mask.dtype == bool else mask != value
+        labelled[..., [channel for channel in self.ignore_channels if channel < mask.shape[-1]]] = False
+        indices = np.flatnonzero(labelled.any(-1))
+        if not len(indices):
+            return ()
+        return tuple(map(float, np.unravel_index(indices[int(unit * len(indices))], mask.shape[:-1])[1:]))

@@ -25,7 +25,7 @@ _LEAST_SLOPE = 1e-6
 class Elastic(WarpOperator):
     """Moves pixels by a smooth random field, in 2-D or 3-D.
 
-    The field stands for white noise blurred by a Gaussian, with the same strength and correlation length, but it is a
+    The field imitates white noise blurred by a Gaussian, with the same strength and correlation length, but it is a
     spline through a hashed lattice, so it costs the same for any `sigma`. It is equally strong everywhere; that of
     Albumentations' `ElasticTransform` is several times stronger within `sigma` of an edge, as its blur repeats the
     outer noise. torchvision's `ElasticTransform` is half its `alpha`, with `noise: uniform`.
@@ -73,6 +73,7 @@ class Elastic(WarpOperator):
         yield self.warp(draw, canvas, matrices.identity(ndim), canvas.size, ripple)
 
     def _displacement(self, draw: Draws, canvas: Canvas, sigmas: Nums) -> Nums:
+        """The field's standard deviation on each axis, in pixels."""
         ndim = len(sigmas)
         if self.alpha is None:
             return (_DEFAULT_DISPLACEMENT,) * ndim if self.displacement is None else draw.vector("displacement", ndim)
@@ -82,7 +83,7 @@ class Elastic(WarpOperator):
 
 
 def _largest_normal(count: Num) -> Num:
-    """About the mean of the largest magnitude among so many standard normal values, by Gumbel's limit."""
+    """The expected largest magnitude among `count` standard normal values, by Gumbel's approximation."""
     twice_log = 2 * log(2.0 * count)
     return sqrt(twice_log) - (log(2 * math.pi * twice_log) / 2 - 0.5772) / sqrt(twice_log)
 
@@ -91,7 +92,7 @@ class GridDistortion(WarpOperator):
     """Cuts each axis into equal cells, and stretches or squeezes what each one shows.
 
     As Albumentations' `GridDistortion`, which differs by a pixel or so: it repeats a pixel at the end of every cell,
-    and rounds the cells down to whole pixels with a short one after them. Here no distortion changes nothing.
+    and rounds the cells down to whole pixels with a short one after them. Here a distortion of 0 changes nothing.
     """
 
     examples = (
@@ -128,8 +129,7 @@ class GridDistortion(WarpOperator):
             mean = total(slopes) / cells if self.normalized else 1.0
             axes.append(tuple([slope / mean for slope in slopes]))
         knots = [tuple([extent * i / cells for i in range(1, cells)]) for extent in reversed(canvas.size)]
-        stretch = Stretch(tuple(knots), tuple(axes))
-        yield self.warp(draw, canvas, matrices.identity(ndim), canvas.size, stretch)
+        yield self.warp(draw, canvas, matrices.identity(ndim), canvas.size, Stretch(tuple(knots), tuple(axes)))
 
 
 class LensDistortion(WarpOperator):

@@ -1,4 +1,4 @@
-"""Flips, quarter turns, the transpose and the everyday affine warp."""
+"""Flips, quarter turns, the transpose, and the affine warp by angle, scale and shear."""
 
 import math
 from dataclasses import replace
@@ -29,7 +29,7 @@ from augcfg._random.draws import Draws
 from augcfg._random.values import LARGEST_INTEGER, Value
 from augcfg.ops._geometry.borders import WarpOperator
 
-_FROM_LAST = {"horizontal": 1, "vertical": 2, "depth": 3}
+_AXIS_FROM_END = {"horizontal": 1, "vertical": 2, "depth": 3}
 
 
 class Flip(Operator):
@@ -45,7 +45,7 @@ class Flip(Operator):
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         size = canvas.size
         ndim = len(size)
-        axis = ndim - _FROM_LAST[self.axis]
+        axis = ndim - _AXIS_FROM_END[self.axis]
         if axis < 0:
             raise InputError(f"axis is depth, but the {canvas.kind} has none; pass a volume")
         start: list[Num] = [0] * ndim
@@ -67,6 +67,7 @@ class Rotate90(Operator):
         k = draw.value("k") % 4
         *depth, height, width = canvas.size
         odd, top_last, left_last = k % 2 == 1, k >= 2, (k == 1) | (k == 2)
+        # Each is a `Move`'s input axis, extent, start and step.
         rows = len(depth), height, top_last * (height - 1), 1 - 2 * top_last
         columns = len(depth) + 1, width, left_last * (width - 1), 1 - 2 * left_last
         kept = [(0, extent, 0, 1) for extent in depth]
@@ -74,9 +75,8 @@ class Rotate90(Operator):
             axes, size, start, step = zip(*kept, *((columns, rows) if ever(odd) else (rows, columns)), strict=True)
             yield Move(size, start, step, axes)
             return
-        require(
-            height == width, "k is odd in some frames and even in others, which needs a square, not {}", canvas.size
-        )
+        message = "k is odd in some frames and even in others, which needs a square, not {}"
+        require(height == width, message, canvas.size)
         c, s = cos_sin(k * 90.0)
         linear = ((c, -s, 0), (s, c, 0), (0, 0, 1)) if depth else ((c, -s), (s, c))
         yield Warp(canvas.size, matrices.about(linear, canvas.centre, canvas.centre), "nearest", Border("edge"))
@@ -153,6 +153,7 @@ class Affine(WarpOperator):
         yield self.warp(draw, canvas, matrices.about(linear, moved, centre), size)
 
     def _fitted(self, linear: list[list[Num]], size: Nums) -> tuple[list[list[Num]], Nums]:
+        """The linear part and the output size under `fit`."""
         extents = size[::-1]
         forward = matrices.invert(tuple([(*row, 0.0) for row in linear]))
         spans = [total(map(mul, map(absolute, row), extents)) for row in forward]

@@ -9,7 +9,7 @@ from augcfg._model.base import Lowering, Operator
 from augcfg._model.numeric import Numeric
 from augcfg._random.draws import Draws
 from augcfg._random.values import Value
-from augcfg.ops._geometry.borders import MAX_PLACES, WindowOperator, WindowPolicy
+from augcfg.ops._geometry.borders import MAX_WINDOW, WindowOperator, WindowPolicy
 
 
 class SampleFrames(WindowOperator):
@@ -23,14 +23,14 @@ class SampleFrames(WindowOperator):
     needs_frames = True
 
     op: Literal["sample_frames"] = "sample_frames"
-    count: Annotated[Value, Numeric(integer=True, ge=1, le=MAX_PLACES, per_frame=False)]
+    count: Annotated[Value, Numeric(integer=True, ge=1, le=MAX_WINDOW, per_frame=False)]
     """How many frames come out."""
     stride: Annotated[Value, Numeric(integer=True, ge=1, per_frame=False)] = 1
-    """The step from each to the next."""
+    """The step between the frames that are taken."""
     start: Annotated[Value, Numeric(integer=True, per_frame=False)] | None = None
     """The first frame. Left out, every start at which all the frames exist is equally likely; if none is, it is 0."""
     out_of_bounds_policy: WindowPolicy = "error"
-    """What stands for the frames that a short clip lacks: `edge` repeats the last, `wrap` loops, `pad` adds frames of
+    """What to do when the clip is too short: `edge` repeats the last frame, `wrap` loops, `pad` adds frames of
     `fill_values`, and `trim_to_shape` gives fewer."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:

@@ -22,11 +22,7 @@ _MIDDLE = 0.5, 0.5
 _INSETS = tuple(f"inset {i}" for i in range(8))
 _DEFAULT_SCALE = 0.075
 _LARGEST_INSET = 0.32  # Any four corners within this are convex.
-_MOST_ENLARGED = 8
-
-
-def _half_normal(unit: Num) -> Num:
-    return -normal_quantile((1 - unit) / 2)
+_MOST_ENLARGED = 8  # Under `fit`, this bounds the view where a corner nears the horizon.
 
 
 class Perspective(WarpOperator):
@@ -71,7 +67,7 @@ class Perspective(WarpOperator):
         canvas.require_pixels()
         *depth, height, width = canvas.size
         quad = self._quadrilateral(draw)
-        linear, centre, tilt = _from_square(quad)
+        linear, centre, tilt = _homography(quad)
         inverse = matrices.invert(matrices.about(linear, _MIDDLE, centre))
         backward = Projection(_MIDDLE, (-tilt[0], -tilt[1]))
         start: Nums = 0.0, 0.0
@@ -98,10 +94,11 @@ class Perspective(WarpOperator):
         yield self.warp(draw, canvas, matrix, (*depth, rows, columns), distortion)
 
     def _quadrilateral(self, draw: Draws) -> list[Nums]:
-        """Its corners, in fractions of the size."""
+        """The four moved corners as `(x, y)` in fractions of the size, clockwise from the top left."""
         if self.corners is None:
             scale = _DEFAULT_SCALE if self.scale is None else draw.value("scale")
-            insets = tuple([_half_normal(draw.unit(name)) * scale % _LARGEST_INSET for name in _INSETS])
+            half_normals = [-normal_quantile((1 - draw.unit(name)) / 2) for name in _INSETS]
+            insets = tuple([value * scale % _LARGEST_INSET for value in half_normals])
         else:
             insets = draw.vector("corners", 8)
         quad: list[Nums] = [
@@ -115,8 +112,8 @@ class Perspective(WarpOperator):
         return quad
 
 
-def _from_square(quad: list[Nums]) -> tuple[Matrix, Nums, Nums]:
-    """The map `centre + linear · d / (1 + tilt · d)` of the unit square, with `d` from its middle, onto the corners."""
+def _homography(quad: list[Nums]) -> tuple[Matrix, Nums, Nums]:
+    """The homography from the unit square to `quad`: `centre + linear · d / (1 + tilt · d)`, `d = point − 0.5`."""
     (x0, y0), (x1, y1), (x2, y2), (x3, y3) = quad
     x_skew, y_skew = x0 - x1 + x2 - x3, y0 - y1 + y2 - y3
     area = (x1 - x2) * (y3 - y2) - (x3 - x2) * (y1 - y2)
@@ -132,6 +129,7 @@ def _from_square(quad: list[Nums]) -> tuple[Matrix, Nums, Nums]:
 
 
 def _longer_sides(quad: list[Nums], width: Num, height: Num) -> Nums:
+    """The quadrilateral's width and height in pixels: the longer of each pair of opposite sides."""
     sides = []
     for i, (x, y) in enumerate(quad):
         dx, dy = (x - quad[i - 1][0]) * width, (y - quad[i - 1][1]) * height
@@ -141,7 +139,7 @@ def _longer_sides(quad: list[Nums], width: Num, height: Num) -> Nums:
 
 
 def _whole_view(inverse: Matrix, backward: Projection, width: Num, height: Num) -> tuple[Nums, Nums]:
-    """The stretched input's top left, in fractions of the size, and its width and height. It ends before a horizon."""
+    """The warped input's bounding box: its top left in fractions of the size, and its width and height in pixels."""
     points = [matrices.apply(inverse, corner) for corner in _SQUARE]
     divisors = [maximum(backward.divisor(point), 1 / _MOST_ENLARGED) for point in points]
     start, view = [], []

@@ -18,6 +18,7 @@ from augcfg._random.values import LARGEST_INTEGER, Value
 from augcfg.ops._geometry.borders import FillPolicy, WindowOperator
 
 _Extent = Annotated[Value, Numeric(integer=True, ge=1, per_frame=False)]
+# The share of the padding that goes before the input, in `z, y, x` order.
 _POSITIONS = {
     "center": (0.5, 0.5, 0.5),
     "top_left": (0, 0, 0),
@@ -28,7 +29,7 @@ _POSITIONS = {
 
 
 def spatial_size(draw: Draws, canvas: Canvas, name: str, default: Nums | None = None) -> Nums:
-    """A size argument with an extent for each axis. `[height, width]` leaves a volume's depth at the default."""
+    """A size argument as one extent an axis. With `[height, width]`, a volume's depth is `default`'s, or its own."""
     ndim = len(canvas.size)
     size = draw.value(name, ndim)
     if not isinstance(size, tuple):
@@ -64,9 +65,9 @@ class Resize(Operator):
     longer: _Extent | None = None
     """The new length of the longest side; the aspect ratio is kept."""
     scale: Annotated[Value, Numeric(gt=0, per_frame=False)] | None = None
-    """One factor for every side. To stretch the axes apart, give `size`, or use `affine`."""
+    """One factor for every side. To change the aspect ratio, give `size`, or use `affine`."""
     rounding: Literal["half_even", "truncate"] | None = None
-    """Another way to make the scaled extents whole. Albumentations has `half_even`, or for a scale `truncate`."""
+    """Overrides how the scaled extents are rounded. Albumentations has `half_even`, or for a scale `truncate`."""
     interpolation: Interpolation = "linear"
     """The resampling filter."""
     antialias: bool = True
@@ -104,12 +105,12 @@ class Resize(Operator):
                 return tuple([maximum(extent * length // side, 1) for extent in canvas.size])
             factor = length / side
         require(factor * longest <= LARGEST_INTEGER, "scale {:g} makes a size over input.max_pixels", factor)
-        whole = round_away if self.rounding is None else rint if self.rounding == "half_even" else floor
-        return tuple([maximum(whole(extent * factor), 1) for extent in canvas.size])
+        to_integer = round_away if self.rounding is None else rint if self.rounding == "half_even" else floor
+        return tuple([maximum(to_integer(extent * factor), 1) for extent in canvas.size])
 
 
 class Pad(WindowOperator):
-    """Adds a border: up to a least size, up to a multiple, or of a given width."""
+    """Adds a border: up to a minimum size, up to a multiple, or of a given width."""
 
     examples = (
         {"padding": 6, "out_of_bounds_policy": "reflect"},
@@ -119,7 +120,7 @@ class Pad(WindowOperator):
 
     op: Literal["pad"] = "pad"
     size: Size | None = None
-    """The least `[height, width]` or `[depth, height, width]`. Larger inputs are left as they are."""
+    """The minimum `[height, width]` or `[depth, height, width]`. Larger inputs are left as they are."""
     multiple_of: Size | None = None
     """Each extent grows to a multiple of this, after `size` if both are given."""
     padding: Annotated[Value, Numeric(rank=1, lengths=(2, 3, 4, 6), integer=True, ge=0, per_frame=False)] | None = None
@@ -146,7 +147,7 @@ class Pad(WindowOperator):
             size = tuple(map(maximum, size, spatial_size(draw, canvas, "size")))
         if self.multiple_of is not None:
             steps = spatial_size(draw, canvas, "multiple_of", default=(1,))
-            size = tuple([-(-extent // step) * step for extent, step in zip(size, steps, strict=True)])
+            size = tuple([(extent + step - 1) // step * step for extent, step in zip(size, steps, strict=True)])
         room = [new - old for new, old in zip(size, canvas.size, strict=True)]
         if self.position == "random":
             return tuple([draw.integer(axis, 0, free) for axis, free in zip("zyx"[-ndim:], room, strict=True)]), size

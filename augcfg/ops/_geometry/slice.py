@@ -32,7 +32,7 @@ from augcfg._random.values import Value, shape_of
 from augcfg.ops._geometry.borders import WindowOperator, same_in_all_frames
 
 _Indices = Annotated[Value, Numeric(rank=1, integer=True)]
-_Shares = Annotated[Value, Numeric(rank=1, ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
+_Fractions = Annotated[Value, Numeric(rank=1, ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
 _STARTS, _ENDS = ("start", "rel_start"), ("end", "rel_end", "shape", "rel_shape")
 _NEGATIVE = "on axis {} the window ends at {:g}, before it starts at {:g}; an extent cannot be negative"
 _TOO_FAR = "on axis {} the window runs from {:g} to {:g}; coordinates must be within ±2^30"
@@ -66,11 +66,11 @@ class Slice(WindowOperator):
     """The axes to cut, as indices into the array as it was passed. Negative ones count from the last."""
     start: _Indices | None = None
     """The first index; 0 by default."""
-    rel_start: _Shares | None = None
+    rel_start: _Fractions | None = None
     """The start, in fractions of the extent."""
     end: _Indices | None = None
     """The index after the last; by default the extent."""
-    rel_end: _Shares | None = None
+    rel_end: _Fractions | None = None
     """The end, in fractions of the extent."""
     shape: Annotated[Value, Numeric(rank=1, integer=True, ge=0, per_frame=False)] | None = None
     """The window's extent."""
@@ -116,13 +116,15 @@ class Slice(WindowOperator):
         return self.axes if isinstance(self.axes, tuple) else (self.axes,)
 
     def _given(self, names: Sequence[str]) -> str | None:
+        """Which of these mutually exclusive arguments is set, if any."""
         given = [name for name in names if getattr(self, name) is not None]
         if len(given) > 1:
             self.require_one_of(*names)
         return given[0] if given else None
 
     def _letters(self, canvas: Canvas) -> list[str]:
-        known = canvas.axis_names + "C" * (canvas.channels != 1 and "C" not in canvas.axis_names)
+        """The axes to cut as letters, checked against the input's."""
+        known = canvas.axis_names if canvas.channels == 1 or "C" in canvas.axis_names else canvas.axis_names + "C"
         letters = []
         for axis in self._axes():
             if not (axis in known if isinstance(axis, str) else -len(known) <= axis < len(known)):
@@ -150,6 +152,7 @@ class Slice(WindowOperator):
         return edges
 
     def _span(self, start: Num, end: Num) -> tuple[Num, Num]:
+        """The rounded start and extent."""
         first = round_away(start)
         extent = round_away(end) - first
         return first, (same_in_all_frames if self.shape is self.rel_shape is None else least_over_frames)(extent)
@@ -162,7 +165,7 @@ class Slice(WindowOperator):
             yield Pointwise((Select(index, fill),))
 
     def _frames(self, draw: Draws, canvas: Canvas, start: Num, extent: Num) -> Lowering:
-        """Comes last, as per-frame values are those of the input's frames."""
+        """Must be lowered last, as the per-frame values of the other axes are indexed by the input's frames."""
         least, start = least_over_frames(start), most_over_frames(start)
         require(least == start, "the start on axis F is one frame, so it cannot vary from {} to {}", least, start)
         yield from self.frames(draw, canvas, plain(start), plain(extent))

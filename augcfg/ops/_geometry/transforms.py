@@ -1,4 +1,7 @@
-"""DALI's affine transforms, in 2-D and 3-D: the entries of a `transforms` list and of `augcfg.matrix`."""
+"""DALI's affine transforms, in 2-D and 3-D: the entries of a `transforms` list and of `augcfg.matrix`.
+
+The warps share their `matrix` and `axis` arguments.
+"""
 
 import math
 from abc import abstractmethod
@@ -17,19 +20,59 @@ from augcfg._model.base import Model
 from augcfg._model.load_checks import checked_at_load
 from augcfg._model.numeric import Number, Numeric
 from augcfg._random.draws import Draws
-from augcfg._random.values import LARGEST, Value, shape_of
-from augcfg.ops._geometry.matrix_arguments import AffineMatrix, Axis, affine_matrix, affine_ndim, rotation_axis
+from augcfg._random.values import LARGEST, Form, Frames, Value, shape_of
 
-Point = Annotated[Value, Numeric(rank=1, lengths=(2, 3))]
+_Point = Annotated[Value, Numeric(rank=1, lengths=(2, 3))]
 _Bound = Annotated[Value, Numeric(rank=1, lengths=(1, 2, 3))]
 _Reader: TypeAlias = Callable[[str], Any]
+Axis = Annotated[Value, Numeric(rank=1, lengths=(3,))]
+_AFFINE_SHAPES: dict[tuple[int, ...], int] = {(2, 3): 2, (6,): 2, (3, 4): 3, (12,): 3}
+
+
+def affine_ndim(value: Any) -> int | None:
+    """2 or 3 for a value with the shape of an affine matrix, nested or flat, or else `None`."""
+    return _AFFINE_SHAPES.get(shape_of(value))
+
+
+def _check_affine_shape(value: Any) -> Any:
+    """Refuses a wrong shape at load. A draw or a call's argument has no shape yet, and is checked later."""
+    shape = shape_of(value)
+    if not affine_ndim(value) and (shape or not isinstance(value, Form) or isinstance(value, Frames)):
+        given = f"of the shape {shape}" if shape else "one number"
+        raise ValueError(f"must be 2 rows of 3 numbers, or in 3-D 3 rows of 4, nested or flat, not {given}")
+    return value
+
+
+AffineMatrix = Annotated[Value, Numeric(rank=2), AfterValidator(_check_affine_shape)]
+
+
+def affine_matrix(draw: Draws, ndim: int) -> Matrix:
+    """The `matrix` argument as rows."""
+    value = draw.value("matrix", ndim * (ndim + 1))
+    if affine_ndim(value) != ndim:
+        needed = f"{ndim} rows of {ndim + 1} numbers, nested or flat"
+        raise InputError(f"matrix has the shape {shape_of(value)}, but in {ndim}-D it must be {needed}")
+    return matrices.in_rows(value, ndim + 1)
+
+
+def rotation_axis(draw: Draws, ndim: int) -> Nums | None:
+    """The `axis` argument, which 3-D needs and 2-D refuses."""
+    if draw.node.model.axis is None:
+        if ndim != 2:
+            raise InputError("the input is 3-D, so the rotation needs an axis, such as [0, 0, 1]")
+        return None
+    if ndim == 2:
+        raise InputError("axis makes the rotation 3-D, but the input is 2-D; leave it out")
+    axis = draw.vector("axis", 3)
+    require(total(map(absolute, axis)) >= 1 / LARGEST, "axis is {}, which has no direction; it must not be all 0", axis)
+    return axis
 
 
 class Transform(Model):
     """An affine map of points in `x, y(, z)` order."""
 
     vectors: ClassVar[tuple[str, ...]] = ()
-    """The arguments whose length depends on the dimensions."""
+    """The arguments whose length differs between 2-D and 3-D."""
 
     op: str
     reverse_order: bool = False
@@ -37,10 +80,10 @@ class Transform(Model):
 
     @abstractmethod
     def evaluate(self, draw: Draws, ndim: int) -> Matrix:
-        """The matrix, or an `InputError` if the arguments are not of this many dimensions."""
+        """The transform's matrix. Raises an `InputError` if the arguments do not fit `ndim`."""
 
     def dimensions(self, read: _Reader) -> Iterator[tuple[str, int]]:
-        """Each thing that shows whether the transform is 2-D or 3-D, and which. `read` gives an argument's value."""
+        """`(reason, ndim)` for each argument that makes the transform 2-D or 3-D. `read` gives its value."""
         for name in self.vectors:
             if (shape := shape_of(read(name))) > (1,):
                 yield f"its {name}", min(shape[0], 3)  # A 3-D shear has six values.
@@ -53,7 +96,7 @@ class Transform(Model):
 
 
 class _AboutCenter(Transform):
-    center: Point = 0.0
+    center: _Point = 0.0
     """The point that stays where it is."""
 
     def _about(self, draw: Draws, linear: tuple[Nums, ...]) -> Matrix:
@@ -130,7 +173,7 @@ class Translation(Transform):
     vectors = ("offset",)
 
     op: Literal["translation"] = "translation"
-    offset: Point
+    offset: _Point
     """`[x, y(, z)]`."""
 
     def evaluate(self, draw: Draws, ndim: int) -> Matrix:
@@ -156,7 +199,7 @@ class CropTransform(Transform):
 
     def evaluate(self, draw: Draws, ndim: int) -> Matrix:
         scales, offsets = [], []
-        corners = (draw.vector(name, ndim) for name in ("from_start", "from_end", "to_start", "to_end"))
+        corners = (draw.vector(name, ndim) for name in self.vectors)
         for start, end, to_start, to_end in zip(*corners, strict=True):
             message = "from_start and from_end are {:g} and {:g} on one axis, but must differ"
             require(absolute(end - start) >= 1 / LARGEST, message, start, end)
@@ -197,7 +240,7 @@ class Combine(Transform):
 
 
 def combined(draw: Draws, ndim: int, last_to_first: bool = False) -> Matrix:
-    """The one matrix of a model's `transforms`."""
+    """The product of the matrices in a model's `transforms` list."""
     in_order: deque[Matrix] = deque()
     for position, entry in enumerate(draw.nested("transforms"), 1):
         model = entry.node.model
@@ -216,26 +259,26 @@ def combined(draw: Draws, ndim: int, last_to_first: bool = False) -> Matrix:
     return product
 
 
-def _shown_dimensions(transforms: Iterable[Transform]) -> Iterator[tuple[str, int]]:
+def _ndim_reasons(transforms: Iterable[Transform]) -> Iterator[tuple[str, int]]:
     for model in transforms:
         if isinstance(model, Combine):
-            yield from _shown_dimensions(model.transforms)
-        for cause, ndim in model.dimensions(partial(getattr, model)):
-            yield f"{model.op} is {ndim}-D by {cause}", ndim
+            yield from _ndim_reasons(model.transforms)
+        for reason, ndim in model.dimensions(partial(getattr, model)):
+            yield f"{model.op} is {ndim}-D by {reason}", ndim
 
 
 def stated_ndim(transforms: Iterable[Transform]) -> int | None:
-    """Whether the transforms, as written, are 2-D or 3-D. A `ValueError` says so if they are both."""
-    causes = {ndim: cause for cause, ndim in _shown_dimensions(transforms)}
-    if len(causes) > 1:
-        raise ValueError(f"{causes[2]}, but {causes[3]}; make them all one or the other")
-    return next(iter(causes), None)
+    """2 or 3 if the config shows which the transforms are, or else `None`. Raises a `ValueError` if they disagree."""
+    reasons = {ndim: reason for reason, ndim in _ndim_reasons(transforms)}
+    if len(reasons) > 1:
+        raise ValueError(f"{reasons[2]}, but {reasons[3]}; make them all one or the other")
+    return next(iter(reasons), None)
 
 
-def _of_one_ndim(transforms: tuple[Transform, ...]) -> tuple[Transform, ...]:
+def _same_ndim(transforms: tuple[Transform, ...]) -> tuple[Transform, ...]:
     stated_ndim(transforms)
     return transforms
 
 
 _AnyTransform = Rotation | Scale | Shear | Translation | CropTransform | MatrixTransform | Combine
-Transforms = Annotated[tuple[Annotated[_AnyTransform, Field(discriminator="op")], ...], AfterValidator(_of_one_ndim)]
+Transforms = Annotated[tuple[Annotated[_AnyTransform, Field(discriminator="op")], ...], AfterValidator(_same_ndim)]

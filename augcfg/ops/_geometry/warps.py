@@ -16,9 +16,17 @@ from augcfg._model.load_checks import checked_at_load
 from augcfg._model.numeric import Number, Size
 from augcfg._random.draws import Draws
 from augcfg.ops._geometry.borders import WarpOperator
-from augcfg.ops._geometry.matrix_arguments import AffineMatrix, Axis, affine_matrix, affine_ndim, rotation_axis
 from augcfg.ops._geometry.resize_and_pad import spatial_size
-from augcfg.ops._geometry.transforms import Transforms, combined, stated_ndim
+from augcfg.ops._geometry.transforms import (
+    AffineMatrix,
+    Axis,
+    Transforms,
+    affine_matrix,
+    affine_ndim,
+    combined,
+    rotation_axis,
+    stated_ndim,
+)
 
 _DEGREE = to_float32(math.pi / 180)
 
@@ -82,7 +90,7 @@ class Rotate(WarpOperator):
 
     With `R` the rotation, each extent is `ceil(abs(R)·size − 0.01)`, plus one if its parity differs from that of the
     input axis with the largest entry in that row. The frames of a clip share the largest extents, and the parity that
-    most of them want. By default it pads with 0, where DALI repeats the edge.
+    most of them have. By default it pads with 0, where DALI repeats the edge.
     """
 
     examples = (
@@ -116,20 +124,20 @@ class Rotate(WarpOperator):
         if self.size is not None:
             size = spatial_size(draw, canvas, "size")
         else:
-            size = canvas.size if self.keep_size else _holding(angle, axis, canvas.size[::-1])[::-1]
-        undo = matrices.rotation(angle if axis is None else -angle, axis)
+            size = canvas.size if self.keep_size else _rotated_size(angle, axis, canvas.size[::-1])[::-1]
+        inverse = matrices.rotation(angle if axis is None else -angle, axis)
         centre = [extent / 2 for extent in reversed(size)]
-        yield self.warp(draw, canvas, matrices.about(undo, centre, canvas.centre), size)
+        yield self.warp(draw, canvas, matrices.about(inverse, centre, canvas.centre), size)
 
 
-def _holding(angle: Num, axis: Nums | None, extents: Nums) -> Nums:
+def _rotated_size(angle: Num, axis: Nums | None, extents: Nums) -> Nums:
     """The extents, in `x, y, z` order, of the canvas that holds the rotated input."""
     # DALI holds the radians, and a 3-D matrix, as `float32`. That decides which entry is the larger at 45°.
     rounded = to_float32(to_float32(angle) * _DEGREE) * (180 / math.pi)
     size = []
-    for own, row in enumerate(matrices.rotation(rounded, axis)):
+    for i, row in enumerate(matrices.rotation(rounded, axis)):
         weights = [absolute(entry if axis is None else to_float32(entry)) for entry in row]
-        heaviest, parity = weights[own], extents[own] % 2
+        heaviest, parity = weights[i], extents[i] % 2
         for weight, extent in zip(weights, extents, strict=True):
             heaviest, parity = where(weight > heaviest, weight, heaviest), where(weight > heaviest, extent % 2, parity)
         least = most_over_frames(ceil(total(map(mul, weights, extents)) - 0.01))

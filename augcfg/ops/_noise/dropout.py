@@ -19,25 +19,29 @@ from augcfg._random.values import Per, Value
 _MOST_HOLES = 4096
 _MOST_LEVELS = 2**16
 _ATTEMPTS = [(f"area {i}", f"ratio {i}") for i in range(10)]
-_Share = Annotated[float, Field(ge=0, le=1)]
+_Fraction = Annotated[float, Field(ge=0, le=1)]
 _Ratio = Annotated[float, Field(ge=1e-6, le=1e6)]
 
 
-class Blanking(Operator):
+class _Dropout(Operator):
+    """An operator that overwrites pixels, and optionally the masks under them."""
+
     fill_values: Vector = 0.0
     """In the image's own units: one value, or one a channel."""
     mask_fill: Annotated[Value, Numeric(integer=True)] | None = None
     """What masks become where the image is dropped. By default they are left alone."""
 
 
-class HoleDropout(Blanking):
+class _HoleDropout(_Dropout):
+    """An operator that fills rectangles with a constant or with noise."""
+
     fill: Literal["constant", "normal", "uniform", "color"] = "constant"
     """`constant` is `fill_values`, and `normal` is noise about them. `uniform` is noise over the whole range, and
     `color` one random colour a hole; these two need a full scale."""
     fill_std: NonNegative = 1.0
     """The deviation of `normal` noise, in the image's own units."""
     per: Per = "sample"
-    """Whether the holes' places hold over a clip, or are drawn for each frame."""
+    """Whether a clip keeps its holes in one position, or each frame gets new ones."""
 
     def needs_full_scale(self) -> bool:
         return self.fill in ("uniform", "color")
@@ -55,7 +59,7 @@ class HoleDropout(Blanking):
         return Pointwise((holes, canvas.clamp()) if self.fill == "normal" else (holes, *canvas.within_type()))
 
 
-class Erase(HoleDropout):
+class Erase(_HoleDropout):
     """Fills rectangles, each wholly inside the image and equally likely anywhere. It may follow `normalize`.
 
     By default it is torchvision's `RandomErasing`: ten tries at a hole of `scale` and `ratio`, with `fill: normal` for
@@ -74,12 +78,12 @@ class Erase(HoleDropout):
 
     op: Literal["erase"] = "erase"
     holes: Annotated[Value, Numeric(integer=True, ge=0, le=_MOST_HOLES)] = 1
-    """How many. They may overlap."""
+    """The number of holes. They may overlap."""
     size: Annotated[Value, Numeric(rank=1, lengths=(2, 3), integer=True, ge=0)] | None = None
     """A hole's `[(depth,) height, width]` in pixels, cut to the image's."""
     rel_size: Annotated[Value, Numeric(rank=1, lengths=(2, 3), ge=0, le=1)] | None = None
     """The same in fractions of the image's size, rounded down."""
-    scale: Annotated[tuple[_Share, _Share], ASCENDING] | None = None
+    scale: Annotated[tuple[_Fraction, _Fraction], ASCENDING] | None = None
     """Bounds on a hole's share of the area; `[0.02, 0.33]` by default."""
     ratio: Annotated[tuple[_Ratio, _Ratio], ASCENDING] | None = None
     """Bounds on a hole's height over its width, as in torchvision; `[0.3, 3.3]` by default."""
@@ -97,6 +101,7 @@ class Erase(HoleDropout):
         yield self.cut(Holes(boxes, self.filling(draw, canvas), draw.value("mask_fill")), canvas)
 
     def _hole(self, draw: Draws, limits: Nums, wanted: Num) -> Box:
+        """A random box. It is empty in the samples and frames that drew fewer holes, where `wanted` is false."""
         size = self._drawn_size(draw, *limits[-2:]) if self.size is self.rel_size is None else self._size(draw, limits)
         low, high = [], []
         for axis, extent, limit in zip("zyx"[-len(limits) :], (*limits[: -len(size)], *size), limits, strict=True):
@@ -114,6 +119,7 @@ class Erase(HoleDropout):
         return tuple([floor(value * limit) if self.size is None else minimum(value, limit) for value, limit in pairs])
 
     def _drawn_size(self, draw: Draws, height: Num, width: Num) -> Nums:
+        """The height and width of the first attempt that fits, or zeros."""
         (least, most), (flattest, tallest) = self.scale or (0.02, 0.33), self.ratio or (0.3, 3.3)
         rows: Num = 0
         columns: Num = 0
@@ -124,12 +130,12 @@ class Erase(HoleDropout):
             h, w = rint(sqrt(area * ratio)), rint(sqrt(area / ratio))
             fits = (h < height) & (w < width)
             rows, columns, found = where(fits > found, h, rows), where(fits > found, w, columns), found | fits
-            if not largest(found < 1):
+            if not largest(found < 1):  # Every sample and frame has one.
                 break
         return rows, columns
 
 
-class GridDropout(HoleDropout):
+class GridDropout(_HoleDropout):
     """Cuts the image into a grid of nearly equal cells, and fills one rectangle in each, through any depth.
 
     Albumentations' `GridDropout`. Where the size does not divide, the larger cells are spread evenly, not shuffled, and
@@ -162,7 +168,7 @@ class GridDropout(HoleDropout):
         size, ratio = canvas.size[-2:], draw.value("ratio")
         cells = tuple([maximum(minimum(n, extent), 1) for n, extent in zip(self._cells(draw, size), size, strict=True)])
         smaller = [extent // n for extent, n in zip(size, cells, strict=True)]
-        hole, larger_hole = (tuple([_hole_in(cell + extra, ratio) for cell in smaller]) for extra in (0, 1))
+        hole, larger_hole = (tuple([_hole_size(cell + extra, ratio) for cell in smaller]) for extra in (0, 1))
         offset = None if self.offset is None else draw.vector("offset", 2)[::-1]
         key, fill = draw.noise_key("places", self.per == "frame"), self.filling(draw, canvas)
         yield self.cut(Grid(size, cells, hole, larger_hole, offset, key, fill, draw.value("mask_fill")), canvas)
@@ -174,14 +180,14 @@ class GridDropout(HoleDropout):
         return tuple([extent // cell for extent, cell in zip(size, least, strict=True)])
 
 
-def _hole_in(cell: Num, ratio: Num) -> Num:
+def _hole_size(cell: Num, ratio: Num) -> Num:
     return clip(floor(cell * ratio), 1, maximum(cell - 1, 0))
 
 
-class PixelDropout(Blanking):
-    """Sets random pixels to `fill_values`. Each frame loses others.
+class PixelDropout(_Dropout):
+    """Sets random pixels to `fill_values`. Each frame of a clip loses different ones.
 
-    Albumentations' `PixelDropout`, except that a mask loses the same pixels as the image, not others drawn apart.
+    Albumentations' `PixelDropout`, except that a mask loses the same pixels as the image, not its own random ones.
     """
 
     examples = ({"prob": 0.1}, {"prob": {"ramp": [0.1, 0.5]}, "per_channel": True, "fill_values": 1, "mask_fill": 7})
@@ -194,6 +200,5 @@ class PixelDropout(Blanking):
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         hit, fill = rint(draw.value("prob") * 2.0**31), pixel_values(draw, "fill_values")
-        yield Pointwise(
-            (SaltAndPepper(draw.noise_key(), self.per_channel, 0, hit, fill, fill, draw.value("mask_fill")),)
-        )
+        pepper = SaltAndPepper(draw.noise_key(), self.per_channel, 0, hit, fill, fill, draw.value("mask_fill"))
+        yield Pointwise((pepper,))
