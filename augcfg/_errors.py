@@ -11,13 +11,13 @@ class Error(Exception):
 
 
 class ConfigError(Error):
-    """A mistake that the config alone shows."""
+    """A mistake in the config, found without looking at any data."""
 
     __module__ = "augcfg"
 
 
 class InputError(Error):
-    """A mistake that needs the data to show."""
+    """A mistake in a call's data or arguments, or a step that cannot run on that data."""
 
     __module__ = "augcfg"
 
@@ -45,7 +45,7 @@ class WarnOnce:
         self.causes: dict[str, object] = {}
 
     def __call__(self, cause: str, message: str) -> None:
-        """`cause` is a short key, the same for every input with this trouble. `message` names the remedy."""
+        """`cause` is a short key, the same for every input with this problem. `message` says how to fix it."""
         claim = object()
         if self.causes.setdefault(cause, claim) is not claim:  # Atomic, so only one thread of a batch warns.
             return

@@ -31,7 +31,7 @@ if hasattr(os, "register_at_fork"):  # A pool's threads do not survive a fork.
 
 
 def map_on_threads(function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
-    """The caller is one of the threads. It raises the earliest item's error, and only once none is still at work."""
+    """`map` on a pool and the calling thread. If items fail, it waits for all threads and raises the first's error."""
     if threads == 1 or len(items) < 2:
         return list(map(function, items))
     results: list[Any] = [None] * len(items)

@@ -17,12 +17,12 @@ _AT_ONCE = nullcontext()
 
 
 class Backend(ABC):
-    """The methods that have a body suit a backend that works in host memory and runs each job as it is submitted."""
+    """The default methods suit a backend that works in host memory and runs each job as it is submitted."""
 
     name: str
 
     def running(self, threads: int) -> AbstractContextManager[None]:
-        """The span of one call. Jobs may be held back until it ends, and only then are their outputs valid."""
+        """A context around one call. Jobs may be deferred until it ends, and only then are their outputs valid."""
         return _AT_ONCE
 
     @abstractmethod
@@ -39,7 +39,7 @@ class Backend(ABC):
 
     @abstractmethod
     def submit(self, job: Job, destination: Address) -> None:
-        """Has a scheduled job write its output, which is not empty, at the address. A group has one a sample."""
+        """Has a scheduled job write its output, which is not empty. A group has a destination for each sample."""
 
     def run(self, job: Job) -> object:
         """Schedules and submits one sample's job, and returns the new array that it writes."""

@@ -1,6 +1,6 @@
 """Pointwise programs and histograms as the `float64` parameters that kernels read.
 
-An instruction is its opcode, its length with these two, and its parameters. Coordinates are those of the core's output.
+An instruction is its opcode, its total length, and its parameters. Coordinates are those of the core's output.
 """
 
 import math
@@ -40,9 +40,8 @@ AXIS_LENGTH = 3
 GRID_SIZE, GRID_CELLS, GRID_HOLE, GRID_LARGER_HOLE, GRID_OFFSET, GRID_AXIS_LENGTH = range(AXIS_LENGTH, AXIS_LENGTH + 6)
 
 # A histogram. Its counts, and then its tables, are 32-bit and lie by channel, row of tiles, tile and bin.
-CHANNELS, BINS, LOW, SCALE, TILES_Y, TILES_X, TILE_HEIGHT, TILE_WIDTH, RULE, LIMIT, IGNORED, HISTOGRAM_LENGTH = range(
-    12
-)
+CHANNELS, BINS, LOW, SCALE, TILES_Y, TILES_X, TILE_HEIGHT, TILE_WIDTH = range(8)
+RULE, LIMIT, IGNORED, HISTOGRAM_LENGTH = range(8, 12)
 RULE_LINEAR, RULE_CDF, RULE_PILLOW, RULE_CLAHE = range(4)
 _RULE_CODES = {rule: code for code, rule in enumerate(get_args(Rule))}
 # A lookup is its histogram, the tables' address, whether to interpolate, and the axes of rows and columns.
@@ -59,7 +58,7 @@ def pack_instruction(instruction: do.Instruction, position: Move, measured: Addr
 
 
 def require_every_opcode(interpreter_source: str, backend: str) -> None:
-    """A kernel cannot raise, and would skip an instruction that it has no case for. So its text is checked for each."""
+    """Checks that an interpreter's source names every opcode. A kernel cannot raise, and would skip an unknown one."""
     named = {globals()[name] for name in re.findall(r"\bOP_[A-Z_]+", interpreter_source)}
     if unknown := [kind.__name__ for kind, (opcode, _) in _INSTRUCTIONS.items() if opcode not in named]:
         raise BackendError(f"the {backend} backend does not know the instruction {unknown[0]}")
@@ -112,13 +111,12 @@ def _fill(fill: do.Fill, position: Move) -> Entries:
 
 
 def _holes(holes: do.Holes, position: Move, _: Address | None) -> Entries:
-    """The shape is the number of holes, and for each its low and then its high `z, y, x`."""
+    """The fill, the number of holes, and for each its low and then its high `z, y, x`."""
     flat, values = len(position.size) == 2, [*_fill(holes.fill, position), len(holes.boxes)]
     for box in holes.boxes:
         edges: list[Num] = [0, 0, 0, 1, 1, 1]
-        for axis, start, step, low, high in zip(
-            position.axes, position.start, position.step, box.low, box.high, strict=True
-        ):
+        axes = zip(position.axes, position.start, position.step, box.low, box.high, strict=True)
+        for axis, start, step, low, high in axes:
             edges[axis + flat] = first = start + step * low - (step < 0) * (high - low - 1)
             edges[axis + flat + 3] = first + high - low
         values += edges
@@ -126,7 +124,7 @@ def _holes(holes: do.Holes, position: Move, _: Address | None) -> Entries:
 
 
 def _grid(grid: do.Grid, position: Move, _: Address | None) -> Entries:
-    """The shape is the halves of the key, then the rows and the columns."""
+    """The fill, the halves of the key, and then the fields of the rows and of the columns."""
     rows, columns = zip(grid.size, grid.cells, grid.hole, grid.larger_hole, grid.offset or (-1, -1), strict=True)
     return *_fill(grid.fill, position), *_halves(grid.key), *_axis(position, -2), *rows, *_axis(position, -1), *columns
 

@@ -12,7 +12,7 @@ from augcfg._backends import tables
 from augcfg._backends.reference import sampling
 from augcfg._compiler.job import Collage, Job
 from augcfg._errors import InputError
-from augcfg._ir.dtypes import FLOAT32
+from augcfg._ir.dtypes import FLOAT32, FLOAT64
 from augcfg._ir.geometry import Border, Box, Resize, Warp
 from augcfg._ir.numbers import Address, Array, DType, Nums, at_frame, total
 from augcfg._ir.pixels import Pixels
@@ -29,13 +29,12 @@ KERNELS = {
     Median: "median",
     Unsharp: "unsharp",
 }
-_FLOAT64: DType = np.dtype(np.float64)
 
 
 class StageRunner(ABC):
     """A subclass says where memory comes from, how a source is decoded, and how a kernel is called."""
 
-    describe: Callable[[Stage, Pixels, Pixels, Address | None], tables.Row] = staticmethod(tables.describe)
+    stage_row: Callable[[Stage, Pixels, Pixels, Address | None], tables.Row] = staticmethod(tables.stage_row)
 
     @abstractmethod
     def memory(self, shape: Nums, dtype: DType, zeroed: bool) -> tuple[object, int]:
@@ -74,7 +73,7 @@ class StageRunner(ABC):
                 pixels = dest
 
     def _fetch(self, job: Job, samples: Address) -> Pixels:
-        """Decodes the job's input, and leaves it there for the jobs that share it."""
+        """Decodes the job's input, and stores it in `job.input` for the other jobs that share it."""
         source, request, frames = job.source, job.input.request, job.result.frames
         assert request is not None
         if isinstance(source, Collage):
@@ -90,7 +89,7 @@ class StageRunner(ABC):
     def allocate(
         self, samples: Address, frames: int | None, size: Nums, channels: int, dtype: DType, zeroed: bool = False
     ) -> Pixels:
-        """An intermediate image for each sample; `samples` is any address that has one entry for each."""
+        """An intermediate image for each sample. `samples` is any address, used only for its shape."""
         if isinstance(samples, np.ndarray):
             values = np.broadcast_to(math.prod(size, start=channels * (frames or 1)), samples.shape)
             ends = np.cumsum(values, 0)
@@ -101,18 +100,16 @@ class StageRunner(ABC):
 
     def measure(self, stage: Stage, source: Pixels, samples: Address, frames: int | None) -> Pixels:
         """Each frame's channel sums, or the tables that the `tabulate` kernel makes of its counts."""
-        length, dtype = stage.channels, _FLOAT64
-        if stage.histogram is not None:
-            length, dtype = stage.histogram.entries, FLOAT32
+        length, histogram = stage.channels, stage.histogram
+        if histogram is not None:
+            length = histogram.entries
             length *= tables.COPIES if length <= tables.MOST_COPIED_ENTRIES else 1
-        dest = self.allocate(samples, frames, (1,), length, dtype, zeroed=True)
+        dest = self.allocate(samples, frames, (1,), length, FLOAT64 if histogram is None else FLOAT32, zeroed=True)
         dest.strides = (0,) * len(source.strides)
-        row, wide = (
-            tables.describe(stage, source, dest, None),
-            tables.TYPE_CODES[source.dtype] >= tables.FIRST_WIDE_TYPE,
-        )
+        row = tables.stage_row(stage, source, dest, None)
+        wide = tables.TYPE_CODES[source.dtype] >= tables.FIRST_WIDE_TYPE
         self.call(self.measuring_kernel(stage, source), wide, row, dest.address)
-        if stage.histogram is not None:
+        if histogram is not None:
             self.call("tabulate", False, row, dest.address)
         return dest
 
@@ -120,10 +117,11 @@ class StageRunner(ABC):
         return KERNELS[type(stage.core)]
 
     def launch(self, stage: Stage, source: Pixels, dest: Pixels, measured: Address | None, planar: bool) -> None:
+        """Chooses a stage's kernel and its precision, and calls it on the stage's row."""
         name, core = KERNELS[type(stage.core)], stage.core
         wide = max(tables.TYPE_CODES[source.dtype], tables.TYPE_CODES[dest.dtype]) >= tables.FIRST_WIDE_TYPE
         if name == "unsharp" and source.dtype.itemsize > 1:
-            wide = True  # A rounding error at the threshold would change a deep pixel by many levels.
+            wide = True  # A rounding error at the threshold would change a 16-bit pixel by many levels.
         if isinstance(core, Resize) and core.appearance_only and source.dtype.itemsize > 1:
             wide = True  # The step rounds between its two resizes, and a cubic one would enlarge a wrong rounding.
         if not stage.program and source.dtype == dest.dtype:
@@ -132,7 +130,7 @@ class StageRunner(ABC):
                 name, wide = "move", False
             elif isinstance(core, Warps) and core.interpolation == "nearest":
                 name, wide = "pick", False
-        self.call(name, wide, self.describe(stage, source, dest, measured), dest.address)
+        self.call(name, wide, self.stage_row(stage, source, dest, measured), dest.address)
 
 
 def check_decoded(shape: Nums, dtype: DType, source: Source, expected: Nums) -> None:

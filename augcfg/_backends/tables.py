@@ -34,7 +34,7 @@ HEADER = np.dtype(
             # The box of the core's output to write, and the part of it that the core makes. The rest is margin.
             "low_z low_y low_x high_z high_y high_x",
             "valid_low_z valid_low_y valid_low_x valid_high_z valid_high_y valid_high_x",
-            # The most channels at any point, the number of spatial axes, and what `dest` takes.
+            # The most channels at any point, the number of spatial axes, and `PIXELS`, `SUMS` or `COUNTS`.
             "most_channels ndim measures",
             # Indices into the parameters.
             "margin_at program_at program_end",
@@ -57,7 +57,7 @@ POLICY_CODES = {"pad": PAD, "edge": EDGE, "reflect": REFLECT, "reflect_101": REF
 NEAREST, LINEAR, CUBIC = 1, 2, 4
 TAPS = {"nearest": NEAREST, "linear": LINEAR, "cubic": CUBIC}
 
-# What the destination takes: pixels, the sum of each channel, or the counts of the histogram that follows the program.
+# What a stage writes: pixels, the sum of each channel, or the counts of the histogram that follows the program.
 PIXELS, SUMS, COUNTS = range(3)
 COPIES, MOST_COPIED_ENTRIES = 4, 2**12
 """A small histogram is counted in several copies, so that a run of one value does not wait on one counter."""
@@ -73,8 +73,8 @@ Row = tuple[list[Entry], list[Entry]]
 """The header and the parameters, for every frame and sample at once."""
 
 
-def describe(stage: Stage, source: Pixels, dest: Pixels, measured: Address | None) -> Row:
-    """`measured` is the address of the sums or the tables that the latest measuring stage made."""
+def stage_row(stage: Stage, source: Pixels, dest: Pixels, measured: Address | None) -> Row:
+    """A stage's row. `measured` is the address of the sums or lookup tables from the latest measuring stage."""
     view, place = stage.view, stage.place
     flat = len(view.size) == 2
     first, strides = source.address, source.strides
@@ -82,10 +82,11 @@ def describe(stage: Stage, source: Pixels, dest: Pixels, measured: Address | Non
     for own, axis in enumerate(view.axes):
         first = first + view.start[own] * strides[axis]
         source_strides[own + flat] = view.step[own] * strides[axis]
-    origin, (low, high, dest_strides) = dest.address, list[list[Num]](([0, 0, 0], [1, 1, 1], [0, 0, 0]))
-    for axis, start, step, extent, stride in zip(
-        place.axes, place.start, place.step, place.size, dest.strides, strict=False
-    ):
+    low: list[Num] = [0, 0, 0]
+    high: list[Num] = [1, 1, 1]
+    dest_strides: list[Num] = [0, 0, 0]
+    origin, axes = dest.address, zip(place.axes, place.start, place.step, place.size, dest.strides, strict=False)
+    for axis, start, step, extent, stride in axes:
         axis += flat
         dest_strides[axis] = step * stride
         origin = origin - start * dest_strides[axis]
@@ -106,10 +107,10 @@ def describe(stage: Stage, source: Pixels, dest: Pixels, measured: Address | Non
         parameters += pack_instruction(instruction, position, measured)
         channels = channels_after(instruction, channels)
         most_channels = max(most_channels, channels)
-    program_end, takes = len(parameters), SUMS if stage.measures else PIXELS
+    program_end, writes = len(parameters), SUMS if stage.measures else PIXELS
     if stage.histogram is not None:
         parameters += pack_histogram(stage.histogram)
-        takes = COUNTS
+        writes = COUNTS
 
     skipped = (0, 0, 0) if stage.skipped is None else (0,) * flat + stage.skipped
     header: list[Entry] = [
@@ -121,7 +122,7 @@ def describe(stage: Stage, source: Pixels, dest: Pixels, measured: Address | Non
         *low,
         *high,
         *valid,
-        *(most_channels, 3 - flat, takes, margin_at, program_at, program_end),
+        *(most_channels, 3 - flat, writes, margin_at, program_at, program_end),
     ]
     return header, parameters
 

@@ -1,7 +1,7 @@
-"""Reads the bytecode of a user's operator, to tell whether a tape may stand in for its `lower`.
+"""Reads the bytecode of a user's operator, to tell whether its `lower` is safe to trace.
 
-A tape keeps what `lower` did once. If that came from a global, a counter or `random`, the tape would silently freeze
-it. So only code that touches nothing but its arguments, its draws and plain mathematics is traced.
+A tape repeats what `lower` did once. A value from a global, a counter or `random` would silently be frozen. So only
+code that uses nothing but its arguments, its draws and pure mathematics is traced.
 """
 
 import builtins
@@ -34,19 +34,20 @@ def hidden_state(model: Model) -> str:
     members |= dict.fromkeys(model.__private_attributes__)
     members |= {name: value for name, value in vars(model).items() if not _is_plain_data(value)}
     inherited = {name for base in bases if _is_ours(base) for name in vars(base) if not name.startswith("__")}
-    functions = [value for base in users for name, value in vars(base).items() if name in inherited and _code_of(value)]
+    overrides = [value for base in users for name, value in vars(base).items() if name in inherited]
+    functions = list(filter(None, map(_function_of, overrides)))
     for function in functions:  # The list grows as further functions are found.
-        for name, value in _uses(_code_of(function), members):
-            if _code_of(value) and not _is_ours(value):
-                functions += [value] * (value not in functions)
+        for name, value in _uses(function, members):
+            if (called := _function_of(value)) and not _is_ours(value):
+                if called not in functions:
+                    functions.append(called)
             elif not (id(value) in _PURE or _is_ours(value) or _is_error(value)):
                 return name
     return ""
 
 
-def _uses(function: FunctionType | None, members: dict[str, object]) -> Iterator[tuple[str, object]]:
+def _uses(function: FunctionType, members: dict[str, object]) -> Iterator[tuple[str, object]]:
     """Each name through which the function reaches outside itself, with its value."""
-    assert function is not None
     cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     yield from ((repr(name), cell.cell_contents) for name, cell in cells if name != "__class__")
     yield from (("a default value", value) for value in function.__defaults__ or () if not _is_plain_data(value))
@@ -67,7 +68,7 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
             yield from _instructions(constant)
 
 
-def _code_of(value: object) -> FunctionType | None:
+def _function_of(value: object) -> FunctionType | None:
     """The plain function behind a function, a static or class method, or a property."""
     value = value.fget if isinstance(value, property) else getattr(value, "__func__", value)
     return value if isinstance(value, FunctionType) else None

@@ -19,19 +19,19 @@ class Input:
     """What a job's first stage reads. Jobs that share one have their source decoded once."""
 
     frames: Sequence[int] | None = None
-    """The source's frames that are read, if they are a choice of them."""
+    """The source's frames that are read; `None` for all."""
     request: Read | None = None
     """The part of the source to decode, unless it is read in place."""
     pixels: Pixels | None = None
-    """Where the pixels lie: from the start if they are read in place, or else once they are decoded."""
+    """The pixels in memory: known at once if they are read in place, or else after decoding."""
 
 
 @dataclass(slots=True)
 class Job:
-    """Takes a source through primitives, to make one target's pixels for one sample or for a group."""
+    """One target's work for a backend, for a sample or a group: a source, its primitives and the output's form."""
 
     name: str
-    """Of the target."""
+    """The target's name."""
     source: Source
     primitives: list[Lowered]
     result: Canvas
@@ -49,7 +49,7 @@ class Job:
 
     @property
     def shape(self) -> Nums:
-        """Of one sample's output array."""
+        """The shape of one sample's output array."""
         result = self.result
         shape = result.size[1:] if result.kind == "points" else result.size
         if self.planar:
@@ -65,11 +65,11 @@ class Job:
             return None
         swap, down, across = TURNS[self.source.orientation]
         height, width = size = self.source.size
-        start, step, order = ((height - 1) * (down < 0), (width - 1) * (across < 0)), (down, across), -1 if swap else 1
-        return Move(size[::order], start[::order], step[::order], (0, 1)[::order])
+        start, order = (height - 1 if down < 0 else 0, width - 1 if across < 0 else 0), -1 if swap else 1
+        return Move(size[::order], start[::order], (down, across)[::order], (0, 1)[::order])
 
     def leaves(self) -> Iterator["Job"]:
-        """The jobs that read real sources for this one: itself, or those in its collage."""
+        """The jobs that read files or arrays: this one, or those in its collage."""
         if isinstance(self.source, Collage):
             for _, job in self.source.parts:
                 yield from job.leaves()
@@ -91,25 +91,20 @@ class Collage(Source):
 
     def __init__(self, size: Nums, parts: Sequence[tuple[Nums, Job]]) -> None:
         """Each part is where its window starts, and the job that fills it."""
-        self.size, self.parts, like = plain(size), parts, parts[0][1].result
-        self.channels, self.dtype, self.frames, self.axis_names = (
-            like.channels,
-            like.dtype,
-            like.frames,
-            like.axis_names,
-        )
+        like = parts[0][1].result
+        self.size, self.frames, self.parts = plain(size), like.frames, parts
+        self.channels, self.dtype, self.axis_names = like.channels, like.dtype, like.axis_names
 
     def narrowed(self, request: Read) -> "Collage":
-        """Each job cut to what shows in the request, so that its own source is read only there."""
+        """The collage with each job cropped to the requested region, so that its source is read only there."""
         shown, box = [], request.box
         for start, job in self.parts:
             ends = [first + extent for first, extent in zip(start, job.result.size, strict=True)]
             window = Box(*(tuple(map(clip, edge, box.low, box.high)) for edge in (start, ends)))
             if all(ever(extent > 0) for extent in window.size):
                 job = job.then(Move.window(Box(start, window.low).size, window.size))
-                shown.append(
-                    (window.low, job if request.frames is None else job.then(TakeFrames(tuple(request.frames))))
-                )
+                job = job if request.frames is None else job.then(TakeFrames(tuple(request.frames)))
+                shown.append((window.low, job))
         narrowed = Collage(self.size, shown)
         narrowed.frames = self.frames
         return narrowed

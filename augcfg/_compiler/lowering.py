@@ -17,7 +17,7 @@ from augcfg._random.values import Arg, Frames
 
 
 def lower(nodes: Sequence[StepNode], context: DrawContext, canvas: Canvas, lowered: list[Lowered]) -> list[Lowered]:
-    """Appends the primitives of the steps that run to `lowered`, as they come. `canvas` ends as the result's."""
+    """Appends the primitives of the steps that run to `lowered`, and advances `canvas` past each."""
     for node in nodes:
         _lower_step(context.draws(node, canvas), lowered)
     return lowered
@@ -33,13 +33,12 @@ def _lower_step(draw: Draws, lowered: list[Lowered]) -> None:
         if node.constants.get("p") != 1:
             runs = draw.happens("runs", draw.value("p"))
             if node.model.only_mirrors and isinstance(runs, np.ndarray) and runs.any():
-                lowered += [
-                    Lowered(_only_where(runs, move), node.label, canvas.size) for move in node.model.lower(draw, canvas)
-                ]
+                for move in node.model.lower(draw, canvas):
+                    lowered.append(Lowered(_flip_where(runs, move), node.label, canvas.size))
                 return
             if not ever(runs):
                 return
-        for item in lower_user_operator(draw, canvas) if node.is_users else node.model.lower(draw, canvas):
+        for item in lower_user_operator(draw, canvas) if node.is_user_operator else node.model.lower(draw, canvas):
             if isinstance(item, Draws):
                 _lower_step(item, lowered)
                 continue
@@ -48,28 +47,27 @@ def _lower_step(draw: Draws, lowered: list[Lowered]) -> None:
             lowered.append(Lowered(item, node.label, canvas.size))
             canvas.advance(item)
     except InputError as error:
-        if str(error).startswith("step "):
+        if str(error).startswith("step "):  # A nested step has already added its label.
             raise
         raise InputError(f"{node.label}: {error}") from None
 
 
-def _only_where(runs: Array, mirror: Move) -> Move:
-    """A mirror that leaves the other samples of a group as they are."""
+def _flip_where(runs: Array, mirror: Move) -> Move:
+    """A flip of only those samples of a group for which `runs` is true, so that the group need not be split."""
     start = [first if step > 0 else first * runs for first, step in zip(mirror.start, mirror.step, strict=True)]
-    return Move(
-        mirror.size, tuple(start), tuple([1 if step > 0 else 1 - 2 * runs for step in mirror.step]), mirror.axes
-    )
+    steps = [1 if step > 0 else 1 - 2 * runs for step in mirror.step]
+    return Move(mirror.size, tuple(start), tuple(steps), mirror.axes)
 
 
-def counted_values(nodes: Sequence[StepNode]) -> list[Frames | Arg]:
-    """The argument values that say how many frames there are."""
+def values_by_frame(nodes: Sequence[StepNode]) -> list[Frames | Arg]:
+    """The argument values that list one entry a frame, and so imply a number of frames."""
     values = (part for node in walk(nodes) for part in node.parts())
     return [value for value in values if isinstance(value, Frames) or (isinstance(value, Arg) and value.per == "frame")]
 
 
-def stated_frames(counted: Sequence[Frames | Arg], args: Mapping[str, Any]) -> int | None:
-    """The number of frames that the first of them has, for inputs with no frames of their own."""
-    for value in counted:
+def frames_in(by_frame: Sequence[Frames | Arg], args: Mapping[str, Any]) -> int | None:
+    """The number of frames in the first of these values. It is for points, which may have no frame axis."""
+    for value in by_frame:
         given: Any = value.values if isinstance(value, Frames) else args.get(value.name)
         if isinstance(given, list | tuple) or np.ndim(given):
             return len(given)

@@ -30,13 +30,11 @@ class Merger:
     def merge(self, primitives: list[Lowered], fuse: bool) -> list[Stage | HostStage]:
         for item in primitives:
             primitive, steps = item.primitive, self.stage.steps
-            # A policy's one step holds several operations, and the reference rounds after each.
-            if (
-                not fuse
-                and steps
-                and (steps[-1] != item.step or not (self.stage.is_view or isinstance(primitive, Move)))
-            ):
-                self._close()
+            if not fuse and steps:
+                # One step, such as RandAugment, can hold several operations, and the reference rounds after each.
+                only_moves = self.stage.is_view or isinstance(primitive, Move)
+                if steps[-1] != item.step or not only_moves:
+                    self._close()
             self._ADD[type(primitive)](self, primitive)
             steps = self.closed[-1].steps if isinstance(primitive, Host) else self.stage.steps
             if item.step not in steps:
@@ -51,7 +49,7 @@ class Merger:
         return self.stage
 
     def _start(self, core: Core, size: Nums) -> Stage:
-        """Gives the core a stage, in which all the moves before it have become the view."""
+        """Opens a stage for the core. If the open one has only moves so far, they become its view."""
         stage = self.stage if self.stage.is_view else self._close()
         stage.view, stage.core, stage.place = stage.place, core, Move.whole(size)
         return stage
@@ -69,7 +67,7 @@ class Merger:
     def _resize(self, resize: Resize) -> None:
         if resize.interpolation == "nearest":
             self._warp(Warp(resize.size, resize.matrix, "nearest", Border("edge")))
-        elif self._skips_columns(resize):
+        elif self._is_faster_as_warp(resize):
             link = Link(resize.matrix, self.stage.place.size, Border("edge"))
             self._start(Warps([link], "linear"), resize.size)
         else:
@@ -78,8 +76,8 @@ class Merger:
                 self._start(part, part.size).dtype = FLOAT64  # Nothing is rounded between two passes.
             self.stage.dtype = dtype
 
-    def _skips_columns(self, resize: Resize) -> bool:
-        """Whether a warp, which reads only the bytes that it needs, does the same resize sooner."""
+    def _is_faster_as_warp(self, resize: Resize) -> bool:
+        """Whether a warp does this resize faster, by reading only the columns that it needs."""
         plain = not resize.antialias and resize.interpolation == "linear" and len(resize.size) == 2
         return plain and self.stage.dtype.itemsize == 1 and always(resize.scale[-1] >= 2)
 
@@ -93,16 +91,15 @@ class Merger:
             inside = always(_stays_inside(warp, link.size))
             if inside and warp.bend is None:
                 earlier[0].matrix = matrices.compose(earlier[0].matrix, warp.matrix)
-                return self._rewarp(earlier, warp)
-            if warp.border.policy == "pad":
-                return self._rewarp([link, *earlier], warp)
-            if inside:
+                return self._replace_core(earlier, warp)
+            if inside and warp.border.policy != "pad":  # A link has to pad, and this one's border is never read.
                 link.border = Border("pad", (0.0,) * stage.channels)
-                return self._rewarp([link, *earlier], warp)
+            if link.border.policy == "pad":
+                return self._replace_core([link, *earlier], warp)
         self._start(Warps([link], warp.interpolation), warp.size)
         return None
 
-    def _rewarp(self, links: list[Link], warp: Warp) -> None:
+    def _replace_core(self, links: list[Link], warp: Warp) -> None:
         stage = self.stage
         if stage.valid is not None:
             stage.view = stage.view.then(Move.window(stage.valid.low, stage.valid.size))
@@ -131,10 +128,8 @@ class Merger:
         stage = self.stage if self.stage.is_view else self._close()
         program = [(instruction, stage.place) for instruction in measure.program]
         channels = reduce(lambda count, item: channels_after(item, count), measure.program, stage.channels)
-        histogram = measure.histogram
-        taken = Stage(
-            stage.view, stage.place, channels, stage.dtype, program=program, measures=True, histogram=histogram
-        )
+        taken = Stage(stage.view, stage.place, channels, stage.dtype, program=program, measures=True)
+        taken.histogram = histogram = measure.histogram
         if histogram is not None and histogram.tile is not None:
             taken.view, taken.core = stage.place, Border("reflect_101")
             taken.place = Move.whole(histogram.padded(stage.place.size))
@@ -158,14 +153,14 @@ class Merger:
 
 
 def _overshoots(stage: Stage) -> bool:
-    """Whether the core can leave the range of an integer type. A resize's weights do by their rounding."""
+    """Whether the core can leave an integer type's range. Even a linear resize can, as its weights are rounded."""
     core = stage.core
     can = isinstance(core, (Convolve, Resize)) or (isinstance(core, Warps) and core.interpolation == "cubic")
     return can and stage.dtype.kind != "f"
 
 
 def _as_links(stage: Stage, later: Warp) -> list[Link] | None:
-    """The stage as a chain that the later warp could extend, if there is one."""
+    """The stage as a chain of warps that the later one can extend, or `None` if the two must not merge."""
     core = stage.core
     if stage.program or later.interpolation == "cubic":  # Cubic taps would reach past the windows between.
         return None
@@ -218,7 +213,7 @@ def _stretch_bounds(matrix: Matrix) -> list[tuple[Num, Num]]:
 
 
 def _shrinks(links: list[Link]) -> Num:
-    """A distortion shrinks some parts and enlarges others."""
+    """Whether the chain shrinks in any direction. A distortion counts as both shrinking and enlarging."""
     for link in links:
         if link.distortion is not None:
             return True

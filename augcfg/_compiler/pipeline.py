@@ -1,10 +1,10 @@
-"""A config as planning needs it: worked out once, when the plan is compiled."""
+"""The steps of a config and its input and output options, as planning needs them. Made once for each plan."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 from augcfg._compiler.job import Job
-from augcfg._compiler.lowering import counted_values
+from augcfg._compiler.lowering import values_by_frame
 from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas, CanvasKind
 from augcfg._ir.dtypes import default_range
@@ -31,7 +31,7 @@ class Pipeline:
 
     @cached_property
     def per_frame_values(self) -> list[Frames | Arg]:
-        return counted_values(self.nodes)
+        return values_by_frame(self.nodes)
 
     def canvas(self, source: Source, kind: CanvasKind) -> Canvas:
         """The source as the first step sees it."""
@@ -39,24 +39,17 @@ class Pipeline:
             counts = f"{source.frames or 1} frames of {source.channels} channels"
             raise InputError(f"the input has {counts}; the most are 2^24 and 2^20, whatever input.max_pixels is")
         low, top = default_range(source.dtype)
-        return Canvas(
-            source.size if source.orientation == 1 else source.upright_size,
-            source.channels,
-            source.frames,
-            source.dtype,
-            low if self.min_value is None else self.min_value,
-            self.max_value or source.max_value or top,
-            source.bgr,
-            kind,
-            source.axis_names,
-            self.clamps_floats,
-            self.min_value is not None,
-        )
+        low, top = low if self.min_value is None else self.min_value, self.max_value or source.max_value or top
+        size = source.size if source.orientation == 1 else source.upright_size
+        start = Canvas(size, source.channels, source.frames, source.dtype, low, top, source.bgr, kind)
+        start.axis_names = source.axis_names
+        start.clamps_floats, start.min_stated = self.clamps_floats, self.min_value is not None
+        return start
 
     def job(
         self, name: str, source: Source, primitives: list[Lowered], result: Canvas, *, planar: bool, cast: bool
     ) -> Job:
-        """With `cast`, the job ends in `output.dtype`."""
+        """A job of these primitives. With `cast`, a conversion to `output.dtype` is added."""
         if cast and self.output_dtype is not None:
             last = Pointwise((), self.output_dtype)
             primitives = [*primitives, Lowered(last, "output", result.size)]

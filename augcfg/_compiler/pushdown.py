@@ -7,20 +7,9 @@ from operator import is_not
 
 import numpy as np
 
+from augcfg._ir import numbers
 from augcfg._ir.geometry import Border, Box, Move, Policy, Resize, TakeFrames
-from augcfg._ir.numbers import (
-    Nums,
-    ceil,
-    clip,
-    floor,
-    largest,
-    least_over_frames,
-    map_arrays,
-    maximum,
-    minimum,
-    most_over_frames,
-    plain,
-)
+from augcfg._ir.numbers import Nums, ceil, clip, floor, largest, map_arrays, maximum, minimum, plain
 from augcfg._ir.primitives import Convolve, Lowered, Median, Unsharp
 from augcfg._ir.regions import reach, through_policy
 from augcfg._ir.stages import HostStage, Stage, Warps
@@ -44,7 +33,7 @@ def push_frames(primitives: list[Lowered]) -> tuple[list[Lowered], range | tuple
 
 
 def push_reduction(readers: list[Stage], source: Source) -> int:
-    """Has the decoder do as much as it can of the antialiased shrinks that read it, and returns that factor."""
+    """Moves as much as it can of the readers' antialiased shrinks into the decoder, and returns that factor."""
     shrinks = [(stage, stage.core) for stage in readers if isinstance(stage.core, Resize) and stage.core.antialias]
     if len(shrinks) < len(readers) or any(np.ndarray in map(type, stage.view.start) for stage in readers):
         return 1
@@ -56,12 +45,12 @@ def push_reduction(readers: list[Stage], source: Source) -> int:
 
 
 def _read_reduced(first: Stage, resize: Resize, source: Source, reduction: int) -> None:
-    """Moves the stage's view to the reduced grid, with the grid's offset in the resize, so the picture stays put."""
+    """Points the stage at the decoder's reduced grid. The resize takes up the grid's offset, so nothing shifts."""
     view = first.view
     covered, centres, limits = view.covered(), source.first_centre(reduction), source.reduced_size(reduction)
     size, start, offset = [], [], []
     for axis, step in zip(view.axes, view.step, strict=True):
-        # The window's edges on the reduced grid. It keeps the samples whose centres lie between them.
+        # The window's edges on the reduced grid. It keeps the pixels whose centres lie between them.
         left, right = ((edge[axis] - centres[axis]) / reduction + 0.5 for edge in (covered.low, covered.high))
         low = clip(ceil(left - 0.5), 0, limits[axis] - 1)
         high = clip(ceil(right - 0.5), low + 1, limits[axis])
@@ -82,20 +71,20 @@ def push_region(stages: list[Stage | HostStage], into_source: bool) -> list[Stag
         if isinstance(stage, Stage) and stage.measures:
             readers.append(stage)
             continue
-        if readers and isinstance(stage, Stage) and (into_source or _outgrows(stage, readers[0])):
+        if readers and isinstance(stage, Stage) and (into_source or _is_larger(stage, readers[0])):
             needed = narrow(readers).box
             stage.place = stage.place.then(Move.window(needed.low, needed.size))
         readers = [stage] if isinstance(stage, Stage) else []
     return readers
 
 
-def _outgrows(stage: Stage, reader: Stage) -> bool:
+def _is_larger(stage: Stage, reader: Stage) -> bool:
     """Whether a stage makes more pixels than its reader. If not, narrowing it seldom saves what it costs."""
     return bool(largest(math.prod(stage.place.size, start=1.0) > math.prod(reader.place.size, start=1.0)))
 
 
 def narrow(readers: list[Stage]) -> Read:
-    """Makes the stages that read one buffer read only a part of it, and returns that part."""
+    """Crops the views of the stages that read one buffer to what they need, and returns the region to read."""
     covered, by_frame = [], None
     for stage in readers:
         each = _core_reads(stage)
@@ -117,7 +106,7 @@ def _union(a: Box, b: Box) -> Box:
 
 
 def _over_frames(box: Box) -> Box:
-    return Box(tuple(map(least_over_frames, box.low)), tuple(map(most_over_frames, box.high)))
+    return Box(tuple(map(numbers.least_over_frames, box.low)), tuple(map(numbers.most_over_frames, box.high)))
 
 
 def _core_reads(stage: Stage) -> Box:
@@ -150,6 +139,6 @@ def _core_reads(stage: Stage) -> Box:
 
 
 def _taps(centres: Box, supports: Nums) -> tuple[Nums, Nums]:
-    """The pixels that a filter reads around these centres, with one to spare against rounding."""
+    """The pixels that a filter reads around these centres, with one to spare for rounding errors."""
     low = tuple([floor(edge - support - 0.5) for edge, support in zip(centres.low, supports, strict=True)])
     return low, tuple([floor(edge + support + 1.5) for edge, support in zip(centres.high, supports, strict=True)])

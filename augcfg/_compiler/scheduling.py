@@ -16,17 +16,17 @@ from augcfg._sources.base import Source
 
 
 class Reader(Protocol):
-    """How a backend's kernels get at a source."""
+    """What scheduling needs to know about how a backend reads a source."""
 
     def in_place(self, source: Source) -> Pixels | None:
-        """The source's pixels, if kernels can read them where they lie."""
+        """The source's pixels, if kernels can read them without a decode or a copy."""
 
     def can_reduce(self, source: Source) -> bool:
         """Whether the decoder that will be used is the source's own, which can shrink as it decodes."""
 
 
 def schedule(jobs: Sequence[Job], reader: Reader) -> None:
-    """Jobs that have one source share an `Input`: one decode, of the region and size that they need between them."""
+    """Fills in each job's stages and input. Jobs with the same source share one decode of all that they need."""
     jobs = list(jobs)
     decoded: dict[object, tuple[list[Job], list[Stage]]] = {}
     for job in jobs:  # The list grows by the jobs of each collage.
@@ -39,7 +39,7 @@ def schedule(jobs: Sequence[Job], reader: Reader) -> None:
             if frames is not None:
                 job.input.pixels.take_frames(np.array(frames, np.intp))
         elif isinstance(source, Collage):
-            _request([job], push_region(job.stages, into_source=True), reader)
+            _share_input([job], push_region(job.stages, into_source=True), reader)
             assert job.input.request is not None
             job.source = source.narrowed(job.input.request)
             jobs += [part for _, part in job.source.parts]
@@ -48,14 +48,14 @@ def schedule(jobs: Sequence[Job], reader: Reader) -> None:
             sharers.append(job)
             first_stages += push_region(job.stages, into_source=True)
     for sharers, first_stages in decoded.values():
-        _request(sharers, first_stages, reader)
+        _share_input(sharers, first_stages, reader)
     for job in jobs:
         for stage in job.stages:
             if isinstance(stage, Stage):
                 check_limit(job, stage.place.size, job.result.frames, stage.steps[-1] if stage.steps else "the output")
 
 
-def _request(jobs: Sequence[Job], first_stages: list[Stage], reader: Reader) -> None:
+def _share_input(jobs: Sequence[Job], first_stages: list[Stage], reader: Reader) -> None:
     """Gives the jobs one `Input`, which asks their source for no more than these stages read."""
     source, frames = jobs[0].source, jobs[0].input.frames
     reduces = len(source.reductions) > 1 and all(job.fuse for job in jobs) and reader.can_reduce(source)

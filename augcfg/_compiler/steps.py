@@ -1,4 +1,4 @@
-"""Works out, once for a config, all that does not depend on the sample."""
+"""Builds the tree of `StepNode`s from a config's models, once for each plan."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -33,11 +33,11 @@ def _build(models: Sequence[Any], parent: str, scope: str, within: str, seen: Co
         else:
             path, label = f"{scope}/{name}", f"{within}{name}"
         seen[path] += 1
-        path += f"~{seen[path]}" * (seen[path] > 1)
+        path += f"~{seen[path]}" if seen[path] > 1 else ""
         if not getattr(model, "enabled", True):
             continue
         node = StepNode(model, path, f"step {label} ({model.op})", {}, {}, {})
-        node.is_users = not type(model).__module__.startswith("augcfg.")
+        node.is_user_operator = not type(model).__module__.startswith("augcfg.")
         for field, info in type(model).model_fields.items():
             value = getattr(model, field)
             if domain := domain_of([*info.metadata, info.annotation]):
@@ -51,6 +51,7 @@ def _build(models: Sequence[Any], parent: str, scope: str, within: str, seen: Co
 
 
 def domain_of(annotations: Sequence[Any]) -> Domain | None:
+    """The first `Domain` in these type annotations, at any depth."""
     for annotation in annotations:
         if found := annotation if isinstance(annotation, Domain) else domain_of(get_args(annotation)):
             return found

@@ -36,9 +36,9 @@ def lower_user_operator(draw: Draws, canvas: Canvas) -> Lowering:
         for item in items:
             yield item if isinstance(item, Draws) else check.primitive(item)
     except Exception as error:
-        if traces:  # A real fault comes again when Python plans the sample.
+        if traces:  # A real error is raised again when the sample is planned in Python.
             raise Untraceable(f"{draw.node.label} cannot be traced: {error}") from None
-        # NumPy has no class of its own for an array that was taken for one number.
+        # Using an array as a scalar has no exception class of its own, so the message is all there is to go by.
         misread = isinstance(error, TypeError | ValueError) and "array" in str(error)
         if not misread or not (context.is_group or canvas.frames):
             raise
@@ -51,7 +51,7 @@ def lower_user_operator(draw: Draws, canvas: Canvas) -> Lowering:
 
 
 class _Checker:
-    """Gives each primitive back with tuples for its lists, or says what is wrong with it."""
+    """Validates a user's primitives, and returns them with tuples in place of lists."""
 
     def __init__(self, canvas: Canvas, samples: int | None) -> None:
         self.canvas, self.samples = canvas, samples
@@ -72,9 +72,8 @@ class _Checker:
             case Host(function, arguments):
                 advice = "bind other arrays to the function with functools.partial"
                 arguments = _listed("Host's arguments", arguments, empty=True)
-                return Host(
-                    function, map_arrays(arguments, lambda part: self._varying("Host's argument", part, advice))
-                )
+                arguments = map_arrays(arguments, lambda part: self._varying("Host's argument", part, advice))
+                return Host(function, arguments)
         if isinstance(item, Primitive):  # From a built-in operator that this one extends.
             return item
         advice = "put it in Pointwise([...])" if isinstance(item, Instruction) else "see augcfg.lowering"
@@ -167,7 +166,7 @@ class _Checker:
 
 def _listed(what: str, given: Any, length: int | None = None, empty: bool = False) -> tuple[Any, ...]:
     if not isinstance(given, tuple | list):
-        advice = "; an array means a value a frame, so call .tolist() on it" * isinstance(given, np.ndarray)
+        advice = "; an array means a value a frame, so call .tolist() on it" if isinstance(given, np.ndarray) else ""
         raise InputError(f"{what} must be a list or a tuple, not a {type(given).__name__}{advice}")
     if length not in (None, len(given)) or not (given or empty):
         raise InputError(f"{what} must have {length or 'some'} entries, not {len(given)}")

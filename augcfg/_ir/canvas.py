@@ -1,4 +1,4 @@
-"""What an operator knows of the data at its place in the pipeline: everything but the pixels."""
+"""What an operator knows about its input: size, channels, type and value range, but not the pixels."""
 
 import math
 from dataclasses import dataclass, fields
@@ -20,6 +20,8 @@ _TOO_FAR = "coordinates reach {:g}; they must be finite and within ±2^30"
 
 @dataclass(slots=True)
 class Canvas:
+    """A step's input, without its pixels."""
+
     size: Nums
     """`[depth,] height, width`. Points are a row of `N` pixels, with a channel for each coordinate."""
     channels: int
@@ -28,7 +30,7 @@ class Canvas:
     dtype: DType
     min_value: float
     max_value: float | None
-    """Full scale; `None` once normalised."""
+    """Full scale, the value of white; `None` after `normalize`."""
     bgr: bool = False
     kind: CanvasKind = "image"
     axis_names: str = "HWC"
@@ -36,9 +38,9 @@ class Canvas:
     clamps_floats: bool = True
     """`input.clamp`."""
     min_stated: bool = False
-    """Whether `min_value` comes from the config, and so says where the data starts, or only from a type."""
+    """Whether `min_value` was set in the config, and is not just the default for the type."""
     rescaled: bool = False
-    """Whether `to_float` has taken the range out of the input's units."""
+    """Whether `to_float` has rescaled the values, so that they are no longer in the input's units."""
 
     @property
     def unclamped(self) -> bool:
@@ -46,7 +48,7 @@ class Canvas:
 
     @property
     def black(self) -> float:
-        """Where light starts, for curves and colour spaces: at 0, unless a stated range starts below it."""
+        """The value of black, for curves and colour spaces: 0, unless `input.min_value` is negative."""
         return self.min_value if self.min_stated and self.min_value < 0 else 0.0
 
     @property
@@ -70,7 +72,7 @@ class Canvas:
 
     @property
     def span(self) -> float:
-        """From the lower clamp to full scale."""
+        """The width of the value range: full scale minus `min_value`."""
         self._require_range()
         return self.full_scale - self.min_value
 
@@ -79,7 +81,7 @@ class Canvas:
         return most if self.dtype.kind == "f" else min(max(math.floor(self.span) + 1, 2), most)
 
     def clamp(self) -> Clamp:
-        """The clamp that ends a colour or noise step. It lies within an integer type, as fusion does not saturate."""
+        """The clamp that ends a colour or noise step. It also stays within the type, as fused steps do not saturate."""
         if self.dtype.kind == "f" and (self.max_value is None or not self.clamps_floats):
             return Clamp(-math.inf, math.inf)
         least, most = limits(self.dtype)
@@ -89,7 +91,7 @@ class Canvas:
         return Clamp(min(max(self.min_value, least), most), min(self.max_value, most))
 
     def within_type(self) -> tuple[Clamp, ...]:
-        """What ends a step that keeps to the span by itself: nothing, unless a stated range is wider than the type."""
+        """For a step that never leaves the value range: a clamp to the type, only if the range is wider than that."""
         least, most = limits(self.dtype)
         return () if least <= self.min_value and (self.max_value or most) <= most else (Clamp(least, most),)
 
@@ -114,7 +116,7 @@ class Canvas:
         require(math.prod(self.size) > 0, "the input is empty (size {}), so there is nothing to sample", self.size)
 
     def advance(self, primitive: Primitive) -> None:
-        """Checks that the primitive can run on this data, and becomes its result."""
+        """Checks that the primitive can run on this data, and updates the canvas to describe its output."""
         if isinstance(primitive, (Move, Resize, Warp)):
             if not isinstance(primitive, Move) or primitive.border is not None:
                 self._check_reads(primitive)
@@ -149,9 +151,9 @@ class Canvas:
         if dtype is None or dtype == self.dtype:
             return
         if dtype.kind != "f":
-            # Values are not rescaled, so full scale stays, unless it came from a float type or no longer fits.
+            # A cast does not rescale, so full scale is kept, unless it came from a float type or no longer fits.
             low, top = default_range(dtype)
-            # The lower clamp goes with it, unless it is in the data's own units and not a fraction of 1.
+            # `min_value` is reset too, unless it is in the data's own units and not a fraction of 1.
             fraction = self.max_value == 1.0 and (self.rescaled or abs(self.min_value) <= 1)
             if fraction or self.max_value is None or self.min_value == default_range(self.dtype)[0]:
                 self.min_value, self.min_stated = low, False
@@ -164,5 +166,5 @@ _fields_of = attrgetter(*[field.name for field in fields(Canvas)])
 
 
 def in_words(size: Nums, frames: int | None = None) -> str:
-    """Such as `8 frames of 480×640`."""
+    """A size as text, such as `8 frames of 480×640`."""
     return ("" if frames is None else f"{frames} frames of ") + "×".join(map(str, size))

@@ -50,14 +50,14 @@ def keeps_axes(primitive: Resample) -> bool:
 
 
 def mirrors(primitive: Resample) -> bool:
-    """Whether it turns a left hand into a right hand."""
+    """Whether it reflects the image, so that left and right keypoints swap."""
     return bool(matrices.determinant(primitive.matrix) < 0)
 
 
 def inverse(primitive: Resample, size: Nums) -> Resample:
-    """The primitive that puts the output back on an input of this size, and pads what the output does not show.
+    """The primitive that maps the output back to an input of this size, with padding where the output shows nothing.
 
-    Unlike the rest of this module it takes per-frame numbers. An `InputError` says why there is no inverse.
+    Unlike the rest of this module it takes per-frame numbers. Raises an `InputError` if there is no inverse.
     """
     if isinstance(primitive, Resize):
         scale = tuple([1 / scale for scale in primitive.scale])

@@ -19,9 +19,9 @@ from augcfg._ir.pixel_hash import pixel_hash
 from augcfg._ir.solvers import solve_increasing, solve_near_identity
 
 LEAST_DIVISOR = 2.0**-20
-"""What lies on or behind a projection's horizon is sent far away instead."""
+"""The floor on a projection's divisor, so that points on or behind its horizon land far away, not at infinity."""
 LATTICE_STEPS = 1, 0x10003, 0x2545F491
-"""A lattice node's place, for `pixel_hash`, is the sum of its indices times these, modulo 2^32."""
+"""A lattice node's position, for `pixel_hash`, is the sum of its indices times these, modulo 2^32."""
 NODE_BITS = 10
 """Axis `a` takes bits `NODE_BITS × a` and up of a node's hash."""
 NODE_MIDDLE = (2**NODE_BITS - 1) / 2
@@ -31,7 +31,7 @@ _CHUNK = 1024
 
 @dataclass(slots=True)
 class Projection:
-    """`centre + d / max(1 + tilt · d, LEAST_DIVISOR)`, where `d` is the offset from `centre`. Depth is left alone."""
+    """Perspective: `centre + d / max(1 + tilt · d, LEAST_DIVISOR)`, with `d` the offset from `centre` in `x, y`."""
 
     centre: Nums
     tilt: Nums
@@ -43,7 +43,7 @@ class Projection:
         return _scaled(point, self.centre, 1 / maximum(self.divisor(point), LEAST_DIVISOR))
 
     def undo(self, point: Nums) -> Nums:
-        """What the output never shows, as it is behind the horizon, becomes NaN."""
+        """A point behind the horizon, which the output never shows, becomes NaN."""
         divisor = self.inverse().divisor(point)
         return _scaled(point, self.centre, 1 / where(divisor > LEAST_DIVISOR, divisor, math.nan))
 
@@ -53,7 +53,7 @@ class Projection:
 
 @dataclass(slots=True)
 class Radial:
-    """`centre + d × (1 + k1 r² + k2 r⁴)`, where `d` is the offset from `centre` and `r` the length of `d × scale`.
+    """A lens: `centre + d × (1 + k1 r² + k2 r⁴)`, with `d` the offset from `centre` and `r` the length of `d × scale`.
 
     Depth is left alone. `k1` and `k2` never differ in sign.
     """
@@ -67,7 +67,7 @@ class Radial:
         return _scaled(point, self.centre, self._gain(self._radius_squared(point)))
 
     def undo(self, point: Nums) -> Nums:
-        """Negative coefficients turn back at some radius. What they never reach is put outside the frame."""
+        """With negative coefficients the mapped radius has a maximum. Points beyond it are put outside the frame."""
         radius = limit = np.sqrt(self._radius_squared(point))
         if self.k1 + self.k2 < 0:
             turning = math.sqrt(2 / (math.sqrt(9 * self.k1 * self.k1 - 20 * self.k2) - 3 * self.k1))
@@ -94,7 +94,7 @@ class Radial:
 
 @dataclass(slots=True)
 class Stretch:
-    """Piecewise linear on each axis apart: `slopes[0] × x + sum((slopes[i + 1] − slopes[i]) × max(x − knots[i], 0))`.
+    """Grid distortion, on each axis: `slopes[0] × x + sum((slopes[i + 1] − slopes[i]) × max(x − knots[i], 0))`.
 
     Slopes are positive, and knots are positive and ascend. Every axis has equally many.
     """
@@ -103,13 +103,13 @@ class Stretch:
     slopes: tuple[Nums, ...]
 
     def apply(self, point: Nums) -> Nums:
-        return tuple(map(_hinged, point, self.knots, self.slopes))
+        return tuple(map(_piecewise, point, self.knots, self.slopes))
 
     def undo(self, point: Nums) -> Nums:
         return self.inverse().apply(point)
 
     def inverse(self) -> "Stretch":
-        knots = [tuple([_hinged(x, *axis) for x in axis[0]]) for axis in zip(self.knots, self.slopes, strict=True)]
+        knots = [tuple([_piecewise(x, *axis) for x in axis[0]]) for axis in zip(self.knots, self.slopes, strict=True)]
         return Stretch(tuple(knots), tuple([tuple([1 / slope for slope in slopes]) for slopes in self.slopes]))
 
     def bounds(self, low: Nums, high: Nums) -> tuple[Nums, Nums]:
@@ -118,7 +118,7 @@ class Stretch:
 
 @dataclass(slots=True)
 class Ripple:
-    """Adds `amplitude ×` a smooth random field: the cubic B-spline of a lattice of hashed values from -1 to 1.
+    """Elastic distortion: adds `amplitude ×` the cubic B-spline of a lattice of hashed values from -1 to 1.
 
     A point lies at `point × frequency + phase` on the lattice, whose nodes are at the integers. A node's value for an
     axis is `bits / NODE_MIDDLE − 1`, with the bits from `pixel_hash(key, 0, place)`.
@@ -130,7 +130,7 @@ class Ripple:
     phase: Nums
     amplitude: Nums
     shared: bool
-    """Whether every axis takes the bits of the first."""
+    """Whether all axes use the same random field, that of the first."""
 
     def apply(self, point: Nums) -> Nums:
         return _in_chunks(self._moved, point)
@@ -158,7 +158,7 @@ class Ripple:
 
 @dataclass(slots=True)
 class Undone:
-    """An inverse that has no closed form. No kernel takes it, so such a warp keeps the size and runs on the host."""
+    """A distortion's inverse, where that has no closed form. Such a warp keeps the size, and runs in NumPy."""
 
     distortion: "Distortion"
 
@@ -185,7 +185,7 @@ def _scaled_box(low: Nums, high: Nums, centre: Nums, *gains: Num) -> tuple[Nums,
     return tuple([reduce(minimum, axis) for axis in axes]), tuple([reduce(maximum, axis) for axis in axes])
 
 
-def _hinged(x: Num, knots: Nums, slopes: Nums) -> Num:
+def _piecewise(x: Num, knots: Nums, slopes: Nums) -> Num:
     result = slopes[0] * x
     for (before, after), knot in zip(pairwise(slopes), knots, strict=True):
         result = result + (after - before) * maximum(x - knot, 0.0)

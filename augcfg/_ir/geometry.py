@@ -25,7 +25,7 @@ Policy = Literal["pad", "edge", "reflect", "reflect_101", "wrap"]
 NEAREST_BIAS = 2.0**-26
 # No coordinate or extent may be larger, so they all fit the kernels' 32-bit indices.
 MAX_COORDINATE = 2**30
-# A resize drops lighter taps: only the rounding of coordinates gives them weight, and they would spread NaN and inf.
+# A resize drops taps of less weight than this: they come from rounding errors, and would spread NaN and inf.
 LEAST_WEIGHT = 1e-9
 # A warp's tap passes NaN or inf on only above this weight, which `float32` can tell from 0.
 LEAST_SHARE = 2.0**-20
@@ -35,7 +35,7 @@ _LOPSIDED = 8
 
 @dataclass(slots=True)
 class Border:
-    """What lies outside an input."""
+    """The border mode: what is read outside an input."""
 
     policy: Policy
     fill: Nums = ()
@@ -108,7 +108,7 @@ class Resize:
     interpolation: Interpolation
     antialias: bool
     appearance_only: bool = False
-    """Whether a later one undoes it, so that only images go through the two."""
+    """Whether a later resize restores the size, so that masks and annotations skip both."""
 
     @staticmethod
     def between(source: Nums, size: Nums, interpolation: Interpolation, antialias: bool) -> "Resize":
@@ -120,7 +120,7 @@ class Resize:
         return matrices.diagonal(self.scale[::-1], self.offset[::-1])
 
     def passes(self, source: Nums) -> tuple["Resize", ...]:
-        """Itself, or a shrink and then an enlargement where one pass would repeat each long sum many times."""
+        """Itself, or a shrink and then an enlargement if one pass would repeat the shrink's long sums many times."""
         if not (
             self.antialias
             and always((reduce(minimum, self.scale) < 1 / _LOPSIDED) & (reduce(maximum, self.scale) > _LOPSIDED))

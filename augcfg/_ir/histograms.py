@@ -1,4 +1,4 @@
-"""Histograms, and the rules by which a backend makes them into tables without handing them to the host."""
+"""Histograms, and the rules by which a backend turns them into lookup tables without returning to Python."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias

@@ -45,7 +45,7 @@ class Round:
     """To the nearest integer, halves to even, after narrowing to `float32` so that all backends see the same halves."""
 
     narrows: bool = True
-    """False is for 32-bit integers, which `float32` cannot tell apart."""
+    """False for 32-bit integers, which `float32` cannot hold exactly."""
 
 
 @dataclass(slots=True)
@@ -78,7 +78,7 @@ class Power:
     slope: float = 1.0
     intercept: float = 0.0
     narrows: bool = True
-    """Whether the precision and range of `float32` will do, which is twice as quick."""
+    """Whether `float32` is precise enough. It is twice as fast."""
 
 
 @dataclass(slots=True)
@@ -90,7 +90,7 @@ class Extremes:
 
 @dataclass(slots=True)
 class Lookup:
-    """Maps the first `histogram.channels` channels through the tables that the latest `Measure` made of it.
+    """Maps the first `histogram.channels` channels through the lookup tables that the latest `Measure` made.
 
     Tiles' tables blend bilinearly: pixel `i` of an axis lies at `i / tile - 0.5`, held between the outer tiles.
     """
@@ -168,7 +168,7 @@ class UniformGain:
 
 @dataclass(slots=True)
 class Poisson:
-    """A count drawn for each value, with the mean `(max(v, 0) * gain) ** exponent * peak`.
+    """Shot noise: a count for each value, with the mean `(max(v, 0) * gain) ** exponent * peak`.
 
     Up to a mean of `POISSON_EXACT` it is the first count at which the cumulative chance reaches the uniform value of
     the first hash. Above, it is `floor(mean + sqrt(mean) * z + (z * z + 2) / 6)` for the hashes' normal value `z`. One
@@ -189,7 +189,7 @@ POISSON_EXACT = 32
 
 @dataclass(slots=True)
 class Fill:
-    """What holes hold: `values[c] + spread * n`. Each channel hashes on its own, and `n` depends on the kind:
+    """The contents of holes: `values[c] + spread * n`. Each channel hashes on its own, and `n` depends on the kind:
 
     - `constant`: 0.
     - `normal`: the standard normal value of the pixel's hashes.
@@ -237,28 +237,9 @@ class Grid:
 Dropout: TypeAlias = SaltAndPepper | Holes | Grid
 """The instructions that also blank masks, when they have a `mask_fill`."""
 
-Instruction: TypeAlias = (
-    Linear
-    | Mix
-    | Select
-    | Clamp
-    | Round
-    | Quantize
-    | LinearAbove
-    | Power
-    | Extremes
-    | Lookup
-    | BlendWithMean
-    | ShiftHue
-    | ToHsv
-    | FromHsv
-    | SaltAndPepper
-    | GaussianNoise
-    | UniformGain
-    | Poisson
-    | Holes
-    | Grid
-)
+_Arithmetic: TypeAlias = Linear | Mix | Select | Clamp | Round | Quantize | LinearAbove | Power | Extremes
+_Color: TypeAlias = Lookup | BlendWithMean | ShiftHue | ToHsv | FromHsv
+Instruction: TypeAlias = _Arithmetic | _Color | GaussianNoise | UniformGain | Poisson | Dropout
 
 
 def channels_after(instruction: Instruction, channels: int) -> int:

@@ -42,7 +42,7 @@ def rotation(degrees: Num, axis: Nums | None = None) -> tuple[Nums, ...]:
 
 
 def in_rows(entries: Nums, columns: int) -> Matrix:
-    """A matrix that may be flat, as rows."""
+    """A matrix as a tuple of rows, whether it is given flat or nested."""
     if isinstance(entries[0], tuple):
         return entries
     return tuple([entries[first : first + columns] for first in range(0, len(entries), columns)])
@@ -52,20 +52,16 @@ def apply(matrix: Matrix, point: Sequence[Num]) -> Nums:
     return tuple([total(map(mul, row, point), row[-1]) for row in matrix])
 
 
-def about(linear: Sequence[Sequence[Num]], source: Sequence[Num], target: Sequence[Num]) -> Matrix:
-    """The matrix with this linear part that takes the point `source` to `target`."""
-    return tuple([(*row, to - total(map(mul, row, source))) for row, to in zip(linear, target, strict=True)])
+def about(linear: Sequence[Sequence[Num]], source: Sequence[Num], dest: Sequence[Num]) -> Matrix:
+    """The matrix with this linear part that takes the point `source` to `dest`."""
+    return tuple([(*row, to - total(map(mul, row, source))) for row, to in zip(linear, dest, strict=True)])
 
 
 def compose(outer: Matrix, inner: Matrix) -> Matrix:
     """The matrix that applies `inner` to a point first, then `outer`."""
     *columns, offset = zip(*inner, strict=True)
-    return tuple(
-        [
-            (*[total(map(mul, row, column)) for column in columns], total(map(mul, row, offset), row[-1]))
-            for row in outer
-        ]
-    )
+    rows = [(*[total(map(mul, row, col)) for col in columns], total(map(mul, row, offset), row[-1])) for row in outer]
+    return tuple(rows)
 
 
 def _adjugate(matrix: Matrix) -> Matrix:

@@ -1,10 +1,9 @@
-"""Arithmetic that is valid on one sample and on many.
+"""Arithmetic that works on one sample's scalars and on a batch's arrays alike.
 
 A `Num` is a Python scalar, or an array that broadcasts to `(samples, frames)`: `(F,)` if it changes from frame to
-frame, `(B, 1)` from sample to sample, `(B, F)` if both. Lowering is written once on `Num`s, so it costs scalar time on
-one image and array time on a batch. Where it has to branch, `ever`, `always` and `settled` give one answer for all the
-samples planned together, or raise `Split` to have them planned apart. While a tape is traced, a `Symbolic` passes for
-the scalar.
+frame, `(B, 1)` from sample to sample, `(B, F)` if both. Lowering is written once on `Num`s. To branch on one, use
+`ever`, `always` or `settled`: they give one answer for all the samples planned together, or raise `Split` to have
+them planned separately. While a tape is traced, a `Symbolic` takes the place of the scalar.
 """
 
 import dataclasses
@@ -49,7 +48,7 @@ class Address(Protocol):
 
 
 class Split(Exception):
-    """Samples planned together need different plans: one for each value in `groups`, or with `None` one each."""
+    """The samples of a group need different plans: one for each value in `groups`, or if that is `None` one each."""
 
     def __init__(self, groups: Array | None = None) -> None:
         self.groups = groups
@@ -60,12 +59,12 @@ class Untraceable(Exception):
 
 
 class Symbolic:
-    """A scalar that stands for any sample's value, and writes what is done with it on a tape (`_tape/traced.py`)."""
+    """A placeholder for any sample's scalar. Operations on it are written on a tape (`_tape/traced.py`)."""
 
     __slots__ = ()
 
     def settle(self) -> int:
-        """This sample's value. The tape then serves only samples that have the same."""
+        """The value for the sample being traced. The tape gets a check that later samples have the same."""
         raise NotImplementedError
 
     def select(self, yes: Num, no: Num) -> Num:
@@ -81,7 +80,7 @@ def plain(value: object) -> Any:
 
 
 def settled(value: Num) -> Any:
-    """A per-sample value as one Python scalar, for a choice that shapes the plan."""
+    """A value as one Python scalar, for a choice that shapes the plan. Raises `Split` if a group's samples differ."""
     if not isinstance(value, ndarray):
         return value.settle() if isinstance(value, Symbolic) else value
     first = value.flat[0]
@@ -195,12 +194,12 @@ def sqrt(value: Num) -> Num:
 
 
 def total(values: Iterable[Num], start: Num = 0) -> Num:
-    """A sum in order. From Python 3.12, `sum` rounds floats more finely than it does arrays."""
+    """A left-to-right sum. From Python 3.12 `sum` compensates for rounding on floats, and so differs from arrays."""
     return reduce(add, values, start)
 
 
 def elementwise(function: Callable[[float], float]) -> Callable[[Num], Num]:
-    """Lifts a scalar function. NumPy's own can differ in the last bit, and a batch must equal its single calls."""
+    """Makes a scalar function work on any `Num`. With NumPy's version a batch could differ from single calls."""
 
     def apply(value: Num) -> Num:
         if isinstance(value, ndarray):

@@ -9,10 +9,9 @@ STREAM_STEPS = 0x9E3779B9, 0x85EBCA6B
 
 
 def pixel_hash(key: Key, stream: int, place: Array) -> Array:
-    """32 random bits for each `uint32` place. A stream tells channels, and several hashes of one value, apart."""
-    low, high = (
-        (half + stream * step) % 2**32 for half, step in zip(plain((key, key >> 32)), STREAM_STEPS, strict=True)
-    )
+    """32 random bits for each `uint32` pixel position. Each `stream`, such as one a channel, gives other bits."""
+    low = (plain(key) + stream * STREAM_STEPS[0]) % 2**32
+    high = (plain(key >> 32) + stream * STREAM_STEPS[1]) % 2**32
     first, second, third = PIXEL_MULTIPLIERS
     x = place * np.uint32(first) + np.uint32(low)
     x = (x ^ x >> 16) * np.uint32(second) + np.uint32(high)

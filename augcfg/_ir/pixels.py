@@ -1,4 +1,4 @@
-"""Pixels in host or device memory, as kernels see them."""
+"""A strided buffer in host or device memory, as kernels see it."""
 
 from collections.abc import Sequence
 from ctypes import c_size_t
@@ -15,7 +15,7 @@ _DATA_OFFSET = object.__basicsize__
 @dataclass(slots=True)
 class Pixels:
     address: Address
-    """Of each frame's first value."""
+    """The address of each frame's first value."""
     strides: Nums
     """In bytes: the spatial axes, then the channels."""
     channels: int
@@ -30,9 +30,8 @@ class Pixels:
     def of(array: Array, frames: int | None) -> "Pixels":
         """An `(F, [D,] H, W, C)` array in host memory."""
         strides = array.strides
-        return Pixels(
-            frame_addresses(address_of(array), strides[0], frames), strides[1:], array.shape[-1], array.dtype, array
-        )
+        address = frame_addresses(address_of(array), strides[0], frames)
+        return Pixels(address, strides[1:], array.shape[-1], array.dtype, array)
 
     @staticmethod
     def dense(
@@ -57,6 +56,6 @@ def address_of(array: Array) -> int:
 
 
 def addresses_of(arrays: Sequence[Array]) -> Array:
-    """The same for many, with no Python for each."""
+    """`address_of` for many arrays, without a Python loop."""
     fields = map(c_size_t.from_address, map(_DATA_OFFSET.__add__, map(id, arrays)))
     return np.frombuffer(b"".join(fields), np.int64)

@@ -22,21 +22,21 @@ class Pointwise:
     dtype: DType | None = None
     """The type of the result; `None` keeps the input's."""
     keeps_to: Clamp | None = None
-    """The range that the step holds values to by itself, as a table does. It is not run: only `RangeCheck` reads it."""
+    """A range that the program's results cannot leave, as with a lookup table. Only `RangeCheck` reads it."""
 
 
 @dataclass(slots=True)
 class Convolve:
     """A sum of separable correlations with a `reflect_101` border.
 
-    A term holds one centred window of odd length for each axis, outermost first. A dense kernel is a term a row.
+    A term holds one centred window of odd length for each axis, outermost first. A 2-D kernel has a term a row.
     A tap of no weight adds nothing, and an infinity keeps its sign under any other weight.
     """
 
     terms: tuple[tuple[Nums, ...], ...]
     dtype: DType | None = None
     is_mean: bool = False
-    """Whether it is the plain mean of its whole window, which a backend may have a quicker way to."""
+    """Whether it is a box blur, for which a backend may have a faster kernel."""
 
     @property
     def radius(self) -> tuple[int, ...]:
@@ -67,17 +67,17 @@ class Unsharp:
 
     @property
     def radius(self) -> tuple[int, int]:
-        """Of the two blurs together."""
+        """How far the two blurs reach together."""
         return (len(self.window) - 1,) * 2
 
 
 @dataclass(slots=True)
 class Measure:
-    """Takes each frame's mean of each channel, as seen through `program`, for the next `Pointwise`. Changes nothing."""
+    """Measures each frame's channel means, after `program`, for the next `Pointwise`. The pixels do not change."""
 
     program: tuple[Instruction, ...] = ()
     histogram: Histogram | None = None
-    """Takes this in place of the means, and makes it into tables for `Lookup`."""
+    """If set, this is measured instead of the means, and made into lookup tables for `Lookup`."""
 
 
 @dataclass(slots=True)

@@ -47,7 +47,7 @@ def _projected_corners(matrix: Matrix, low: Nums, high: Nums, projection: Projec
 
 
 def fold(index: Num, extent: int, policy: Policy) -> Num:
-    """The pixel that an index reads. Under `pad` it is the nearest one, which the caller replaces."""
+    """The pixel that an out-of-range index reads under a border policy. For `pad` the caller replaces it."""
     if policy == "wrap":
         return index % extent
     if policy == "reflect":
@@ -60,7 +60,7 @@ def fold(index: Num, extent: int, policy: Policy) -> Num:
 
 
 def through_policy(low: Num, high: Num, extent: Num, policy: Policy) -> tuple[Num, Num]:
-    """A range of an axis, empty only if the axis is, that holds every pixel read for indices `low` up to `high`.
+    """The range of an axis that indices `low` up to `high` read under a border policy. Empty only if the axis is.
 
     It reaches each edge that is crossed, so the policy gives the same pixels on this range as on the whole axis.
     """

@@ -1,4 +1,4 @@
-"""Inverts, on many points at once, the maps that have no inverse in closed form."""
+"""Numerical inverses of distortions that have none in closed form, on many points at once."""
 
 from collections.abc import Callable
 
@@ -14,17 +14,17 @@ _RESTARTS = 24
 _SCATTER = np.array([0.8191725, 0.6710436, 0.5497005])  # Their multiples, modulo 1, cover a cube evenly.
 
 
-def solve_increasing(function: Callable[[Array], Array], target: Array, limit: Array) -> Array:
-    """Where, from 0 to `limit`, an increasing function comes closest to `target`."""
+def solve_increasing(function: Callable[[Array], Array], goal: Array, limit: Array) -> Array:
+    """By bisection: where, from 0 to `limit`, an increasing function comes closest to `goal`."""
     low, step = np.zeros_like(limit), limit
     for _ in range(_HALVINGS):
         step = step / 2
-        low = np.where(function(low + step) <= target, low + step, low)
+        low = np.where(function(low + step) <= goal, low + step, low)
     return low
 
 
 def solve_near_identity(function: Callable[[Array], Array], reach: Array, goals: Array) -> Array:
-    """The `(axes, N)` points that the function, which moves none by more than `reach` on each axis, takes to the goals.
+    """Solves `function(points) = goals` for `(axes, N)` points. The function moves none by more than `reach`.
 
     Where the function folds, Newton's method can stall, so it starts again from other points within reach.
     """
@@ -56,7 +56,7 @@ def _newton(function: Callable[[Array], Array], goals: Array, points: Array) -> 
 
 
 def _probe(function: Callable[[Array], Array], goals: Array, points: Array) -> tuple[Array, Array]:
-    """Newton's step back from each point, and the error there."""
+    """The Newton step at each point, by finite differences, and the error there."""
     axes = len(goals)
     nudged = points[:, None] + _NUDGE * np.eye(axes, axes + 1, 1)[..., None]
     values = function(nudged.reshape(axes, -1)).reshape(nudged.shape)

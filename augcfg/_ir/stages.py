@@ -24,7 +24,7 @@ class Link:
 
 @dataclass(slots=True)
 class Warps:
-    """Warps that sample once. A point goes through the links in order, so the last step comes first.
+    """A chain of warps that resamples only once. It maps output to input, so the last step is the first link.
 
     Every link but the final one pads: it blends with its fill at its input's edge, and clamps the point to the
     centres of that input's outer pixels, so that nothing cropped away comes back. At most one link has a distortion.
@@ -35,7 +35,7 @@ class Warps:
 
 
 Core: TypeAlias = Border | Resize | Warps | Convolve | Median | Unsharp | None
-"""How a stage makes pixels. `None` copies them; a `Border` copies them, and repeats them outside the input."""
+"""How a stage makes pixels. `None` copies them; a `Border` copies them and extends the input by its policy."""
 
 
 @dataclass(slots=True)
@@ -46,23 +46,23 @@ class Stage:
     """
 
     view: Move
-    """From the core's input to the buffer."""
+    """Maps the core's input to the buffer that is read."""
     place: Move
-    """From the stage's output to the core's output."""
+    """Maps the stage's output to the core's output."""
     channels: int
     dtype: DType
     core: Core = None
     valid: Box | None = None
-    """The part of the core's output that exists, if padding follows. The rest is `margin`."""
+    """If padding follows, the part of the core's output that has pixels. The rest is filled with `margin`."""
     margin: Nums = ()
     program: list[tuple[Instruction, Move]] = field(default_factory=list)
     """Each instruction with `place` as it was at that step, which gives a pixel's position in the step's input."""
     skipped: Nums | None = None
     """Where `view` starts in the core's input, once it has been narrowed to what is needed."""
     measures: bool = False
-    """Whether it sums its channels for the next stage, which reads the same buffer, instead of writing them."""
+    """Whether it writes channel sums instead of pixels. The next stage then reads the same buffer."""
     histogram: Histogram | None = None
-    """What a stage that measures takes in place of sums."""
+    """If set, a measuring stage counts this instead of sums."""
     steps: list[str] = field(default_factory=list)
 
     @property

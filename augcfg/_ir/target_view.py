@@ -6,7 +6,7 @@ from augcfg._ir.numbers import Array
 
 
 class TargetView(Protocol):
-    """The targets as they stand just before the step that asks. Each is worked out only when it is asked for."""
+    """The targets as they are just before the current step. Each is computed only on request."""
 
     def boxes(self) -> Array:
         """The `boxes` that are left, of all frames, as `(N, 4)` `xyxy`."""

@@ -12,6 +12,7 @@ from augcfg._random.values import Choice, Domain, LogUniform, Normal, Uniform
 
 
 def weighted(unit: Num, weights: Sequence[float]) -> Num:
+    """An index, chosen in proportion to its weight."""
     edges = list(accumulate(weights))
     return sum([unit * edges[-1] >= edge for edge in edges if edge < edges[-1]], 0)
 

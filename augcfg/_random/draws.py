@@ -18,18 +18,18 @@ from augcfg._random.values import Arg, Choice, Domain, Frames, Ramp, parts, shap
 
 @dataclass(slots=True)
 class StepNode:
-    """A step, or a model nested in one, with all that depends only on the config worked out."""
+    """A step, or a model nested in one, prepared once when the config is compiled."""
 
     model: Any
     path: str
-    """Unique in its config. It keys the draws."""
+    """Such as `/mirror`, and unique in its config. It is hashed into the step's draws."""
     label: str
     """How messages name the step."""
     domains: dict[str, Domain]
     constants: dict[str, Any]
     """The numeric arguments that need no draw."""
     children: dict[str, list["StepNode"]]
-    is_users: bool = False
+    is_user_operator: bool = False
     """Whether the model is a user's own, and not built in."""
 
     def parts(self) -> Iterator[Any]:
@@ -88,10 +88,8 @@ class Draws:
         if len(value) == 1:
             return value * length
         planar = one_for == "channel" and ever(self.canvas.size[0] == len(value))
-        raise InputError(
-            f"{name} has {len(value)} values, but needs one, or one for each {one_for} ({length})"
-            + "; if the array has its channels first, set input.layout to CHW" * planar
-        )
+        hint = "; if the array has its channels first, set input.layout to CHW" if planar else ""
+        raise InputError(f"{name} has {len(value)} values, but needs one, or one for each {one_for} ({length}){hint}")
 
     def per_channel(self, name: str) -> Nums:
         return self.vector(name, self.canvas.channels, "channel")
@@ -101,7 +99,7 @@ class Draws:
         return keys.to_unit(self._key(name, (), per_frame))
 
     def units(self, names: Sequence[str]) -> Num:
-        """Only for samples planned together: the `unit` of each name, as the columns of one array."""
+        """For groups only: the `unit` of each name, as the columns of one array."""
         streams = np.array([keys.name_key(self.node.path, name) for name in names], np.uint64)
         return keys.to_unit(keys.branch(self.context.key ^ streams, 0))
 
@@ -110,7 +108,7 @@ class Draws:
         return low + floor(self.unit(name, per_frame) * (high - low + 1))
 
     def happens(self, name: str, chance: Num) -> Num:
-        """Whether something with this chance does."""
+        """True with the probability `chance`."""
         return self.unit(name) < chance
 
     def pick(self, name: str, weights: Sequence[float]) -> Num:
@@ -122,7 +120,7 @@ class Draws:
         return self._key(name, (), per_frame)
 
     def observe(self, name: str, length: int, look: Callable[[TargetView], Nums]) -> Nums:
-        """`length` floats that `look` finds in the other targets, or none. A record keeps them, as it does draws."""
+        """The `length` floats that `look` finds in the other targets, or `()`. They go into a record, as draws do."""
         context, place = self.context, (self.node.path, name)
         if context.targets is not None and place not in context.observed:
             self.alone()
@@ -138,7 +136,7 @@ class Draws:
         return type(self)(replace(self.node, path=f"{self.node.path}*{number}"), self.context, self.canvas)
 
     def alone(self) -> None:
-        """Has the sample planned on its own and in Python, for lowering that needs plain numbers."""
+        """Leaves any group or trace, so that the sample is planned again by itself on plain Python numbers."""
         if self.context.is_group:
             raise Split
         if isinstance(self.context.key, Symbolic):
@@ -150,6 +148,7 @@ class Draws:
         return keys.branch(stream, 0 if frames is None else np.arange(frames or 1, dtype=np.uint64))
 
     def _resolve(self, value: Any, name: str, element: tuple[int, ...], length: int | None) -> Any:
+        """Draws any form of value. `element` is its position within the argument, which is part of its key."""
         if isinstance(value, int | float):
             return value
         if isinstance(value, tuple):
@@ -157,7 +156,7 @@ class Draws:
         if isinstance(value, Frames):
             return self._by_frame(np.array(value.values), name, 0)
         if isinstance(value, Arg):
-            # A ramp's ends are the negative elements.
+            # Negative positions are a ramp's ends, which may be vectors. Any other is one number of a vector.
             return self._from_call(value, name, whole=max(element, default=-1) < 0)
         if isinstance(value, Ramp):
             first = self._resolve(value.first, name, (*element, -1), length)
@@ -212,4 +211,4 @@ def _frame_count(canvas: Canvas) -> str:
         return "a still has 1; pass a clip as video="
     if canvas.kind == "points" and "F" not in canvas.axis_names:
         return f"the first per-frame argument has {canvas.frames}"
-    return f"the {'sequence of ' * (canvas.kind == 'points')}{canvas.kind} has {canvas.frames}"
+    return f"the {'sequence of points' if canvas.kind == 'points' else canvas.kind} has {canvas.frames}"

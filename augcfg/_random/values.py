@@ -42,17 +42,21 @@ class Choice:
 @dataclass(frozen=True, slots=True)
 class Frames:
     values: tuple[Any, ...]
-    """Constants of one shape, one a frame."""
+    """Constants of one shape, one for each frame."""
 
 
 @dataclass(frozen=True, slots=True)
 class Ramp:
+    """Changes linearly from a clip's first frame to its last."""
+
     first: Any
     last: Any
 
 
 @dataclass(frozen=True, slots=True)
 class Arg:
+    """A value that the caller passes in `args`."""
+
     name: str
     per: Per = "sample"
 
@@ -108,7 +112,7 @@ def parts(value: Any) -> Iterator[Any]:
 
 
 def shape_of(value: Any) -> tuple[int, ...]:
-    """The lengths of a value's axes in any one frame, as far as it shows them."""
+    """The shape of a value in any one frame, as far as the config shows it."""
     match value:
         case tuple():
             return len(value), *shape_of(value[0])

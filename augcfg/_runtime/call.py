@@ -12,8 +12,8 @@ from augcfg._backends.base import Backend
 from augcfg._compiler.job import Job
 from augcfg._errors import InputError, OutOfMemory
 from augcfg._ir.numbers import Array, Key, Split
+from augcfg._runtime.batches import SMALLEST_GROUP, Group, as_groups, split_into_parts
 from augcfg._runtime.engine import AnyJob, CallDraws, Engine, plan_in_python
-from augcfg._runtime.grouping import SMALLEST_GROUP, Group, as_groups, split_into_parts
 from augcfg._runtime.outputs import Outputs
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.sample import Sample
@@ -25,6 +25,8 @@ DrawsFor = Callable[[Key, Mapping[str, Any]], CallDraws]
 
 @dataclass(slots=True)
 class Call:
+    """One call of a plan, on one sample or many, with the results that it has so far."""
+
     engine: Engine
     backend: Backend
     targets: Mapping[str, Sequence[Any]]
@@ -35,11 +37,11 @@ class Call:
     stack: bool = False
     threads: int = 1
     is_batch: bool = False
-    """Whether errors say which sample they are of."""
+    """Whether error messages start with the sample's position."""
     jobs: Sequence[AnyJob] = ()
-    """Those that were submitted last."""
-    _stray_values: tuple[float, float] | None = None
-    """The first sample's range, if it has floats that a step must not clamp without a warning."""
+    """The jobs that were submitted last, for the array fast path and the CLI."""
+    _out_of_range: tuple[float, float] | None = None
+    """The first sample's least and greatest values, if they are floats that a step's clamp would cut."""
     _outputs: dict[str, Outputs] = field(default_factory=dict)
     _other_results: dict[int, dict[str, Any]] = field(default_factory=dict)
     """By sample: its annotations, and its record."""
@@ -65,19 +67,19 @@ class Call:
             if name in self.engine.declared.pixel_targets:
                 self._outputs[name] = Outputs(name, count, self.stack, backend)
         try:
-            self._stray_values = self.engine.range_check.stray_values(first[0])
+            self._out_of_range = self.engine.range_check.out_of_range(first[0])
             with backend.running(self.threads):
-                self._run_all(*first) if count > 1 else self._run_sample(0, first)
+                self._run_batch(*first) if count > 1 else self._run_sample(0, first)
         except MemoryError as error:
             raise OutOfMemory(f"out of memory ({error}); try a smaller size or batch") from None
-        results = {name: outputs.like(self.targets[name]) for name, outputs in self._outputs.items()}
+        results = {name: outputs.results(self.targets[name]) for name, outputs in self._outputs.items()}
         if len(results) == len(self.targets) and not self._other_results:
             return results
         others = [self._other_results.get(i, {}) for i in range(count)]
         names = dict.fromkeys(chain(self.targets, *others))
         return {name: results[name] if name in results else [each.get(name) for each in others] for name in names}
 
-    def _run_all(self, first: Sample, draws: CallDraws) -> None:
+    def _run_batch(self, first: Sample, draws: CallDraws) -> None:
         """Each thread takes a part of the batch from start to end, so that one plans while others' kernels run."""
         groups = None if draws.uses_record else as_groups({name: self.targets[name] for name in self._outputs}, first)
 
@@ -92,7 +94,7 @@ class Call:
 
     def _run_grouped(self, part: Array, groups: Mapping[str, Group], first: Sample) -> None:
         """Plans the samples together, and splits them wherever their draws call for different plans."""
-        pending = [part]
+        pending, has_annotations = [part], len(groups) < len(self.targets)
         while pending:
             members = pending.pop()
             if len(members) < SMALLEST_GROUP:
@@ -103,21 +105,21 @@ class Call:
             draws = self.draws_for(np.asarray(self.keys)[members, None], args)
             group = first.with_sources({name: group.take(members) for name, group in groups.items()})
             try:
-                jobs, steps = self._plan(group, draws, len(groups) < len(self.targets))
-            except (Split, InputError) as stop:  # A fault comes again in its own sample, which the error then names.
+                jobs, steps = self._plan(group, draws, has_annotations)
+            except (Split, InputError) as stop:  # An error is raised again for its own sample, and names it.
                 if isinstance(stop, Split) and stop.groups is not None:
                     pending += [members[stop.groups == value] for value in np.unique(stop.groups)]
                 else:
                     pending += list(members[::-1, None])
                 continue
             self._submit(jobs, members)
-            if steps is not None and len(groups) < len(self.targets):
-                for i, own in zip(members.tolist(), steps.by_member(len(members)), strict=True):
+            if steps is not None and has_annotations:
+                for i, own in zip(members.tolist(), steps.by_sample(len(members)), strict=True):
                     try:
                         annotations = self.engine.declared.read_annotations(self._given(i), own.start)
                         self._other_results[i] = annotations.results(own, self.backend) if annotations else {}
                     except InputError as error:
-                        raise self._of_sample(i, error) from error.__cause__
+                        raise self._sample_error(i, error) from error.__cause__
 
     def _run_sample(self, i: int, opened: tuple[Sample, CallDraws] | None) -> None:
         sample, draws = opened or self._open(i)
@@ -129,21 +131,21 @@ class Call:
                 missing = next(name for name in self._outputs if name not in sample.pixel_targets)
                 raise InputError(f"{missing} is None, which cannot be stacked; pass stack=False")
         except InputError as error:
-            raise self._of_sample(i, error) from error.__cause__
+            raise self._sample_error(i, error) from error.__cause__
         self._submit(jobs, i)
 
     def _plan(self, sample: Sample, draws: CallDraws, needs_steps: bool) -> tuple[Sequence[AnyJob], DrawnSteps | None]:
-        """Scheduled jobs, from tapes if it can. With `needs_steps` it lowers the steps anyway, for annotations."""
-        taped, stray = self.engine.tapes.jobs(sample, draws, self.backend), self._stray_values
-        if isinstance(taped, str):
+        """Scheduled jobs, from tapes or else from Python. With `needs_steps` the drawn steps are always returned."""
+        jobs: Sequence[AnyJob] | str = self.engine.tapes.jobs(sample, draws, self.backend)
+        if isinstance(jobs, str):  # The reason why there is no tape.
             jobs, steps = plan_in_python(sample, draws, self.backend)
-        elif needs_steps or stray:
+        elif needs_steps or self._out_of_range:
             steps = draws.steps(sample, self.backend)
         else:
-            return taped, None
-        if stray:
-            self.engine.range_check.warn_if_clamped(stray, steps)
-        return jobs if isinstance(taped, str) else taped, steps
+            return jobs, None
+        if self._out_of_range:
+            self.engine.range_check.warn_if_clamped(self._out_of_range, steps)
+        return jobs, steps
 
     def _submit(self, jobs: Sequence[AnyJob], members: int | Array) -> None:
         self.jobs = jobs
@@ -155,10 +157,10 @@ class Call:
         try:
             return draws.open(self.engine.declared, self._given(i)), draws
         except InputError as error:
-            raise self._of_sample(i, error) from error.__cause__
+            raise self._sample_error(i, error) from error.__cause__
 
     def _given(self, i: int) -> dict[str, Any]:
         return {name: value for name, values in self.targets.items() if (value := values[i]) is not None}
 
-    def _of_sample(self, i: int, error: InputError) -> InputError:
+    def _sample_error(self, i: int, error: InputError) -> InputError:
         return InputError(f"sample {i}: {error}") if self.is_batch else error

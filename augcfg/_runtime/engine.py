@@ -25,7 +25,7 @@ AnyJob = Job | TapedJob
 
 @dataclass(slots=True)
 class CallDraws(DrawContext):
-    """A call's choice of draws. These are fresh; `Recording`, `Replay` and `Inversion` are the other choices."""
+    """Fresh draws from the sample's key. The subclasses `Recording`, `Replay` and `Inversion` use a record."""
 
     def open(self, declared: DeclaredTargets, given: Mapping[str, Any]) -> Sample:
         return declared.open(given, self.args)
@@ -38,27 +38,17 @@ class CallDraws(DrawContext):
 
 
 class Engine:
+    """The pipeline, the declared targets and the tapes of one plan."""
+
     def __init__(self, config: Config, backend_name: str) -> None:
-        given, output = config.input, config.output
-        reading = SourceOptions(
-            given.color,
-            given.layout,
-            given.exif_orientation,
-            given.max_pixels,
-            truncated=given.truncated,
-            layout_is_stated="layout" in given.model_fields_set,
-        )
+        given, output, nodes = config.input, config.output, build_nodes(config.steps)
+        decoding = given.color, given.layout, given.exif_orientation, given.max_pixels
+        layout_is_stated = "layout" in given.model_fields_set
+        reading = SourceOptions(*decoding, truncated=given.truncated, layout_is_stated=layout_is_stated)
+        value_range = given.min_value, given.max_value, given.clamp is not False
+        dtype = None if output.dtype is None else np.dtype(output.dtype)
         self.config, self.backend_name = config, backend_name
-        self.pipeline = Pipeline(
-            build_nodes(config.steps),
-            reading,
-            given.min_value,
-            given.max_value,
-            given.clamp is not False,
-            config.fuse,
-            output.layout == "CHW",
-            None if output.dtype is None else np.dtype(output.dtype),
-        )
+        self.pipeline = Pipeline(nodes, reading, *value_range, config.fuse, output.layout == "CHW", dtype)
         self.declared = DeclaredTargets(config.targets, self.pipeline)
         self.tapes, self.range_check = TapeCache(), RangeCheck(given)
 
@@ -70,8 +60,8 @@ class Engine:
 
 
 def plan_in_python(sample: Sample, draws: CallDraws, backend: Backend) -> tuple[list[Job], DrawnSteps]:
-    """Scheduled jobs whose primitives and stages can be looked at, as those from a tape cannot."""
+    """Draws, lowers and schedules a sample or a group. Unlike a tape's jobs, these have primitives and stages."""
     steps = draws.steps(sample, backend)
-    jobs = sample.jobs(steps)
+    jobs = [target.job(steps) for target in sample.pixel_targets.values()]
     backend.schedule(jobs)
     return jobs, steps

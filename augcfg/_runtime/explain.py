@@ -1,4 +1,4 @@
-"""A plan in words."""
+"""The text of `Plan.explain`."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ def explain(engine: Engine, given: Mapping[str, Any], draws: CallDraws) -> str:
     backend, sample, nodes = engine.backend(given), draws.open(engine.declared, given), engine.pipeline.nodes
     jobs, steps = plan_in_python(sample, draws, backend)
     followed = sample.annotation_results(steps, _DryRun(backend, jobs))
-    jobs = [job for job in jobs if not isinstance(followed.get(job.name), list)]  # Those of a clip's single frames.
+    jobs = [job for job in jobs if not isinstance(followed.get(job.name), list)]  # Leaves out per-frame jobs.
     lines = [f"backend: {backend.name}"]
     for job in jobs:
         source = job.source
@@ -55,10 +55,8 @@ def explain(engine: Engine, given: Mapping[str, Any], draws: CallDraws) -> str:
         if name in given and all(job.name != name for job in jobs):
             lines += [f"{name}: on the host, through the same geometry", f"  output: {_shape(value)}"]
     ran = {item.step for job in jobs for item in job.primitives}
-    idle = [
-        node.label for node in walk(nodes) if hasattr(node.model, "p") and not any(n.label in ran for n in walk([node]))
-    ]
-    if idle:
+    optional = [node for node in walk(nodes) if hasattr(node.model, "p")]
+    if idle := [node.label for node in optional if not any(each.label in ran for each in walk([node]))]:
         lines.append(f"not run in this draw: {', '.join(idle)}")
     if planning := engine.tapes.jobs(sample, draws, backend, trial=True):
         lines.append(f"planning: {planning if isinstance(planning, str) else NOT_YET}")
@@ -77,9 +75,8 @@ def _read(job: Job, backend: Backend) -> str:
         parts.append("in place")
     else:
         axes = zip(("slices", "rows", "columns")[-len(source.size) :], read.box.low, read.box.high, strict=True)
-        parts.append(
-            "region " + ", ".join(f"{axis} {low}:{high}" for axis, low, high in axes) + f" ({in_words(read.box.size)})"
-        )
+        ranges = ", ".join(f"{axis} {low}:{high}" for axis, low, high in axes)
+        parts.append(f"region {ranges} ({in_words(read.box.size)})")
     if read.reduction > 1:
         parts.append(f"decoded at 1/{read.reduction} size")
     if job.input.frames is not None:
@@ -100,10 +97,9 @@ def _stages(job: Job, backend: Backend) -> Iterator[str]:
             yield f"stage {number}: {backend.describe_host_stage()}"
         else:
             program = [type(instruction).__name__ for instruction, _ in stage.program]
-            work = [_core(stage), *["pad"] * (stage.valid is not None), *program]
-            yield f"stage {number}: {', '.join(work)} → " + (
-                "measure" if stage.measures else f"{in_words(stage.place.size)} {stage.dtype}"
-            )
+            core = _core(stage) if stage.valid is None else f"{_core(stage)}, pad"
+            result = "measure" if stage.measures else f"{in_words(stage.place.size)} {stage.dtype}"
+            yield f"stage {number}: {', '.join([core, *program])} → {result}"
         if stage.steps:
             yield f"  {'fused' if len(stage.steps) > 1 else 'for'}: {', '.join(stage.steps)}"
 
@@ -113,14 +109,10 @@ def _core(stage: Stage) -> str:
         case Border(policy):
             return f"copy with a {policy} border"
         case Resize(interpolation=interpolation, antialias=antialias):
-            return f"{'antialiased ' * antialias}{interpolation} resize of {in_words(stage.view.size)}"
+            return f"{'antialiased ' if antialias else ''}{interpolation} resize of {in_words(stage.view.size)}"
         case Warps(links, interpolation):
-            distortions = [
-                f" with a {type(link.distortion).__name__.lower()} distortion"
-                for link in links
-                if link.distortion is not None
-            ]
-            return f"{interpolation} warp{''.join(distortions)}"
+            kinds = [type(link.distortion).__name__.lower() for link in links if link.distortion is not None]
+            return f"{interpolation} warp" + "".join(f" with a {kind} distortion" for kind in kinds)
         case Median():
             return "median filter"
         case Unsharp():

@@ -25,7 +25,7 @@ from augcfg._targets.sample import Sample
 
 @dataclass(slots=True, kw_only=True)
 class Inversion(Replay):
-    """The recorded steps' geometry, undone. Its sample lies on the recorded output, and has no main target."""
+    """Runs the recorded geometry backwards. Its sample has the size of the recorded output, and no main target."""
 
     undone: DrawnSteps | None = None
 
@@ -37,7 +37,7 @@ class Inversion(Replay):
         sample = declared.read_others(Sample(pipeline, output, {}, None, True), given, reading)
         primitives = [] if frames is None else [Lowered(TakeFrames(frames), "frames", output.size)]
         primitives += _inverse(geometry, for_pixels=not declared.with_pixels.isdisjoint(given))
-        path = PointPath.backwards(output.size, geometry, frames)
+        path = PointPath.through(output.size, geometry, frames, backwards=True)
         self.undone = DrawnSteps(pipeline, DrawContext(0, {}), output, primitives, self.start, path)
         return sample
 
@@ -47,7 +47,7 @@ class Inversion(Replay):
 
 
 def _by_input_frame(primitives: list[Lowered], frames: int | None) -> tuple[list[Lowered], tuple[int, ...] | None]:
-    """The geometry with a value for each input frame, and the first output frame that shows each."""
+    """The geometry reordered by input frame, and for each input frame the first output frame that shows it."""
     if frames is None:
         return primitives, None
     geometry, shown = push_frames(primitives)
@@ -72,7 +72,7 @@ def _first_to_drop_frames(primitives: Sequence[Lowered], frames: int) -> str:
 
 
 def _inverse(geometry: Sequence[Lowered], for_pixels: bool) -> list[Lowered]:
-    """Points go back through a curved warp as it is, so only pixels need its inverse."""
+    """The inverse primitives, last first. Distortions are inverted only for pixels: points do not need that."""
     undone = []
     for item in reversed(geometry):
         primitive = item.primitive

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._compiler.lowering import counted_values, stated_frames
+from augcfg._compiler.lowering import frames_in, values_by_frame
 from augcfg._compiler.steps import build_nodes, walk
 from augcfg._config import Config, load
 from augcfg._errors import ConfigError, InputError
@@ -29,7 +29,7 @@ def matrix(transforms: Sequence[Any], *, args: Mapping[str, Any] | None = None, 
     """
     config, args = _as_config(transforms, seed), checked_args(args)
     step, *entries = walk(build_nodes(config.steps))
-    frames = stated_frames(counted_values([step]), args)
+    frames = frames_in(values_by_frame([step]), args)
     canvas = Canvas((1, 1), 2, frames, FLOAT32, 0.0, 1.0, kind="points", axis_names="WC")
     context = DrawContext(SampleKeys(config.seed).one(index, 0, 0), args)
     ndim = _dimensions(Draws(entry, context, canvas) for entry in entries)
@@ -50,6 +50,7 @@ def _as_config(transforms: Any, seed: int) -> Config:
 
 
 def _dimensions(entries: Iterable[Draws]) -> int:
+    """2 or 3, from the first transform whose values show which."""
     for draw in entries:
         # A bad value is reported with its transform's place when the matrix is made.
         with suppress(InputError):

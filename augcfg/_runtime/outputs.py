@@ -12,13 +12,13 @@ from augcfg._errors import InputError
 from augcfg._ir.numbers import Address, Array, DType, largest
 from augcfg._runtime.engine import AnyJob
 from augcfg._tape.cache import TapedJob
-from augcfg._targets.tensors import like
+from augcfg._targets.arrays import like
 
 _Form = tuple[tuple[int, ...], DType]
 
 
 class Outputs:
-    """An array a sample, or one stack of them all, whose shape is that of the first job to come from any thread."""
+    """One target's results: an array a sample, or one stack, which is allocated for the first job that arrives."""
 
     __slots__ = ("_address", "_backend", "_count", "_form", "_lock", "_name", "_result")
 
@@ -29,7 +29,7 @@ class Outputs:
         self._form: _Form | None = None
 
     def fill(self, job: AnyJob, members: int | Array) -> None:
-        """`members` is the place in the batch of the job's sample, or those of its group."""
+        """Allocates the job's output and runs or submits the job. `members` are its samples' positions in the batch."""
         shape, backend = job.shape, self._backend
         if self._lock:
             with self._lock:
@@ -43,13 +43,14 @@ class Outputs:
         if largest(math.prod(shape)):
             job.run(backend, destination) if isinstance(job, TapedJob) else backend.submit(job, destination)
 
-    def like(self, given: Sequence[Any]) -> Any:
+    def results(self, given: Sequence[Any]) -> Any:
         """The results, as tensors where those were given."""
         if self._lock:
             return like(given[0], self._result)
         return list(map(like, given if isinstance(given, list | tuple) else [given[0]] * self._count, self._result))
 
     def _in_stack(self, job: AnyJob, members: int | Array) -> Address:
+        """The addresses of these samples in the stack. Refuses a shape or type that differs from the others'."""
         shape, smallest = tuple(map(largest, job.shape)), tuple([-largest(-extent) for extent in job.shape])
         forms = {(shape, job.dtype), (smallest, job.dtype), self._form or (shape, job.dtype)}
         if len(forms) > 1:

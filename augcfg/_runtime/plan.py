@@ -6,7 +6,7 @@ from typing import Any
 from augcfg._backends import check_name
 from augcfg._config import Config, load, with_keys
 from augcfg._errors import InputError
-from augcfg._runtime.batch_columns import by_position, count_samples
+from augcfg._runtime.batches import by_position, count_samples
 from augcfg._runtime.call import Call
 from augcfg._runtime.engine import CallDraws, Engine
 from augcfg._runtime.explain import explain
@@ -85,7 +85,7 @@ class Plan:
         if not count:
             if stack:
                 raise InputError("an empty batch has no shape to stack; pass at least one sample, or stack=False")
-            return {name: [] for name in (*targets, *["record"] * bool(record))}
+            return {name: [] for name in ([*targets, "record"] if record else targets)}
         keys = self._keys.several(count, index, epoch, view)
         columns, draws = (by_position(targets), by_position(args), keys), Recording if record else CallDraws
         return Call(self._engine, backend, *columns, draws, stack=stack, threads=threads, is_batch=True).run()
@@ -105,9 +105,8 @@ class Plan:
 
         With no targets, it explains a 720×1280 RGB array.
         """
-        return explain(
-            self._engine, present(targets), CallDraws(self._keys.one(index, epoch, view), checked_args(args))
-        )
+        draws = CallDraws(self._keys.one(index, epoch, view), checked_args(args))
+        return explain(self._engine, present(targets), draws)
 
     def _from_record(self, draws: Replay, targets: Mapping[str, Any]) -> dict[str, Any]:
         return Call.of_one(self._engine, targets, _NO_ARGS, 0, lambda key, args: draws).run_one()
@@ -119,7 +118,7 @@ def engine_of(plan: Plan) -> Engine:
 
 
 def single_call(plan: Plan, targets: Mapping[str, Any], index: int, view: int) -> Call:
-    """What `plan(index=index, view=view, **targets)` would run, for the CLI, which also needs its jobs."""
+    """The `Call` of `plan(index=index, view=view, **targets)`, not yet run. The CLI needs its jobs too."""
     return Call.of_one(plan._engine, targets, _NO_ARGS, plan._keys.one(index, 0, view), CallDraws)
 
 

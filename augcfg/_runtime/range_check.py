@@ -14,25 +14,25 @@ from augcfg._sources import ArraySource, Read
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.sample import Sample
 
-_LOOKS = 32
-"""Only the first sample of this many calls is looked at, so that a warm plan pays nothing."""
+_CALLS_CHECKED = 32
+"""Only this many calls are checked, and only their first sample, so that a warm plan pays nothing."""
 _VALUES_AN_AXIS, _FILE_WINDOW = 64, 256
 _OVERSHOOT = 0.02
-"""Data that is in range may be this far out of it after someone's cubic resize."""
+"""The tolerance, since an earlier cubic resize can push valid data this far out of range."""
 
 
 class RangeCheck:
     def __init__(self, options: InputOptions) -> None:
-        self._looks_left = _LOOKS if options.clamp is None else 0
-        # Clamping to a bound that the config states is meant.
+        self._checks_left = _CALLS_CHECKED if options.clamp is None else 0
+        # A bound that the config sets is deliberate, so values beyond it get no warning.
         self._low = -_OVERSHOOT * (options.max_value or 1) if options.min_value is None else -math.inf
         self._high = 1 + _OVERSHOOT if options.max_value is None else math.inf
 
-    def stray_values(self, sample: Sample) -> tuple[float, float] | None:
-        """The least and greatest of some of the main target's values, if they are out of range."""
-        if self._looks_left <= 0 or sample.start.dtype.kind != "f" or sample.start.kind == "points":
+    def out_of_range(self, sample: Sample) -> tuple[float, float] | None:
+        """The least and greatest values in a subsample of the main target, if they are out of range."""
+        if self._checks_left <= 0 or sample.start.dtype.kind != "f" or sample.start.kind == "points":
             return None
-        self._looks_left -= 1
+        self._checks_left -= 1
         if (main := sample.pixel_targets.get(sample.start.kind)) is None or main.source.on_device() is not None:
             return None
         source = main.source
@@ -46,16 +46,16 @@ class RangeCheck:
         least, most = float(values.min(initial=1)), float(values.max(initial=0))
         return (least, most) if least < self._low or most > self._high else None
 
-    def warn_if_clamped(self, stray: tuple[float, float], steps: DrawnSteps) -> None:
+    def warn_if_clamped(self, found: tuple[float, float], steps: DrawnSteps) -> None:
         if step := first_to_clamp(steps.primitives):
             start = steps.start
             steps.pipeline.reading.warn(
                 "clamp",
-                f"the {start.kind} has values from about {stray[0]:.3g} to {stray[1]:.3g}, but {step} clamps floats to "
+                f"the {start.kind} has values from about {found[0]:.3g} to {found[1]:.3g}, but {step} clamps floats to "
                 f"{start.min_value:g}..{start.max_value:g}; set input.clamp to false to keep them, or input.min_value "
                 "and input.max_value to the data's range, or input.clamp to true if that is meant",
             )
-            self._looks_left = 0
+            self._checks_left = 0
 
 
 def first_to_clamp(primitives: Iterable[Lowered]) -> str | None:

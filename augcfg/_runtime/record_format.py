@@ -27,6 +27,8 @@ class _Part(BaseModel):
 
 
 class _Input(_Part):
+    """The canvas at the start of the recorded call."""
+
     kind: Literal["image", "video", "volume", "points"]
     size: Annotated[tuple[_Extent, ...], Field(min_length=2, max_length=3)]
     frames: Annotated[int, Field(strict=True, ge=0, le=2**24)] | None
@@ -44,10 +46,8 @@ class _Input(_Part):
             agrees &= 0 not in (*self.size, self.frames)
         if not agrees:
             raise damaged("the kind, size, frames and axes of its input disagree")
-        levels = self.min_value, self.max_value
-        return Canvas(
-            self.size, self.channels, self.frames, np.dtype(self.dtype), *levels, self.bgr, self.kind, self.axes
-        )
+        dtype, levels = np.dtype(self.dtype), (self.min_value, self.max_value)
+        return Canvas(self.size, self.channels, self.frames, dtype, *levels, self.bgr, self.kind, self.axes)
 
 
 class Record(_Part):
@@ -64,6 +64,7 @@ def damaged(fault: str) -> InputError:
 
 
 def read(record: Any, nodes: Sequence[StepNode]) -> Record:
+    """Validates a record, and checks that it was made by these steps."""
     if not isinstance(record, Mapping):
         raise InputError(f'a record is the dict out["record"] of one sample, not a {type(record).__name__}')
     version = record.get("version")
@@ -90,17 +91,17 @@ def _check_steps(recorded: Mapping[str, str], nodes: Sequence[StepNode]) -> None
 
 
 def fingerprints(nodes: Sequence[StepNode]) -> dict[str, str]:
-    """Each step's place, operator and a digest of its arguments. Defaults are left out, so that more can be added."""
+    """Each step's position, operator and argument digest. Defaults are left out, so releases can add arguments."""
     prints = {}
     for place, node in enumerate(nodes, 1):
         arguments = node.model.model_dump(exclude_defaults=True, exclude={"op", "name", "before", "after"})
-        plain = json.loads(json.dumps(arguments, default=lambda value: type(value).__name__), parse_int=float)
-        digest = blake2b(json.dumps(plain, sort_keys=True).encode(), digest_size=6).hexdigest()
+        data = json.loads(json.dumps(arguments, default=lambda value: type(value).__name__), parse_int=float)
+        digest = blake2b(json.dumps(data, sort_keys=True).encode(), digest_size=6).hexdigest()
         prints[node.path] = f"{place} {node.model.op} {digest}"
     return prints
 
 
-def written_input(canvas: Canvas) -> dict[str, Any]:
+def input_to_json(canvas: Canvas) -> dict[str, Any]:
     return {
         "kind": canvas.kind,
         "size": list(map(int, canvas.size)),
@@ -114,20 +115,20 @@ def written_input(canvas: Canvas) -> dict[str, Any]:
     }
 
 
-def written(value: Any) -> Any:
+def to_json(value: Any) -> Any:
     """A number as it is, a vector as a list, and per-frame values as `{"frames": [...]}`."""
     if isinstance(value, tuple):
-        return list(map(written, value))
+        return list(map(to_json, value))
     return {"frames": value.tolist()} if isinstance(value, np.ndarray) else np.asarray(value).item()
 
 
-def read_like(kept: Any, form: Any, domain: Domain) -> Any:
-    """What `written` gave for a value of this form, or a `ValueError` that ends a sentence."""
+def from_json(kept: Any, form: Any, domain: Domain) -> Any:
+    """Undoes `to_json`, for a value that must have the shape of `form`. The caller prefixes any `ValueError`."""
     if isinstance(form, tuple):
-        return tuple([read_like(*pair, domain) for pair in zip(_listed(kept, len(form)), form, strict=True)])
+        return tuple([from_json(*pair, domain) for pair in zip(_listed(kept, len(form)), form, strict=True)])
     if isinstance(form, np.ndarray):
         values = _listed(kept.get("frames") if isinstance(kept, Mapping) else None, len(form))
-        return np.array([read_like(value, 0, domain) for value in values], form.dtype)
+        return np.array([from_json(value, 0, domain) for value in values], form.dtype)
     low, high = domain.bounds
     if type(kept) not in (int, float) or not low <= kept <= high or (domain.integer and kept % 1):
         kind = "an integer" if domain.integer else "a number"

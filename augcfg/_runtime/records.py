@@ -18,7 +18,7 @@ from augcfg._random.draws import Draws, StepNode
 from augcfg._random.values import LARGEST, Arg, Domain, parts
 from augcfg._runtime import record_format
 from augcfg._runtime.engine import CallDraws
-from augcfg._runtime.record_format import VERSION, damaged, fingerprints, read_like, written
+from augcfg._runtime.record_format import VERSION, damaged, fingerprints, from_json, to_json
 from augcfg._targets.declared import DeclaredTargets
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.sample import Sample
@@ -30,9 +30,11 @@ _ANY = Domain(ge=-LARGEST)
 
 @dataclass(slots=True)
 class Recording(CallDraws):
+    """Fresh draws, which are also kept for `out["record"]`."""
+
     uses_record = True
     kept: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)
-    """By step, section and name."""
+    """The draws as JSON, by step, section and name."""
     used_args: dict[str, Any] = field(default_factory=dict)
 
     def draws(self, node: StepNode, canvas: Canvas) -> Draws:
@@ -42,7 +44,7 @@ class Recording(CallDraws):
         record = {
             "version": VERSION,
             "steps": fingerprints(steps.pipeline.nodes),
-            "input": record_format.written_input(steps.start),
+            "input": record_format.input_to_json(steps.start),
             "taken": list(dict.fromkeys(item.step for item in steps.primitives)),
             "args": self.used_args,
             "draws": self.kept,
@@ -51,13 +53,15 @@ class Recording(CallDraws):
 
 
 class RecordingDraws(Draws):
+    """Draws as usual, and writes each value into the record."""
+
     __slots__ = ()
     context: Recording
 
     def value(self, name: str, length: int | None = None) -> Any:
         value = super().value(name, length)
         if name not in self.node.constants:
-            self._keep("values", _value_name(name, value), written(value))
+            self._keep("values", _value_name(name, value), to_json(value))
             for part in parts(getattr(self.node.model, name)):
                 if isinstance(part, Arg):
                     self.context.used_args[part.name] = array_of(self.context.args[part.name]).tolist()
@@ -65,7 +69,7 @@ class RecordingDraws(Draws):
 
     def unit(self, name: str, per_frame: bool = False) -> Num:
         unit = super().unit(name, per_frame)
-        self._keep("units", name, written(unit))
+        self._keep("units", name, to_json(unit))
         return unit
 
     def noise_key(self, name: str = "noise", per_frame: bool = True) -> Key:
@@ -75,7 +79,7 @@ class RecordingDraws(Draws):
 
     def observe(self, name: str, length: int, look: Callable[[TargetView], Nums]) -> Nums:
         seen = super().observe(name, length, look)
-        self._keep("observed", name, written(seen))
+        self._keep("observed", name, to_json(seen))
         return seen
 
     def _keep(self, section: str, name: str, value: Any) -> None:
@@ -84,6 +88,8 @@ class RecordingDraws(Draws):
 
 @dataclass(slots=True, kw_only=True)
 class Replay(CallDraws):
+    """Draws that are read from a record."""
+
     uses_record = True
     start: Canvas
     """The input of the recorded call."""
@@ -106,7 +112,7 @@ class Replay(CallDraws):
 
 
 class ReplayDraws(Draws):
-    """Gives what the record holds. A fresh draw shows the form that it must have, so damage never reaches a kernel."""
+    """Reads each value from the record, and checks it against a fresh draw's shape, so no damage reaches a kernel."""
 
     __slots__ = ()
     context: Replay
@@ -115,20 +121,19 @@ class ReplayDraws(Draws):
         fresh = super().value(name, length)
         if name in self.node.constants:
             return fresh
-        return self._kept(
-            "values", _value_name(name, fresh), lambda kept: read_like(kept, fresh, self.node.domains[name])
-        )
+        domain = self.node.domains[name]
+        return self._kept("values", _value_name(name, fresh), lambda kept: from_json(kept, fresh, domain))
 
     def unit(self, name: str, per_frame: bool = False) -> Num:
         fresh = super().unit(name, per_frame)
-        return cast(Num, self._kept("units", name, lambda kept: read_like(kept, fresh, _UNIT)))
+        return cast(Num, self._kept("units", name, lambda kept: from_json(kept, fresh, _UNIT)))
 
     def noise_key(self, name: str = "noise", per_frame: bool = True) -> Key:
         fresh = super().noise_key(name, per_frame)
         return self._kept("keys", name, lambda kept: record_format.read_keys(kept, fresh))
 
     def observe(self, name: str, length: int, look: Callable[[TargetView], Nums]) -> Nums:
-        return self._kept("observed", name, lambda kept: () if kept == [] else read_like(kept, (0.0,) * length, _ANY))
+        return self._kept("observed", name, lambda kept: () if kept == [] else from_json(kept, (0.0,) * length, _ANY))
 
     def _kept(self, section: str, name: str, read: Callable[[Any], T]) -> T:
         place = f"draws[{self.node.path!r}].{section}[{name!r}]"
@@ -142,7 +147,7 @@ class ReplayDraws(Draws):
 
 
 def _value_name(name: str, value: Any) -> str:
-    """Images with different numbers of channels draw vectors of different lengths for one argument."""
+    """A vector's name includes its length, as images with different channel counts draw the same argument."""
     return f"{name}[{len(value)}]" if isinstance(value, tuple) else name
 
 

@@ -1,4 +1,4 @@
-"""Finds what a plan takes among the keys of a data set's row, so that the others can pass through."""
+"""Picks a plan's targets and `args` out of a data set's row, so that the other keys can pass through."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -16,7 +16,7 @@ from augcfg._random.keys import branch, name_key
 
 
 class SampleKeys:
-    """With no index it counts the calls; a copy made by `fork` or `pickle` then adds entropy of its own."""
+    """Calls with no index are counted. A forked or pickled copy adds entropy to those, so that workers differ."""
 
     def __init__(self, seed: int | None, copied: bool = False) -> None:
         self.seed = secrets.randbits(64) if seed is None else seed

@@ -1,1 +1,1 @@
-"""Tapes: planning traced into straight-line code, which a kernel replays for later samples with no Python."""
+"""Tapes: planning traced into straight-line code, which a kernel plays for later samples with no Python."""

@@ -1,6 +1,6 @@
-"""The one shortcut past the route: straight to the tapes, for NumPy arrays laid out like those of an earlier call.
+"""Plays tapes directly, without a `Call`, for NumPy arrays with the shapes, strides and types of an earlier call.
 
-Opening and checking a small image costs several times what its pixels do, and depends only on its layout.
+Opening and checking a small image costs several times what its pixels do, and depends only on that layout.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ class ArrayFastPath:
         self._known: dict[object, list[tuple[str, Mapping[int, Output], Request]]] = {}
 
     def run(self, targets: Mapping[str, Any], key: int) -> dict[str, Any] | None:
-        """The results, or `None` if the call has to take the route, which also words any error."""
+        """The results, or `None` if the call must go through `Call`, which also reports any error."""
         results = {}
         for name, outputs, template in self._known.get(_layout(targets), ()):
             request = template[:]
@@ -38,7 +38,7 @@ class ArrayFastPath:
         return results or None
 
     def remember(self, targets: Mapping[str, Any], jobs: Sequence[object]) -> None:
-        """Takes the jobs that the route made for a call."""
+        """Notes the layout of a call that went through `Call`, if tapes planned all its targets."""
         taped = {job.name: job for job in jobs if isinstance(job, TapedJob) and job.output.in_place}
         if len(taped) == len(targets) and (layout := _layout(targets)):
             if len(self._known) >= _MOST_LAYOUTS:
@@ -50,7 +50,7 @@ class ArrayFastPath:
 
 
 def _layout(targets: Mapping[str, Any]) -> tuple[object, ...]:
-    """Empty unless all are plain arrays."""
+    """The key of a call's layout. It is empty unless all the targets are plain NumPy arrays."""
     layout: tuple[object, ...] = ()
     for name, array in targets.items():
         if type(array) is not ndarray:

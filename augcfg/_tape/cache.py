@@ -1,6 +1,6 @@
-"""The cache in front of planning. It gives a sample's jobs from tapes, or else the reason why it cannot.
+"""The cache of tapes, which is asked before Python plans. It gives a sample's jobs, or else the reason why it cannot.
 
-What it keeps is code, never a plan or a pixel, so every sample still has draws of its own.
+It keeps code, not plans or pixels, so every sample still gets its own draws.
 """
 
 import os
@@ -35,7 +35,7 @@ _tracing = threading.Lock()
 
 
 def _renew_lock() -> None:
-    """A thread that was tracing does not survive a fork."""
+    """Gives a forked child a new lock, as the thread that held the old one does not exist there."""
     global _tracing
     _tracing = threading.Lock()
 
@@ -50,9 +50,9 @@ class TapeCache:
         self._room = _MOST_INSTRUCTIONS
 
     def jobs(self, sample: Sample, draws: DrawContext, backend: Backend, trial: bool = False) -> "list[TapedJob] | str":
-        """The jobs of a sample or a group, or how it will be planned instead, in the words that `explain` prints.
+        """The jobs of a sample or a group, or else the reason for the miss, as `explain` prints it.
 
-        A `trial` changes nothing. Where there is no tape yet, it traces one just to see whether that would work.
+        A `trial` leaves the cache as it is. If there is no tape yet, it traces one only to see whether that works.
         """
         if not isinstance(backend, CpuBackend):
             return ""
@@ -74,12 +74,11 @@ class TapeCache:
             if isinstance(draws.key, np.ndarray):
                 found = self._for_group(tree, sample, name, requests.for_many(draws.key, source, pixels, main))
             else:
-                found = self._for_one(
-                    tree, sample, name, requests.for_one(plain(draws.key), source, pixels, main), trial
-                )
+                request = requests.for_one(plain(draws.key), source, pixels, main)
+                found = self._for_one(tree, sample, name, request, trial)
             if isinstance(found, TapedJob):
                 jobs.append(found)
-            elif reason in ("", NOT_YET):  # The other targets still go on, so that they all get tapes together.
+            elif reason in ("", NOT_YET):  # No early return, so that all the targets get tapes on the same call.
                 reason = found
         return reason or jobs
 
@@ -107,7 +106,7 @@ class TapeCache:
     def miss(
         self, tree: TapeTree, sample: Sample, name: str, request: Sequence[int], count: int, trial: bool = False
     ) -> str:
-        """Takes `count` samples that stopped short where this request did. Gives the reason, or `""` to try again."""
+        """Counts samples that no tape could finish, and traces after `PATIENCE`. Gives the reason, or `""` to retry."""
         stop = request[STOPPED_AT]
         if stop in tree.dead_ends:
             return tree.dead_ends[stop]
@@ -161,7 +160,7 @@ class TapedJob:
         return canvas
 
     def run(self, backend: Backend, destination: Address) -> None:
-        """Plays the tape again, and this time its kernels run."""
+        """Plays the tape a second time, now with a destination, so that its kernels run."""
         request = self.request
         if isinstance(request, np.ndarray):
             request[:, DESTINATION : DESTINATION + 1] = destination

@@ -42,22 +42,25 @@ INSTRUCTION_WORDS, BUFFERS = 4, 3
 # A request starts with these words. With a `DESTINATION` of 0 it only plans: nothing is allocated and no kernel runs.
 FIRST_TAPE, STOPPED_AT, KEY, DESTINATION, FIRST_FREE_WORD = range(5)
 KEY_OFFSET = 2**63
-"""Taken from a key, to make it an `int64`."""
+"""Subtracted from a key, so that it fits an `int64`."""
 
 
 class Tape:
+    """The instructions of a tape, as it is being written."""
+
     def __init__(self) -> None:
         self.code: list[tuple[int, int, int, int]] = []
         self._known: dict[tuple[int, int, int, int], int] = {}
 
     def emit(self, opcode: int, a: int = 0, b: int = 0, c: int = 0) -> int:
+        """Appends an instruction, and returns its register."""
         if len(self.code) >= MOST_INSTRUCTIONS - 1 and opcode != STOP:
             raise Untraceable("the pipeline is too long")
         self.code.append((opcode, a, b, c))
         return len(self.code) - 1
 
     def once(self, opcode: int, a: int = 0, b: int = 0, c: int = 0) -> int:
-        """The register of an instruction that need not be repeated."""
+        """Like `emit`, but reuses the register of an identical earlier instruction."""
         instruction = opcode, a, b, c
         if instruction not in self._known:
             self._known[instruction] = self.emit(*instruction)

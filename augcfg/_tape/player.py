@@ -1,4 +1,4 @@
-"""Plays a tape (`opcodes.py`) for one request. Each operation gives the very bits that Python's does."""
+"""The kernel that plays a tape (`opcodes.py`) for one request. Its arithmetic matches Python's bit for bit."""
 
 import math
 from typing import Any
@@ -18,10 +18,8 @@ _NO_MEMORY = -1
 
 @builtin(lambda function, x: types.float64)
 def _normal_quantile(context: Any, builder: Any, signature: Any, function: Any, x: Any) -> Any:
-    real = x.type
-    return builder.call(
-        builder.inttoptr(function, ir.FunctionType(real, [real] * 3).as_pointer()), [x, real(0), real(1)]
-    )
+    callee = builder.inttoptr(function, ir.FunctionType(x.type, [x.type] * 3).as_pointer())
+    return builder.call(callee, [x, x.type(0), x.type(1)])
 
 
 @builtin(lambda function, row: types.int64)
@@ -61,7 +59,7 @@ def _play(request: Pointer, buffers: Pointer, registers: int) -> int:
             if not abs(numbers[i]) < opcodes.EXACT:
                 break
         elif opcode <= opcodes.KEY_XOR:
-            keys[i] = _mix(opcode, keys[a], keys[b], np.uint64(c))
+            keys[i] = _compute_key(opcode, keys[a], keys[b], np.uint64(c))
         elif opcode == opcodes.SELECT:
             words[i] = words[b if numbers[a] else c]
         elif opcode == opcodes.COPY:
@@ -82,7 +80,7 @@ def _play(request: Pointer, buffers: Pointer, registers: int) -> int:
             request[c] = int(numbers[a])
         elif opcode == opcodes.STOP:
             break
-        elif not request[opcodes.DESTINATION]:
+        elif not request[opcodes.DESTINATION]:  # Only planning, so ALLOCATE and CALL are skipped.
             numbers[i] = 0
         elif opcode == opcodes.ALLOCATE:
             release(buffers[c])
@@ -144,7 +142,7 @@ def _compute(opcode: int, x: float, y: float, function: int) -> Any:
 
 
 @inlined
-def _mix(opcode: int, key: int, other: int, constant: int) -> int:
+def _compute_key(opcode: int, key: int, other: int, constant: int) -> int:
     if opcode == opcodes.KEY_ADD:
         return key + constant
     if opcode == opcodes.KEY_MULTIPLY:

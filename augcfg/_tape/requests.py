@@ -1,4 +1,4 @@
-"""A request: the array of `int64` words through which a tape is told of a sample, and tells back what it planned."""
+"""A request: the array of `int64` words that holds a tape's inputs for one sample, and receives its outputs."""
 
 from array import array
 from collections.abc import Sequence
@@ -22,17 +22,17 @@ _UNWRITTEN = (0,) * (ADDRESS - KEY - 1)
 
 _KIND = "channels", "dtype", "max_value", "orientation", "reductions", "axis_names", "bgr", "checks_own_limit"
 kind_of = attrgetter(*_KIND)
-"""All that planning reads of a still, but for its size."""
+"""Everything but the size that planning reads from a still's source. Sources of one kind share tapes."""
 
 
 def for_one(key: int, source: Source, pixels: Pixels | None, main: Source) -> Request:
-    place = _place(source, pixels)
-    return array("q", (0, 0, key - KEY_OFFSET, *_UNWRITTEN, *place, *source.size, *main.size))
+    memory = _address_and_strides(source, pixels)
+    return array("q", (0, 0, key - KEY_OFFSET, *_UNWRITTEN, *memory, *source.size, *main.size))
 
 
 def for_many(keys: Array, source: Source, pixels: Pixels | None, main: Source) -> Array:
     """A row for each sample of a group."""
-    given = *_place(source, pixels), *source.size, *main.size
+    given = *_address_and_strides(source, pixels), *source.size, *main.size
     requests = np.zeros((len(keys), ADDRESS + len(given)), np.int64)
     requests[:, KEY : KEY + 1] = (keys ^ np.uint64(KEY_OFFSET)).view(np.int64)
     for word, value in enumerate(given, ADDRESS):
@@ -40,8 +40,8 @@ def for_many(keys: Array, source: Source, pixels: Pixels | None, main: Source) -
     return requests
 
 
-def _place(source: Source, pixels: Pixels | None) -> tuple[Any, ...]:
-    """The address and the strides; until a decoder has run, the strides that most give."""
+def _address_and_strides(source: Source, pixels: Pixels | None) -> tuple[Any, ...]:
+    """For a source that is not decoded yet, the last two strides are guessed to be those of dense pixels."""
     if pixels is None:
         item = source.dtype.itemsize
         return (0,) * len(source.size) + (item * source.channels, item)
@@ -61,8 +61,8 @@ def set_pixels(request: Request, pixels: Pixels) -> None:
     request[ADDRESS : STRIDES + len(pixels.strides)] = array("q", plain((pixels.address, *pixels.strides)))
 
 
-class StandIn(Source):
-    """Stands for any source of the same kind as `like`, while a tape is traced."""
+class TracedSource(Source):
+    """A placeholder for any source of the same kind as `like`, while a tape is traced."""
 
     def __init__(self, like: Source, size: Sequence[Any], pixels: Pixels | None) -> None:
         vars(self).update(zip(_KIND, kind_of(like), strict=True))
@@ -72,6 +72,6 @@ class StandIn(Source):
         return self.pixels
 
     def read(self, request: Read) -> NoReturn:
-        raise NotImplementedError("a stand-in has no pixels")
+        raise NotImplementedError("a traced source has no pixels")
 
     describe = read

@@ -1,4 +1,4 @@
-"""Scalars that write down what is done with them. Planning a sample on these traces a tape.
+"""Scalars that write each operation on them to a tape. Planning a sample on these traces that tape.
 
 Each also holds its value for that sample. Wherever Python needs the value itself, as in an `if`, the tape gets an
 `EXPECT`, so it serves only the samples that would have gone the same way.
@@ -97,10 +97,10 @@ class Traced(_Register):
         return operator.eq(self, other) == 0
 
     def __and__(self, other: Any) -> Any:
-        return self.select(_truth(self, other), False)
+        return self.select(_require_bool(self, other), False)
 
     def __or__(self, other: Any) -> Any:
-        return self.select(True, _truth(self, other))
+        return self.select(True, _require_bool(self, other))
 
     __rand__, __ror__ = __and__, __or__
 
@@ -111,7 +111,7 @@ class Traced(_Register):
         return int(self.settle())
 
     def settle(self) -> int:
-        """The value, which the tape then holds to."""
+        """The concrete value. The tape gets a check that later samples have the same."""
         if not isinstance(self.value, int):
             raise Untraceable("the shape of the plan depends on a continuous value")
         self.tape.once(opcodes.EXPECT, self.at, int(self.value))
@@ -159,7 +159,7 @@ class TracedKey(_Register):
 
 
 def register(tape: Tape, number: Any) -> int:
-    """Where the tape holds a number, traced or not."""
+    """The register that holds a number. A plain number becomes a constant."""
     if isinstance(number, _Register):
         return number.at if isinstance(number, Traced) else tape.once(opcodes.FROM_KEY, number.at)
     if not isinstance(number, int | float | np.number | np.bool_):
@@ -173,7 +173,7 @@ def value_of(number: Any) -> Any:
     return number.item() if isinstance(number, np.generic) else number
 
 
-def _truth(first: Traced, second: Any) -> Any:
+def _require_bool(first: Traced, second: Any) -> Any:
     if not (isinstance(first.value, bool) and isinstance(value_of(second), bool)):
         raise Untraceable("a step works on the bits of a drawn value")
     return second

@@ -13,7 +13,7 @@ from augcfg._random.draws import DrawContext
 from augcfg._sources import Source
 from augcfg._tape import opcodes, requests
 from augcfg._tape.opcodes import Tape
-from augcfg._tape.requests import StandIn
+from augcfg._tape.requests import TracedSource
 from augcfg._tape.traced import Traced, TracedKey, register
 from augcfg._tape.tree import Output
 from augcfg._tape.writer import TapeWriter
@@ -22,18 +22,20 @@ from augcfg._targets.sample import Sample
 
 @dataclass(slots=True)
 class Trace:
+    """A tape that has just been traced, and how the tracing ended."""
+
     writer: TapeWriter
     output: Output | None = None
-    """`None` if the tape stops short."""
+    """`None` if tracing failed part of the way."""
     reason: str = ""
-    """Why it does."""
+    """Why it failed."""
 
 
 def trace(sample: Sample, name: str, request: Sequence[int]) -> Trace:
     traced = Trace(TapeWriter())
     try:
         traced.output = _plan_and_run(sample, name, request, traced.writer)
-    except (Untraceable, InputError) as error:  # Python then plans such samples, and reports any fault in full.
+    except (Untraceable, InputError) as error:  # Such samples are planned in Python, which raises any real error.
         traced.reason = f"in Python, as {error}"
     except Exception as error:
         traced.reason = f"in Python, as tracing raised {error!r}"
@@ -53,10 +55,10 @@ def _plan_and_run(sample: Sample, name: str, request: Sequence[int], writer: Tap
     strides, size, main_size = given[: ndim + 1], given[ndim + 1 : -ndim], given[-ndim:]
     real = sample.pixel_targets[name].source
     pixels, in_place = Pixels(address, tuple(strides), real.channels, real.dtype, None), real.in_place() is not None
-    sources: dict[str, Source] = {main: StandIn(sample.pixel_targets[main].source, main_size, None)}
-    sources[name] = StandIn(real, size, pixels if in_place else None)
-    stand_in = sample.with_sources(sources)
-    job = stand_in.pixel_targets[name].job(stand_in.draw(DrawContext(key, {}), writer))
+    sources: dict[str, Source] = {main: TracedSource(sample.pixel_targets[main].source, main_size, None)}
+    sources[name] = TracedSource(real, size, pixels if in_place else None)
+    traced = sample.with_sources(sources)
+    job = traced.pixel_targets[name].job(traced.draw(DrawContext(key, {}), writer))
     writer.schedule([job])
     _write(tape, requests.SHAPE, job.shape)
     if read := job.input.request:

@@ -19,7 +19,7 @@ _INSTRUCTION_BYTES = 8 * opcodes.INSTRUCTION_WORDS
 
 @dataclass(slots=True)
 class Output:
-    """What all the results of one whole tape have in common. The tape writes each one's shape into its request."""
+    """What is the same for all the results of one complete tape. The tape writes each one's shape into its request."""
 
     canvas: Canvas
     ndim: int
@@ -29,9 +29,9 @@ class Output:
 
 
 class TapeTree:
-    """Each tape after the first begins as an earlier one does, and takes over at an `EXPECT` that fails there.
+    """Tapes that branch: each later one starts like an earlier one, and takes over where an `EXPECT` fails in that.
 
-    A request stops at some instruction. The dicts are by that instruction's address, which is 0 while there is no tape.
+    The dicts are keyed by the address of the instruction at which a request stops, which is 0 while there is no tape.
     """
 
     def __init__(self) -> None:
@@ -43,14 +43,14 @@ class TapeTree:
         self._tapes: dict[int, Array] = {}
 
     def plan(self, request: Request) -> Output | None:
-        """Plays the request on the tapes that there are now. `None` if it stops short."""
+        """Plays the request. Returns `None` if no tape takes it to the end."""
         if first := self._first:
             request[FIRST_TAPE] = first
             play(request)
         return self.outputs.get(request[STOPPED_AT])
 
     def plan_all(self, group: Array) -> dict[int, Output | None]:
-        """The same for each row, by where they stop."""
+        """Plays a request in each row, and returns the output for each place where some stopped."""
         if first := self._first:
             group[:, FIRST_TAPE] = first
             if not request_kernel(_PLAYER)(address_of(group), len(group), group.strides[0]):
@@ -58,14 +58,14 @@ class TapeTree:
         return {stop: self.outputs.get(stop) for stop in set(group[:, STOPPED_AT].tolist())}
 
     def branches_at(self, stop: int) -> bool:
-        """Whether a further tape could take a request on from where it stopped."""
+        """Whether a new tape can be attached here: at the root, or at an `EXPECT` that has none yet."""
         if not stop:
             return not self._first
         code, i = self._find(stop)
         return bool(code[i, 0] == opcodes.EXPECT and not code[i, 3])
 
     def add(self, stop: int, tape: Array, output: Output | None, reason: str) -> bool:
-        """Sends the requests that stop there on to this tape, if it is the same up to that point."""
+        """Attaches a tape at `stop`. Returns false if it differs from the earlier tape before that point."""
         start, end = address_of(tape), address_of(tape[-1])
         self._tapes[start] = tape
         if output is None:

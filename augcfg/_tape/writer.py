@@ -1,4 +1,4 @@
-"""The CPU backend, writing on a tape the allocations and kernel calls that it would make."""
+"""A CPU backend that runs nothing: it writes its allocations and kernel calls on a tape."""
 
 import math
 

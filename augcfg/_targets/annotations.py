@@ -1,4 +1,4 @@
-"""A sample's annotations together: they stay in step as instances are dropped."""
+"""A sample's annotations as a whole: an instance that is dropped from one is dropped from all."""
 
 from collections.abc import Callable, Iterator, Mapping, Sized
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Annotations:
         yield self, steps
 
     def results(self, steps: DrawnSteps, runner: JobRunner) -> dict[str, Any]:
-        """The first target to drop any of the sample's instances drops them from all the others too."""
+        """Moves each annotation through the steps. The first to drop any instances decides for the rest."""
         results, kept_instances = dict[str, Any](), None
         for target in self.targets.values():
             target, kept = target.follow(steps)
@@ -40,7 +40,7 @@ class Annotations:
 
 @dataclass(slots=True)
 class AnnotationsByFrame:
-    """Those of a clip whose frames each have instances of their own. Each result is a list of frames."""
+    """The annotations of a clip whose frames each have their own instances. Each result is a list of frames."""
 
     frames: list[Annotations]
 
@@ -72,7 +72,7 @@ class AnnotationsByFrame:
 
 
 def are_by_frame(given: Mapping[str, Any]) -> bool:
-    """Whether a clip's `boxes` is a list of arrays or of unequal lists, and so does not hold tracks."""
+    """Whether a clip's `boxes` are separate for each frame, and not tracks: a list of arrays, or a ragged list."""
     boxes = given.get("boxes")
     if not isinstance(boxes, list | tuple):
         return False

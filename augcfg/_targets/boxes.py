@@ -1,4 +1,4 @@
-"""Bounding boxes: their formats, and their way through the geometry as polygons."""
+"""Bounding boxes: their formats, and how they move through the geometry, as polygons."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
@@ -12,11 +12,10 @@ from augcfg._ir.numbers import Array, DType, Nums
 from augcfg._model.base import Model
 from augcfg._random.values import LARGEST
 from augcfg._targets import polygons
+from augcfg._targets.arrays import VISIBLE, check_frames, is_tensor, like, read_numbers, require_flat
 from augcfg._targets.drawn_steps import DrawnSteps
-from augcfg._targets.numeric import VISIBLE, check_frames, read_numbers, require_flat
 from augcfg._targets.point_path import PointPath
 from augcfg._targets.target import Annotation, JobRunner, ReadContext
-from augcfg._targets.tensors import is_tensor, like
 
 _CORNERS, _SIZED, _CENTRED = range(3)
 # For each format: what its columns are, and whether they are fractions of the image's size.
@@ -30,7 +29,7 @@ _FORMATS = {
     "yolo": (_CENTRED, True),
 }
 _ROUNDING = 1e-9
-"""An area or a share that is out by less than this is out by rounding."""
+"""The tolerance for rounding errors in areas and visible shares."""
 
 
 class BoxesOptions(Model):
@@ -91,7 +90,7 @@ class Boxes(Annotation):
         return corners.reshape(*shape, 4), share.reshape(shape)
 
     def follow(self, steps: DrawnSteps) -> tuple[Self, Array | None]:
-        """A box that is lost in some frames of a clip is all zeros there. The minimums do not apply to predictions."""
+        """A box that is lost in some frames of a clip is all zeros there. `invert` applies no minimums."""
         (corners, share), options = self.moved(steps.path), self.options
         left: Array = share > 0
         if not steps.is_inverse and (options.min_area or options.min_visibility):
@@ -124,7 +123,7 @@ class Boxes(Annotation):
 
 
 def check_stated_format(name: str, value: Any, options: object) -> None:
-    """torchvision's `BoundingBoxes` state their format, and another one would often be read without complaint."""
+    """Refuses torchvision `BoundingBoxes` whose format is not the config's, as they could be silently misread."""
     stated = getattr(getattr(value, "format", None), "name", "").lower() if is_tensor(value) else ""
     if stated and isinstance(options, BoxesOptions) and _FORMATS.get(stated) != _FORMATS[options.format]:
         raise InputError(
@@ -147,13 +146,12 @@ def _to_corners(given: Array, format: str, size: Nums) -> Array:
     if columns == _CORNERS:
         return given
     first, extent = given[..., :2], given[..., 2:]
-    return np.concatenate(
-        [first, first + extent] if columns == _SIZED else [first - extent / 2, first + extent / 2], -1
-    )
+    edges = [first, first + extent] if columns == _SIZED else [first - extent / 2, first + extent / 2]
+    return np.concatenate(edges, -1)
 
 
 def _follow(corners: Array, path: PointPath) -> tuple[Array, Array]:
-    """The boxes that enclose what is left of these, and the share of each one's area that is."""
+    """Moves boxes along the path. Returns the bounds of what stays in view, and that part's share of each area."""
     if not len(corners):
         return corners, np.empty(0)
     x, y = _clamped(corners[:, [0, 2, 2, 0]], corners[:, [1, 1, 3, 3]], path.size)
@@ -163,7 +161,7 @@ def _follow(corners: Array, path: PointPath) -> tuple[Array, Array]:
         upright = upright and coordinates.keeps_axes(leg.primitive)
         x, y = leg.move(x, y) if straight else leg.move(*polygons.subdivide(x, y))
         if not upright:
-            x, y = polygons.without_lost(x, y)
+            x, y = polygons.finite_vertices(x, y)
         if min(x.min(), y.min(), leg.size[1] - x.max(), leg.size[0] - y.max()) < 0:
             before = polygons.area(x, y)
             x, y = _clamped(x, y, leg.size) if upright else polygons.cut(x, y, leg.size)
@@ -173,5 +171,5 @@ def _follow(corners: Array, path: PointPath) -> tuple[Array, Array]:
 
 
 def _clamped(x: Array, y: Array, size: Nums) -> tuple[Array, Array]:
-    """Cuts upright rectangles."""
+    """Clips axis-aligned rectangles to the window."""
     return np.minimum(np.maximum(x, 0), size[1]), np.minimum(np.maximum(y, 0), size[0])

@@ -1,4 +1,4 @@
-"""What each name in a call stands for under one config, and the reading of a call's targets into a `Sample`."""
+"""The kind of target that each name has under one config, and the opening of a call's targets as a `Sample`."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -25,16 +25,12 @@ class DeclaredTargets:
         }
         self.pixel_targets = {name: kind for name, kind in self.kinds.items() if issubclass(kind, PixelTarget)}
         self.with_pixels = {name for name, kind in self.kinds.items() if kind.has_pixels}
-        self._annotations = {
-            name: kind
-            for kind in kinds.IN_ORDER
-            for name in self.kinds
-            if self.kinds[name] is kind and issubclass(kind, Annotation)
-        }
+        in_order = [kind for kind in kinds.IN_ORDER if issubclass(kind, Annotation)]
+        self._annotations = {name: kind for kind in in_order for name in self.kinds if self.kinds[name] is kind}
         self._options: dict[str, Any] = dict(declared)
 
     def options(self, name: str) -> Any:
-        """The defaults of a built-in target are made when first needed, as Pydantic takes time to build each model."""
+        """A target's options. Defaults are made on first use, as Pydantic takes time to build each model."""
         if name not in self._options:
             model = self.kinds[name].options_model
             self._options[name] = model and model()
@@ -54,7 +50,7 @@ class DeclaredTargets:
         return self.read_others(sample, given, self.pipeline.reading) if sample.has_others else sample
 
     def read_others(self, sample: Sample, given: Mapping[str, Any], reading: SourceOptions) -> Sample:
-        """Adds to the sample all the given targets that it lacks."""
+        """Reads the targets other than the main one into the sample."""
         context = ReadContext(sample.start, reading)
         for name, value in given.items():
             if name in self.pixel_targets and name not in sample.pixel_targets:
@@ -106,9 +102,8 @@ class DeclaredTargets:
 def main_target(names: Collection[str]) -> CanvasKind:
     found = [name for name in kinds.MAIN_TARGETS if name in names]
     if len(found) != 1:
-        raise InputError(
-            f"a call takes one of {', '.join(kinds.MAIN_TARGETS)}; this one has {', '.join(names) or 'none'}"
-        )
+        given = ", ".join(names) or "none"
+        raise InputError(f"a call takes one of {', '.join(kinds.MAIN_TARGETS)}; this one has {given}")
     return cast(CanvasKind, found[0])
 
 

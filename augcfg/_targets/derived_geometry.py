@@ -22,7 +22,8 @@ def geometry_of(primitives: Sequence[Lowered]) -> list[Lowered]:
     return [item for item in primitives if _moves(item.primitive)]
 
 
-def seen_by_masks(primitives: Sequence[Lowered]) -> list[Lowered]:
+def mask_primitives(primitives: Sequence[Lowered]) -> list[Lowered]:
+    """The geometry, and the dropouts that have a `mask_fill`."""
     return [item for item in primitives if _moves(item.primitive) or _mask_dropouts(item.primitive)]
 
 
@@ -37,7 +38,7 @@ def _mask_dropouts(primitive: Primitive) -> list[Dropout]:
 
 @dataclass(slots=True)
 class DerivedGeometry:
-    """A target that takes only the geometry. A mask is also blanked by dropout steps that have a `mask_fill`."""
+    """Makes the job of a target that takes only the geometry, and for a mask also dropouts with a `mask_fill`."""
 
     name: str
     source: Source
@@ -57,11 +58,11 @@ class DerivedGeometry:
                 result.frames = len(primitive.index)
             elif self.is_mask:
                 for dropout in _mask_dropouts(primitive):
-                    derived.append(Lowered(Pointwise((self._drop(dropout, item),)), item.step, item.size))
+                    derived.append(Lowered(Pointwise((self._mask_dropout(dropout, item),)), item.step, item.size))
         return pipeline.job(self.name, self.source, derived, result, planar=planar, cast=cast)
 
-    def _drop(self, dropout: Dropout, item: Lowered) -> Dropout:
-        fill = (self._label(dropout.mask_fill, item, lambda: False),) * self.source.channels
+    def _mask_dropout(self, dropout: Dropout, item: Lowered) -> Dropout:
+        fill = (self._fill_label(dropout.mask_fill, item, lambda: False),) * self.source.channels
         if isinstance(dropout, SaltAndPepper):
             return replace(dropout, per_channel=False, salt=fill, pepper=fill)
         return replace(dropout, fill=Fill("constant", fill))
@@ -72,13 +73,13 @@ class DerivedGeometry:
         if isinstance(primitive, Resize) or primitive.border is None or primitive.border.policy != "pad":
             return primitive
         if self.is_mask:
-            fill = self._label(primitive.border.mask_fill, item, partial(_reads_inside, primitive, item.size))
+            fill = self._fill_label(primitive.border.mask_fill, item, partial(_reads_inside, primitive, item.size))
         else:
             fill = representable(self.fill, self.source.dtype)
         return replace(primitive, border=Border("pad", (fill,) * self.source.channels))
 
-    def _label(self, mask_fill: Num | None, item: Lowered, unused: Callable[[], Condition]) -> Num:
-        """The step's fill or the mask's own. One that the type cannot hold is refused, if a pixel takes it."""
+    def _fill_label(self, mask_fill: Num | None, item: Lowered, unused: Callable[[], Condition]) -> Num:
+        """The step's `mask_fill`, or else the mask's `fill`. It must fit the type, unless it is `unused`."""
         fill, setting = self.fill, f"targets.{self.name}.fill"
         if mask_fill is not None and self.takes_mask_fill:
             fill, setting = mask_fill, "mask_fill"

@@ -1,4 +1,4 @@
-"""The steps as they were drawn for one sample or group: what each of its targets then follows."""
+"""The steps as they were drawn and lowered for one sample or group. Every target's work is derived from these."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from augcfg._ir.canvas import Canvas
 from augcfg._ir.numbers import Array, at_frame, map_arrays
 from augcfg._ir.primitives import Lowered
 from augcfg._random.draws import DrawContext
-from augcfg._targets.derived_geometry import geometry_of, seen_by_masks
+from augcfg._targets.derived_geometry import geometry_of, mask_primitives
 from augcfg._targets.point_path import PointPath
 
 
@@ -19,10 +19,10 @@ class DrawnSteps:
     context: DrawContext
     start: Canvas
     primitives: list[Lowered]
-    """Those of the main target."""
+    """The main target's primitives, which lead from the canvas `start` to `end`."""
     end: Canvas
     known_path: PointPath | None = None
-    """`path`, once it has been worked out. `invert` sets one that leads backwards."""
+    """The cache of `path`. `invert` sets one that leads backwards."""
 
     @property
     def path(self) -> PointPath:
@@ -30,7 +30,7 @@ class DrawnSteps:
             geometry, frames = push_frames(geometry_of(self.primitives))
             if frames is None and self.start.frames is not None:
                 frames = range(self.start.frames)
-            self.known_path = PointPath.forwards(self.start.size, geometry, frames)
+            self.known_path = PointPath.through(self.start.size, geometry, frames)
         return self.known_path
 
     @property
@@ -39,19 +39,19 @@ class DrawnSteps:
 
     def by_frame(self) -> Iterator[tuple[int, "DrawnSteps"]]:
         """For each output frame of a clip: the input frame that it shows, and its geometry as that of a still."""
-        (geometry, _), start = push_frames(seen_by_masks(self.primitives)), replace(self.start, frames=None)
+        (geometry, _), start = push_frames(mask_primitives(self.primitives)), replace(self.start, frames=None)
         for i, frame in enumerate(self.path.frames or ()):
             yield frame, replace(self, start=start, primitives=at_frame(geometry, i), known_path=self.path.of_frame(i))
 
-    def by_member(self, count: int) -> Iterator["DrawnSteps"]:
+    def by_sample(self, count: int) -> Iterator["DrawnSteps"]:
         """The geometry of each sample of a group."""
-        shared = self.start.size, seen_by_masks(self.primitives)
+        shared = self.start.size, mask_primitives(self.primitives)
         for row in range(count):
-            size, geometry = map_arrays(shared, lambda values, row=row: _of_member(values, row))  # type: ignore[misc]
+            size, geometry = map_arrays(shared, lambda values, row=row: _of_sample(values, row))  # type: ignore[misc]
             yield DrawnSteps(self.pipeline, self.context, replace(self.start, size=size), geometry, self.end)
 
 
-def _of_member(values: Array, row: int) -> object:
+def _of_sample(values: Array, row: int) -> object:
     if values.ndim == 1:
         return values
     return values.item(row) if values.shape[1] == 1 else values[row]

@@ -33,7 +33,7 @@ class Heatmap(PixelTarget):
         return cls(name, open_on_main(value, name, options.kind, context.main, reading), options)
 
     def job(self, steps: DrawnSteps) -> Job:
-        """It takes the config's output layout and type, except that an inverted one keeps the axes and type given."""
+        """The result has the config's output layout and type. Under `invert` it keeps the axes and type given."""
         geometry = DerivedGeometry(self.name, self.source, self.options.fill, is_mask=False)
         planar = steps.pipeline.planar and ("C" in self.source.axis_names or not steps.is_inverse)
         return geometry.job(steps.pipeline, steps.primitives, planar=planar, cast=not steps.is_inverse)

@@ -27,7 +27,7 @@ class ImageOptions(Model):
 
 
 class Image(PixelTarget):
-    """A further image. The steps are lowered for it anew, as its channels and type may differ, with the same draws."""
+    """An extra image. The steps are lowered again for it, with the same draws, as its channels and type may differ."""
 
     __slots__ = ()
     options_model = ImageOptions
@@ -48,7 +48,7 @@ class Image(PixelTarget):
 
 
 class MainTarget(Image):
-    """The one target of a call that the steps are drawn for, and that the others lie on."""
+    """The image, video or volume of a call. The steps are drawn for it, and the other targets must match its size."""
 
     __slots__ = ()
     built_in_names: ClassVar[tuple[str, ...]] = "image", "video", "volume"

@@ -12,13 +12,12 @@ from augcfg._sources import Source, SourceOptions
 from augcfg._sources.arrays.host import check_dtype, with_axes
 from augcfg._sources.device.arrays import on_device
 from augcfg._sources.images.color_masks import labels_of, with_colors
+from augcfg._targets.arrays import check_frames, like
 from augcfg._targets.derived_geometry import DerivedGeometry
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.mask import MaskOptions, foreground
-from augcfg._targets.numeric import check_frames
 from augcfg._targets.opening import as_one_array
 from augcfg._targets.target import Annotation, JobRunner, ReadContext
-from augcfg._targets.tensors import like
 
 _DEFAULT_LIMIT = SourceOptions().max_pixels
 
@@ -31,7 +30,7 @@ class InstanceMasks(Annotation):
     name: str
     given: Any
     masks: Array
-    """`(F, N, [D,] H, W)`, as they lie on the input."""
+    """`(F, N, [D,] H, W)`, at the input's size. They are moved only in `write`."""
     fill: int
 
     @classmethod
@@ -54,9 +53,6 @@ class InstanceMasks(Annotation):
     def instances(self) -> int:
         return int(self.masks.shape[1])
 
-    def follow(self, steps: DrawnSteps) -> tuple[Self, None]:
-        return self, None
-
     def take(self, kept: Array) -> Self:
         return replace(self, masks=self.masks.take(kept, 1))
 
@@ -70,7 +66,7 @@ class InstanceMasks(Annotation):
         geometry = DerivedGeometry(self.name, _as_channels(self.masks, steps), self.fill, is_mask=True)
         job = geometry.job(steps.pipeline, steps.primitives, planar=True, cast=False)
         count, limit = math.prod(job.shape), job.max_pixels
-        # A limit under the default is meant for pictures, and would refuse a crowd of small instances.
+        # A lowered `input.max_pixels` is meant for one image, and would refuse the masks of many instances.
         require(count <= max(limit, _DEFAULT_LIMIT), "masks: {} pixels are over input.max_pixels, {}", count, limit)
         return {self.name: like(self.given, runner.run(job))}
 

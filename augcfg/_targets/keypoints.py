@@ -1,4 +1,4 @@
-"""Keypoints: where they go, which stay in view, and which swap."""
+"""Keypoints: how they move, which stay in view, and which swap under a flip."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
@@ -9,15 +9,14 @@ from pydantic import Field, model_validator
 from augcfg._errors import InputError
 from augcfg._ir.numbers import Array, DType, Nums
 from augcfg._model.base import Model
+from augcfg._targets.arrays import VISIBLE, check_frames, like, read_numbers, require_flat
 from augcfg._targets.drawn_steps import DrawnSteps
-from augcfg._targets.numeric import VISIBLE, check_frames, read_numbers, require_flat
 from augcfg._targets.point_path import PointPath
 from augcfg._targets.target import Annotation, JobRunner, ReadContext
-from augcfg._targets.tensors import like
 
 _Index = Annotated[int, Field(ge=0, le=2**30)]
 _NUDGE = 1e-6
-"""A point on a pixel's edge is in view if that pixel is, so a twin this far inside the pixel is what is tested."""
+"""A point on a pixel's edge is in view if that pixel is, so visibility is tested this far inside the pixel."""
 
 
 class KeypointsOptions(Model):

@@ -1,8 +1,9 @@
-"""Every kind of target, and what follows from that list."""
+"""The list of all kinds of target, and the tables of names that are derived from it."""
 
 from collections.abc import Collection
 from typing import TypeAlias
 
+from augcfg._targets.arrays import VISIBLE
 from augcfg._targets.boxes import Boxes, BoxesOptions
 from augcfg._targets.heatmap import Heatmap, HeatmapOptions
 from augcfg._targets.image import Image, ImageOptions, MainTarget
@@ -10,7 +11,6 @@ from augcfg._targets.instance_masks import InstanceMasks
 from augcfg._targets.keypoints import Keypoints, KeypointsOptions
 from augcfg._targets.labels import Labels
 from augcfg._targets.mask import Mask, MaskOptions
-from augcfg._targets.numeric import VISIBLE
 from augcfg._targets.points import Points
 from augcfg._targets.target import Annotation, Target
 
@@ -22,9 +22,9 @@ DECLARABLE: dict[str, type[Target]] = {
     "boxes": Boxes,
     "keypoints": Keypoints,
 }
-"""By the `kind` that a config gives."""
+"""The class for each `kind` that a config can declare."""
 IN_ORDER: tuple[type[Target], ...] = MainTarget, Points, Image, Mask, Heatmap, Boxes, InstanceMasks, Keypoints, Labels
-"""Annotations are read and followed in this order, so one that drops instances comes before those that lose them."""
+"""Annotations are read and moved in this order, so boxes, which drop instances, come before the others."""
 
 BUILT_IN = {name: kind for kind in IN_ORDER for name in kind.built_in_names}
 MAIN_TARGETS = tuple([name for name, kind in BUILT_IN.items() if issubclass(kind, MainTarget)])
@@ -49,12 +49,12 @@ def target_of(result: str) -> str:
 
 
 def is_whole_label(name: str, names: Collection[str]) -> bool:
-    """Whether, in a data set's row with these keys, this one is the class of the sample and not of its instances."""
+    """Whether `name`, in a data set's row with these keys, is the class of the whole sample and not of instances."""
     return name in Labels.built_in_names and all(other == name or other not in names for other in _ANNOTATIONS)
 
 
 def varies_in_length(name: object, names: Collection[str]) -> bool:
-    """Whether, in a data set's row with these keys, this one has an entry for each instance or point."""
+    """Whether `name`, in a data set's row with these keys, has an entry for each instance or point."""
     if name in _ANNOTATIONS or name in _COCO_COLUMNS:
         return any(other in names and not is_whole_label(other, names) for other in _ANNOTATIONS)
     return isinstance(name, str) and target_of(name) in names and target_of(name) + VISIBLE in names

@@ -1,4 +1,4 @@
-"""Labels: anything at all, one an instance."""
+"""Labels: one value of any type for each instance."""
 
 import sys
 from collections.abc import Mapping
@@ -9,9 +9,9 @@ import numpy as np
 
 from augcfg._errors import InputError
 from augcfg._ir.numbers import Array
+from augcfg._targets.arrays import is_tensor
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.target import Annotation, JobRunner, ReadContext
-from augcfg._targets.tensors import is_tensor
 
 
 @dataclass(slots=True)
@@ -21,7 +21,7 @@ class Labels(Annotation):
     values: Any
     """A list, an array or a tensor."""
     per_frame: bool
-    """On a clip they may have a frame axis, or hold for every frame."""
+    """Whether they have a leading frame axis. If not, they hold for all of a clip's frames."""
     kept: Array
     """The indices of the instances that are left. The values are copied only once, when they are written."""
 
@@ -39,9 +39,6 @@ class Labels(Annotation):
     @property
     def instances(self) -> int:
         return len(self.kept)
-
-    def follow(self, steps: DrawnSteps) -> tuple[Self, None]:
-        return self, None
 
     def take(self, kept: Array) -> Self:
         return type(self)(self.name, self.values, self.per_frame, self.kept[kept])

@@ -53,7 +53,7 @@ class Mask(PixelTarget):
 
 
 def foreground(source: Source, steps: DrawnSteps, runner: JobRunner) -> Array:
-    """A mask after the steps, as `(F, [D,] H, W, C)` with 0 for all padding, for a step to look at."""
+    """A mask after the steps so far, as `(F, [D,] H, W, C)` with 0 for all padding, for `TargetView.mask`."""
     geometry = DerivedGeometry("mask", source, 0, is_mask=True, takes_mask_fill=False)
     job = geometry.job(steps.pipeline, steps.primitives, planar=False, cast=False)
     job.result.axis_names, job.fuse = "C", False  # Never fused, so that `fuse` cannot change what the step draws.

@@ -1,4 +1,4 @@
-"""Opens the pixel targets that lie on the main one: masks, instance masks, heatmaps and further images."""
+"""Opens the pixel targets other than the main one: masks, instance masks, heatmaps and extra images."""
 
 from typing import Any
 
@@ -13,11 +13,11 @@ from augcfg._sources.arrays.host import check_dtype, is_array, with_axes
 from augcfg._sources.device.arrays import device_array, first_leaf, on_device, stacked
 from augcfg._sources.images.color_masks import as_labels
 from augcfg._sources.images.exif import TURNS
-from augcfg._targets.numeric import as_array
+from augcfg._targets.arrays import as_array
 
 
 def open_on_main(value: Any, name: str, kind: str, main: Canvas, options: SourceOptions) -> Source:
-    """A mask, heatmap or image, which has the frames and the size of the main target."""
+    """Opens a mask, heatmap or image, and checks that it has the frames and the size of the main target."""
     flat = len(main.size) == 2
     if flat and main.frames is None and 0 not in main.size and not isinstance(value, list | tuple):
         source = open_source(value, "mask" if kind == "mask" else "image", options, name)
@@ -36,7 +36,7 @@ def open_on_main(value: Any, name: str, kind: str, main: Canvas, options: Source
 
 def _with_axes(array: Array, name: str, kind: str, main: Canvas, options: SourceOptions) -> Source:
     """The array's axes are the main target's, with or without channels."""
-    frame, spatial = "F" * (main.frames is not None), "DHW"[-len(main.size) :]
+    frame, spatial = "" if main.frames is None else "F", "DHW"[-len(main.size) :]
     forms = frame + spatial, frame + ("C" + spatial if options.layout == "CHW" else spatial + "C")
     axes = next((axes for axes in forms if len(axes) == array.ndim), None)
     if axes is None or not (array.size or 0 in main.size):  # `invert` is given empty ones if the result was empty.
@@ -52,9 +52,8 @@ def as_one_array(value: Any, name: str, kind: str, options: SourceOptions) -> An
     if is_array(value):
         return as_array(value, name)
     if not isinstance(value, list | tuple):
-        return _whole(
-            as_labels(open_source(value, "mask" if kind == "mask" else "volume", options, name), options, name)
-        )
+        source = open_source(value, "mask" if kind == "mask" else "volume", options, name)
+        return _read_whole(as_labels(source, options, name))
     if not value or isinstance(value[0], int | float | np.generic):
         return as_array(value, name)
     parts = [as_one_array(part, f"{name}[{i}]", kind, options) for i, part in enumerate(value)]
@@ -64,7 +63,7 @@ def as_one_array(value: Any, name: str, kind: str, options: SourceOptions) -> An
     return np.stack(parts)
 
 
-def _whole(source: Source) -> Array:
+def _read_whole(source: Source) -> Array:
     """All of a source, upright, with its axes as the file has them."""
     pixels: Any = source.read(Read(Box((0,) * len(source.size), source.size)))
     swap, down, across = TURNS[source.orientation]

@@ -1,4 +1,4 @@
-"""The way that points take through a pipeline, forwards or backwards."""
+"""The geometric primitives that boxes and keypoints move through, forwards or, for `invert`, backwards."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from augcfg._ir.primitives import Lowered
 
 @dataclass(slots=True)
 class Leg:
-    """One geometric primitive, and the window on its far side."""
+    """One primitive of a path. `size` is that of the image that points are in after it."""
 
     primitive: Resample
     step: str
@@ -32,25 +32,19 @@ class Leg:
 @dataclass(slots=True)
 class PointPath:
     size: Nums
-    """Where it starts."""
+    """The size of the image that points start in."""
     legs: list[Leg]
     frames: Sequence[int] | None
-    """The starting frame of each frame at the end; `None` for a still."""
+    """For each frame at the end, the frame at the start that it shows; `None` for a still."""
     is_backwards: bool = False
 
     @staticmethod
-    def forwards(size: Nums, primitives: Sequence[Lowered], frames: Sequence[int] | None) -> "PointPath":
-        legs = [
-            Leg(p, item.step, p.size, False) for item in primitives if coordinates.is_geometric(p := item.primitive)
-        ]
-        return PointPath(size, legs, frames)
-
-    @staticmethod
-    def backwards(size: Nums, primitives: Sequence[Lowered], frames: Sequence[int] | None) -> "PointPath":
-        legs = [
-            Leg(p, item.step, item.size, True) for item in primitives if coordinates.is_geometric(p := item.primitive)
-        ]
-        return PointPath(size, legs[::-1], frames, is_backwards=True)
+    def through(size: Nums, items: list[Lowered], frames: Sequence[int] | None, backwards: bool = False) -> "PointPath":
+        legs = []
+        for item in reversed(items) if backwards else items:
+            if coordinates.is_geometric(primitive := item.primitive):
+                legs.append(Leg(primitive, item.step, item.size if backwards else primitive.size, backwards))
+        return PointPath(size, legs, frames, backwards)
 
     @property
     def end(self) -> Nums:
@@ -65,7 +59,7 @@ class PointPath:
         return PointPath(self.size, at_frame(self.legs, frame), None, self.is_backwards)
 
     def parts(self) -> list[tuple[Array, "PointPath"]]:
-        """Paths of stills, each with the starting frames that take it. In order, they are the frames at the end."""
+        """A clip's path as paths of stills, each with its starting frames: one for all, or else one a frame."""
         frames, per_frame = np.array(self.frames, np.intp), list[Array]()
         map_arrays(self.legs, per_frame.append)
         if not per_frame or not len(frames):

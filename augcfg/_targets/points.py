@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from augcfg._compiler.job import Job
-from augcfg._compiler.lowering import stated_frames
+from augcfg._compiler.lowering import frames_in
 from augcfg._compiler.pipeline import Pipeline
 from augcfg._sources.arrays.points import open_points
 from augcfg._targets.drawn_steps import DrawnSteps
@@ -18,7 +18,7 @@ class Points(MainTarget):
 
     @classmethod
     def open(cls, name: str, value: Any, pipeline: Pipeline, args: Mapping[str, Any]) -> Self:
-        return cls(name, open_points(value, stated_frames(pipeline.per_frame_values, args), pipeline.reading))
+        return cls(name, open_points(value, frames_in(pipeline.per_frame_values, args), pipeline.reading))
 
     def job(self, steps: DrawnSteps) -> Job:
         return steps.pipeline.job(self.name, self.source, steps.primitives, steps.end, planar=False, cast=False)

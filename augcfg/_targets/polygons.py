@@ -5,7 +5,7 @@ import numpy as np
 from augcfg._ir.numbers import Array, Nums
 
 _PIECE = 2.0
-"""Pixels. A smooth warp hardly bends a piece of this length."""
+"""The length, in pixels, to which edges are subdivided. A smooth distortion hardly bends so short a piece."""
 _MOST_PIECES, _MOST_VERTICES = 256, 2**21
 
 
@@ -26,17 +26,17 @@ def cut(x: Array, y: Array, size: Nums) -> tuple[Array, Array]:
 
 def subdivide(x: Array, y: Array) -> tuple[Array, Array]:
     """The same polygons, with vertices along their edges."""
-    dx, dy = _following(x) - x, _following(y) - y
+    dx, dy = _next_vertex(x) - x, _next_vertex(y) - y
     wanted = int(np.hypot(dx, dy).max() / _PIECE) + 1
     pieces = max(min(wanted, _MOST_PIECES, _MOST_VERTICES // x.size), 1)
     shares = np.arange(pieces) / pieces
     return tuple((v[..., None] + d[..., None] * shares).reshape(len(v), -1) for v, d in ((x, dx), (y, dy)))
 
 
-def without_lost(x: Array, y: Array) -> tuple[Array, Array]:
-    """The polygons without the vertices that a warp had no place for."""
+def finite_vertices(x: Array, y: Array) -> tuple[Array, Array]:
+    """The polygons without the vertices that a warp turned into NaN or infinity."""
     found = np.isfinite(x + y)
-    return (x, y) if found.all() else _chosen(x, y, found)
+    return (x, y) if found.all() else _keep_vertices(x, y, found)
 
 
 def _cut_at(x: Array, y: Array, depth: Array) -> tuple[Array, Array]:
@@ -44,20 +44,20 @@ def _cut_at(x: Array, y: Array, depth: Array) -> tuple[Array, Array]:
     inside = depth >= 0
     if inside.all():
         return x, y
-    crosses = inside != _following(inside)
-    share = depth / np.where(crosses, depth - _following(depth), 1)
-    x, y = (_interleaved(v, v + share * (_following(v) - v)) for v in (x, y))
-    return _chosen(x, y, _interleaved(inside, crosses))
+    crosses = inside != _next_vertex(inside)
+    share = depth / np.where(crosses, depth - _next_vertex(depth), 1)
+    x, y = (_interleaved(v, v + share * (_next_vertex(v) - v)) for v in (x, y))
+    return _keep_vertices(x, y, _interleaved(inside, crosses))
 
 
-def _chosen(x: Array, y: Array, keep: Array) -> tuple[Array, Array]:
+def _keep_vertices(x: Array, y: Array, keep: Array) -> tuple[Array, Array]:
     counts, rows = keep.sum(1, keepdims=True), np.arange(len(keep))[:, None]
     places = np.minimum(np.arange(max(counts.max(), 1)), counts - 1)
     columns = np.argsort(~keep, axis=1, kind="stable")[rows, places]
     return np.where(counts, x[rows, columns], 0), np.where(counts, y[rows, columns], 0)
 
 
-def _following(values: Array) -> Array:
+def _next_vertex(values: Array) -> Array:
     return np.concatenate([values[:, 1:], values[:, :1]], 1)
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._compiler.job import Job
 from augcfg._compiler.lowering import lower
 from augcfg._compiler.pipeline import Pipeline
 from augcfg._ir.canvas import Canvas
@@ -25,15 +24,15 @@ from augcfg._targets.target import JobRunner, PixelTarget
 class Sample:
     pipeline: Pipeline
     start: Canvas
-    """What the targets lie on as they are given."""
+    """The canvas before the first step."""
     pixel_targets: dict[str, PixelTarget]
     """The main one is first."""
     annotations: Annotations | AnnotationsByFrame | None
     has_others: bool
-    """Whether the call has any target but the main one, for a step to look at."""
+    """Whether the call has any target but the main one, which a step could then look at."""
 
     def with_sources(self, sources: Mapping[str, Source]) -> "Sample":
-        """The like of this sample on other sources, the main one first: those of a group, or a tape's stand-ins."""
+        """A copy with other sources, the main one first, and no annotations: for a group, or for tracing."""
         targets = {name: replace(self.pixel_targets[name], source=source) for name, source in sources.items()}
         start = self.pipeline.canvas(sources[self.start.kind], self.start.kind)
         return Sample(self.pipeline, start, targets, None, self.has_others)
@@ -47,9 +46,6 @@ class Sample:
         finally:
             context.targets = None
         return steps
-
-    def jobs(self, steps: DrawnSteps) -> list[Job]:
-        return [target.job(steps) for target in self.pixel_targets.values()]
 
     def annotation_results(self, steps: DrawnSteps, runner: JobRunner) -> dict[str, Any]:
         return {} if self.annotations is None else self.annotations.results(steps, runner)
@@ -80,6 +76,6 @@ class _View:
         return np.concatenate(shown) if shown else None
 
     def _annotations(self, name: str) -> list[tuple[object, DrawnSteps]]:
-        so_far = replace(self.steps)  # A path is kept once it is worked out, and more steps will follow.
+        so_far = replace(self.steps)  # A copy, as `path` is cached and more steps will follow.
         parts = () if self.sample.annotations is None else self.sample.annotations.parts(so_far)
         return [(each.targets[name], steps) for each, steps in parts if name in each.targets]

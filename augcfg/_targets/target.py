@@ -17,14 +17,14 @@ class ReadContext:
     """What a target is checked against as it is read."""
 
     main: Canvas
-    """The image, video or volume that it lies on."""
+    """The image, video or volume whose size and frames it must match."""
     reading: SourceOptions
     instances: int | None = None
     """How many instances the targets that were read before it have."""
 
 
 class JobRunner(Protocol):
-    """The part of a backend that targets use."""
+    """The methods of `Backend` that targets use. This layer cannot import that class."""
 
     def run(self, job: Job) -> object: ...
 
@@ -36,7 +36,7 @@ class JobRunner(Protocol):
 class Target(ABC):
     __slots__ = ()
     options_model: ClassVar[type[Model] | None] = None
-    """What a config may say of such a target, under `targets`."""
+    """The model of its options, under `targets` in a config."""
     built_in_names: ClassVar[tuple[str, ...]] = ()
     """The names that mean this kind without being declared."""
     has_pixels: ClassVar[bool] = False
@@ -70,11 +70,11 @@ class Annotation(Target):
     @property
     @abstractmethod
     def instances(self) -> int | None:
-        """Its number of the sample's instances, or `None` if its rows are not those."""
+        """How many instances it has, or `None` if its rows are not the sample's instances."""
 
-    @abstractmethod
     def follow(self, steps: DrawnSteps) -> tuple[Self, Array | None]:
-        """The target after the steps, and the indices of the rows to keep, or `None` for all."""
+        """The target after the steps, and the indices of the rows to keep, or `None` for all. By default, unchanged."""
+        return self, None
 
     @abstractmethod
     def take(self, kept: Array) -> Self:
@@ -82,7 +82,7 @@ class Annotation(Target):
 
     @abstractmethod
     def join(self, other: Self) -> Self:
-        """Its rows and then those of another sample, which lie on a canvas of the same size."""
+        """Its rows, followed by those of another sample of the same size."""
 
     @abstractmethod
     def write(self, steps: DrawnSteps, runner: JobRunner) -> dict[str, Any]:

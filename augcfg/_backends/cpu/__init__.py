@@ -60,19 +60,17 @@ class CpuBackend(Backend, StageRunner):
 
     def launch(self, stage: Stage, source: Pixels, dest: Pixels, measured: Address | None, planar: bool) -> None:
         if isinstance(stage.core, (Convolve, Median)) and (name := shortcuts.byte_filter(stage.core, source, dest)):
-            row = tables.describe(stage, source, dest, measured)
-            return self.call(name, False, row, dest.address)
+            return self.call(name, False, tables.stage_row(stage, source, dest, measured), dest.address)
         if stage.program:
             if shortcuts.maps_levels(stage, source, planar):
-                row = tables.describe(stage, source, dest, measured)
-                return self.call("levels", False, row, dest.address)
+                return self.call("levels", False, tables.stage_row(stage, source, dest, measured), dest.address)
             if shortcuts.only_blanks(stage, source, planar):
                 super().launch(replace(stage, program=[]), source, dest, None, planar)
-                return self.call("blank", False, tables.describe(stage, source, dest, None), dest.address)
+                return self.call("blank", False, tables.stage_row(stage, source, dest, None), dest.address)
             if shortcuts.ends_in_saturation(stage):
                 stage = replace(stage, program=stage.program[:-1])
             if shortcuts.maps_triples(stage, source, planar):
-                return self.call("triples", False, tables.describe(stage, source, dest, None), dest.address)
+                return self.call("triples", False, tables.stage_row(stage, source, dest, None), dest.address)
         return super().launch(stage, source, dest, measured, planar)
 
     def call(self, name: str, wide: bool, row: tables.Row, dests: Address) -> None:
@@ -91,18 +89,18 @@ class CpuBackend(Backend, StageRunner):
     def decode(self, source: Source, request: Read, frames: int | None) -> Pixels:
         decoded = source.read(request)
         if isinstance(decoded, Yuv):
-            return self._convert(decoded, request, frames)
+            return self._convert_yuv(decoded, request, frames)
         check_decoded(decoded.shape, decoded.dtype, source, (frames or 1, *request.box.size, source.channels))
         return Pixels.of(decoded, frames)
 
-    def _convert(self, yuv: Yuv, request: Read, frames: int | None) -> Pixels:
+    def _convert_yuv(self, yuv: Yuv, request: Read, frames: int | None) -> Pixels:
         dest = self.allocate(0, frames, yuv.box.size, len(yuv.rows), _UINT8)
         part = request.by_frame or request.box
         top, left = map(sub, part.low, request.box.low)
         window = Move.window((yuv.box.low[0] + top, yuv.box.low[1] + left), part.size)
         stage = Stage(Move.whole(yuv.y.shape[1:]), window, 1, _UINT8)
         written = replace(dest, address=dest.address + top * dest.strides[0] + left * dest.strides[1])
-        header, _ = tables.describe(stage, Pixels.of(yuv.y[..., None], frames), written, None)
+        header, _ = tables.stage_row(stage, Pixels.of(yuv.y[..., None], frames), written, None)
         parameters: list[programs.Entry] = []
         for plane in yuv.u, yuv.v:
             parameters += (frame_addresses(address_of(plane), plane.strides[0], frames), *plane.strides[1:])

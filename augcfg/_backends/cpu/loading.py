@@ -18,7 +18,7 @@ _rare_instructions = ctypes.c_int64(), ctypes.c_int64()
 
 @cache
 def kernel_address(name: str, wide: bool) -> int:
-    """Of the kernel in `stages/`, computing in `float64` if `wide` and otherwise in `float32`."""
+    """The address of a kernel in `stages/`, which computes in `float64` if `wide` and otherwise in `float32`."""
     with lock:
         from augcfg._backends.cpu import entry
 

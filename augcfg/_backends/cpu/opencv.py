@@ -1,4 +1,4 @@
-"""The medians that OpenCV has quicker kernels for: small squares of deep pixels, and large squares of bytes."""
+"""Runs the median filters at which OpenCV is faster: small windows on 16-bit or float pixels, large ones on bytes."""
 
 import ctypes
 from typing import Any
@@ -17,12 +17,10 @@ _WORDS = tables.HEADER.itemsize // 8
 
 
 def run_median(row: Array, wide: bool) -> int:
-    """Runs one row of a median's table. Once OpenCV has filtered its source, the row is that of a copy."""
-    stage, (_, _, down, across) = (
-        row[:_WORDS].view(tables.HEADER)[0],
-        row[_WORDS : _WORDS + 4].view(np.float64).tolist(),
-    )
-    filtered = _filter(stage, int(across)) if down == across and _takes(stage, across) else None
+    """Runs one row of a median's table. If OpenCV does the filter, a copy kernel does the rest of the stage."""
+    stage = row[:_WORDS].view(tables.HEADER)[0]
+    _, _, down, across = row[_WORDS : _WORDS + 4].view(np.float64).tolist()
+    filtered = _filter(stage, int(across)) if down == across and _opencv_supports(stage, across) else None
     if filtered is None:
         name = "median"
     elif stage["program_at"] == stage["program_end"] and stage["source_type"] == stage["dest_type"]:
@@ -32,7 +30,7 @@ def run_median(row: Array, wide: bool) -> int:
     return get_kernel(name, wide)(address_of(row), 1, 0)
 
 
-def _takes(stage: Any, radius: float) -> bool:
+def _opencv_supports(stage: Any, radius: float) -> bool:
     fits = stage["source_type"] == tables.U8 or (stage["source_type"] in _TYPES and radius <= 2)
     return bool(fits and radius and stage["ndim"] == 2 and stage["source_channels"] in (1, 3, 4))
 
@@ -51,7 +49,7 @@ def _filter(stage: Any, radius: int) -> Array | None:
     value = np.ctypeslib.as_array((ctypes.c_uint8 * dtype.itemsize).from_address(address)).view(dtype)
     strides = stage["source_y"], stage["source_x"], stage["source_c"]
     source = np.ascontiguousarray(as_strided(value, (*size, stage["source_channels"]), strides))
-    if dtype.kind == "f" and np.isnan(source.min()):  # OpenCV gives NaN no place in the order.
+    if dtype.kind == "f" and np.isnan(source.min()):  # OpenCV does not define where NaN sorts.
         return None
     result: Array = imported("cv2").medianBlur(source, 2 * radius + 1).reshape(source.shape)
     stage["source"], (stage["source_y"], stage["source_x"], stage["source_c"]) = address_of(result), result.strides

@@ -1,4 +1,4 @@
-"""Which stages can do without planes of floats."""
+"""Tests for the stages that a specialised kernel can run directly on bytes, without converting to floats."""
 
 import math
 
@@ -18,7 +18,7 @@ _CHEAP = do.Linear, do.Clamp, do.Round, do.Quantize, do.LinearAbove, do.BlendWit
 
 
 def maps_levels(stage: Stage, source: Pixels, planar: bool) -> bool:
-    """Whether the stage maps bytes to bytes a channel at a time, and a table is the quicker way to do that."""
+    """Whether the stage maps bytes to bytes a channel at a time, and a lookup table is the faster way to do that."""
     if not _copies_bytes(stage, source):
         return False
     costly = False
@@ -31,7 +31,7 @@ def maps_levels(stage: Stage, source: Pixels, planar: bool) -> bool:
 
 
 def maps_triples(stage: Stage, source: Pixels, planar: bool) -> bool:
-    """Whether the stage only greys, or only picks among, three contiguous bytes."""
+    """Whether the stage only converts to grey, or only reorders channels, on interleaved 8-bit RGB."""
     if len(stage.program) != 1 or planar or not source.channels == stage.channels == 3:
         return False
     only = stage.program[0][0]
@@ -84,13 +84,13 @@ def only_blanks(stage: Stage, source: Pixels, planar: bool) -> bool:
 
 
 def ends_in_saturation(stage: Stage) -> bool:
-    """Whether the last instruction is a clamp that storing an integer does anyway."""
+    """Whether the last instruction clamps to the integer type's range, which the store does anyway."""
     last = stage.program[-1][0]
     return isinstance(last, do.Clamp) and stage.dtype.kind != "f" and (last.low, last.high) == limits(stage.dtype)
 
 
 def byte_filter(core: Convolve | Median, source: Pixels, dest: Pixels) -> str | None:
-    """The kernel that runs this filter in whole numbers, if it is of an 8-bit image and its counts and sums fit."""
+    """The integer kernel for this filter, if the image is 8-bit and the window is too small to overflow it."""
     if source.dtype != np.uint8 or len(source.strides) != 3 or TYPE_CODES[dest.dtype] >= FIRST_WIDE_TYPE:
         return None
     if isinstance(core, Median):

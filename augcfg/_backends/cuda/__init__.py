@@ -36,7 +36,7 @@ def _devices(locations: set[Location]) -> list[int]:
 
 
 class CudaBackend(Backend):
-    """It serves one call, on the device and the stream that were the caller's at its start."""
+    """One instance serves one call, on the device and the stream that were current when the call began."""
 
     name = "cupy"
 
@@ -48,9 +48,9 @@ class CudaBackend(Backend):
         streams = {location.stream for location in locations}
         self._gpu: Gpu = driver.open_gpu(devices[0] if devices else None, for_torch="torch" in streams)
         self._uploads = all(location.device == HOST for location in locations)
-        # The caller may free an input at once, and only its own stream would wait for that.
-        foreign = [stream for stream in streams if stream is None or self._gpu.follow(stream)]
-        self._foreign = [list(each) if isinstance(each, list) else each for each in inputs] if foreign else []
+        # Inputs from other streams are kept alive: if the caller freed one, its stream would not wait for our kernels.
+        other_streams = [stream for stream in streams if stream is None or self._gpu.follow(stream)]
+        self._kept_inputs = [list(each) if isinstance(each, list) else each for each in inputs] if other_streams else []
         self._submitted: list[tuple[Job, Address]] = []
 
     @contextmanager
@@ -70,13 +70,13 @@ class CudaBackend(Backend):
                 self._submitted.clear()
                 for each in lists:
                     borrowed.append(each.borrowed)
-                    each.arrays.clear()  # A traceback would keep them.
+                    each.arrays.clear()  # Or an exception's traceback would keep them alive.
 
     @contextmanager
     def _borrowing(self) -> Iterator[list[object]]:
-        """A list for memory that the stream does not own. It is kept until the work queued meanwhile is done."""
+        """Yields a list for memory that the stream does not own, which is kept alive until the queued work is done."""
         release_done()  # First, so that this call can reuse it.
-        borrowed: list[object] = [self._foreign]
+        borrowed: list[object] = [self._kept_inputs]
         try:
             yield borrowed
         except MemoryError as error:
@@ -123,7 +123,7 @@ class CudaBackend(Backend):
         upload = f"{source.describe(request)}; uploaded through pinned memory"
         if not isinstance(source, Decoded):
             return upload
-        with self._borrowing() as borrowed:  # Only trying it shows whether the decoder takes it.
+        with self._borrowing() as borrowed:  # The only way to know whether the decoder accepts a file is to try.
             decode_on_gpu(self._gpu, [job], borrowed)
         if job.input.pixels is not None:
             return "decoded on the GPU by nvImageCodec"

@@ -1,4 +1,4 @@
-"""Keeps the memory that no stream owns, such as pinned bytes and other streams' arrays, while queued work uses it."""
+"""Keeps memory alive while queued GPU work uses it, where no stream does: pinned bytes and other streams' arrays."""
 
 import os
 import threading
@@ -13,14 +13,14 @@ if hasattr(os, "register_at_fork"):
 
 
 def keep_until_done(gpu: Gpu, borrowed: list[Any]) -> None:
-    """Keeps the list's contents until the stream has done all that it now holds."""
+    """Keeps the list's contents until the work now queued on the stream is done."""
     event = gpu.mark()
     with _lock:
         _in_flight.append((event, borrowed, gpu))
 
 
 def release_done() -> None:
-    """Lets go of what earlier calls are done with. Their streams go last, as a decoded image is freed on its stream."""
+    """Releases the memory of finished calls. Their streams go last, since freeing a decoded image uses its stream."""
     with _lock:
         pending = []
         for event, borrowed, gpu in _in_flight:

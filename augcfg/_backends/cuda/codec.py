@@ -21,7 +21,7 @@ def decode(files: Sequence[tuple[bytes, Box]], device: int, stream: int) -> list
     codec = import_module("nvidia.nvimgcodec")
     params = codec.DecodeParams(apply_exif_orientation=False, color_spec=codec.ColorSpec.SRGB, allow_any_depth=True)
     try:
-        # A part does not own the bytes, so the wholes are kept too.
+        # A sub-stream does not own its bytes, so the whole code streams are kept alive too.
         wholes = [codec.CodeStream(data) for data, _ in files]
         parts = [
             whole.get_sub_code_stream(region=codec.Region(*box.low, *box.high))
@@ -33,7 +33,7 @@ def decode(files: Sequence[tuple[bytes, Box]], device: int, stream: int) -> list
         images = []
     if len(images) == len(files):
         return images
-    # Its parser has refused a file, or it has left out one that is over its size limit, so each is tried alone.
+    # nvImageCodec refused a file, or skipped one that is over its size limit, so each is tried alone.
     return [None] if len(files) == 1 else [decode([file], device, stream)[0] for file in files]
 
 

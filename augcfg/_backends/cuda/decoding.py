@@ -1,4 +1,4 @@
-"""Which files the GPU decodes. It takes only those whose pixels it gives as the CPU's decoders do."""
+"""Decodes files on the GPU, but only kinds for which it gives the same pixels as the CPU's decoders."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -25,7 +25,7 @@ def why_on_cpu(gpu: Gpu, source: Source) -> str | None:
 
 
 def decode_on_gpu(gpu: Gpu, jobs: Iterable[Job], borrowed: list[object]) -> None:
-    """Gives pixels to each job's input that the GPU decodes, all in one request. The images go into `borrowed`."""
+    """Decodes, in one request, the inputs that the GPU can, and sets their `pixels`. Images go into `borrowed`."""
     wanted = {
         id(job.input): (job.input, job.source, job.input.request)
         for job in jobs

@@ -22,11 +22,11 @@ from augcfg._sources.device.dlpack import LEGACY_STREAM
 
 _INSTALL = "pip install 'augcfg[cuda12]' or 'augcfg[cuda13]', to match the CUDA version that nvidia-smi shows"
 _OUT_OF_MEMORY = 2
-"""The status, in both the runtime's and the driver's errors."""
+"""The status code for this, in both the runtime's and the driver's errors."""
 
 
 def open_gpu(index: int | None, for_torch: bool) -> Gpu:
-    """The current stream of a device, by default the current one. They and the memory are Torch's, or else CuPy's."""
+    """The current stream of a device, by default the current device. Torch or else CuPy gives those and the memory."""
     with _finding_gpu() as cupy:
         torch = sys.modules["torch"] if for_torch else None
         if torch is not None and not torch.cuda.is_available():
@@ -35,7 +35,7 @@ def open_gpu(index: int | None, for_torch: bool) -> Gpu:
 
 
 def devices_of(addresses: Sequence[int]) -> set[int]:
-    """Those that hold this memory."""
+    """The devices that hold these addresses."""
     with _finding_gpu() as cupy:
         found = list(map(cupy.cuda.runtime.pointerGetAttributes, addresses))
     if any(memory.type == cupy.cuda.runtime.memoryTypeUnregistered for memory in found):
@@ -88,7 +88,7 @@ class CupyGpu:
         cuda = self._cupy.cuda
         try:
             if threading.get_ident() != self._caller:
-                # A worker stays here: going back to device 0 would make a context on it, in every rank of a job.
+                # A worker stays on this device: going back to device 0 would make a context there, in every rank.
                 self._runtime.setDevice(self._index)
             with cuda.Device(self._index):
                 before = cuda.get_current_stream()
@@ -166,7 +166,7 @@ class CupyGpu:
 
 @cache
 def _function(cupy: Any, kernel: Kernel) -> Any:
-    """CuPy compiles it for each device that it runs on, and keeps that on disk."""
+    """The kernel's function. CuPy compiles it for each device that it runs on, and caches that on disk."""
     try:
         return cupy.RawModule(code=kernel.source(), options=OPTIONS).get_function(kernel.symbol)
     except (cupy.cuda.compiler.CompileException, RuntimeError, OSError, ImportError) as error:

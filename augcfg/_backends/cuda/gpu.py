@@ -34,7 +34,7 @@ class Gpu(Protocol):
     def launch(self, kernel: Kernel, blocks: int, arguments: Sequence[int]) -> None: ...
 
     def follow(self, stream: int | str) -> bool:
-        """Orders later work after what that stream now holds. Returns whether it is another stream than this."""
+        """Makes later work wait for what is now queued on that stream. Returns whether it is a different stream."""
 
     def mark(self) -> Event:
         """An event that is done when all the work queued so far is."""

@@ -1,4 +1,4 @@
-"""Turns jobs into a list of launches. Memory is taken and inputs go up now; the kernels are launched later."""
+"""Turns a job into a list of launches. Memory is allocated and inputs are uploaded now; kernels are launched later."""
 
 import math
 from collections.abc import Sequence
@@ -29,16 +29,20 @@ _INT64 = np.dtype(np.int64)
 
 @dataclass(slots=True)
 class Launch:
+    """A kernel call that is waiting to be queued, with its table."""
+
     kernel: Kernel
     table: Array
     channels: int
-    """The most that a pixel has."""
+    """The most channels that a pixel has at any point of the program."""
     pieces: int | None
-    """How many pieces of work each row is; `None` for one a tile."""
+    """How many blocks of work each row takes; `None` for one a tile."""
 
 
 @dataclass(slots=True)
 class HostCall:
+    """A Python function that is waiting to run on an image, between a download and an upload."""
+
     host: Host
     clip: DeviceArray
 
@@ -59,8 +63,8 @@ class LaunchList(StageRunner):
             self.gpu.clear(address, int(math.prod(shape)) * dtype.itemsize)
         return owner, address
 
-    def describe(self, stage: Stage, source: Pixels, dest: Pixels, measured: Address | None) -> tables.Row:
-        header, parameters = tables.describe(stage, source, dest, measured)
+    def stage_row(self, stage: Stage, source: Pixels, dest: Pixels, measured: Address | None) -> tables.Row:
+        header, parameters = tables.stage_row(stage, source, dest, measured)
         if isinstance(source, Surface):
             luma, chroma = source.luma, source.chroma
             header += (luma.address, *luma.strides[:2], chroma.address, *chroma.strides, len(parameters), 0)
@@ -87,7 +91,7 @@ class LaunchList(StageRunner):
         if stage.program and source.dtype == dest.dtype and source.dtype.kind != "f" and source.dtype.itemsize == 8:
             # Only a mask is of such a type. Its labels may have more digits than any float, so they are only moved.
             super().launch(replace(stage, program=[]), source, dest, None, planar)
-            self.call("blank", True, self.describe(stage, source, dest, None), dest.address)
+            self.call("blank", True, self.stage_row(stage, source, dest, None), dest.address)
         else:
             super().launch(stage, source, dest, measured, planar)
 
@@ -96,7 +100,7 @@ class LaunchList(StageRunner):
         length, dtype = (stage.channels * (1 + LIMBS), _INT64) if histogram is None else (histogram.entries, FLOAT32)
         dest = self.allocate(samples, frames, (1,), length, dtype, zeroed=True)
         dest.strides = (0,) * len(source.strides)
-        row = self.describe(stage, source, dest, None)
+        row = self.stage_row(stage, source, dest, None)
         self.call("copy", tables.TYPE_CODES[source.dtype] >= tables.FIRST_WIDE_TYPE, row, dest.address)
         name, pieces = ("total", 1) if histogram is None else ("tabulate", histogram.entries // histogram.bins)
         self.call(name, True, row, dest.address, pieces)
@@ -114,12 +118,14 @@ class LaunchList(StageRunner):
         decoded = source.read(request)
         if isinstance(decoded, Yuv):
             luma, chroma = decoded.y[..., None], np.stack((decoded.u, decoded.v), -1)
-            return Surface.over(self._copy(luma, frames), self._copy(chroma, frames), decoded.rows, decoded.box.low)
+            return Surface.over(
+                self._to_device(luma, frames), self._to_device(chroma, frames), decoded.rows, decoded.box.low
+            )
         check_decoded(decoded.shape, decoded.dtype, source, (frames or 1, *request.box.size, source.channels))
-        return self._copy(decoded, frames)
+        return self._to_device(decoded, frames)
 
-    def _copy(self, array: Array, frames: int | None) -> Pixels:
-        """A planar array stays planar, as the host is slow to interleave it."""
+    def _to_device(self, array: Array, frames: int | None) -> Pixels:
+        """Uploads an array. A planar one stays planar, as the host is slow to interleave it."""
         planar = abs(array.strides[-1]) > abs(array.strides[-2]) and array.shape[-1] > 1
         array = np.moveaxis(array, -1, 1) if planar else array
         owner, address = self.memory(array.shape, array.dtype, False)

@@ -1,4 +1,4 @@
-"""Queues the steps of many jobs: one upload of all their tables, and one launch for each stage and kernel."""
+"""Queues the launch lists of many jobs: one upload of all their tables, and one launch for each stage and kernel."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -25,11 +25,11 @@ _MOST_SCRATCH_BLOCKS, _SCRATCH_BUDGET = 512, 2**28
 def queue(gpu: Gpu, chains: Sequence[Sequence[Launch | HostCall]], borrowed: list[Any], threads: int) -> None:
     """Each chain's steps run in order. The pinned memory that this takes is added to `borrowed`."""
     rounds: list[list[Any]] = []
-    for abreast in zip_longest(*chains):
-        alike: dict[Kernel | None, list[Any]] = defaultdict(list)
-        for step in filter(None, abreast):
-            alike[step.kernel if isinstance(step, Launch) else None].append(step)
-        rounds += alike.values()
+    for same_stage in zip_longest(*chains):
+        by_kernel: dict[Kernel | None, list[Any]] = defaultdict(list)
+        for step in filter(None, same_stage):
+            by_kernel[step.kernel if isinstance(step, Launch) else None].append(step)
+        rounds += by_kernel.values()
     launches = [steps for steps in rounds if isinstance(steps[0], Launch)]
     if not launches:
         return
@@ -54,7 +54,7 @@ def _pack(gpu: Gpu, launches: list[list[Launch]]) -> tuple[Array, list[tuple[int
     np.concatenate(tables, axis=None, out=words[:directory])
     starts = ends - lengths
     boxes = words[starts[:, None] + _BOX]
-    tiles = (-((boxes[:, :3] - boxes[:, 3:]) // _TILE)).prod(1)
+    tiles = ((boxes[:, 3:] - boxes[:, :3] + _TILE - 1) // _TILE).prod(1)
     grids, first = [], 0
     for steps in launches:
         counts = [len(step.table) for step in steps]

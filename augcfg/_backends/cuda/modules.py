@@ -44,6 +44,8 @@ PARTS = {
 
 @dataclass(frozen=True, slots=True)
 class Kernel:
+    """One variant of a kernel. Each is compiled separately."""
+
     name: str
     wide: bool
     """Whether it computes in `double`."""

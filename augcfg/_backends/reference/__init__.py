@@ -23,7 +23,7 @@ class ReferenceBackend(Backend):
     name = "reference"
 
     def schedule(self, jobs: Sequence[Job]) -> None:
-        """It runs no pass, and so makes no stages: it only checks the size of every array that it will make."""
+        """Runs no passes and makes no stages. It only checks the size of every array that the jobs will make."""
         for job in jobs:
             if isinstance(job.source, Collage):
                 self.schedule([part for _, part in job.source.parts])
@@ -37,7 +37,7 @@ class ReferenceBackend(Backend):
 
 
 def _frames(job: Job) -> list[Array]:
-    """The job's result."""
+    """Runs the job, and returns the frames of its result."""
     frames, done = _first_frames(job)
     measured: list[Array] = []
     with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-"""Tables made of a frame's histograms, and looking values up in them."""
+"""Makes lookup tables from a frame's histograms, and applies them."""
 
 from itertools import product
 
@@ -9,7 +9,7 @@ from augcfg._ir.numbers import Array, plain
 
 
 def tables(v: Array, histogram: Histogram) -> Array:
-    """New positions, by the tile's row and column, the channel and the bin."""
+    """Each bin's new position, indexed by tile row, tile column, channel and bin."""
     result = np.empty((*histogram.tiles, histogram.channels, histogram.bins))
     bins = np.rint(_positions(v, histogram)).astype(np.intp)
     overhang = [(0, padded - extent) for padded, extent in zip(histogram.padded(v.shape[:-1]), v.shape, strict=False)]
@@ -61,7 +61,7 @@ def _shares(counts: Array, histogram: Histogram) -> tuple[Array, int]:
     """How far up the range each bin goes, as numerators and a divisor."""
     total = int(counts.sum())
     if histogram.rule == "clahe":
-        return np.cumsum(_limited(counts, plain(histogram.limit))), total
+        return np.cumsum(_clahe_clipped(counts, plain(histogram.limit))), total
     upto, cut = np.cumsum(counts), total * histogram.limit // MILLION
     first, last = int(np.argmax(upto > cut)), int(np.argmax(upto >= total - cut))
     if histogram.rule == "linear":
@@ -71,7 +71,7 @@ def _shares(counts: Array, histogram: Histogram) -> tuple[Array, int]:
     return upto - counts, (upto[last] - counts[last]) // 255 * 255
 
 
-def _limited(counts: Array, limit: int) -> Array:
+def _clahe_clipped(counts: Array, limit: int) -> Array:
     kept = np.minimum(counts, limit)
     each, remainder = divmod(int((counts - kept).sum()), len(counts))
     if remainder:

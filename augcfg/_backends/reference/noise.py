@@ -51,9 +51,7 @@ def fill_holes(v: Array, boxes: Sequence[Box], fill: Fill) -> Array:
     result = v.copy()
     for number, box in enumerate(boxes):
         inside: Any = (..., *map(slice, box.low, box.high), slice(None))
-        result[inside] = np.array(fill.values) + fill.spread * (
-            noise[number] if fill.kind == "color" else noise[inside]
-        )
+        result[inside] = np.array(fill.values) + fill.spread * noise[number if fill.kind == "color" else inside]
     return result
 
 

@@ -8,28 +8,18 @@ from operator import mul
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from augcfg._ir import matrices
-from augcfg._ir.geometry import (
-    LEAST_SHARE,
-    LEAST_WEIGHT,
-    MAX_COORDINATE,
-    NEAREST_BIAS,
-    Border,
-    Interpolation,
-    Move,
-    Resize,
-    Warp,
-)
+from augcfg._ir import geometry, matrices
+from augcfg._ir.geometry import MAX_COORDINATE, NEAREST_BIAS, Border, Interpolation, Move, Resize, Warp
 from augcfg._ir.numbers import Array, plain
 from augcfg._ir.primitives import Convolve, Median, Unsharp
 from augcfg._ir.regions import fold
 
 _RADIUS = {"linear": 1, "cubic": 2}
-_FEW_TAPS, _VALUES_A_TURN = 2**10, 2**16
+_FEW_TAPS, _VALUES_A_CHUNK = 2**10, 2**16
 
 
 def fetch(frame: Array, indices: Sequence[Array], border: Border) -> Array:
-    """The pixels at these indices, an array for each axis, wherever they lie."""
+    """The pixels at these indices, an array for each axis, with the border applied outside the frame."""
     indices, size = np.broadcast_arrays(*indices), frame.shape[:-1]
     if frame.size:
         pixels = frame[*[plain(fold(i, extent, border.policy)) for i, extent in zip(indices, size, strict=True)]]
@@ -55,7 +45,7 @@ def _weight(distance: Array, interpolation: Interpolation) -> Array:
 
 
 def _weighted(weight: Array | float, values: Array, least: float = 0.0) -> Array:
-    """NaN and infinities come through unchanged, so that a negative weight cannot make `inf - inf`, or not at all."""
+    """A product in which NaN and inf are kept unscaled, to avoid `inf - inf`. At weights up to `least` they give 0."""
     return np.where(np.isfinite(values), weight * values, np.where(np.abs(weight) > least, values, 0))
 
 
@@ -75,12 +65,12 @@ def _resize_axis(frame: Array, resize: Resize, axis: int) -> Array:
     support = _RADIUS[resize.interpolation] * stretch
     taps = np.floor(centres - support).astype(int) + np.arange(int(2 * support) + 2)[:, None]
     weights = _weight((taps + 0.5 - centres) / stretch, resize.interpolation)
-    weights *= (taps >= 0) & (taps < frame.shape[axis]) & (np.abs(weights) > LEAST_WEIGHT)
+    weights *= (taps >= 0) & (taps < frame.shape[axis]) & (np.abs(weights) > geometry.LEAST_WEIGHT)
     weights = (weights / weights.sum(0)).reshape(*taps.shape, *(1,) * (frame.ndim - axis - 1))
-    # Each turn takes one tap of every output, or in a deep shrink of a thin image many.
-    together = max(_VALUES_A_TURN * frame.shape[axis] // (frame.size * size), 1) if len(taps) > _FEW_TAPS else 1
-    turns = (slice(first, first + together) for first in range(0, len(taps), together))
-    sums = (_weighted(weights[i], frame.take(taps[i], axis, mode="clip")).sum(axis) for i in turns)
+    # Taps are summed one at a time, or in chunks where a large shrink of a thin image has very many.
+    together = max(_VALUES_A_CHUNK * frame.shape[axis] // (frame.size * size), 1) if len(taps) > _FEW_TAPS else 1
+    chunks = (slice(first, first + together) for first in range(0, len(taps), together))
+    sums = (_weighted(weights[i], frame.take(taps[i], axis, mode="clip")).sum(axis) for i in chunks)
     return np.asarray(reduce(np.add, sums))
 
 
@@ -98,7 +88,7 @@ def warp(frame: Array, warp: Warp) -> Array:
     for offsets in product(range(1 - radius, radius + 1), repeat=len(points)):
         taps = [first + offset for first, offset in zip(floors, offsets, strict=True)]
         weight = reduce(mul, (_weight(t + 0.5 - x, warp.interpolation) for t, x in zip(taps, points, strict=True)))
-        out += _weighted(weight[..., None], fetch(values, taps, warp.border), LEAST_SHARE)
+        out += _weighted(weight[..., None], fetch(values, taps, warp.border), geometry.LEAST_SHARE)
     return out
 
 

@@ -1,4 +1,4 @@
-"""Keeps the reference within `input.max_pixels`. It makes every step's result whole, so each of them counts."""
+"""Keeps the reference backend within `input.max_pixels`. It makes every step's whole result, so each is checked."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -14,15 +14,15 @@ from augcfg._sources.base import Read
 
 
 class Window(NamedTuple):
-    """The first crops, flips, turns and choices of frames, as one view of the source."""
+    """A job's leading crops, flips, turns and choices of frames, as one view of the source."""
 
     move: Move
     frames: Sequence[int] | None
     primitives: int
-    """How many it stands for."""
+    """How many of the job's primitives it replaces."""
 
     def view(self, part: Array) -> Array:
-        """From one frame of the part that the move covers."""
+        """Applies the flips and turns to one decoded frame of the region that the move covers."""
         turned = part.transpose(*self.move.axes, -1)
         return turned[tuple(slice(None, None, step) for step in self.move.step)]
 
@@ -44,7 +44,7 @@ def window_of(job: Job) -> Window:
 def arrays_made(job: Job) -> Iterator[tuple[Nums, int | None, str]]:
     """The size, frame count and name of each array that running the job makes. It also sets what the job reads.
 
-    An input within the limit is read whole, so that region decoding has something independent to be tested by.
+    An input within the limit is read whole, so that tests have an independent check on region decoding.
     """
     source, later = job.source, job.primitives
     frames, is_view = source.frames, False

@@ -1,5 +1,7 @@
-"""Reads the numbers of boxes and keypoints."""
+"""Reads the caller's arrays, tensors and lists as NumPy, and gives tensors back. It never imports Torch."""
 
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from augcfg._sources.arrays.host import host_array, is_array, is_bfloat16
 from augcfg._sources.device.arrays import is_cupy
 
 VISIBLE = "_visible"
-"""Ends the name of the result that says which of a target's rows are in view."""
+"""The suffix of the result that says which of a target's rows are in view."""
 
 
 def as_array(value: Any, name: str) -> Array:
@@ -42,3 +44,32 @@ def check_frames(name: str, shape: tuple[int, ...], frames: int | None) -> None:
 def require_flat(name: str, main: Canvas) -> None:
     if len(main.size) != 2:
         raise InputError(f"{name} cannot go with a volume; boxes and keypoints lie on an image or a video")
+
+
+def like(given: Any, result: Any, same_device: bool = False) -> Any:
+    """The result as a tensor, if `given` is a tensor or a list of them."""
+    if type(given) is np.ndarray:
+        return result
+    while isinstance(given, list | tuple) and given:
+        given = given[0]
+    if not is_tensor(given) or is_tensor(result):
+        return result
+    tensor = sys.modules["torch"].from_dlpack(result)
+    return tensor.to(given.device) if same_device else tensor
+
+
+def host_column(values: Any) -> Sequence[Any]:
+    """A batch's tensors in host memory as NumPy views, so that they can be grouped. Anything else is left as it is."""
+    try:
+        if is_tensor(values):
+            return host_array(values, "")  # type: ignore[return-value]
+        if is_tensor(values[0]):
+            return [host_array(value, "") if is_tensor(value) else value for value in values]
+    except InputError:
+        pass  # Opening the sample raises this again, with the target's name.
+    return values  # type: ignore[no-any-return]
+
+
+def is_tensor(value: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)

@@ -1,0 +1,76 @@
+"""A batch's columns, each with one entry a sample: checking them, grouping them and dividing them among threads."""
+
+import math
+from collections.abc import Mapping, Sequence, Set
+from typing import Any
+
+import numpy as np
+
+from augcfg._backends.base import Backend
+from augcfg._errors import InputError
+from augcfg._ir.numbers import Array, largest
+from augcfg._sources.arrays.groups import ArrayGroup
+from augcfg._sources.device.groups import device_group
+from augcfg._sources.device.sources import DeviceSource, SurfaceSource
+from augcfg._targets.arrays import host_column
+from augcfg._targets.sample import Sample
+
+Group = ArrayGroup | SurfaceSource
+_NOT_COLUMNS = str, bytes, bytearray, Mapping, Set
+
+SMALLEST_GROUP = 6
+"""Fewer samples are planned quicker as scalars than as arrays."""
+
+
+def count_samples(columns: Mapping[str, Any]) -> int:
+    """The number of entries that every one of a batch's targets, indices and arguments has."""
+    lengths = {}
+    for name, values in columns.items():
+        if isinstance(values, _NOT_COLUMNS) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0:
+            kind = type(values).__name__
+            raise InputError(f"in a batch, {name} needs a sequence with one entry a sample, not one {kind}")
+        lengths[name] = len(values)
+    if len(set(lengths.values())) > 1:
+        found = ", ".join(f"{name} has {length}" for name, length in lengths.items())
+        raise InputError(f"a batch needs one entry a sample, but {found}")
+    return next(iter(lengths.values()))
+
+
+def by_position(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """The columns with sample `i` at `[i]`. A pandas column would take that as a label, and a dict view has no `[]`."""
+    return {name: _by_position(values) for name, values in columns.items()}
+
+
+def _by_position(values: Any) -> Any:
+    if hasattr(values, "iloc"):
+        return np.asarray(values)
+    if type(values) is list or hasattr(values, "shape"):
+        return values
+    # A sequence that reads its entries from an archive or a database may not be thread-safe, so it is read now.
+    return [values[i] for i in range(len(values))] if hasattr(values, "__getitem__") else list(values)
+
+
+def as_groups(columns: Mapping[str, Any], first: Sample) -> dict[str, Group] | None:
+    """Each pixel target's column as one source, or `None` unless all are matching arrays, of the main one's sizes."""
+    main = first.start.kind
+    if len(columns[main]) < SMALLEST_GROUP or main == "points" or len(columns) > len(first.pixel_targets):
+        return None
+    groups: dict[str, Group] = {}
+    for name, target in first.pixel_targets.items():
+        each, like = columns[name], target.source
+        group = device_group(each, like) if isinstance(like, DeviceSource) else ArrayGroup.of(host_column(each), like)
+        if group is None or any(np.any(a != b) for a, b in zip(group.size, groups.get(main, group).size, strict=True)):
+            return None
+        groups[name] = group
+    return groups
+
+
+def split_into_parts(count: int, groups: Mapping[str, Group] | None, backend: Backend, threads: int) -> Sequence[Array]:
+    """Runs of samples, of about equal length, each for one thread."""
+    size = 1
+    if groups is not None:
+        pixels = sum((group.frames or 1) * largest(math.prod(group.size)) for group in groups.values())
+        if (most := backend.group_size(pixels, count, threads)) >= SMALLEST_GROUP:
+            parts = math.ceil(count / most)
+            size = math.ceil(count / parts)
+    return [np.arange(start, min(start + size, count)) for start in range(0, count, size)]
