@@ -1,1 +1,1 @@
-"""All that knows Numba's insides: how kernel code is declared, its vector type, and the kernel cache."""
+"""The only code that uses Numba's internals: how kernel code is declared, its vector type, and the kernel cache."""

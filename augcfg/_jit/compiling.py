@@ -36,8 +36,8 @@ KERNEL_SOURCES = (
 
 lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
-    # A child forked during an import or a compilation would inherit locks that nothing will release. Hooks run
-    # newest first, and this one must wait before filelock's own stops the compiling thread, so that is imported above.
+    # A child forked during an import or a compilation would inherit locks that nothing will release, so a fork waits.
+    # It must wait before filelock's hook stops the compiling thread. Hooks run newest first, so that is imported above.
     os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
 
 as_callable = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
@@ -45,7 +45,7 @@ as_callable = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, 
 
 @cache
 def request_kernel(module: str) -> Kernel:
-    """The `kernel` of a module, for one that takes each row of its table as a pointer to `int64`s."""
+    """Compiles or loads a module's `kernel`, which takes each row of its table as a pointer to `int64`s."""
     with lock:
         from augcfg._jit.entry import each_request
 
@@ -54,7 +54,7 @@ def request_kernel(module: str) -> Kernel:
 
 @cache
 def imported(name: str) -> Any:
-    """A library that only some plans need."""
+    """Imports a library that only some plans need, under the lock that makes it safe to fork meanwhile."""
     with lock:
         return importlib.import_module(name)
 
@@ -66,20 +66,20 @@ def _source_digest() -> str:
 
 
 @cache
-def _say_why(message: str) -> None:
+def _warn_once(message: str) -> None:
     logging.getLogger("augcfg").warning(message)
 
 
 @cache
 def load_kernel(module: str, entry: Callable[..., Any], real: type) -> Any:
-    """A C function that calls the module's `kernel` as `entry` does, computing in `real`. Call it under `lock`."""
+    """Compiles `entry` as a C function, bound to the module's `kernel` and the float type `real`. Hold `lock`."""
     from numba import cfunc, int64
     from numba.core.caching import FunctionCache
 
-    # Not a closure, as Numba's cache would key on its pickle.
-    own = {"kernel": importlib.import_module(module).kernel, "real": real}
-    function, name = FunctionType(entry.__code__, entry.__globals__ | own), module.rpartition(".")[2]
-    # Numba notices changes only to that function's file, so the name of the cache entry stands for all the others.
+    # These are globals of a copy of `entry`. In a closure, Numba's cache would key on their pickles.
+    bound = {"kernel": importlib.import_module(module).kernel, "real": real}
+    function, name = FunctionType(entry.__code__, entry.__globals__ | bound), module.rpartition(".")[2]
+    # Numba notices changes only to the file of `entry`, so the cache entry's name has a digest of all the sources.
     function.__qualname__ = f"{name}_{real.__name__}_{_source_digest()}"
     build = partial(cfunc, int64(*[int64] * function.__code__.co_argcount), error_model="numpy", _nrt=False)
     try:
@@ -88,16 +88,17 @@ def load_kernel(module: str, entry: Callable[..., Any], real: type) -> Any:
         with FileLock(folder / f"{name}.lock"):
             return _through_cache(partial(build(cache=True), function), folder, function.__qualname__)
     except (RuntimeError, OSError):  # No folder can be written, or the disk is full.
-        _say_why("augcfg is compiling its CPU kernels. To keep them, set NUMBA_CACHE_DIR to a writable folder.")
+        _warn_once("augcfg is compiling its CPU kernels. To keep them, set NUMBA_CACHE_DIR to a writable folder.")
         return build()(function)
 
 
 def _through_cache(build: Callable[[], Any], folder: Path, entry: str) -> Any:
+    """Loads a cache entry. If it is missing or damaged, tells the user about the wait and compiles it."""
     if files := list(folder.glob(f"*{entry}*.nb[ic]")):
         try:
             return build()
         except (EOFError, pickle.UnpicklingError):
             for file in files:
                 file.unlink()
-    _say_why("augcfg is compiling its CPU kernels. This takes some seconds, and only the first time.")
+    _warn_once("augcfg is compiling its CPU kernels. This takes some seconds, and only the first time.")
     return build()

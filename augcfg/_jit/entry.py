@@ -7,7 +7,7 @@ import numpy as np
 from augcfg._jit.memory import pointer
 
 kernel: Any = None
-"""`load_kernel` gives each copy of the function its own."""
+"""A placeholder: `load_kernel` binds it in a copy of the function below."""
 
 
 def each_request(table: int, rows: int, row_bytes: int) -> int:

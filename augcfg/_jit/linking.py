@@ -30,25 +30,29 @@ def _intrinsic(typer: Function, named: Function, like: Function) -> Function:
 
 
 def builtin(result: Function) -> Callable[[Function], Function]:
-    """Makes `emit(context, builder, signature, *values)` callable from kernels. `result` gives its return type."""
+    """Makes `emit(context, builder, signature, *values)`, which writes LLVM IR, callable from kernels.
+
+    `result` maps the types of the arguments to the return type. If that is `void`, `emit` returns nothing.
+    """
 
     def decorate(emit: Function) -> Function:
-        def typer(typing_context: Any, *given: Any) -> Any:
-            return result(*given)(*given), lambda context, builder, signature, values: emit(
-                context, builder, signature, *values
-            )
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            value = emit(context, builder, signature, *values)
+            return context.get_dummy_value() if value is None else value
 
-        return _intrinsic(typer, emit, result)
+        return _intrinsic(lambda typing_context, *kinds: (result(*kinds)(*kinds), generate), emit, result)
 
     return decorate
 
 
 class _Fragment(JITCodeLibrary):  # type: ignore[misc]
+    """One function's IR, which is neither optimised nor assembled until it is linked into a kernel."""
+
     unroll = True
 
     def add_ir_module(self, module: Any) -> None:
-        for function in () if self.unroll else module.functions:
-            if not function.is_declaration:
+        for function in module.functions:
+            if not self.unroll and not function.is_declaration:
                 function.attributes.add("optsize")
         super().add_ir_module(module)
 
@@ -61,17 +65,17 @@ class _Fragment(JITCodeLibrary):  # type: ignore[misc]
 
 def _declare(function: Function, inline: bool, unroll: bool = True) -> Function:
     @cache
-    def lower(*given: Any) -> Any:
+    def lower(*kinds: Any) -> Any:
         flags = compiler.Flags()
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
         flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline
-        target = cpu_target.target_context
-        library = _Fragment(target.codegen(), function.__qualname__)
+        context = cpu_target.target_context
+        library = _Fragment(context.codegen(), function.__qualname__)
         library.unroll = unroll
-        return compiler.compile_extra(cpu_target.typing_context, target, function, given, None, flags, {}, library)
+        return compiler.compile_extra(cpu_target.typing_context, context, function, kinds, None, flags, {}, library)
 
-    def typer(typing_context: Any, *given: Any) -> Any:
-        lowered = lower(*map(types.unliteral, given))
+    def typer(typing_context: Any, *kinds: Any) -> Any:
+        lowered = lower(*map(types.unliteral, kinds))
 
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             context.add_linking_libs([lowered.library])
@@ -83,14 +87,14 @@ def _declare(function: Function, inline: bool, unroll: bool = True) -> Function:
 
 
 compiled: Callable[[Function], Function] = partial(_declare, inline=False)
-"""A function of kernel code. It takes no keywords, and cannot raise or make Python objects."""
+"""Declares a function of kernel code. It takes no keywords, and cannot raise or make Python objects."""
 with_short_loops: Callable[[Function], Function] = partial(_declare, inline=False, unroll=False)
-"""The same, for one whose inner loops run only a few times, so that unrolling them would cost more than it saves."""
+"""`compiled`, for inner loops that run only a few times, where unrolling would cost more than it saves."""
 inlined: Callable[[Function], Function] = partial(_declare, inline=True)
-"""The same, merged into each caller, where constant arguments fold away."""
+"""`compiled`, but inlined into each caller, where constant arguments fold away."""
 
 
 def call_symbol(builder: Any, name: str, result: Any, *values: Any) -> Any:
-    """Calls a C function of the process."""
+    """Emits a call to an LLVM intrinsic, or to a C function that the process has loaded."""
     signature = ir.FunctionType(result, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)

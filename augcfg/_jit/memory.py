@@ -9,8 +9,8 @@ from numba.core import cgutils
 from augcfg._jit.linking import Function, builtin, call_symbol, inlined, with_short_loops
 from augcfg._jit.simd import LANES, VectorType, element_of, shuffle
 
-_WORD = ir.IntType(64)
-_LINE, _LEAST_PREFETCHED = 64, 48
+WORD = ir.IntType(64)
+_CACHE_LINE, _LEAST_PREFETCHED = 64, 48
 
 
 def load_from(builder: Any, address: Any, kind: Any) -> Any:
@@ -19,6 +19,14 @@ def load_from(builder: Any, address: Any, kind: Any) -> Any:
 
 def store_to(builder: Any, address: Any, value: Any) -> None:
     builder.store(value, builder.inttoptr(address, value.type.as_pointer()), align=1)
+
+
+def _load_vector(builder: Any, values: Any, index: Any, kind: Any) -> Any:
+    return builder.load(builder.bitcast(builder.gep(values, [index]), kind.as_pointer()), align=1, typ=kind)
+
+
+def _store_vector(builder: Any, values: Any, index: Any, vector: Any) -> None:
+    builder.store(vector, builder.bitcast(builder.gep(values, [index]), vector.type.as_pointer()), align=1)
 
 
 def gather_from(builder: Any, addresses: Any, offset: Any, element: Any) -> Any:
@@ -36,7 +44,7 @@ def pointer(context: Any, builder: Any, signature: Any, address: Any, like: Any)
 
 @builtin(lambda values: types.int64)
 def address_of(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.ptrtoint(values, _WORD)
+    return builder.ptrtoint(values, WORD)
 
 
 @builtin(lambda values, count: values)
@@ -47,81 +55,72 @@ def ahead(context: Any, builder: Any, signature: Any, values: Any, count: Any) -
 
 @builtin(lambda like: types.int64)
 def item_size(context: Any, builder: Any, signature: Any, like: Any) -> Any:
-    return _WORD(element_of(signature.args[0]).bitwidth // 8)
+    return WORD(element_of(signature.args[0]).bitwidth // 8)
 
 
 @builtin(lambda size: types.int64)
 def allocate(context: Any, builder: Any, signature: Any, size: Any) -> Any:
-    """The address of this many zeroed bytes, or 0. Stale bytes could be denormals, which are slow in spare lanes."""
-    return builder.ptrtoint(call_symbol(builder, "calloc", cgutils.voidptr_t, size, _WORD(1)), _WORD)
+    """`calloc`; 0 means out of memory. Stale bytes in unused lanes could be denormals, which are slow."""
+    return builder.ptrtoint(call_symbol(builder, "calloc", cgutils.voidptr_t, size, WORD(1)), WORD)
 
 
 @builtin(lambda size: types.int64)
 def reserve(context: Any, builder: Any, signature: Any, size: Any) -> Any:
-    """The same, for bytes that are written before they are read."""
-    return builder.ptrtoint(call_symbol(builder, "malloc", cgutils.voidptr_t, size), _WORD)
+    """`malloc`, for bytes that are written before they are read."""
+    return builder.ptrtoint(call_symbol(builder, "malloc", cgutils.voidptr_t, size), WORD)
 
 
 @builtin(lambda address: types.void)
-def release(context: Any, builder: Any, signature: Any, address: Any) -> Any:
+def release(context: Any, builder: Any, signature: Any, address: Any) -> None:
     call_symbol(builder, "free", ir.VoidType(), builder.inttoptr(address, cgutils.voidptr_t))
-    return context.get_dummy_value()
 
 
 @builtin(lambda dest, source, size: types.void)
-def copy_bytes(context: Any, builder: Any, signature: Any, dest: Any, source: Any, size: Any) -> Any:
+def copy_bytes(context: Any, builder: Any, signature: Any, dest: Any, source: Any, size: Any) -> None:
     cgutils.raw_memcpy(builder, *(builder.inttoptr(end, cgutils.voidptr_t) for end in (dest, source)), size, 1)
-    return context.get_dummy_value()
 
 
 @builtin(lambda dest, size: types.void)
-def clear_bytes(context: Any, builder: Any, signature: Any, dest: Any, size: Any) -> Any:
+def clear_bytes(context: Any, builder: Any, signature: Any, dest: Any, size: Any) -> None:
     cgutils.memset(builder, builder.inttoptr(dest, cgutils.voidptr_t), size, 0)
-    return context.get_dummy_value()
 
 
 @builtin(lambda address: types.void)
-def prefetch(context: Any, builder: Any, signature: Any, address: Any) -> Any:
+def prefetch(context: Any, builder: Any, signature: Any, address: Any) -> None:
     """Asks for a cache line that will soon be needed. Any address is safe."""
     options = map(ir.IntType(32), (0, 3, 1))
     call_symbol(builder, "llvm.prefetch.p0", ir.VoidType(), builder.inttoptr(address, cgutils.voidptr_t), *options)
-    return context.get_dummy_value()
 
 
 @inlined
 def prefetch_run(address: int, step: int, gap: int, channels: int, count: int) -> None:
-    """Of pixels that lie `step` bytes apart. Rows are too short for the processor to do this in time by itself."""
-    if count >= _LEAST_PREFETCHED and abs(step) <= _LINE:
-        _prefetch_planes(
-            address + min(step, 0) * (count - 1), abs(step) * count, gap, channels if abs(gap) > abs(step) else 1
-        )
+    """Prefetches pixels `step` bytes apart, with channels `gap` apart. Rows are too short for the hardware to do so."""
+    if count >= _LEAST_PREFETCHED and abs(step) <= _CACHE_LINE:
+        lowest = address + min(step, 0) * (count - 1)
+        _prefetch_planes(lowest, abs(step) * count, gap, channels if abs(gap) > abs(step) else 1)
 
 
 @with_short_loops
 def _prefetch_planes(lowest: int, length: int, gap: int, planes: int) -> None:
     for c in range(planes):
-        for at in range(lowest + c * gap, lowest + c * gap + length, _LINE):
+        for at in range(lowest + c * gap, lowest + c * gap + length, _CACHE_LINE):
             prefetch(at)
 
 
 @builtin(lambda values, index: VectorType(values.dtype))
 def load(context: Any, builder: Any, signature: Any, values: Any, index: Any) -> Any:
-    kind = context.get_value_type(signature.return_type)
-    return builder.load(builder.bitcast(builder.gep(values, [index]), kind.as_pointer()), align=1, typ=kind)
+    return _load_vector(builder, values, index, context.get_value_type(signature.return_type))
 
 
 @builtin(lambda values, index, vector: types.void if vector.element == values.dtype else None)
-def store(context: Any, builder: Any, signature: Any, values: Any, index: Any, vector: Any) -> Any:
-    builder.store(vector, builder.bitcast(builder.gep(values, [index]), vector.type.as_pointer()), align=1)
-    return context.get_dummy_value()
+def store(context: Any, builder: Any, signature: Any, values: Any, index: Any, vector: Any) -> None:
+    _store_vector(builder, values, index, vector)
 
 
 def bytes_loader(count: int) -> Function:
-    """A function that loads this many bytes from an address."""
-    kind = ir.VectorType(ir.IntType(8), count)
-    return builtin(lambda address: VectorType(types.uint8, count))(
-        lambda c, builder, s, at: load_from(builder, at, kind)
-    )
+    """Makes a function that loads a vector of this many bytes from an address."""
+    declare, kind = builtin(lambda address: VectorType(types.uint8, count)), ir.VectorType(ir.IntType(8), count)
+    return declare(lambda context, builder, signature, address: load_from(builder, address, kind))
 
 
 @builtin(lambda addresses, offset, like: VectorType(element_of(like)))
@@ -135,20 +134,18 @@ def gather_at(context: Any, builder: Any, signature: Any, base: Any, offsets: An
     """The value at `base` plus each of eight offsets in memory. Loading an offset is cheaper than extracting a lane."""
     vector = context.get_value_type(signature.return_type)(ir.Undefined)
     for lane in map(ir.IntType(32), range(LANES)):
-        address = builder.add(base, builder.sext(builder.load(builder.gep(offsets, [lane])), _WORD))
+        address = builder.add(base, builder.sext(builder.load(builder.gep(offsets, [lane])), WORD))
         vector = builder.insert_element(vector, load_from(builder, address, vector.type.element), lane)
     return vector
 
 
 @builtin(lambda source, dest, pitch: types.void)
-def transpose(context: Any, builder: Any, signature: Any, source: Any, dest: Any, pitch: Any) -> Any:
-    """Writes lane `i` of eight adjacent vectors as one vector at `dest + i * pitch`. It may work in place."""
+def transpose(context: Any, builder: Any, signature: Any, source: Any, dest: Any, pitch: Any) -> None:
+    """Transposes 8×8 adjacent values, and writes row `i` at `dest + i * pitch`. It can work in place."""
     kind = context.get_value_type(VectorType(signature.args[0].dtype, 4))
 
     def half(row: int, first: int) -> Any:
-        return builder.load(
-            builder.bitcast(builder.gep(source, [_WORD(8 * row + first)]), kind.as_pointer()), align=1, typ=kind
-        )
+        return _load_vector(builder, source, WORD(8 * row + first), kind)
 
     columns = []
     for first in (0, 4):
@@ -156,10 +153,7 @@ def transpose(context: Any, builder: Any, signature: Any, source: Any, dest: Any
         a, b, c, d = (shuffle(builder, half(row, first), half(row + 4, first), range(8)) for row in range(4))
         for pairs in (0, 8, 1, 9, 4, 12, 5, 13), (2, 10, 3, 11, 6, 14, 7, 15):
             upper, lower = shuffle(builder, a, b, pairs), shuffle(builder, c, d, pairs)
-            columns += [
-                shuffle(builder, upper, lower, o) for o in ((0, 1, 8, 9, 4, 5, 12, 13), (2, 3, 10, 11, 6, 7, 14, 15))
-            ]
+            for quads in (0, 1, 8, 9, 4, 5, 12, 13), (2, 3, 10, 11, 6, 7, 14, 15):
+                columns.append(shuffle(builder, upper, lower, quads))
     for row, column in enumerate(columns):
-        at = builder.gep(dest, [builder.mul(pitch, _WORD(row))])
-        builder.store(column, builder.bitcast(at, column.type.as_pointer()), align=1)
-    return context.get_dummy_value()
+        _store_vector(builder, dest, builder.mul(pitch, WORD(row)), column)

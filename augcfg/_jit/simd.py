@@ -21,19 +21,21 @@ HAS_AVX2 = "+avx2" in cpu_target.target_context.codegen().magic_tuple()[2].split
 Vector: TypeAlias = Any
 Pointer: TypeAlias = Any
 
+_COMPARISONS = "fcmp_ordered", "icmp_signed", "icmp_unsigned"
+
 
 class VectorType(types.Type):  # type: ignore[misc]
+    """The Numba type of a SIMD vector."""
+
     def __init__(self, element: Any, lanes: int = LANES) -> None:
         self.element, self.lanes = types.unliteral(element), lanes
         super().__init__(f"Vector({self.element}, {lanes})")
 
 
+@register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: VectorType) -> None:
         super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.element).get_value_type(), vector.lanes))
-
-
-register_model(VectorType)(_VectorModel)
 
 
 def constant(element: Any, values: Sequence[Any]) -> Any:
@@ -45,45 +47,49 @@ def shuffle(builder: Any, first: Any, second: Any, lanes: Sequence[int]) -> Any:
 
 
 def call_llvm(builder: Any, name: str, *values: Any) -> Any:
+    """Emits a call to the vector form of an LLVM intrinsic."""
     kind = values[0].type
-    suffix = f"v{kind.count}{kind.element.intrinsic_name}"
-    return call_symbol(builder, f"llvm.{name}.{suffix}", kind, *values)
+    return call_symbol(builder, f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}", kind, *values)
 
 
-def _spread(context: Any, builder: Any, value: Any, given: Any, vector: VectorType) -> Any:
-    if isinstance(given, VectorType):
+def _broadcast(context: Any, builder: Any, value: Any, kind: Any, vector: VectorType) -> Any:
+    if isinstance(kind, VectorType):
         return value
     empty = context.get_value_type(vector)(ir.Undefined)
-    first = builder.insert_element(empty, context.cast(builder, value, given, vector.element), ir.IntType(32)(0))
+    first = builder.insert_element(empty, context.cast(builder, value, kind, vector.element), ir.IntType(32)(0))
     return shuffle(builder, first, empty, [0] * vector.lanes)
 
 
-def _common(*given: Any) -> VectorType | None:
-    """The one vector type among vectors and scalars."""
-    vectors = {kind for kind in given if isinstance(kind, VectorType)}
+def _common(*kinds: Any) -> VectorType | None:
+    """The vector type among these types, or `None` unless there is exactly one."""
+    vectors = {kind for kind in kinds if isinstance(kind, VectorType)}
     return vectors.pop() if len(vectors) == 1 else None
 
 
-def _operands(context: Any, builder: Any, given: Sequence[Any], values: Sequence[Any]) -> list[Any]:
-    vector = _common(*given)
+def _operands(context: Any, builder: Any, kinds: Sequence[Any], values: Sequence[Any]) -> list[Any]:
+    vector = _common(*kinds)
     assert vector is not None
-    return [_spread(context, builder, value, kind, vector) for value, kind in zip(values, given, strict=True)]
+    return [_broadcast(context, builder, value, kind, vector) for value, kind in zip(values, kinds, strict=True)]
 
 
-def _by_element(vector: Any, real: str, signed: str, unsigned: str) -> str:
+def _instruction(builder: Any, vector: Any, real: str, signed: str, unsigned: str) -> Any:
+    """The builder's method that suits the vector's element type."""
     if isinstance(vector.element, types.Float):
-        return real
-    return signed if getattr(vector.element, "signed", False) else unsigned
+        return getattr(builder, real)
+    return getattr(builder, signed if getattr(vector.element, "signed", False) else unsigned)
 
 
 def _define_operator(function: Function, names: Sequence[str], symbol: str | None = None) -> None:
+    """Overloads a Python operator for vectors. A comparison has a `symbol`, and gives a mask."""
+
     def typer(a: Any, b: Any) -> Any:
         vector = _common(a, b)
         return VectorType(types.boolean, vector.lanes) if vector and symbol else vector
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        instruction = getattr(builder, _by_element(_common(*signature.args), *names))
-        return instruction(*[symbol] * bool(symbol), *_operands(context, builder, signature.args, values))
+        instruction = _instruction(builder, _common(*signature.args), *names)
+        a, b = _operands(context, builder, signature.args, values)
+        return instruction(symbol, a, b) if symbol else instruction(a, b)
 
     type_callable(function)(lambda context: typer)
     for pair in (VectorType, VectorType), (VectorType, types.Number), (types.Number, VectorType):
@@ -105,7 +111,7 @@ for _name, *_instructions in (
     _define_operator(getattr(operator, f"__{_name}__"), _instructions)
     _define_operator(getattr(operator, f"__i{_name}__"), _instructions)
 for _name, _symbol in ("lt", "<"), ("le", "<="), ("gt", ">"), ("ge", ">="), ("eq", "=="):
-    _define_operator(getattr(operator, _name), ("fcmp_ordered", "icmp_signed", "icmp_unsigned"), _symbol)
+    _define_operator(getattr(operator, _name), _COMPARISONS, _symbol)
 
 
 def element_of(like: Any) -> Any:
@@ -116,7 +122,7 @@ def element_of(like: Any) -> Any:
 @builtin(lambda value, like: VectorType(element_of(like)))
 def splat(context: Any, builder: Any, signature: Any, value: Any, like: Any) -> Any:
     """The value in every lane, as the element type of `like`."""
-    return _spread(context, builder, value, signature.args[0], signature.return_type)
+    return _broadcast(context, builder, value, signature.args[0], signature.return_type)
 
 
 @builtin(lambda like: VectorType(element_of(like)))
@@ -131,7 +137,7 @@ def fma(context: Any, builder: Any, signature: Any, *values: Any) -> Any:
 
 
 def polynomial(coefficients: Sequence[float]) -> Function:
-    """A function of a vector, with these coefficients from the constant term up."""
+    """Makes a function that evaluates a polynomial on a vector. The coefficients go from the constant term up."""
 
     def emit(context: Any, builder: Any, signature: Any, x: Any) -> Any:
         *lower, total = (constant(x.type.element, [float(value)] * x.type.count) for value in coefficients)
@@ -144,6 +150,7 @@ def polynomial(coefficients: Sequence[float]) -> Function:
 
 @builtin(lambda mask, yes, no: _common(yes, no))
 def select(context: Any, builder: Any, signature: Any, mask: Any, *values: Any) -> Any:
+    """`yes` in the lanes where the mask is set, and `no` in the others."""
     chosen = builder.select(mask, *_operands(context, builder, signature.args[1:], values))
     # The fence costs nothing, and stops LLVM from making masked stores, which are very slow on AMD processors.
     real = isinstance(signature.return_type.element, types.Float)
@@ -154,8 +161,7 @@ def _extreme(symbol: str) -> Function:
     @builtin(lambda a, b: _common(a, b))
     def extreme(context: Any, builder: Any, signature: Any, *values: Any) -> Any:
         a, b = _operands(context, builder, signature.args, values)
-        compare = getattr(builder, _by_element(signature.return_type, "fcmp_ordered", "icmp_signed", "icmp_unsigned"))
-        return builder.select(compare(symbol, a, b), a, b)
+        return builder.select(_instruction(builder, signature.return_type, *_COMPARISONS)(symbol, a, b), a, b)
 
     return extreme
 
@@ -199,11 +205,14 @@ def reinterpret(context: Any, builder: Any, signature: Any, value: Any, like: An
 
 @builtin(lambda mask: types.int64)
 def lane_bits(context: Any, builder: Any, signature: Any, mask: Any) -> Any:
-    """A bit for each lane of a mask: 0 if none is set, `ALL_LANES` if all are."""
+    """A mask as an integer, with a bit for each lane."""
     return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), ir.IntType(64))
 
 
-ALL_LANES = 2**LANES - 1
+@builtin(lambda mask: types.boolean)
+def all_lanes(context: Any, builder: Any, signature: Any, mask: Any) -> Any:
+    bits = ir.IntType(mask.type.count)
+    return builder.icmp_signed("==", builder.bitcast(mask, bits), bits(-1))
 
 
 @builtin(lambda value: value.element)
@@ -213,23 +222,22 @@ def first_lane(context: Any, builder: Any, signature: Any, value: Any) -> Any:
 
 @builtin(lambda bits: types.int64)
 def lowest_bit(context: Any, builder: Any, signature: Any, bits: Any) -> Any:
-    """The number of the lowest bit that is set."""
+    """The index of the lowest bit that is set. There must be one."""
     return builder.cttz(bits, ir.IntType(1)(1))
 
 
 @builtin(lambda value: value.element)
 def lane_sum(context: Any, builder: Any, signature: Any, value: Any) -> Any:
-    add = getattr(builder, _by_element(signature.args[0], "fadd", "add", "add"))
+    add = _instruction(builder, signature.args[0], "fadd", "add", "add")
     for half in (4, 2, 1):
         value = add(value, shuffle(builder, value, value, [lane ^ half for lane in range(LANES)]))
     return builder.extract_element(value, ir.IntType(32)(0))
 
 
 def permutation(lanes: Sequence[int]) -> Function:
-    """A function of two vectors that picks these lanes of them, counting through the first and then the second."""
-    return builtin(lambda a, b: VectorType(a.element, len(lanes)))(
-        lambda c, builder, s, a, b: shuffle(builder, a, b, lanes)
-    )
+    """Makes a function that picks these lanes from two vectors, numbered through the first and then the second."""
+    declare = builtin(lambda a, b: VectorType(a.element, len(lanes)))
+    return declare(lambda context, builder, signature, a, b: shuffle(builder, a, b, lanes))
 
 
 evens, odds = permutation(range(0, 2 * LANES, 2)), permutation(range(1, 2 * LANES, 2))
@@ -244,24 +252,23 @@ def reverse(context: Any, builder: Any, signature: Any, a: Any) -> Any:
 
 @builtin(lambda a: a)
 def crossed(context: Any, builder: Any, signature: Any, a: Any) -> Any:
-    """With lanes 2 and 3 in the place of 4 and 5, which is its own inverse."""
+    """Swaps lanes 2 and 3 with lanes 4 and 5."""
     return shuffle(builder, a, a, _CROSSED)
 
 
 @builtin(lambda a: VectorType(types.int32))
 def low_words(context: Any, builder: Any, signature: Any, a: Any) -> Any:
-    """The low half of each 64 bits. They come `crossed`, as that keeps them within their 128 bits, which is cheap."""
+    """The low 32 bits of each 64-bit lane, in `crossed` order, as shuffles within 128 bits are the cheap ones."""
     words = builder.bitcast(a, ir.VectorType(ir.IntType(32), 2 * LANES))
     return shuffle(builder, words, words, [2 * lane for lane in _CROSSED])
 
 
 @builtin(lambda a, b: a)
 def pair_sums(context: Any, builder: Any, signature: Any, *words: Any) -> Any:
-    """For each 32-bit lane, the products of the two vectors' signed halves, added."""
+    """x86's `pmaddwd`: multiplies signed 16-bit halves, and adds the two products in each 32-bit lane."""
     halves, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
-    if HAS_AVX2:  # LLVM does not always see it in the portable form.
-        return call_symbol(
-            builder, "llvm.x86.avx2.pmadd.wd", words[0].type, *[builder.bitcast(w, halves) for w in words]
-        )
-    products = builder.mul(*(builder.sext(builder.bitcast(each, halves), wide) for each in words))
+    a, b = (builder.bitcast(each, halves) for each in words)
+    if HAS_AVX2:  # LLVM does not always recognise the portable form.
+        return call_symbol(builder, "llvm.x86.avx2.pmadd.wd", words[0].type, a, b)
+    products = builder.mul(builder.sext(a, wide), builder.sext(b, wide))
     return builder.add(*(shuffle(builder, products, products, range(first, 2 * LANES, 2)) for first in (0, 1)))

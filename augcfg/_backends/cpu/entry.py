@@ -7,7 +7,7 @@ import numpy as np
 from augcfg._backends.cpu.sampling.table_row import header_at
 from augcfg._jit.memory import pointer
 
-# `load_kernel` gives each copy of these functions its own.
+# Placeholders: `load_kernel` binds them in a copy of each function below.
 kernel: Any = None
 real: Any = None
 

@@ -1,20 +1,17 @@
-"""The instructions that bend each value on its own."""
-
-import math
+"""The instructions that map each value on its own: rounding, quantising, thresholds and powers."""
 
 import numpy as np
 
-from augcfg._backends.cpu.pointwise.math import exp2, exp2_64, log, log_64
+from augcfg._backends.cpu.pointwise.math import LOG2_E, exp2, exp2_64, log, log_64
 from augcfg._backends.cpu.pointwise.planes import PITCH
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import address_of, ahead, item_size, load, pointer, store
 from augcfg._jit.simd import LANES, Pointer, Vector, convert, floor, fma, rint, select, splat
 
-_LOG2_E = 1 / math.log(2)
-
 
 @inlined
 def _narrowed(values: Vector, narrows: bool) -> Vector:
+    """Rounds to `float32` precision if `narrows`, so that all backends see the same ties and thresholds."""
     return convert(convert(values, np.float32), values) if item_size(values) == 8 and narrows else values
 
 
@@ -47,7 +44,7 @@ def linear_above(planes: Pointer, count: int, channels: int, values: Pointer) ->
 
 @compiled
 def power(planes: Pointer, spare: Pointer, count: int, channels: int, values: Pointer) -> None:
-    """An infinity takes the straight line, and so stays."""
+    """Raises the values above the knee to a power. The others take the linear part, as does inf, which so stays inf."""
     knee, slope, intercept, logs = values[0], values[1], values[2], pointer(address_of(spare), np.float32)
     for c in range(channels):
         plane, exponent = ahead(planes, c * PITCH), values[3 + c]
@@ -58,12 +55,12 @@ def power(planes: Pointer, spare: Pointer, count: int, channels: int, values: Po
         elif exponent != 1 and item_size(planes) == 8 and not values[3 + channels]:
             for i in range(0, count, LANES):
                 v = load(plane, i)
-                raised = convert(exp2_64(log_64(convert(v, np.float64)) * (exponent * _LOG2_E)), planes)
+                raised = convert(exp2_64(log_64(convert(v, np.float64)) * (exponent * LOG2_E)), planes)
                 store(plane, i, select((v > knee) & (v < np.inf), raised, fma(v, slope, intercept)))
         elif exponent != 1:
-            # As one loop, the chain of dependent operations is too long for the processor to overlap its turns.
+            # As one loop, the chain of dependent operations is too long for the processor to overlap iterations.
             for i in range(0, count, LANES):
                 store(logs, i, log(convert(load(plane, i), np.float32)))
             for i in range(0, count, LANES):
-                v, raised = load(plane, i), convert(exp2(load(logs, i) * (exponent * _LOG2_E)), planes)
+                v, raised = load(plane, i), convert(exp2(load(logs, i) * (exponent * LOG2_E)), planes)
                 store(plane, i, select((v > knee) & (v < np.inf), raised, fma(v, slope, intercept)))

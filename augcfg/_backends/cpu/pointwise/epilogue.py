@@ -7,22 +7,11 @@ import numpy as np
 from augcfg._backends.cpu.pointwise.histograms import count_run
 from augcfg._backends.cpu.pointwise.planes import PITCH, store_planes
 from augcfg._backends.cpu.pointwise.program import run_program
-from augcfg._backends.cpu.sampling.stage_frame import dest_of
-from augcfg._backends.cpu.sampling.table_row import parameters
+from augcfg._backends.cpu.sampling.table_row import dest_of, parameters
 from augcfg._backends.tables import COUNTS, F32, SUMS
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import ahead, load, pointer, store
-from augcfg._jit.simd import (
-    LANES,
-    Pointer,
-    convert,
-    fma,
-    lane_numbers,
-    lane_sum,
-    reverse,
-    select,
-    splat,
-)
+from augcfg._jit.simd import LANES, Pointer, convert, fma, lane_numbers, lane_sum, reverse, select, splat
 
 
 @compiled
@@ -40,15 +29,13 @@ def kernel(stage: Any, planes: Pointer, count: int, z: int, y: int, x: int) -> N
     elif stage.measures == SUMS:
         _add_to_sums(pointer(stage.dest, np.float64), planes, count, stage.dest_channels)
     else:
-        at = dest_of(stage, z, y, x)
-        store_planes(
-            planes, count, at, stage.dest_type, stage.dest_item, stage.dest_channels, stage.dest_x, stage.dest_c
-        )
+        at, code, item = dest_of(stage, z, y, x), stage.dest_type, stage.dest_item
+        store_planes(planes, count, at, code, item, stage.dest_channels, stage.dest_x, stage.dest_c)
 
 
 @inlined
 def _store_linear(address: int, backwards: bool, plane: Pointer, count: int, gain: float, bias: float) -> None:
-    """Normalises on the way to a planar `float32` destination, as most pipelines end."""
+    """Applies a gain and a bias while storing planar `float32`, since most pipelines end by normalising."""
     out, last = pointer(address, np.float32), count - LANES
     if backwards:
         for i in range(0, last, LANES):
@@ -66,9 +53,8 @@ def _add_to_sums(sums: Pointer, planes: Pointer, count: int, channels: int) -> N
     for c in range(channels):
         plane, total = ahead(planes, c * PITCH), splat(0, planes)
         for i in range(0, whole, 4 * LANES):  # Four at a time, so that each addition does not wait for the last.
-            total += (load(plane, i) + load(plane, i + LANES)) + (
-                load(plane, i + 2 * LANES) + load(plane, i + 3 * LANES)
-            )
+            pair = load(plane, i) + load(plane, i + LANES)
+            total += pair + (load(plane, i + 2 * LANES) + load(plane, i + 3 * LANES))
         for i in range(whole, count, LANES):
             total += select(lane_numbers(planes) < count - i, load(plane, i), 0)
         sums[c] += lane_sum(total)

@@ -1,4 +1,4 @@
-"""Counts runs of pixels into histograms, and looks them up in the tables made of those."""
+"""Counts runs of pixels into histograms, and maps them through the lookup tables made from those."""
 
 import numpy as np
 
@@ -6,36 +6,12 @@ from augcfg._backends import programs
 from augcfg._backends.cpu.pointwise.axes import index_on
 from augcfg._backends.cpu.pointwise.math import clamp
 from augcfg._backends.cpu.pointwise.planes import PITCH
-from augcfg._backends.programs import (
-    AXIS_LENGTH,
-    BINS,
-    CHANNELS,
-    LOOKUP_AXES,
-    LOW,
-    SCALE,
-    TILE_HEIGHT,
-    TILE_WIDTH,
-    TILES_X,
-    TILES_Y,
-)
+from augcfg._backends.programs import BINS, CHANNELS, LOW, SCALE, TILE_HEIGHT, TILE_WIDTH, TILES_X, TILES_Y
 from augcfg._backends.tables import COPIES, MOST_COPIED_ENTRIES
+from augcfg._jit import simd
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import address_of, ahead, gather, load, pointer, store
-from augcfg._jit.simd import (
-    LANES,
-    Pointer,
-    Vector,
-    convert,
-    evens,
-    floor,
-    fma,
-    lane_numbers,
-    maximum,
-    minimum,
-    odds,
-    reinterpret,
-    rint,
-)
+from augcfg._jit.simd import LANES, Pointer, Vector, convert, floor, fma, lane_numbers, maximum, minimum, rint
 
 
 @inlined
@@ -50,7 +26,7 @@ def _position(values: Vector, low: float, scale: float, last: float) -> Vector:
 
 @compiled
 def count_run(counts: Pointer, histogram: Pointer, planes: Pointer, count: int, y: int, x: int) -> None:
-    """Overwrites the planes with bins."""
+    """Adds a run to the histogram. The first plane is overwritten with bin indices."""
     bins, entries, width = int(histogram[BINS]), entries_of(histogram), int(histogram[TILE_WIDTH])
     low, scale, across = histogram[LOW], histogram[SCALE], int(histogram[TILES_X])
     tiles, found = int(histogram[TILES_Y]) * across, pointer(address_of(planes), np.int32)
@@ -84,20 +60,17 @@ def _blend(a: Vector, b: Vector, weight: Vector) -> Vector:
 
 @inlined
 def _between(offsets: Vector, table: int, weight: Vector) -> Vector:
-    """Each load takes an entry and the next."""
-    pairs = reinterpret(gather(offsets, table, np.int64), np.float32)
-    return _blend(evens(pairs, pairs), odds(pairs, pairs), weight)
+    """Interpolates between a table's entry and the next. One 64-bit load holds both."""
+    pairs = simd.reinterpret(gather(offsets, table, np.int64), np.float32)
+    return _blend(simd.evens(pairs, pairs), simd.odds(pairs, pairs), weight)
 
 
 @compiled
 def look_up(planes: Pointer, count: int, values: Pointer, z: int, y: int, x: int) -> None:
+    """Maps a run through the tables. With tiles, as in CLAHE, it blends the results of the four nearest."""
     bins, low, scale, smooth = values[BINS], values[LOW], values[SCALE], values[programs.LOOKUP_SMOOTH] != 0
-    down, across, rows, columns = (
-        values[TILES_Y],
-        values[TILES_X],
-        ahead(values, LOOKUP_AXES),
-        ahead(values, LOOKUP_AXES + AXIS_LENGTH),
-    )
+    down, across = values[TILES_Y], values[TILES_X]
+    rows, columns = ahead(values, programs.LOOKUP_AXES), ahead(values, programs.LOOKUP_AXES + programs.AXIS_LENGTH)
     right, below = 4 * int(bins) * (across > 1), 4 * int(across * bins) * (down > 1)
     for c in range(int(values[CHANNELS])):
         plane, table = ahead(planes, c * PITCH), int(values[programs.LOOKUP_TABLES]) + 4 * c * int(down * across * bins)
@@ -113,9 +86,8 @@ def look_up(planes: Pointer, count: int, values: Pointer, z: int, y: int, x: int
                 column, further = _tiles_around(columns, values[TILE_WIDTH], across, i, z, y, x)
                 at = _in_bytes(fma(fma(row, across, column), bins, entry))
                 upper = _blend(_between(at, table, weight), _between(at, table + right, weight), further)
-                under = _blend(
-                    _between(at, table + below, weight), _between(at, table + below + right, weight), further
-                )
+                next_row = table + below
+                under = _blend(_between(at, next_row, weight), _between(at, next_row + right, weight), further)
                 mapped = _blend(upper, under, lower)
             store(plane, i, fma(convert(mapped, planes), 1 / scale, low))
 

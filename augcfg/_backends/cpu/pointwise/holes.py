@@ -7,30 +7,11 @@ from augcfg._backends.cpu.pointwise.axes import index_on, span_of
 from augcfg._backends.cpu.pointwise.math import pixel_hash
 from augcfg._backends.cpu.pointwise.noise import normals, places
 from augcfg._backends.cpu.pointwise.planes import PITCH, fill_plane
-from augcfg._backends.programs import (
-    FILL_KIND,
-    FILL_LEVELS,
-    FILL_SPREAD,
-    FILL_VALUES,
-    GRID_AXIS_LENGTH,
-    GRID_CELLS,
-    GRID_SIZE,
-)
+from augcfg._backends.programs import FILL_KIND, FILL_SPREAD, FILL_VALUES, GRID_AXIS_LENGTH, GRID_CELLS, GRID_SIZE
 from augcfg._ir.geometry import MAX_COORDINATE
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import ahead, load, store
-from augcfg._jit.simd import (
-    LANES,
-    Pointer,
-    Vector,
-    convert,
-    first_lane,
-    fma,
-    lane_numbers,
-    reinterpret,
-    select,
-    splat,
-)
+from augcfg._jit.simd import LANES, Pointer, Vector, convert, first_lane, fma, lane_numbers, reinterpret, select, splat
 
 Edges = tuple[int, int, int, int, int, int]
 """The low `z, y, x` of a box in the core's output, and then the high."""
@@ -65,6 +46,7 @@ def _grid_hole(shape: Pointer, number: int) -> Edges:
 
 @inlined
 def _span_in_cell(axis: Pointer, index: int, hashed: Vector) -> tuple[int, int]:
+    """Where the hole of one grid cell lies on this axis."""
     size, cells, offset = int(axis[GRID_SIZE]), int(axis[GRID_CELLS]), int(axis[programs.GRID_OFFSET])
     start, end = index * size // cells, (index + 1) * size // cells
     hole = int(axis[programs.GRID_LARGER_HOLE if (end - start) * cells > size else programs.GRID_HOLE])
@@ -75,6 +57,7 @@ def _span_in_cell(axis: Pointer, index: int, hashed: Vector) -> tuple[int, int]:
 
 @inlined
 def _cells_crossed(axis: Pointer, count: int, z: int, y: int, x: int) -> tuple[int, int]:
+    """The range of grid cells on this axis that a run touches."""
     size, cells, (first, step) = int(axis[GRID_SIZE]), int(axis[GRID_CELLS]), index_on(axis, z, y, x)
     last = first + step * (count - 1)
     return ((min(first, last) + 1) * cells - 1) // size, ((max(first, last) + 1) * cells - 1) // size + 1
@@ -97,18 +80,13 @@ def fill_holes(
             if low_z <= z < high_z and low_y <= y < high_y and length > 0:
                 for c in range(channels):
                     _noise(spare, length, c, values, number, z, y, first)
-                    _paste(
-                        ahead(planes, c * PITCH + first - x),
-                        spare,
-                        length,
-                        values[FILL_SPREAD],
-                        values[FILL_VALUES + c],
-                    )
+                    plane = ahead(planes, c * PITCH + first - x)
+                    _paste(plane, spare, length, values[FILL_SPREAD], values[FILL_VALUES + c])
 
 
 @inlined
 def _noise(out: Pointer, count: int, channel: int, values: Pointer, number: int, z: int, y: int, x: int) -> None:
-    kind, levels = values[FILL_KIND], int(values[FILL_LEVELS])
+    kind, levels = values[FILL_KIND], int(values[programs.FILL_LEVELS])
     if kind == programs.CONSTANT:
         fill_plane(out, 0.0, count)
     elif kind == programs.NORMAL:

@@ -1,4 +1,4 @@
-"""The instructions that compare a pixel's channels."""
+"""The instructions that compare a pixel's channels: hue shifts, HSV, and the least and the largest channel."""
 
 import numpy as np
 
@@ -12,9 +12,9 @@ from augcfg._jit.simd import LANES, Pointer, Vector, absolute, floor, fma, maxim
 
 @inlined
 def _hue(r: Vector, g: Vector, b: Vector, shift: float) -> tuple[Vector, Vector, Vector]:
-    """The hue, and the least and largest channels. A hue here is in sixths of a turn, times the lead of the largest.
+    """The hue times the chroma, which needs no division, and the least and the largest channel.
 
-    That needs no division. It lies from -1 to 5, before the shift.
+    The hue is in sixths of a turn, and lies from -1 to 5 before the shift.
     """
     least, top = minimum(r, minimum(g, b)), maximum(r, maximum(g, b))
     chroma = top - least
@@ -24,7 +24,7 @@ def _hue(r: Vector, g: Vector, b: Vector, shift: float) -> tuple[Vector, Vector,
 
 @inlined
 def _store_hue(planes: Pointer, i: int, hue: Vector, least: Vector, top: Vector) -> None:
-    """The hue lies from 0 to 6."""
+    """Stores the RGB of a hue from 0 to 6, multiplied by the chroma as `_hue` gives it."""
     chroma = top - least
     store(planes, i, clamp(absolute(fma(chroma, -3, hue)) + (least - chroma), least, top))
     store(planes, PITCH + i, clamp(top + chroma - absolute(fma(chroma, -2, hue)), least, top))
@@ -32,9 +32,9 @@ def _store_hue(planes: Pointer, i: int, hue: Vector, least: Vector, top: Vector)
 
 
 @inlined
-def _spoilt(a: Vector, b: Vector, c: Vector) -> Vector:
-    """0, or NaN where any of them is not finite."""
-    return fma(a, 0, fma(b, 0, c * 0))
+def _has_hue(r: Vector, g: Vector, b: Vector) -> Vector:
+    """The lanes in which all three are finite. Any other value times 0 is NaN."""
+    return is_finite(fma(r, 0, fma(g, 0, b * 0)))
 
 
 @inlined
@@ -44,7 +44,7 @@ def _or_nan(extreme: Vector, value: Vector) -> Vector:
 
 @compiled
 def shift_hue(planes: Pointer, count: int, turns: float, floats: bool) -> None:
-    """No value leaves the range of its pixel's channels."""
+    """Rotates the hue. Each value stays between its pixel's least and largest channel."""
     shift = 6 * (turns - np.floor(turns - 1 / 6))
     for i in range(0, count, LANES):
         r, g, b = load(planes, i), load(planes, PITCH + i), load(planes, 2 * PITCH + i)
@@ -53,7 +53,7 @@ def shift_hue(planes: Pointer, count: int, turns: float, floats: bool) -> None:
         _store_hue(planes, i, select(wrapped < 0, hue, wrapped), least, top)
         if floats and not all_finite(r + g + b):
             for c, before in enumerate((r, g, b)):
-                store(planes, c * PITCH + i, select(is_finite(_spoilt(r, g, b)), load(planes, c * PITCH + i), before))
+                store(planes, c * PITCH + i, select(_has_hue(r, g, b), load(planes, c * PITCH + i), before))
 
 
 @compiled
@@ -63,8 +63,8 @@ def to_hsv(planes: Pointer, count: int, floats: bool) -> None:
         hue, least, top = _hue(r, g, b, 0.0)
         sixths, saturation = hue / maximum(top - least, 1e-30), select(top > 0, (top - least) / top, 0)
         if floats and not all_finite(r + g + b):
-            tinted = is_finite(_spoilt(r, g, b))
-            sixths, saturation = select(tinted, sixths, 0), select(tinted, saturation, 0)
+            has_hue = _has_hue(r, g, b)
+            sixths, saturation = select(has_hue, sixths, 0), select(has_hue, saturation, 0)
             top = _or_nan(_or_nan(_or_nan(top, r), g), b)
         store(planes, i, select(sixths < 0, sixths + 6, sixths) * (1 / 6))
         store(planes, PITCH + i, saturation)

@@ -7,22 +7,11 @@ import numpy as np
 from augcfg._ir.pixel_hash import PIXEL_MULTIPLIERS, STREAM_STEPS
 from augcfg._jit.linking import inlined
 from augcfg._jit.memory import ahead, item_size
-from augcfg._jit.simd import (
-    Pointer,
-    Vector,
-    absolute,
-    convert,
-    fma,
-    maximum,
-    minimum,
-    polynomial,
-    reinterpret,
-    splat,
-)
+from augcfg._jit.simd import Pointer, Vector, absolute, convert, fma, maximum, minimum, polynomial, reinterpret, splat
 
 _SQRT_HALF_BITS = 0x3F3504F3
 _SQRT_HALF_BITS_64 = 0x3FE6A09E667F3BCD
-_LN_2 = math.log(2)
+_LN_2, LOG2_E = math.log(2), 1 / math.log(2)
 # Adding one of these to a small float leaves the nearest integer in its low bits.
 _ROUNDER, _ROUNDER_64, _ROUNDER_64_BITS = 1.5 * 2**23, 1.5 * 2**52, 0x4338000000000000
 
@@ -52,7 +41,7 @@ def three_rows(rows: Pointer, like: Pointer) -> tuple[tuple[Vector, ...], ...]:
 
 @inlined
 def pixel_hash(key_low: int, key_high: int, stream: int, place: Vector) -> Vector:
-    """As `keys.pixel_hash`."""
+    """The vector form of `_ir/pixel_hash.py`."""
     x = place * PIXEL_MULTIPLIERS[0] + (key_low + stream * STREAM_STEPS[0])
     x = (x ^ x >> 16) * PIXEL_MULTIPLIERS[1] + (key_high + stream * STREAM_STEPS[1])
     x = (x ^ x >> 15) * PIXEL_MULTIPLIERS[2]
@@ -67,7 +56,7 @@ def hash_to_unit(bits: Vector) -> Vector:
 
 @inlined
 def log(values: Vector) -> Vector:
-    """Of positive, normal `float32` values: the exponent, plus the series of 2 atanh for the mantissa."""
+    """The natural logarithm of positive, normal `float32` values, with the series of 2 atanh for the mantissa."""
     bits = reinterpret(values, np.int32)
     exponent = (bits - _SQRT_HALF_BITS) >> 23
     mantissa = reinterpret(bits - (exponent << 23), np.float32)
@@ -86,7 +75,7 @@ def log_64(values: Vector) -> Vector:
 
 @inlined
 def exp2(values: Vector) -> Vector:
-    """Two to the power of `float32` values, held within the normal numbers."""
+    """Two to the power of `float32` values, clamped to the range of normal numbers."""
     held = clamp(values, -125, 127)
     rounded = held + _ROUNDER
     fraction = _exp2_series(held - (rounded - _ROUNDER))

@@ -1,32 +1,16 @@
-"""The instructions that hash each pixel's place."""
-
-import math
+"""The noise instructions. Their random values are hashes of a pixel's place: its flat index in the step's input."""
 
 import numpy as np
 
-from augcfg._backends.cpu.pointwise.math import cos_turns, exp2_64, hash_to_unit, log, log_64, pixel_hash
+from augcfg._backends.cpu.pointwise.math import LOG2_E, cos_turns, exp2_64, hash_to_unit, log, log_64, pixel_hash
 from augcfg._backends.cpu.pointwise.planes import PITCH
 from augcfg._backends.programs import NOISE_LENGTH
 from augcfg._ir.instructions import POISSON_EXACT
+from augcfg._jit import simd
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import address_of, ahead, load, pointer, store
-from augcfg._jit.simd import (
-    LANES,
-    Pointer,
-    Vector,
-    convert,
-    floor,
-    fma,
-    lane_bits,
-    lane_numbers,
-    lowest_bit,
-    reinterpret,
-    select,
-    splat,
-    sqrt,
-)
+from augcfg._jit.simd import LANES, Pointer, Vector, convert, fma, lane_bits, reinterpret, select, splat, sqrt
 
-_LOG2_E = 1 / math.log(2)
 HIT_RUN = 64
 _FEW_HITS = 2**31 // 20
 _MOST_COUNT = 4 * POISSON_EXACT
@@ -34,10 +18,10 @@ _MOST_COUNT = 4 * POISSON_EXACT
 
 @inlined
 def places(noise: Pointer, z: int, y: int, x: int) -> tuple[Vector, int]:
-    """The first vector of pixels' places in a noise step's input, and the step to the next vector's."""
+    """The places of a run's first vector of pixels, and what to add to them for each next vector."""
     step = int(noise[6])
     first = int(noise[3]) + z * int(noise[4]) + y * int(noise[5]) + x * step
-    return lane_numbers(np.uint32) * step + first, LANES * step
+    return simd.lane_numbers(np.uint32) * step + first, LANES * step
 
 
 @compiled
@@ -48,7 +32,7 @@ def salt_and_pepper(
     own = ahead(values, NOISE_LENGTH)
     last_salt, last_hit = int(own[0]) - 1, int(own[1]) - 1
     if last_hit < _FEW_HITS and not values[2]:
-        _sprinkle(planes, hashes, count, channels, values, z, y, x)
+        _write_hits(planes, hashes, count, channels, values, z, y, x)
         return
     for c in range(channels):
         if c == 0 or values[2]:
@@ -64,7 +48,7 @@ def salt_and_pepper(
 
 @inlined
 def find_hits(noise: Pointer, hashes: Pointer, count: int, z: int, y: int, x: int) -> int:
-    """A bit for each of up to `HIT_RUN` pixels that salt or pepper hits, so that few branches depend on them."""
+    """A bit mask of which of up to `HIT_RUN` pixels get salt or pepper. Walking its bits saves a branch a pixel."""
     key_low, key_high, last_hit = int(noise[0]), int(noise[1]), int(noise[NOISE_LENGTH + 1]) - 1
     (place, step), hits = places(noise, z, y, x), 0
     for i in range(0, HIT_RUN, LANES):
@@ -75,15 +59,15 @@ def find_hits(noise: Pointer, hashes: Pointer, count: int, z: int, y: int, x: in
 
 
 @inlined
-def _sprinkle(
+def _write_hits(
     planes: Pointer, hashes: Pointer, count: int, channels: int, values: Pointer, z: int, y: int, x: int
 ) -> None:
-    """Writes only the pixels that are hit."""
+    """Sparse salt and pepper: writes only the pixels that are hit."""
     own = ahead(values, NOISE_LENGTH)
     for first in range(0, count, HIT_RUN):
         hits = find_hits(values, hashes, count - first, z, y, x + first)
         while hits:
-            i, hits = lowest_bit(hits), hits & hits - 1
+            i, hits = simd.lowest_bit(hits), hits & hits - 1
             colour = ahead(own, 2 + channels * (hashes[i] >= own[0]))
             for c in range(channels):
                 planes[c * PITCH + first + i] = colour[c]
@@ -91,6 +75,7 @@ def _sprinkle(
 
 @compiled
 def normals(out: Pointer, count: int, channel: int, noise: Pointer, z: int, y: int, x: int) -> None:
+    """Standard normal values, by the Box-Muller transform."""
     key_low, key_high, (place, step) = int(noise[0]), int(noise[1]), places(noise, z, y, x)
     for i in range(0, count, LANES):
         radius = sqrt(log(hash_to_unit(pixel_hash(key_low, key_high, 2 * channel, place))) * -2)
@@ -125,7 +110,7 @@ def uniform_gain(planes: Pointer, count: int, channels: int, values: Pointer, z:
 @compiled
 def poisson(planes: Pointer, count: int, channels: int, values: Pointer, z: int, y: int, x: int) -> None:
     key_low, key_high, own = int(values[0]), int(values[1]), ahead(values, NOISE_LENGTH)
-    gain, exponent, peak = np.float32(own[0]), np.float64(np.float32(own[1])) * _LOG2_E, np.float32(own[2])
+    gain, exponent, peak = np.float32(own[0]), np.float64(np.float32(own[1])) * LOG2_E, np.float32(own[2])
     for c in range(channels):
         plane, (place, step) = ahead(planes, c * PITCH), places(values, z, y, x)
         for i in range(0, count, LANES):
@@ -137,11 +122,11 @@ def poisson(planes: Pointer, count: int, channels: int, values: Pointer, z: int,
             if lane_bits(large):
                 angle = convert(hash_to_unit(pixel_hash(key_low, key_high, 2 * c + 1, place)), np.float64)
                 normal = sqrt(log_64(unit) * -2) * cos_turns(angle)
-                counts = select(large, floor(mean + sqrt(mean) * normal + (normal * normal + 2) * (1 / 6)), counts)
+                estimate = mean + sqrt(mean) * normal + (normal * normal + 2) * (1 / 6)
+                counts = select(large, simd.floor(estimate), counts)
             if own[3]:
-                counts = select(
-                    (light >= 0) & (light < np.inf), counts, convert(load(plane, i), counts) * (own[0] * own[2])
-                )
+                countable = (light >= 0) & (light < np.inf)
+                counts = select(countable, counts, convert(load(plane, i), counts) * (own[0] * own[2]))
             store(plane, i, convert(counts, planes))
             place += step
 
@@ -149,7 +134,7 @@ def poisson(planes: Pointer, count: int, channels: int, values: Pointer, z: int,
 @inlined
 def _count_up(mean: Vector, unit: Vector) -> Vector:
     """Inverts the cumulative Poisson distribution."""
-    chance, counts = exp2_64(mean * -_LOG2_E), splat(0, mean)
+    chance, counts = exp2_64(mean * -LOG2_E), splat(0, mean)
     left = unit - chance
     for k in range(1, _MOST_COUNT):
         if not lane_bits(left > 0):

@@ -1,4 +1,4 @@
-"""NaN and infinities in vectors. Only floats hold them, so kernels ask `has_floats` before they take any trouble."""
+"""NaN and infinities in vectors. Only float sources hold them, so kernels skip these tests unless `has_floats`."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import numpy as np
 from augcfg._backends.tables import FLOAT_TYPES
 from augcfg._jit.linking import inlined
 from augcfg._jit.memory import ahead, load
-from augcfg._jit.simd import ALL_LANES, LANES, Pointer, Vector, absolute, fma, lane_bits, select, splat
+from augcfg._jit.simd import LANES, Pointer, Vector, absolute, all_lanes, fma, select, splat
 
 
 @inlined
@@ -22,7 +22,7 @@ def is_finite(values: Vector) -> Vector:
 
 @inlined
 def all_finite(values: Vector) -> bool:
-    return lane_bits(is_finite(values)) == ALL_LANES  # type: ignore[no-any-return]
+    return all_lanes(is_finite(values))  # type: ignore[no-any-return]
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""A run of pixels as planes: one short array of floats a channel, small enough to stay in the first-level cache."""
+"""Loads and stores a run of pixels as planes: an array of floats for each channel, short enough for the L1 cache."""
 
 from typing import Any
 
@@ -8,36 +8,21 @@ from numba import types
 
 from augcfg._backends.cpu.sampling.formats import read, read_each, write, write_each
 from augcfg._backends.tables import U8
+from augcfg._jit import simd
 from augcfg._jit.linking import builtin, call_symbol, compiled, inlined
 from augcfg._jit.memory import ahead, bytes_loader, item_size, load, pointer, store
-from augcfg._jit.simd import (
-    HAS_AVX2,
-    LANES,
-    Pointer,
-    Vector,
-    VectorType,
-    convert,
-    evens,
-    lane_numbers,
-    maximum,
-    minimum,
-    odds,
-    permutation,
-    reinterpret,
-    reverse,
-    splat,
-)
+from augcfg._jit.simd import HAS_AVX2, LANES, Pointer, Vector, convert, permutation, reinterpret, splat
 
 RUN = 256
 """The most pixels in a run."""
 PITCH = RUN + 16
-"""From one plane to the next. The spare values let loops run on to a whole vector."""
+"""The values from one plane to the next. The spare ones let loops overrun to a whole vector."""
 
 _joined = permutation(range(16))
-# Three vectors of interleaved values to and from three of one channel each; the first two come joined.
+# These deinterleave and interleave three vectors. The first two are passed joined into one.
 _split_0, _split_1, _split_2 = (permutation(range(channel, 24, 3)) for channel in range(3))
 _weave_0, _weave_1, _weave_2 = (permutation([i % 3 * 8 + i // 3 for i in range(v, v + 8)]) for v in (0, 8, 16))
-# Two or four channels are woven by one or two rounds of these.
+# Two or four channels are interleaved by one or two rounds of these.
 _zip_low, _zip_high = (permutation([i % 2 * 8 + i // 2 for i in range(v, v + 8)]) for v in (0, 8))
 # Three channels of bytes, shuffled within 128-bit halves. Lane 32 is a zero from the second vector.
 _load_16, _join_bytes = bytes_loader(16), permutation(range(32))
@@ -45,9 +30,11 @@ _spread_0, _spread_1, _spread_2 = (
     permutation([3 * i + 8 * (i > 3) + channel if byte == 0 else 32 for i in range(8) for byte in range(4)])
     for channel in range(3)
 )
+# Pixels of three bytes to and from one in each 32-bit lane.
 _unpacked = permutation([3 * i + 8 * (i > 3) + min(byte, 2) for i in range(8) for byte in range(4)])
 _packed = permutation([4 * (i // 3) + i % 3 for i in range(24)])
-_in_turn = permutation([16 * (i // 4 % 2) + 4 * (i // 8) + i % 4 for i in range(24)])
+# These put the result of `_saturate` in planar and in interleaved order.
+_planar = permutation([16 * (i // 4 % 2) + 4 * (i // 8) + i % 4 for i in range(24)])
 _interleaved = permutation([16 * (i // 12) + 4 * (i % 3) + i // 3 % 4 for i in range(24)])
 
 
@@ -59,8 +46,8 @@ def plane_bytes(stage: Any, like: Any) -> int:
 
 @inlined
 def strided(address: int, stride: int, count: int) -> Vector:
-    """A lane's address for each of `count` values; any further lanes repeat the last."""
-    return minimum(lane_numbers(np.int64), count - 1) * stride + address
+    """The addresses of `count` values, one in each lane. Any further lanes repeat the last."""
+    return simd.minimum(simd.lane_numbers(np.int64), count - 1) * stride + address
 
 
 @inlined
@@ -72,20 +59,21 @@ def fill_plane(plane: Pointer, value: float, count: int) -> None:
 @inlined
 def _get(plane: Pointer, i: int, last: int, backwards: bool) -> Vector:
     if backwards:
-        return reverse(load(plane, last - i))
+        return simd.reverse(load(plane, last - i))
     return load(plane, i)
 
 
 @inlined
 def _put(plane: Pointer, i: int, last: int, backwards: bool, values: Vector) -> None:
     if backwards:
-        store(plane, last - i, reverse(values))
+        store(plane, last - i, simd.reverse(values))
     else:
         store(plane, i, values)
 
 
 @inlined
 def read_byte_triples(address: int, like: Any) -> tuple[Vector, Vector, Vector]:
+    """Reads eight pixels of three bytes, as a vector for each channel."""
     raw, zeros = _join_bytes(_load_16(address), _load_16(address + 8)), reinterpret(splat(0, np.int32), np.uint8)
     r = convert(reinterpret(_spread_0(raw, zeros), np.int32), like)
     g = convert(reinterpret(_spread_1(raw, zeros), np.int32), like)
@@ -94,7 +82,7 @@ def read_byte_triples(address: int, like: Any) -> tuple[Vector, Vector, Vector]:
 
 @inlined
 def read_byte_pixels(address: int) -> Vector:
-    """A pixel of three bytes in the low end of each lane."""
+    """Reads eight pixels of three bytes, each into the low end of a lane."""
     raw = _join_bytes(_load_16(address), _load_16(address + 8))
     return reinterpret(_unpacked(raw, raw), np.int32)
 
@@ -106,26 +94,24 @@ def write_byte_pixels(address: int, pixels: Vector) -> None:
 
 
 @compiled
-def _load_even(planes: Pointer, count: int, address: int, code: int, item: int, channels: int) -> None:
+def _load_2_or_4(planes: Pointer, count: int, address: int, code: int, item: int, channels: int) -> None:
     for first in range(0, count, LANES):
         i = min(first, count - LANES)
         at = address + channels * item * i
         a, b = read(at, code, planes), read(at + 8 * item, code, planes)
-        a, b = evens(a, b), odds(a, b)
+        a, b = simd.evens(a, b), simd.odds(a, b)
         if channels == 4:
             c, d = read(at + 16 * item, code, planes), read(at + 24 * item, code, planes)
-            c, d = evens(c, d), odds(c, d)
-            store(planes, 2 * PITCH + i, odds(a, c))
-            store(planes, 3 * PITCH + i, odds(b, d))
-            a, b = evens(a, c), evens(b, d)
+            c, d = simd.evens(c, d), simd.odds(c, d)
+            store(planes, 2 * PITCH + i, simd.odds(a, c))
+            store(planes, 3 * PITCH + i, simd.odds(b, d))
+            a, b = simd.evens(a, c), simd.evens(b, d)
         store(planes, i, a)
         store(planes, PITCH + i, b)
 
 
 @compiled
-def _store_even(
-    planes: Pointer, count: int, address: int, code: int, item: int, channels: int, backwards: bool
-) -> None:
+def _store_2_or_4(planes: Pointer, count: int, dest: int, code: int, item: int, channels: int, backwards: bool) -> None:
     last = count - LANES
     for first in range(0, count, LANES):
         i = min(first, last)
@@ -135,7 +121,7 @@ def _store_even(
                 c = _get(ahead(planes, 2 * PITCH), i, last, backwards)
                 d = _get(ahead(planes, 3 * PITCH), i, last, backwards)
                 a, b = (_zip_high(a, c), _zip_high(b, d)) if half else (_zip_low(a, c), _zip_low(b, d))
-            at = address + (channels * i + 16 * half) * item
+            at = dest + (channels * i + 16 * half) * item
             write(at, code, _zip_low(a, b))
             write(at + 8 * item, code, _zip_high(a, b))
 
@@ -166,7 +152,7 @@ def load_planes(
             _put(third, i, last, backwards, b)
         return
     if last >= 0 and (channels == 2 or channels == 4) and gap == item and step == channels * item:
-        _load_even(planes, count, address, code, item, channels)
+        _load_2_or_4(planes, count, address, code, item, channels)
         return
     for c in range(channels):
         plane = ahead(planes, c * PITCH)
@@ -182,14 +168,14 @@ def load_planes(
 
 @inlined
 def to_byte(values: Vector) -> Vector:
-    """Rounded and saturated in the low byte of each lane: adding 2^23 leaves a float's integer part in its low bits."""
-    saturated = minimum(maximum(values, 0), 255)
+    """Rounds and saturates into the low byte of each lane. Adding 2^23 leaves the nearest integer in the low bits."""
+    saturated = simd.minimum(simd.maximum(values, 0), 255)
     if item_size(values) == 8:
         return convert(reinterpret(convert(saturated, np.float64) + 2.0**52, np.int64), np.int32)
     return reinterpret(convert(saturated, np.float32) + 2.0**23, np.int32)
 
 
-@builtin(lambda r, g, b: VectorType(types.uint8, 32))
+@builtin(lambda r, g, b: simd.VectorType(types.uint8, 32))
 def _saturate(context: Any, builder: Any, signature: Any, *planes: Any) -> Any:
     """Rounds and packs with x86's own instructions: in each half, four bytes of each plane. NaN becomes 0."""
     words, halves, packed = (ir.VectorType(ir.IntType(bits), 256 // bits) for bits in (32, 16, 8))
@@ -202,7 +188,7 @@ def _saturate(context: Any, builder: Any, signature: Any, *planes: Any) -> Any:
 
 @inlined
 def _at_most_255(values: Vector) -> Vector:
-    return convert(minimum(255, values), np.float32)
+    return convert(simd.minimum(255, values), np.float32)
 
 
 @inlined
@@ -220,7 +206,7 @@ def _store_bytes(plane: Pointer, count: int, address: int) -> None:
         i = min(first, count - 3 * LANES)
         at = ahead(plane, i)
         raw = _saturate(_at_most_255(load(at, 0)), _at_most_255(load(at, LANES)), _at_most_255(load(at, 2 * LANES)))
-        store(pointer(address + i, np.uint8), 0, _in_turn(raw, raw))
+        store(pointer(address + i, np.uint8), 0, _planar(raw, raw))
 
 
 @compiled
@@ -235,11 +221,9 @@ def store_planes(
         for first in range(0, count, LANES):
             i = min(first, last)
             at = lowest + 3 * item * i
-            r, g, b = (
-                _get(planes, i, last, backwards),
-                _get(second, i, last, backwards),
-                _get(third, i, last, backwards),
-            )
+            r = _get(planes, i, last, backwards)
+            g = _get(second, i, last, backwards)
+            b = _get(third, i, last, backwards)
             if code == U8:
                 write_byte_triples(at, r, g, b)
             else:
@@ -249,7 +233,7 @@ def store_planes(
                 write(at + 16 * item, code, _weave_2(head, tail))
         return
     if last >= 0 and (channels == 2 or channels == 4) and gap == item and abs(step) == channels * item:
-        _store_even(planes, count, lowest, code, item, channels, backwards)
+        _store_2_or_4(planes, count, lowest, code, item, channels, backwards)
         return
     for c in range(channels):
         plane = ahead(planes, c * PITCH)

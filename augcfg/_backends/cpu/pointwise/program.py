@@ -1,4 +1,4 @@
-"""Runs a pointwise program on a run of pixels: one short vector loop an instruction."""
+"""Runs a pointwise program on a run of pixels: one short vector loop for each instruction."""
 
 import math
 from typing import Any
@@ -15,7 +15,7 @@ from augcfg._backends.cpu.pointwise.nonfinite import has_floats, looks_finite
 from augcfg._backends.cpu.pointwise.planes import PITCH, fill_plane
 from augcfg._backends.cpu.sampling.table_row import parameters
 from augcfg._jit.linking import builtin, compiled, inlined, with_short_loops
-from augcfg._jit.memory import address_of, ahead, copy_bytes, item_size, load, pointer, store
+from augcfg._jit.memory import WORD, address_of, ahead, copy_bytes, item_size, load, pointer, store
 from augcfg._jit.simd import LANES, Pointer, Vector, fma
 
 _CLAMPING = 1 << programs.OP_LINEAR | 1 << programs.OP_BLEND_WITH_MEAN
@@ -24,24 +24,25 @@ Bounds = tuple[float, float]
 
 
 @compiled
-def run_program(stage: Any, planes: Pointer, count: int, z: int, y: int, x: int, ends_in_store: bool) -> int:
-    """`z`, `y` and `x` are the first pixel's coordinates in the core's output.
+def run_program(stage: Any, planes: Pointer, count: int, z: int, y: int, x: int, defer_linear: bool) -> int:
+    """Runs the stage's program on `planes`. `z`, `y` and `x` are the first pixel's coordinates in the core's output.
 
-    If `ends_in_store`, a last linear instruction is left for that, and where its values start is returned; else 0.
+    With `defer_linear`, a final linear instruction is left to the caller. Returns the index of its parameters, or 0.
     """
     code, at, channels = parameters(stage), stage.program_at, stage.source_channels
     spare, bounds = ahead(planes, stage.most_channels * PITCH), _UNBOUNDED
     while at < stage.program_end:
         opcode, values = int(code[at]), ahead(code, at + 2)
-        if ends_in_store and opcode == programs.OP_LINEAR and at + code[at + 1] == stage.program_end:
+        if defer_linear and opcode == programs.OP_LINEAR and at + code[at + 1] == stage.program_end:
             return at + 2  # type: ignore[no-any-return]
         at += int(code[at + 1])
-        # These loops are bound by their stores, so a clamp that follows one is done inside it.
+        # These loops are limited by their stores, so a clamp that follows one is fused into it.
         clamps = _CLAMPING >> opcode & 1 != 0 or (opcode == programs.OP_MIX and channels == values[0] == 3)
-        held, bounds = bounds, _UNBOUNDED
+        previous, bounds = bounds, _UNBOUNDED
         if at < stage.program_end and code[at] == programs.OP_CLAMP:
             wanted = code[at + 2], code[at + 3]
-            if clamps or (opcode == programs.OP_SHIFT_HUE and wanted == held):
+            # A hue shift stays within its input's bounds, so a second clamp to those is skipped.
+            if clamps or (opcode == programs.OP_SHIFT_HUE and wanted == previous):
                 bounds, at = wanted, at + 4
         if opcode == programs.OP_LINEAR:
             for c in range(channels):
@@ -70,12 +71,11 @@ def run_program(stage: Any, planes: Pointer, count: int, z: int, y: int, x: int,
 
 
 @builtin(lambda stage, values, planes, count, channels, z, y, x: types.int64)
-def _run_rare(context: Any, builder: Any, signature: Any, *given: Any) -> Any:
+def _run_rare(context: Any, builder: Any, signature: Any, *arguments: Any) -> Any:
     """Calls `rare_instructions.kernel`, through a pointer that is set when a program first needs it."""
-    word = given[-1].type
-    words = [value if value.type == word else builder.ptrtoint(value, word) for value in given]
-    slot = cgutils.add_global_variable(builder.module, word, f"augcfg_rare_instructions_{signature.args[2].dtype}")
-    function = builder.inttoptr(builder.load(slot), ir.FunctionType(word, [word] * len(words)).as_pointer())
+    words = [value if value.type == WORD else builder.ptrtoint(value, WORD) for value in arguments]
+    slot = cgutils.add_global_variable(builder.module, WORD, f"augcfg_rare_instructions_{signature.args[2].dtype}")
+    function = builder.inttoptr(builder.load(slot), ir.FunctionType(WORD, [WORD] * len(words)).as_pointer())
     return builder.call(function, words)
 
 
@@ -94,7 +94,7 @@ def _clamp(plane: Pointer, count: int, low: float, high: float) -> None:
 
 
 @inlined
-def _take_back(planes: Pointer, spare: Pointer, channels: int) -> None:
+def _copy_back(planes: Pointer, spare: Pointer, channels: int) -> None:
     copy_bytes(address_of(planes), address_of(spare), channels * PITCH * item_size(planes))
 
 
@@ -138,12 +138,12 @@ def _mix(planes: Pointer, spare: Pointer, count: int, channels: int, values: Poi
                 weight = row[k]
                 for i in range(0, count, LANES):
                     store(out, i, fma(load(planes, k * PITCH + i), weight, load(out, i)))
-    _take_back(planes, spare, outputs)
+    _copy_back(planes, spare, outputs)
 
 
 @with_short_loops
 def _mix_nonfinite(planes: Pointer, spare: Pointer, count: int, channels: int, values: Pointer, bounds: Bounds) -> bool:
-    """Mixes, and says so, only if a weight of 0 may meet NaN or an infinity, which `_mix` would turn into NaN."""
+    """Mixes and returns true only if a weight of 0 may meet NaN or an infinity, which `_mix` would turn into NaN."""
     outputs, needed = int(values[0]), False
     for k in range(channels):
         for o in range(outputs):
@@ -159,7 +159,7 @@ def _mix_nonfinite(planes: Pointer, spare: Pointer, count: int, channels: int, v
             for i in range(0, count if row[k] else 0, LANES):
                 store(out, i, fma(load(planes, k * PITCH + i), row[k], load(out, i)))
         _clamp(out, count, bounds[0], bounds[1])
-    _take_back(planes, spare, outputs)
+    _copy_back(planes, spare, outputs)
     return True
 
 
@@ -172,7 +172,7 @@ def _select(planes: Pointer, spare: Pointer, count: int, values: Pointer) -> Non
             fill_plane(out, values[1 + outputs + o], count)
         else:
             copy_bytes(address_of(out), address_of(ahead(planes, index * PITCH)), count * item_size(planes))
-    _take_back(planes, spare, outputs)
+    _copy_back(planes, spare, outputs)
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""The less common instructions. They are compiled apart, so that a pipeline without them starts sooner."""
+"""The less common instructions. They are compiled separately, so that a pipeline without them starts sooner."""
 
 from typing import Any
 

@@ -1,7 +1,7 @@
 """Bilinear sampling of 8-bit images of up to four channels, with points rounded to 2^-14 of a pixel.
 
-On that grid a row's two taps are one integer multiply-add, and the result is the exact value rounded once. So it is
-the same whichever way the source lies in memory, and whatever part of it was decoded.
+In that fixed point a row's two taps take one integer multiply-add, and the result is the exact value rounded once. So
+it does not depend on the source's layout in memory, or on which part of it was decoded.
 """
 
 from typing import Any
@@ -12,35 +12,17 @@ from augcfg._backends.cpu.pointwise.planes import PITCH
 from augcfg._backends.cpu.sampling.coordinates import blend, bytes_ahead, link_at, link_count
 from augcfg._backends.cpu.sampling.table_row import parameters
 from augcfg._backends.tables import EDGE, LINEAR, LINK_FILL, LINK_POLICY, PAD, REFLECT, REFLECT_101, U8, WRAP
+from augcfg._jit import simd
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import ahead, gather, gather_at, load, pointer, prefetch, store
-from augcfg._jit.simd import (
-    ALL_LANES,
-    LANES,
-    Pointer,
-    Vector,
-    absolute,
-    convert,
-    crossed,
-    floor,
-    fma,
-    lane_bits,
-    low_words,
-    maximum,
-    minimum,
-    pair_sums,
-    permutation,
-    reinterpret,
-    select,
-    splat,
-)
+from augcfg._jit.simd import LANES, Pointer, Vector, convert, fma, low_words, maximum, minimum, permutation, reinterpret
 
 _BITS = 14
 _ONE = 1 << _BITS
-_GRID = 1.5 * 2.0 ** (52 - _BITS)
+_TO_FIXED = 1.5 * 2.0 ** (52 - _BITS)
 """Added to a point, it leaves that point in the low bits, in fixed point."""
 
-# Planes of 32-bit scratch. The last two list the vectors that are read quickly, and those that meet the fill.
+# Planes of 32-bit scratch. The last two list the vectors that `_read_packed` takes, and those to blend with the fill.
 _OFFSETS, _COLUMNS, _ROWS, _ACROSS, _DOWN, _SHARES, _QUICK, _EDGES = (plane * PITCH for plane in range(8))
 BILINEAR_BYTES = 8 * PITCH * 4
 
@@ -50,12 +32,13 @@ _high_words = permutation([1, 3, 9, 11, 5, 7, 13, 15])
 
 
 @inlined
-def takes(stage: Any) -> bool:
-    return parameters(stage)[0] == LINEAR and stage.ndim == 2 and stage.source_type == U8 and stage.source_channels <= 4  # type: ignore[no-any-return]
+def applies(stage: Any) -> Any:
+    return parameters(stage)[0] == LINEAR and stage.ndim == 2 and stage.source_type == U8 and stage.source_channels <= 4
 
 
 @compiled
 def sample(stage: Any, points: Pointer, scratch: int, planes: Pointer, count: int) -> None:
+    """Interpolates the source at a run of points, into `planes`."""
     words, reals, channels = pointer(scratch, np.int32), pointer(scratch, np.float32), stage.source_channels
     fill = ahead(link_at(stage, link_count(stage) - 1), LINK_FILL)
     quick, edges = _locate(stage, points, words, reals, planes, count)
@@ -75,33 +58,25 @@ def _whole(at: Vector) -> Vector:
 
 @inlined
 def _fraction(at: Vector, whole: Vector) -> Vector:
-    return crossed(low_words(at) - (whole << _BITS))
+    return simd.crossed(low_words(at) - (whole << _BITS))
 
 
 @inlined
-def _all_below(column: Vector, columns: int, row: Vector, rows: int) -> bool:
-    """Negative indices count as large ones."""
-    below = (reinterpret(column, np.uint32) < columns) & (reinterpret(row, np.uint32) < rows)
-    return lane_bits(below) == ALL_LANES  # type: ignore[no-any-return]
+def _all_below(column: Vector, columns: int, row: Vector, rows: int) -> Any:
+    """Whether all indices are in range. The comparison is unsigned, so it also rules out negative ones."""
+    return simd.all_lanes((reinterpret(column, np.uint32) < columns) & (reinterpret(row, np.uint32) < rows))
 
 
 @inlined
-def _locate(
-    stage: Any, points: Pointer, words: Pointer, reals: Pointer, planes: Pointer, count: int
-) -> tuple[int, int]:
-    """Finds the taps and weights, and reads what cannot be read quickly. Returns the lengths of the two lists."""
-    width, height, step, pitch, channels = (
-        stage.width,
-        stage.height,
-        stage.source_x,
-        stage.source_y,
-        stage.source_channels,
-    )
-    link = link_at(stage, link_count(stage) - 1)
-    policy, shift_x, shift_y = int(link[LINK_POLICY]), _GRID - 0.5 - stage.skipped_x, _GRID - 0.5 - stage.skipped_y
+def _locate(stage: Any, points: Pointer, words: Pointer, reals: Pointer, out: Pointer, count: int) -> tuple[int, int]:
+    """Finds taps and weights, and samples what `_read_packed` cannot. Returns the lengths of `_QUICK` and `_EDGES`."""
+    width, height, step, pitch = stage.width, stage.height, stage.source_x, stage.source_y
+    channels, link = stage.source_channels, link_at(stage, link_count(stage) - 1)
+    policy = int(link[LINK_POLICY])
+    shift_x, shift_y = _TO_FIXED - 0.5 - stage.skipped_x, _TO_FIXED - 0.5 - stage.skipped_y
     packed = abs(step) == channels and (stage.source_c == 1 or channels == 1)
     packed = packed and abs(pitch) * height + channels * width < 2**31
-    # A quick read takes eight bytes from each of two rows. This offset is the last at which they are in the array.
+    # `_read_packed` loads eight bytes from each of two rows. This is the last offset at which they are in the array.
     last = max(pitch, 0) * (height - 2) + max(step, 0) * (width - 1) - min(step, 0) + channels - 8
     last, quick, edges = last if packed else -(2**31), 0, 0
     for i in range(0, count, LANES):
@@ -109,14 +84,14 @@ def _locate(
         column, row = _whole(x), _whole(y)
         adjacent = _all_below(column, width - 1, row, height - 1)
         if not adjacent:
-            x, y = x - _GRID, y - _GRID
+            x, y = x - _TO_FIXED, y - _TO_FIXED
             if policy == PAD:
                 share = _covered(x, width) * _covered(y, height)
                 store(reals, _SHARES + i, share)
                 words[_EDGES + edges], edges = i, edges + 1
-                if not lane_bits(share > 0):
+                if not simd.lane_bits(share > 0):
                     continue
-            x, y = _fold(x, width, policy) + _GRID, _fold(y, height, policy) + _GRID
+            x, y = _fold(x, width, policy) + _TO_FIXED, _fold(y, height, policy) + _TO_FIXED
             column, row = _whole(x), _whole(y)
             if policy != WRAP:
                 column, row = minimum(column, max(width - 2, 0)), minimum(row, max(height - 2, 0))
@@ -125,54 +100,56 @@ def _locate(
         store(words, _ACROSS + i, (right << 16) - right + _ONE)
         store(reals, _DOWN + i, convert(_fraction(y, row), np.float32) * (1 / _ONE))
         offsets = row * pitch + column * step
-        if adjacent and packed and not lane_bits(offsets > last):
+        if adjacent and packed and not simd.lane_bits(offsets > last):
             store(words, _OFFSETS + i, offsets)
             words[_QUICK + quick], quick = i, quick + 1
         else:
-            store(words, _COLUMNS + i, crossed(column))
-            store(words, _ROWS + i, crossed(row))
-            _read_bytes(stage, ahead(words, i), ahead(reals, i), ahead(planes, i))
+            store(words, _COLUMNS + i, simd.crossed(column))
+            store(words, _ROWS + i, simd.crossed(row))
+            _read_bytes(stage, ahead(words, i), ahead(reals, i), ahead(out, i))
     return quick, edges
 
 
 @inlined
 def _covered(at: Vector, extent: int) -> Vector:
-    """How much of a value comes from inside the axis."""
+    """The weight of the taps that lie inside the source on this axis."""
     return convert(minimum(maximum(minimum(at + 1, extent - at), 0), 1), np.float32)
 
 
 @inlined
 def _fold(at: Vector, extent: int, policy: int) -> Vector:
-    """The point inside the axis that has the same value. Only under `wrap` can it lie past the last pixel's centre."""
+    """Applies the border policy to a coordinate. Only under `wrap` can the result lie past the last pixel's centre."""
     if policy > EDGE and extent > 1:
         period = extent if policy == WRAP else 2 * extent if policy == REFLECT else 2 * extent - 2
-        at = fma(floor((at + 0.5 / _ONE) / period), -period, at)
+        at = fma(simd.floor((at + 0.5 / _ONE) / period), -period, at)
         if policy == WRAP:
             return minimum(maximum(at, 0), extent - 1 / _ONE)
         turn = extent - 1.0 if policy == REFLECT_101 else extent - 0.5
-        at = turn - absolute(at - turn)
+        at = turn - simd.absolute(at - turn)
     return minimum(maximum(at, 0), extent - 1)
 
 
 @inlined
 def _interpolate(upper: Vector, lower: Vector, across: Vector, down: Vector, like: Pointer) -> Vector:
     """`upper` and `lower` hold a row's two taps in the halves of each word, and `across` their weights."""
-    top = pair_sums(upper, across)
-    rise = convert(pair_sums(lower, across) - top, like)
+    top = simd.pair_sums(upper, across)
+    rise = convert(simd.pair_sums(lower, across) - top, like)
     return fma(rise, convert(down, like), convert(top, like)) * (1 / _ONE)
 
 
 @inlined
 def _taps_of(pixels: Vector, c: int, channels: int) -> Vector:
+    """Channel `c` of two adjacent pixels, in the halves of each word."""
     if channels == 3:
-        paired = reinterpret(_paired(reinterpret(pixels, np.uint8), reinterpret(splat(0, pixels), np.uint8)), np.int32)
+        zeros = reinterpret(simd.splat(0, pixels), np.uint8)
+        paired = reinterpret(_paired(reinterpret(pixels, np.uint8), zeros), np.int32)
         return _high_words(paired, paired) if c == 2 else low_words(paired) >> 8 * c & 0xFF00FF
     return (low_words(pixels) >> 8 * c & 255) | (low_words(pixels >> 8 * channels) >> 8 * c & 255) << 16
 
 
 @inlined
 def _read_packed(stage: Any, words: Pointer, reals: Pointer, planes: Pointer, vectors: int, channels: int) -> None:
-    """One 64-bit load holds both of a row's taps."""
+    """Samples the vectors listed in `_QUICK`. One 64-bit load holds both of a row's taps."""
     mirrored, pitch = stage.source_x < 0, stage.source_y
     origin, later = stage.source + min(stage.source_x, 0), stage.source + bytes_ahead(stage)
     for n in range(vectors):
@@ -190,8 +167,8 @@ def _read_packed(stage: Any, words: Pointer, reals: Pointer, planes: Pointer, ve
 
 @inlined
 def _offsets(index: Vector, extent: int, stride: int) -> tuple[Vector, Vector]:
-    """Of an axis's two taps."""
-    return convert(index, np.int64) * stride, convert(select(index + 1 < extent, index + 1, 0), np.int64) * stride
+    """The byte offsets of an axis's two taps."""
+    return convert(index, np.int64) * stride, convert(simd.select(index + 1 < extent, index + 1, 0), np.int64) * stride
 
 
 @inlined
@@ -201,7 +178,7 @@ def _byte_pair(first: Vector, second: Vector, base: int) -> Vector:
 
 @compiled
 def _read_bytes(stage: Any, words: Pointer, reals: Pointer, planes: Pointer) -> None:
-    """One vector, a byte at a time, from a source with any strides."""
+    """Samples one vector of points, a byte at a time, from a source with any strides."""
     left, right = _offsets(load(words, _COLUMNS), stage.width, stage.source_x)
     top, bottom = _offsets(load(words, _ROWS), stage.height, stage.source_y)
     for c in range(stage.source_channels):

@@ -1,15 +1,19 @@
-"""The out-of-bounds policies on indices."""
+"""Border policies: which pixel an index outside the source reads."""
 
+from typing import Any
+
+from augcfg._backends.cpu.pointwise.planes import load_planes
 from augcfg._backends.tables import EDGE, REFLECT, REFLECT_101, WRAP
 from augcfg._jit.linking import inlined
-from augcfg._jit.simd import Vector, absolute, floor, fma, maximum, minimum
+from augcfg._jit.memory import ahead
+from augcfg._jit.simd import Pointer, Vector, absolute, floor, fma, maximum, minimum
 
 _ENDLESS = 2**40
 
 
 @inlined
 def fold_run(index: int, extent: int, policy: int) -> tuple[int, int, int]:
-    """The pixel that an index reads, the direction in which the next indices go on from it, and for how many."""
+    """The pixel that an index reads, the step (-1, 0 or 1) to the next index's, and how many indices keep that step."""
     if 0 <= index < extent:
         return index, 1, extent - index
     if policy <= EDGE or extent == 1:
@@ -34,3 +38,23 @@ def fold(indices: Vector, extent: int, policy: int) -> Vector:
             turn = extent - 0.5 if policy == REFLECT else extent - 1.0
             indices = turn - absolute(indices - turn)
     return minimum(maximum(indices, 0), extent - 1)
+
+
+@inlined
+def source_row(stage: Any, z: int, y: int, policy: int) -> Any:
+    """The address of the source row that a row of the core's input reads."""
+    depth = fold_run(z - stage.skipped_z, stage.depth, policy)[0]
+    row = fold_run(y - stage.skipped_y, stage.height, policy)[0]
+    return stage.source + depth * stage.source_z + row * stage.source_y
+
+
+@inlined
+def load_run(stage: Any, planes: Pointer, count: int, z: int, y: int, x: int, policy: int) -> None:
+    """Reads a run of pixels into planes. It may reach outside the source."""
+    code, item, channels = stage.source_type, stage.source_item, stage.source_channels
+    row, done = source_row(stage, z, y, policy), 0
+    while done < count:
+        column, direction, length = fold_run(x + done - stage.skipped_x, stage.width, policy)
+        length, at = min(length, count - done), row + column * stage.source_x
+        load_planes(ahead(planes, done), length, at, code, item, channels, direction * stage.source_x, stage.source_c)
+        done += length

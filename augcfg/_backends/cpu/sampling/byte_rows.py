@@ -3,10 +3,10 @@
 from typing import Any
 
 from augcfg._backends.cpu.pointwise.planes import RUN, load_planes
-from augcfg._backends.cpu.sampling.borders import fold_run
+from augcfg._backends.cpu.sampling.borders import fold_run, source_row
 from augcfg._backends.cpu.sampling.raw_pixels import copy_run
-from augcfg._backends.cpu.sampling.stage_frame import SLACK, aligned, dest_of, finish
-from augcfg._backends.cpu.stages.copy import source_row
+from augcfg._backends.cpu.sampling.runs import SLACK, aligned, finish
+from augcfg._backends.cpu.sampling.table_row import dest_of
 from augcfg._backends.tables import U8
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.simd import Pointer
@@ -14,12 +14,13 @@ from augcfg._jit.simd import Pointer
 
 @inlined
 def row_bytes(stage: Any, radius: int) -> int:
-    """The room for a row of the output with `radius` more pixels on each side. Loops may run on by 64 bytes."""
+    """The bytes of an output row with `radius` more pixels on each side, and 64 more that loops may overrun into."""
     return aligned((stage.valid_high_x - stage.valid_low_x + 2 * radius) * stage.source_channels + SLACK)  # type: ignore[no-any-return]
 
 
 @compiled
 def load_row(stage: Any, out: int, y: int, radius: int, policy: int) -> None:
+    """Copies a source row to `out`, with `radius` more pixels on each side."""
     channels, row = stage.source_channels, source_row(stage, 0, y, policy)
     parts, size = (1, channels) if stage.source_c == 1 else (channels, 1)
     x, end = stage.valid_low_x - radius, stage.valid_high_x + radius

@@ -13,6 +13,7 @@ from augcfg._jit.simd import LANES, Pointer, fma, splat
 
 @inlined
 def whole_vectors(count: int) -> int:
+    """Rounds up to a multiple of `LANES`."""
     return (count + LANES - 1) & -LANES
 
 
@@ -34,46 +35,28 @@ def sum_layout(stage: Any, count: int, room: int) -> tuple[int, int, int]:
 
 @compiled
 def sum_rows(
-    stage: Any,
-    rows: Pointer,
-    weights: Pointer,
-    taps: int,
-    column: int,
-    count: int,
-    out: Pointer,
-    spacing: int,
-    room: int,
+    stage: Any, rows: Pointer, weights: Pointer, taps: int, x: int, count: int, out: Pointer, spacing: int, room: int
 ) -> None:
-    """Sums `count` pixels from `column` on, of the rows at these addresses. The vectors of sums go `spacing` apart.
+    """Sums the rows at these addresses, for `count` pixels from `x` on. Vectors of sums are stored `spacing` apart.
 
     Unless the rows are packed, each channel takes `room` values, a whole number of vectors.
     """
-    offset, channels, code, item = column * stage.source_x, stage.source_channels, stage.source_type, stage.source_item
+    offset, channels, code, item = x * stage.source_x, stage.source_channels, stage.source_type, stage.source_item
     if is_packed(stage):
         lowest = offset - sum_layout(stage, count, room)[0] * item
         _sum_values(rows, weights, taps, lowest, item, count * channels, code, item, out, spacing)
     else:
         for c in range(channels):
-            plane = ahead(out, c * room // LANES * spacing)
-            _sum_values(
-                rows, weights, taps, offset + c * stage.source_c, stage.source_x, count, code, item, plane, spacing
-            )
+            plane, first = ahead(out, c * room // LANES * spacing), offset + c * stage.source_c
+            _sum_values(rows, weights, taps, first, stage.source_x, count, code, item, plane, spacing)
 
 
 @compiled
-def mend_sums(
-    stage: Any,
-    rows: Pointer,
-    weights: Pointer,
-    taps: int,
-    column: int,
-    count: int,
-    out: Pointer,
-    spacing: int,
-    room: int,
+def redo_sums(
+    stage: Any, rows: Pointer, weights: Pointer, taps: int, x: int, count: int, out: Pointer, spacing: int, room: int
 ) -> bool:
-    """Follows `sum_rows` where weights may be negative. Redoes the sums that are not finite, and says if any was."""
-    offset, step, planes, found = column * stage.source_x, stage.source_x, stage.source_channels, False
+    """Redoes with `add_tap` the results of `sum_rows` that are not finite, and returns whether there were any."""
+    offset, step, planes, found = x * stage.source_x, stage.source_x, stage.source_channels, False
     if is_packed(stage):
         offset -= sum_layout(stage, count, room)[0] * stage.source_item
         step, planes, count = stage.source_item, 1, count * stage.source_channels

@@ -1,4 +1,4 @@
-"""Takes a run of output pixels through a warp's links, to points in its input. All in `float64`."""
+"""Maps a run of output pixels to points in the source, in `float64`. Each of the merged warps is a link of a chain."""
 
 from typing import Any
 
@@ -9,25 +9,13 @@ from augcfg._backends.cpu.sampling.distortions import RIPPLE_BYTES, apply_distor
 from augcfg._backends.cpu.sampling.table_row import parameters
 from augcfg._backends.tables import DISTORTION_LINK, LINK_FILL, LINK_SIZE, NEAREST, RIPPLE
 from augcfg._ir.geometry import LEAST_WEIGHT, NEAREST_BIAS
+from augcfg._jit import simd
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import ahead, load, store
-from augcfg._jit.simd import (
-    ALL_LANES,
-    LANES,
-    Pointer,
-    Vector,
-    fma,
-    lane_bits,
-    lane_numbers,
-    maximum,
-    minimum,
-    reinterpret,
-    select,
-    splat,
-)
+from augcfg._jit.simd import LANES, Pointer, Vector, fma, maximum, minimum, select, splat
 
 _ROWS_AHEAD = 5.0
-WHOLE = 2.0**52
+_WHOLE = 2.0**52
 """Added to a smaller whole number, it leaves that number in the low bits."""
 
 
@@ -43,7 +31,7 @@ def link_at(stage: Any, index: int) -> Pointer:
 
 @inlined
 def point_bytes(stage: Any) -> int:
-    """The scratch for `trace`: planes for x, y and z, one of coverage for each link but the last, and a ripple's."""
+    """The scratch of `map_points`: planes for x, y, z and the coverage of each link but the last, and a ripple's."""
     ripples = link_at(stage, link_count(stage))[0] == RIPPLE
     return (2 + link_count(stage)) * PITCH * 8 + ripples * RIPPLE_BYTES  # type: ignore[no-any-return]
 
@@ -56,7 +44,7 @@ def coverage(points: Pointer, link: int) -> Pointer:
 
 @inlined
 def bytes_ahead(stage: Any) -> int:
-    """About how far on in the source a pixel reads than the one some rows above it, for prefetching."""
+    """The prefetch distance: about how many bytes further on in the source the output reads a few rows later."""
     x, y = 0.0, _ROWS_AHEAD
     for index in range(link_count(stage)):
         link = link_at(stage, index)
@@ -66,8 +54,8 @@ def bytes_ahead(stage: Any) -> int:
 
 @inlined
 def blend(planes: Pointer, channels: int, share: Vector, fill: Pointer) -> None:
-    """Keeps a share of each of a vector of pixels, and makes up the rest with the fill."""
-    if lane_bits(share == 1) != ALL_LANES:
+    """Blends a vector of pixels with the fill, in place. `share` is the weight of the pixels."""
+    if not simd.all_lanes(share == 1):
         for c in range(channels):
             blended = fma(share, load(planes, c * PITCH), (1 - share) * fill[c])
             store(planes, c * PITCH, select(share > LEAST_WEIGHT, blended, fill[c]))
@@ -75,18 +63,18 @@ def blend(planes: Pointer, channels: int, share: Vector, fill: Pointer) -> None:
 
 @inlined
 def to_addresses(addresses: Vector) -> Vector:
-    """From `float64`, which holds them exactly and multiplies faster than `int64` does."""
-    return reinterpret(addresses + WHOLE, np.int64) & (2**52 - 1)
+    """Converts addresses to `int64`. They are computed in `float64`, which holds them exactly and multiplies faster."""
+    return simd.reinterpret(addresses + _WHOLE, np.int64) & (2**52 - 1)
 
 
 @compiled
-def trace(stage: Any, points: Pointer, count: int, z: int, y: int, x: int) -> None:
-    """Leaves each pixel's point in `points`, in the coordinates that `skipped` has not yet been taken from."""
+def map_points(stage: Any, points: Pointer, count: int, z: int, y: int, x: int) -> None:
+    """Writes each pixel's point in the source to `points`. The stage's `skipped` offsets are not yet subtracted."""
     link = link_at(stage, 0)
     for axis in range(stage.ndim):
         row, out = ahead(link, 4 * axis), ahead(points, axis * PITCH)
         slope, offset = row[0], row[1] * (y + 0.5) + row[2] * (z + 0.5) + row[3]
-        columns = lane_numbers(points) + (x + 0.5)
+        columns = simd.lane_numbers(points) + (x + 0.5)
         for i in range(0, count, LANES):
             store(out, i, fma(columns, slope, offset))
             columns += LANES
@@ -103,6 +91,7 @@ def trace(stage: Any, points: Pointer, count: int, z: int, y: int, x: int) -> No
 
 @inlined
 def _enter_window(stage: Any, link: Pointer, points: Pointer, count: int, covered: Pointer) -> None:
+    """Clamps points to the centres of a link's outer pixels, and stores how much of each pixel lay inside."""
     nearest = parameters(stage)[0] == NEAREST
     for axis in range(stage.ndim):
         along, extent = ahead(points, axis * PITCH), link[LINK_SIZE + axis]

@@ -11,19 +11,7 @@ from augcfg._ir.distortions import LATTICE_STEPS, LEAST_DIVISOR, NODE_BITS, NODE
 from augcfg._ir.geometry import MAX_COORDINATE
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import ahead, load, store
-from augcfg._jit.simd import (
-    ALL_LANES,
-    LANES,
-    Pointer,
-    Vector,
-    convert,
-    floor,
-    fma,
-    lane_bits,
-    maximum,
-    reinterpret,
-    splat,
-)
+from augcfg._jit.simd import LANES, Pointer, Vector, all_lanes, convert, floor, fma, maximum, reinterpret, splat
 
 # A ripple's scratch, in vectors: each axis's cell, each axis's four weights, and each axis's value at 4×4×4 nodes.
 _WEIGHTS, _NODES, _MOST_NODES = 3 * LANES, 15 * LANES, 64
@@ -48,12 +36,13 @@ def apply_distortion(stage: Any, distortion: Pointer, points: Pointer, count: in
 
 
 @inlined
-def _put(points: Pointer, index: int, values: Vector) -> None:
+def _store_clamped(points: Pointer, index: int, values: Vector) -> None:
     store(points, index, clamp(values, -MAX_COORDINATE, MAX_COORDINATE))
 
 
 @inlined
 def _scale_about_centre(values: Pointer, points: Pointer, count: int, projects: bool) -> None:
+    """A projection or a radial distortion: both scale each point's offset from a centre."""
     centre_x, centre_y, per_x, per_y = values[0], values[1], values[2], values[3]
     k1, k2 = (0.0, 0.0) if projects else (values[4], values[5])
     for i in range(0, count, LANES):
@@ -64,8 +53,8 @@ def _scale_about_centre(values: Pointer, points: Pointer, count: int, projects: 
             across, down = x * per_x, y * per_y
             squared = fma(across, across, down * down)
             gain = fma(squared, fma(squared, k2, k1), 1)
-        _put(points, i, fma(x, gain, centre_x))
-        _put(points, PITCH + i, fma(y, gain, centre_y))
+        _store_clamped(points, i, fma(x, gain, centre_x))
+        _store_clamped(points, PITCH + i, fma(y, gain, centre_y))
 
 
 @inlined
@@ -75,28 +64,28 @@ def _stretch(values: Pointer, knots: int, along: Pointer, count: int) -> None:
         moved = at * values[0]
         for knot in range(1, 2 * knots, 2):
             moved = fma(maximum(at - values[knot], 0), values[knot + 1], moved)
-        _put(along, i, moved)
+        _store_clamped(along, i, moved)
 
 
 @inlined
 def _ripple(values: Pointer, points: Pointer, count: int, scratch: Pointer, ndim: int) -> None:
-    """Neighbouring vectors mostly lie in the same cells, so nodes are hashed again only when a lane changes cell."""
+    """Displaces points by a cubic B-spline over hashed nodes, which are kept for as long as no lane changes cell."""
     axes, weights = ahead(values, 2), ahead(scratch, _WEIGHTS)
     for i in range(0, count, LANES):
-        known = i > 0
+        same_cells = i > 0
         for axis in range(ndim):
             position = fma(load(points, axis * PITCH + i), axes[3 * axis], axes[3 * axis + 1])
             cell = floor(position)
-            known &= lane_bits(cell == load(scratch, axis * LANES)) == ALL_LANES
+            same_cells &= all_lanes(cell == load(scratch, axis * LANES))
             store(scratch, axis * LANES, cell)
             _spline_weights(position - cell, ahead(weights, 4 * axis * LANES))
-        if not known:
+        if not same_cells:
             _hash_nodes(int(values[0]), 0 if values[1] else NODE_BITS, scratch, ndim)
         for axis in range(ndim):
             nodes = ahead(scratch, _NODES + axis * _MOST_NODES * LANES)
-            total = _on_sheet(nodes, weights) if ndim == 2 else _in_cube(nodes, weights)
+            total = _on_square(nodes, weights) if ndim == 2 else _in_cube(nodes, weights)
             moved = fma(fma(total, 1 / NODE_MIDDLE, -1), axes[3 * axis + 2], load(points, axis * PITCH + i))
-            _put(points, axis * PITCH + i, moved)
+            _store_clamped(points, axis * PITCH + i, moved)
 
 
 @inlined
@@ -135,7 +124,7 @@ def _on_row(nodes: Pointer, row: int, weights: Pointer) -> Vector:
 
 
 @inlined
-def _on_sheet(nodes: Pointer, weights: Pointer) -> Vector:
+def _on_square(nodes: Pointer, weights: Pointer) -> Vector:
     a, b = _on_row(nodes, 0, weights), _on_row(nodes, 1, weights)
     return _mix(a, b, _on_row(nodes, 2, weights), _on_row(nodes, 3, weights), ahead(weights, 4 * LANES))
 
@@ -144,5 +133,5 @@ def _on_sheet(nodes: Pointer, weights: Pointer) -> Vector:
 def _in_cube(nodes: Pointer, weights: Pointer) -> Vector:
     total = splat(0, nodes)
     for layer in range(4):
-        total = fma(_on_sheet(ahead(nodes, 16 * layer * LANES), weights), load(weights, (8 + layer) * LANES), total)
+        total = fma(_on_square(ahead(nodes, 16 * layer * LANES), weights), load(weights, (8 + layer) * LANES), total)
     return total

@@ -1,4 +1,4 @@
-"""Vectors of pixel values in any stored type. The type is a code in the table, so one kernel serves them all.
+"""Reads and writes vectors of pixel values of any dtype. That is a code in the table, so one kernel serves them all.
 
 Writing rounds halves to even and saturates; NaN becomes 0 in an integer type.
 """
@@ -27,7 +27,7 @@ def _every(element: Any, value: float) -> Any:
 
 
 def _for_each_type(context: Any, builder: Any, code: Any, real: Any, emit: Callable[[DType, Any], Any]) -> Any:
-    """A switch on the type code, around `emit(dtype, its element in memory)`. A constant code leaves one case."""
+    """Emits a switch on the type code, with `emit(dtype, LLVM type)` for each case. A constant code leaves only one."""
     cases = {c: dtype for c, dtype in _STORED.items() if c < FIRST_WIDE_TYPE or real.bitwidth == 64}
     blocks = {c: builder.append_basic_block() for c in cases}
     after, switch = builder.append_basic_block(), builder.switch(code, blocks[0])
@@ -40,7 +40,7 @@ def _for_each_type(context: Any, builder: Any, code: Any, real: Any, emit: Calla
         builder.branch(after)
     builder.position_at_end(after)
     if results[0][0] is None:
-        return context.get_dummy_value()
+        return None
     merged = builder.phi(results[0][0].type)
     for value, block in results:
         merged.add_incoming(value, block)
@@ -48,7 +48,7 @@ def _for_each_type(context: Any, builder: Any, code: Any, real: Any, emit: Calla
 
 
 def _from_half(builder: Any, halves: Any) -> Any:
-    """By integer arithmetic, as LLVM's own conversion needs a processor feature or a runtime library."""
+    """Widens `float16` by integer arithmetic, as LLVM's conversion needs a processor feature or a runtime library."""
     bits = builder.zext(halves, _INTS)
     size = builder.shl(builder.and_(bits, _every(_INT, 0x7FFF)), _every(_INT, 13))
     special = builder.icmp_signed(">=", size, _every(_INT, 0x7C00 << 13))
@@ -96,7 +96,7 @@ def _encode(builder: Any, values: Any, dtype: DType, real: Any) -> Any:
 
 @builtin(lambda address, code, like: VectorType(element_of(like)))
 def read(context: Any, builder: Any, signature: Any, address: Any, code: Any, like: Any) -> Any:
-    """Adjacent stored values, as the element type of `like`."""
+    """Reads a vector of adjacent values, and converts it to the element type of `like`."""
     real = signature.return_type.element
 
     def emit(dtype: DType, element: Any) -> Any:
@@ -107,7 +107,7 @@ def read(context: Any, builder: Any, signature: Any, address: Any, code: Any, li
 
 @builtin(lambda addresses, offset, code, like: VectorType(element_of(like)))
 def read_each(context: Any, builder: Any, signature: Any, addresses: Any, offset: Any, code: Any, like: Any) -> Any:
-    """The stored value at each address plus `offset`."""
+    """Gathers the value at each address plus `offset`."""
     real = signature.return_type.element
 
     def emit(dtype: DType, element: Any) -> Any:
@@ -128,7 +128,7 @@ def write(context: Any, builder: Any, signature: Any, address: Any, code: Any, v
 
 @builtin(lambda addresses, code, values: types.void)
 def write_each(context: Any, builder: Any, signature: Any, addresses: Any, code: Any, values: Any) -> Any:
-    """Where lanes share an address, the first of them wins."""
+    """Scatters each lane to its address. Where lanes share an address, the first of them wins."""
     real = signature.args[2].element
 
     def emit(dtype: DType, element: Any) -> None:

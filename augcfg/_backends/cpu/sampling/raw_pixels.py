@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 
 from augcfg._backends.cpu.sampling.formats import write_each
-from augcfg._backends.cpu.sampling.stage_frame import dest_of, made_columns
-from augcfg._backends.cpu.sampling.table_row import parameters
+from augcfg._backends.cpu.sampling.table_row import dest_of, made_columns, parameters
 from augcfg._jit.linking import Function, compiled, inlined
 from augcfg._jit.memory import ahead, bytes_loader, copy_bytes, pointer, prefetch, store
 from augcfg._jit.simd import Pointer, permutation, splat
 
 FILL_PIXELS = 64
-"""How many copies of the margin's pixel are kept, to fill from in blocks."""
+"""How many times a fill's pixel is repeated in scratch, so that it can be copied in blocks."""
 
 _load_16, _load_48 = bytes_loader(16), bytes_loader(48)
 _mirror_1, _mirror_2, _mirror_4, _mirror_8 = (
@@ -23,8 +22,8 @@ _mirror_3 = permutation([*(13 - i // 3 * 3 + i % 3 for i in range(15)), 0])
 
 
 @inlined
-def units(stage: Any) -> tuple[int, int]:
-    """How many parts a pixel is moved in, and the bytes of each: whole if its channels lie together on both sides."""
+def pixel_parts(stage: Any) -> tuple[int, int]:
+    """How many parts a pixel is copied in, and the bytes of each. It is one part if channels adjoin on both sides."""
     if stage.source_c == stage.source_item and stage.dest_c == stage.source_item:
         return 1, stage.source_channels * stage.source_item
     return stage.source_channels, stage.source_item
@@ -32,6 +31,7 @@ def units(stage: Any) -> tuple[int, int]:
 
 @compiled
 def encode_pixel(stage: Any, address: int, values: Pointer) -> None:
+    """Writes one pixel of `float64` values in the source's dtype."""
     for c in range(stage.source_channels):
         write_each(splat(address + c * stage.source_item, np.int64), stage.source_type, splat(values[c], np.float64))
 
@@ -65,7 +65,7 @@ def _copy_each(dest: int, dest_step: int, source: int, source_step: int, count: 
 
 @inlined
 def _mirror_blocks(dest: int, source: int, count: int, size: int) -> int:
-    """Copies pixels 16 bytes at a time, reading down from `source`, and returns how many."""
+    """Copies pixels in blocks, reading backwards from `source`, and returns how many it copied."""
     done = 0
     while size == 3 and count - done >= 16:
         lowest = source - 3 * done - 45
@@ -89,6 +89,7 @@ def _mirror_blocks(dest: int, source: int, count: int, size: int) -> int:
 
 @compiled
 def copy_run(dest: int, dest_step: int, source: int, source_step: int, count: int, size: int) -> None:
+    """Copies `count` items of `size` bytes. A step may be negative, and the source's may be 0."""
     if dest_step < 0:
         dest, dest_step = dest + (count - 1) * dest_step, -dest_step
         source, source_step = source + (count - 1) * source_step, -source_step
@@ -106,11 +107,11 @@ def copy_run(dest: int, dest_step: int, source: int, source_step: int, count: in
 
 @compiled
 def fill_margin(stage: Any, scratch: int) -> None:
-    """`scratch` has room for `FILL_PIXELS + 1` pixels."""
+    """Writes the padding around the core's output. `scratch` has room for `FILL_PIXELS + 1` pixels."""
     if stage.margin_at == stage.program_at:
         return
     encode_pixel(stage, scratch, ahead(parameters(stage), stage.margin_at))
-    parts, size = units(stage)
+    parts, size = pixel_parts(stage)
     copies = scratch + parts * size
     for part in range(parts):
         copy_run(copies, size, scratch + part * size, 0, FILL_PIXELS, size)

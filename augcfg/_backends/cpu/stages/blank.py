@@ -1,4 +1,4 @@
-"""Writes constants over the holes and the dropped pixels of a destination that is already made.
+"""Writes constants over the holes and the dropped pixels of a destination that has already been written.
 
 The rest is never read, so a sparse dropout costs little more than a copy, and any label comes through exactly.
 """
@@ -11,8 +11,7 @@ from augcfg._backends import programs
 from augcfg._backends.cpu.pointwise.holes import Edges, hole_at, hole_count
 from augcfg._backends.cpu.pointwise.noise import HIT_RUN, find_hits
 from augcfg._backends.cpu.sampling.raw_pixels import FILL_PIXELS, copy_run, encode_pixel
-from augcfg._backends.cpu.sampling.stage_frame import dest_of
-from augcfg._backends.cpu.sampling.table_row import parameters
+from augcfg._backends.cpu.sampling.table_row import dest_of, parameters
 from augcfg._backends.programs import FILL_VALUES, NOISE_LENGTH
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import ahead, allocate, copy_bytes, pointer, release
@@ -21,7 +20,7 @@ from augcfg._jit.simd import Pointer, lowest_bit
 
 @compiled
 def kernel(stage: Any, real: Any) -> bool:
-    """The destination's channels lie together, or there is only one."""
+    """The destination must have adjacent channels, or only one."""
     channels, code, at = stage.dest_channels, parameters(stage), stage.program_at
     size = channels * stage.dest_item
     scratch = allocate(FILL_PIXELS * size + 4 * HIT_RUN)
@@ -33,7 +32,7 @@ def kernel(stage: Any, real: Any) -> bool:
         if opcode == programs.OP_SALT_AND_PEPPER:
             encode_pixel(stage, scratch, ahead(values, NOISE_LENGTH + 2))
             encode_pixel(stage, scratch + size, ahead(values, NOISE_LENGTH + 2 + channels))
-            _sprinkle(stage, values, pointer(scratch + FILL_PIXELS * size, np.int32), scratch, size)
+            _salt_and_pepper(stage, values, pointer(scratch + FILL_PIXELS * size, np.int32), scratch, size)
             continue
         encode_pixel(stage, scratch, ahead(values, FILL_VALUES))
         copy_run(scratch + size, size, scratch, 0, FILL_PIXELS - 1, size)
@@ -55,19 +54,19 @@ def _fill_box(stage: Any, box: Edges, copies: int, size: int) -> None:
 
 
 @compiled
-def _sprinkle(stage: Any, values: Pointer, hashes: Pointer, salt: int, size: int) -> None:
-    """Pepper follows the salt."""
+def _salt_and_pepper(stage: Any, values: Pointer, hashes: Pointer, salt: int, size: int) -> None:
+    """`salt` is the address of the salt's pixel, which the pepper's follows."""
     for z in range(stage.low_z, stage.high_z):
         for y in range(stage.low_y, stage.high_y):
             for x in range(stage.low_x, stage.high_x, HIT_RUN):
                 hits = find_hits(values, hashes, stage.high_x - x, z, y, x)
                 while hits:
                     i, hits = lowest_bit(hits), hits & hits - 1
-                    _put(dest_of(stage, z, y, x + i), salt + size * (hashes[i] >= values[NOISE_LENGTH]), size)
+                    _copy_pixel(dest_of(stage, z, y, x + i), salt + size * (hashes[i] >= values[NOISE_LENGTH]), size)
 
 
 @inlined
-def _put(dest: int, source: int, size: int) -> None:
+def _copy_pixel(dest: int, source: int, size: int) -> None:
     if size == 3:  # A constant size saves a call.
         copy_bytes(dest, source, 3)
     else:

@@ -6,15 +6,15 @@ import numpy as np
 
 from augcfg._backends.cpu.pointwise.planes import plane_bytes
 from augcfg._backends.cpu.sampling.byte_rows import finish_row, load_row, row_bytes
-from augcfg._backends.cpu.sampling.stage_frame import SLACK, aligned, finish_margin, makes_pixels
-from augcfg._backends.cpu.sampling.table_row import parameters
+from augcfg._backends.cpu.sampling.runs import SLACK, aligned, finish_margin
+from augcfg._backends.cpu.sampling.table_row import makes_pixels, parameters
 from augcfg._backends.tables import REFLECT_101
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import allocate, bytes_loader, pointer, release, store
 from augcfg._jit.simd import Vector, convert, fma, reinterpret
 
 _WIDE = 32
-_MOST_ADDED = 257  # So many bytes have a sum that fits 16 bits.
+_MOST_ADDED = 257  # The most bytes whose sum always fits 16 bits.
 _load_32, _load_64 = bytes_loader(32), bytes_loader(64)
 
 
@@ -27,7 +27,7 @@ def kernel(stage: Any, real: Any) -> bool:
         return False
     planes, out = pointer(aligned(scratch), real), aligned(scratch) + plane_bytes(stage, real)
     sums, ring, count = out + pitch, out + 3 * pitch, (stage.valid_high_x - stage.valid_low_x) * stage.source_channels
-    # The ring starts as zeros, and has a row more than the window: the one that has just left it.
+    # The ring buffer starts as zeros. It holds the window's rows, and the one that has just left the window.
     for step in range(stage.valid_high_y - stage.valid_low_y + 2 * down if makes_pixels(stage) else 0):
         y, newest = stage.valid_low_y + step - 2 * down, ring + step % (lines + 1) * pitch
         load_row(stage, newest, y + down, across, REFLECT_101)
@@ -63,6 +63,7 @@ def _square_means(sums: int, out: int, count: int, channels: int, side: int) -> 
 
 @inlined
 def _any_means(sums: int, out: int, count: int, channels: int, columns: int, lines: int) -> None:
+    """Adds as many columns in 16 bits as cannot overflow, and those partial sums in 32."""
     together, share = _MOST_ADDED // lines, 1 / (columns * lines)
     for i in range(0, count, _WIDE):
         total = convert(_sums_at(sums, i), np.int32) & 0

@@ -1,4 +1,4 @@
-"""The median of up to 255 values of an 8-bit image, 32 at a time."""
+"""The median filter of an 8-bit image, for windows of up to 255 pixels. It makes 32 bytes at a time."""
 
 from typing import Any
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from augcfg._backends.cpu.pointwise.planes import plane_bytes
 from augcfg._backends.cpu.sampling.byte_rows import finish_row, load_row, row_bytes
-from augcfg._backends.cpu.sampling.stage_frame import SLACK, aligned, finish_margin, makes_pixels
-from augcfg._backends.cpu.sampling.table_row import parameters
+from augcfg._backends.cpu.sampling.runs import SLACK, aligned, finish_margin
+from augcfg._backends.cpu.sampling.table_row import makes_pixels, parameters
 from augcfg._backends.tables import EDGE
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import address_of, allocate, bytes_loader, pointer, release, store
@@ -67,44 +67,42 @@ def _sort_5(a: Vector, b: Vector, c: Vector, d: Vector, e: Vector) -> tuple[Vect
 
 
 @inlined
-def _load_3(at: int, step: int) -> tuple[Vector, ...]:
-    """In order."""
+def _sorted_3(at: int, step: int) -> tuple[Vector, ...]:
     return _sort_3(_load(at), _load(at + step), _load(at + 2 * step))  # type: ignore[no-any-return]
 
 
 @inlined
-def _load_5(at: int, step: int) -> tuple[Vector, ...]:
-    """In order."""
+def _sorted_5(at: int, step: int) -> tuple[Vector, ...]:
     a, b, c = _load(at), _load(at + step), _load(at + 2 * step)
     return _sort_5(a, b, c, _load(at + 3 * step), _load(at + 4 * step))  # type: ignore[no-any-return]
 
 
 @compiled
 def _of_3_by_3(ring: int, pitch: int, step: int, out: Pointer, count: int) -> None:
-    """With a square's rows and then its columns sorted, its median is that of its rising diagonal."""
+    """Once a square's rows and then its columns are sorted, its median is that of its antidiagonal."""
     for i in range(0, count, _WIDE):
-        a, b, c = _load_3(ring + i, step), _load_3(ring + pitch + i, step), _load_3(ring + 2 * pitch + i, step)
+        a, b, c = _sorted_3(ring + i, step), _sorted_3(ring + pitch + i, step), _sorted_3(ring + 2 * pitch + i, step)
         low, middle, high = _sort_3(a[0], b[0], c[0]), _sort_3(a[1], b[1], c[1]), _sort_3(a[2], b[2], c[2])
         store(out, i, _sort_3(low[2], middle[1], high[0])[1])
 
 
 @compiled
 def _of_5_by_5(ring: int, ranks: int, pitch: int, step: int, out: Pointer, count: int) -> None:
-    """Here it lies on one of the three middle diagonals. Each column is sorted once, for all five of its windows."""
+    """As for 3×3, but the median is on one of three middle antidiagonals. A column is sorted once for five windows."""
     for i in range(0, count + 4 * step, _WIDE):
-        for rank, values in enumerate(_load_5(ring + i, pitch)):
+        for rank, values in enumerate(_sorted_5(ring + i, pitch)):
             store(pointer(ranks, np.uint8), rank * pitch + i, values)
     for i in range(0, count, _WIDE):
         at = ranks + i
-        a, b, c = _load_5(at, step), _load_5(at + pitch, step), _load_5(at + 2 * pitch, step)
-        d, e = _load_5(at + 3 * pitch, step), _load_5(at + 4 * pitch, step)
+        a, b, c = _sorted_5(at, step), _sorted_5(at + pitch, step), _sorted_5(at + 2 * pitch, step)
+        d, e = _sorted_5(at + 3 * pitch, step), _sorted_5(at + 4 * pitch, step)
         low, high = maximum(maximum(a[3], b[2]), maximum(c[1], d[0])), minimum(minimum(b[4], c[3]), minimum(d[2], e[1]))
         store(out, i, _sort_3(low, _sort_5(a[4], b[3], c[2], d[1], e[0])[2], high)[1])
 
 
 @inlined
 def _make_signed(ring: int, y: int, first_y: int, lines: int, pitch: int) -> None:
-    """Takes 128 from the rows that are new, as processors compare signed bytes more quickly."""
+    """Subtracts 128 from the newly loaded rows, as processors compare signed bytes more quickly."""
     start, count = (ring, lines * pitch) if y == first_y else (ring + y % lines * pitch, pitch)
     for i in range(0, count, _WIDE):
         store(pointer(start, np.uint8), i, _load(start + i) ^ 128)
@@ -117,9 +115,9 @@ def _signed(at: int) -> Vector:
 
 @compiled
 def _bit_by_bit(taps: Pointer, values: int, out: Pointer, count: int) -> None:
-    """The median is the greatest number that at most half of the values are under. Two vectors share each loop."""
+    """Finds, from its top bit down, the greatest number with at most half of the values under it: the median."""
     for i in range(0, count, 2 * _WIDE):
-        zero = _signed(taps[0]) & 0
+        zero = _signed(taps[0]) & 0  # Two vectors, left and right, share each loop.
         left = right = zero - 128
         for bit in range(7, -1, -1):
             left_trial, right_trial = left + (1 << bit), right + (1 << bit)

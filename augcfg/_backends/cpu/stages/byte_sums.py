@@ -1,36 +1,26 @@
-"""The channel sums of 8-bit pixels in whole numbers, for a program that is empty, or one gain and a clamp from 0."""
+"""Sums each channel of 8-bit pixels in integers. The program is empty, or is one gain and then a clamp from 0."""
 
 from typing import Any
 
 import numpy as np
 
+from augcfg._backends.cpu.sampling.borders import source_row
 from augcfg._backends.cpu.sampling.raw_pixels import copy_run
 from augcfg._backends.cpu.sampling.table_row import parameters
-from augcfg._backends.cpu.stages.copy import source_row
 from augcfg._backends.tables import EDGE
+from augcfg._jit import memory
 from augcfg._jit.linking import compiled, inlined
-from augcfg._jit.memory import (
-    address_of,
-    ahead,
-    allocate,
-    bytes_loader,
-    copy_bytes,
-    load,
-    pointer,
-    prefetch,
-    release,
-    store,
-)
+from augcfg._jit.memory import address_of, ahead, allocate, load, pointer, prefetch, release, store
 from augcfg._jit.simd import LANES, Pointer, reinterpret, select, splat
 
 _BLOCK, _WORDS = 96, 24
-"""A block is whole vectors, and whole pixels of up to four channels."""
+"""A block's size in bytes and in words. It holds whole vectors, and whole pixels of one to four channels."""
 _MOST_BLOCKS = 255
 # Tallies for each place in a block: 16-bit sums of the even and the odd places' bytes, and 8-bit counts of the bytes
-# that are clamped instead. They are emptied into a sum and a count for each channel before they can overflow.
+# that are clamped instead. They are flushed into a sum and a count for each channel before they can overflow.
 _EVEN, _ODD, _CLAMPED, _LAST_BLOCK, _END = range(0, 5 * _WORDS, _WORDS)
 _TOTALS_BYTES = 8 * 2 * 4
-_load_32 = bytes_loader(32)
+_load_32 = memory.bytes_loader(32)
 
 
 @compiled
@@ -65,15 +55,15 @@ def _add_channels(stage: Any, first: int, together: int, limit: int, tallies: Po
                 row = spare
             end = row + width * together
             for at in range(row, end, _BLOCK):
-                if end - at < _BLOCK:  # Every row's last block is as short, so the rest of this stays 0.
-                    copy_bytes(last_block, at, end - at)
+                if end - at < _BLOCK:  # Every row's last block has the same length, so the copy's tail stays 0.
+                    memory.copy_bytes(last_block, at, end - at)
                 prefetch(at + 2 * stage.source_y)
                 prefetch(at + 2 * stage.source_y + _BLOCK // 2)
                 _add_block(tallies, last_block if end - at < _BLOCK else at, limit)
-                blocks = (blocks + 1) * (blocks + 1 < _MOST_BLOCKS)
+                blocks = (blocks + 1) * (blocks + 1 < _MOST_BLOCKS)  # Counts up, and wraps to 0.
                 if not blocks:
-                    _empty(tallies, totals, together)
-    _empty(tallies, totals, together)
+                    _flush_tallies(tallies, totals, together)
+    _flush_tallies(tallies, totals, together)
 
 
 @inlined
@@ -87,7 +77,7 @@ def _add_block(tallies: Pointer, block: int, limit: int) -> None:
 
 
 @compiled
-def _empty(tallies: Pointer, totals: Pointer, channels: int) -> None:
+def _flush_tallies(tallies: Pointer, totals: Pointer, channels: int) -> None:
     for c in range(channels):
         for place in range(c, _BLOCK, channels):
             word = place >> 2

@@ -7,18 +7,9 @@ import numpy as np
 from augcfg._backends.cpu.pointwise.nonfinite import add_tap, has_floats
 from augcfg._backends.cpu.pointwise.planes import RUN, load_planes, plane_bytes, store_planes
 from augcfg._backends.cpu.sampling.borders import fold_run
-from augcfg._backends.cpu.sampling.columns import is_packed, mend_sums, sum_layout, sum_rows, whole_vectors
-from augcfg._backends.cpu.sampling.stage_frame import (
-    SLACK,
-    aligned,
-    dest_of,
-    finish,
-    finish_margin,
-    makes_pixels,
-    prefetch_dest,
-    prefetch_source,
-)
-from augcfg._backends.cpu.sampling.table_row import parameters
+from augcfg._backends.cpu.sampling.columns import is_packed, redo_sums, sum_layout, sum_rows, whole_vectors
+from augcfg._backends.cpu.sampling.runs import SLACK, aligned, finish, finish_margin, prefetch_dest, prefetch_source
+from augcfg._backends.cpu.sampling.table_row import dest_of, makes_pixels, parameters
 from augcfg._backends.tables import F32, F64, REFLECT_101
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import address_of, ahead, allocate, item_size, load, pointer, release, store
@@ -30,23 +21,21 @@ _BLOCK = 8 * LANES
 @compiled
 def kernel(stage: Any, real: Any) -> bool:
     values, size, channels = parameters(stage), item_size(real), stage.source_channels
-    reach, most_taps = int(values[3]), (2 * int(values[1]) + 1) * (2 * int(values[2]) + 1)
+    reach, most_rows = int(values[3]), (2 * int(values[1]) + 1) * (2 * int(values[2]) + 1)
     room = whole_vectors(stage.width + 2 * reach) + LANES
     row_bytes = aligned(((room + reach) * channels + 2 * _BLOCK) * size)
     sums_at = plane_bytes(stage, real)
     taps_at = sums_at + 2 * row_bytes
-    scratch = allocate(taps_at + 16 * max(most_taps, 2 * reach + 1) + SLACK)
+    scratch = allocate(taps_at + 16 * max(most_rows, 2 * reach + 1) + SLACK)
     if not scratch:
         return False
     base = aligned(scratch)
     planes, totals = pointer(base, real), pointer(base + sums_at + row_bytes, real)
-    # Both rows hold the source's pixel 0 at `first`; `sums` has room on either side for the reflected border.
+    # `sums` takes the vertical pass, with room on either side for the reflected border, and `totals` the horizontal.
     sums = pointer(base + sums_at + whole_vectors(reach * channels) * size, real)
-    offsets, weights = (
-        pointer(base + taps_at, np.int64),
-        pointer(base + taps_at + 8 * max(most_taps, 2 * reach + 1), real),
-    )
-    wary = has_floats(stage) and _has_negative_weight(stage)
+    offsets = pointer(base + taps_at, np.int64)
+    weights = pointer(base + taps_at + 8 * max(most_rows, 2 * reach + 1), real)
+    guarded = has_floats(stage) and _has_negative_weight(stage)
     if makes_pixels(stage):
         for z in range(stage.valid_low_z, stage.valid_high_z):
             for y in range(stage.valid_low_y, stage.valid_high_y):
@@ -56,8 +45,8 @@ def kernel(stage: Any, real: Any) -> bool:
                 for index in range(int(values[0])):
                     window, taps = _list_rows(stage, term, z - stage.skipped_z, y - stage.skipped_y, offsets, weights)
                     sum_rows(stage, offsets, weights, taps, 0, stage.width, sums, LANES, room)
-                    mended = wary and mend_sums(stage, offsets, weights, taps, 0, stage.width, sums, LANES, room)
-                    _sum_across(stage, window, offsets, weights, sums, totals, room, index == 0, mended)
+                    nonfinite = guarded and redo_sums(stage, offsets, weights, taps, 0, stage.width, sums, LANES, room)
+                    _sum_across(stage, window, offsets, weights, sums, totals, room, index == 0, nonfinite)
                     term = ahead(window, 2 * int(window[0]) + 2)
                 _finish_row(stage, planes, totals, room, z, y)
     finish_margin(stage, planes)
@@ -75,7 +64,7 @@ def _has_negative_weight(stage: Any) -> bool:
 
 @compiled
 def _list_rows(stage: Any, deep: Pointer, z: int, y: int, rows: Pointer, weights: Pointer) -> tuple[Pointer, int]:
-    """Lists the taps of a term's first two windows. Returns its third window, and how many they are."""
+    """Lists the source rows and weights of a term's z and y windows. Returns its x window, and the number of rows."""
     down, taps = ahead(deep, 2 * int(deep[0]) + 2), 0
     for j in range(2 * int(deep[0]) + 1):
         layer = stage.source + fold_run(z + j - int(deep[0]), stage.depth, REFLECT_101)[0] * stage.source_z
@@ -98,8 +87,9 @@ def _sum_across(
     totals: Pointer,
     room: int,
     fresh: bool,
-    mended: bool,
+    nonfinite: bool,
 ) -> None:
+    """The horizontal pass of one term. It is added to `totals`, or if `fresh` replaces them."""
     radius, channels, taps = int(window[0]), stage.source_channels, 0
     first, along, across = sum_layout(stage, stage.width, room)
     for distance in range(1, radius + 1):
@@ -112,7 +102,7 @@ def _sum_across(
             offsets[taps], weights[taps] = (k - radius) * along, window[1 + k]
             taps += 1
     end = stage.width * channels if is_packed(stage) else room * channels
-    if mended:
+    if nonfinite:
         for i in range(0, end, LANES):
             total = splat(0, sums) if fresh else load(totals, i)
             for tap in range(taps):
@@ -147,9 +137,8 @@ def _finish_row(stage: Any, planes: Pointer, totals: Pointer, room: int, z: int,
     width = stage.valid_high_x - stage.valid_low_x
     as_stored = along == channels and across == 1 and stage.dest_x == channels * item and stage.dest_c == item
     if as_stored and stage.program_at == stage.program_end:
-        store_planes(
-            totals, width * channels, dest_of(stage, z, y, stage.valid_low_x), stage.dest_type, item, 1, item, item
-        )
+        count, dest = width * channels, dest_of(stage, z, y, stage.valid_low_x)
+        store_planes(totals, count, dest, stage.dest_type, item, 1, item, item)
         return
     for x in range(0, width, RUN):
         count, at = min(RUN, width - x), address_of(ahead(totals, x * along))

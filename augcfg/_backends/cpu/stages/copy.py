@@ -2,18 +2,10 @@
 
 from typing import Any
 
-from augcfg._backends.cpu.pointwise.planes import RUN, load_planes, plane_bytes
-from augcfg._backends.cpu.sampling.borders import fold_run
-from augcfg._backends.cpu.sampling.stage_frame import (
-    SLACK,
-    aligned,
-    finish,
-    finish_margin,
-    prefetch_dest,
-    prefetch_source,
-    source_at,
-)
-from augcfg._backends.cpu.sampling.table_row import parameters
+from augcfg._backends.cpu.pointwise.planes import RUN, plane_bytes
+from augcfg._backends.cpu.sampling.borders import load_run
+from augcfg._backends.cpu.sampling.runs import SLACK, aligned, finish, finish_margin, prefetch_dest, prefetch_source
+from augcfg._backends.cpu.sampling.table_row import parameters, source_at
 from augcfg._backends.programs import FIRST_PLACED
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import ahead, allocate, pointer, prefetch, release
@@ -21,27 +13,8 @@ from augcfg._jit.simd import Pointer
 
 
 @inlined
-def source_row(stage: Any, z: int, y: int, policy: int) -> int:
-    depth = fold_run(z - stage.skipped_z, stage.depth, policy)[0]
-    row = fold_run(y - stage.skipped_y, stage.height, policy)[0]
-    return stage.source + depth * stage.source_z + row * stage.source_y  # type: ignore[no-any-return]
-
-
-@inlined
-def load_run(stage: Any, planes: Pointer, count: int, z: int, y: int, x: int, policy: int) -> None:
-    """Reads a run of the source, wherever it lies."""
-    code, item, channels = stage.source_type, stage.source_item, stage.source_channels
-    row, done = source_row(stage, z, y, policy), 0
-    while done < count:
-        column, direction, length = fold_run(x + done - stage.skipped_x, stage.width, policy)
-        length, at = min(length, count - done), row + column * stage.source_x
-        load_planes(ahead(planes, done), length, at, code, item, channels, direction * stage.source_x, stage.source_c)
-        done += length
-
-
-@inlined
 def _rows_in_a_run(stage: Any) -> int:
-    """Short rows share a run if they adjoin in the destination, and no instruction asks where a pixel is."""
+    """Short rows share a run if they adjoin in the destination, and no instruction depends on a pixel's position."""
     width, code, at = stage.valid_high_x - stage.valid_low_x, parameters(stage), stage.program_at
     while at < stage.program_end and code[at] < FIRST_PLACED:
         at += int(code[at + 1])

@@ -1,13 +1,13 @@
-"""The stage that maps bytes to bytes, each channel on its own: the program runs on 256 levels, and makes a table."""
+"""Maps bytes to bytes through a lookup table for each channel, made by running the program on all 256 levels."""
 
 from typing import Any
 
 import numpy as np
 
 from augcfg._backends.cpu.pointwise.planes import PITCH, plane_bytes
-from augcfg._backends.cpu.sampling.stage_frame import SLACK, aligned, dest_of, finish
-from augcfg._backends.cpu.sampling.table_row import header_at, parameters
-from augcfg._backends.cpu.stages.copy import source_row
+from augcfg._backends.cpu.sampling.borders import source_row
+from augcfg._backends.cpu.sampling.runs import SLACK, aligned, finish
+from augcfg._backends.cpu.sampling.table_row import dest_of, header_at, parameters
 from augcfg._backends.tables import EDGE, HEADER
 from augcfg._jit.linking import builtin, call_symbol, compiled, inlined
 from augcfg._jit.memory import address_of, ahead, allocate, bytes_loader, copy_bytes, pointer, release, store
@@ -20,11 +20,8 @@ _load_16, _load_block, _doubled = bytes_loader(16), bytes_loader(_BLOCK), permut
 
 @compiled
 def kernel(stage: Any, real: Any) -> bool:
-    channels, width, row_bytes = (
-        stage.source_channels,
-        stage.high_x - stage.low_x,
-        _HEADER_BYTES + 8 * stage.program_end,
-    )
+    channels, width = stage.source_channels, stage.high_x - stage.low_x
+    row_bytes = _HEADER_BYTES + 8 * stage.program_end
     scratch = allocate(plane_bytes(stage, real) + (channels + 2) * _LEVELS + row_bytes + SLACK)
     if not scratch:
         return False
@@ -53,7 +50,7 @@ def kernel(stage: Any, real: Any) -> bool:
 
 @inlined
 def _make_tables(stage: Any, planes: Pointer, tables: Pointer, room: int, row_bytes: int) -> None:
-    """Finishes a run of every level, under a copy of the stage whose destination is the tables."""
+    """Runs the program on a ramp of all levels, with a copy of the stage (at `room`) that writes to the tables."""
     copy_bytes(room, address_of(parameters(stage)) - _HEADER_BYTES, row_bytes)
     ramp = header_at(room)
     ramp.dest, ramp.dest_x, ramp.dest_c = address_of(tables), 1, _LEVELS
@@ -73,7 +70,7 @@ def _all_alike(tables: Pointer, channels: int) -> bool:
 
 @inlined
 def _is_bitwise(table: Pointer) -> bool:
-    """Whether it only keeps, flips or sets each bit, as inverting and posterising do."""
+    """Whether the table only keeps, flips, sets or clears each bit, as inverting and posterising do."""
     kept, differing = table[0] ^ table[_LEVELS - 1], 0
     for i in range(_LEVELS):
         differing |= table[i] ^ (i & kept) ^ table[0]
@@ -89,7 +86,10 @@ def _mask_bits(dest: int, source: int, count: int, kept: int, flipped: int) -> N
 
 @inlined
 def _split(table: int, parts: int) -> None:
-    """Each sixteen entries, twice over. Within a half of the table, each part holds its difference from the last."""
+    """Splits the table into parts of 16 entries for `_shuffle_blocks`, repeated to fill a vector.
+
+    Each part but the first in its half of the table is XORed with the one before it.
+    """
     for k in range(16):
         part = _load_16(table + 16 * k)
         if k % 8:
@@ -99,13 +99,13 @@ def _split(table: int, parts: int) -> None:
 
 @builtin(lambda part, indices: indices)
 def _shuffle(context: Any, builder: Any, signature: Any, part: Any, indices: Any) -> Any:
-    """The entry that each index's low four bits name, or 0 where it is negative. LLVM has no portable form."""
+    """x86's `pshufb`: the entry at each index's low four bits, or 0 if it is negative. LLVM has no portable form."""
     return call_symbol(builder, "llvm.x86.avx2.pshuf.b", part.type, part, indices) if HAS_AVX2 else indices
 
 
 @compiled
 def _shuffle_blocks(dest: int, source: int, count: int, parts: int) -> None:
-    """A value takes every part up to its own, and their differences add up to that part's entry."""
+    """Looks up 32 bytes at a time. A byte takes an entry from every part up to its own; their XOR is its result."""
     for first in range(0, count, _BLOCK):
         i = min(first, count - _BLOCK)
         values = _load_block(source + i)
@@ -129,6 +129,7 @@ def _map_triples(dest: Pointer, source: Pointer, count: int, tables: Pointer) ->
 def _map_channels(stage: Any, dest: Pointer, source: Pointer, count: int, tables: Pointer) -> None:
     source_step, dest_step = stage.source_x, stage.dest_x
     for c in range(stage.source_channels):
-        given, out, table = ahead(source, c * stage.source_c), ahead(dest, c * stage.dest_c), ahead(tables, c * _LEVELS)
+        values, out = ahead(source, c * stage.source_c), ahead(dest, c * stage.dest_c)
+        table = ahead(tables, c * _LEVELS)
         for i in range(count):
-            out[i * dest_step] = table[given[i * source_step]]
+            out[i * dest_step] = table[values[i * source_step]]

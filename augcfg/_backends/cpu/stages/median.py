@@ -1,26 +1,17 @@
-"""The median of any window and type. Each lane closes in on its own, by counting the values up to a pivot."""
+"""The median filter for any window and dtype. Each lane bisects for its median, counting the values up to a pivot."""
 
 from typing import Any
 
 import numpy as np
 
 from augcfg._backends.cpu.pointwise.planes import PITCH, RUN, plane_bytes
-from augcfg._backends.cpu.sampling.stage_frame import SLACK, aligned, finish, finish_margin
+from augcfg._backends.cpu.sampling.borders import load_run
+from augcfg._backends.cpu.sampling.runs import SLACK, aligned, finish, finish_margin
 from augcfg._backends.cpu.sampling.table_row import parameters
-from augcfg._backends.cpu.stages.copy import load_run
 from augcfg._backends.tables import EDGE
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import ahead, allocate, item_size, load, pointer, release, store
-from augcfg._jit.simd import (
-    LANES,
-    Pointer,
-    Vector,
-    lane_bits,
-    maximum,
-    minimum,
-    select,
-    splat,
-)
+from augcfg._jit.simd import LANES, Pointer, Vector, lane_bits, maximum, minimum, select, splat
 
 _HUGE = 1e38
 
@@ -56,10 +47,10 @@ def kernel(stage: Any, real: Any) -> bool:
 @inlined
 def _median(window: Pointer, lines: int, pitch: int, width: int) -> Vector:
     """`low` and `high` are values of the window that enclose the median. Every pass rules out one or more."""
-    rank, endless = lines * width // 2, splat(np.inf, window)
-    numbers, high, _ = _split(window, lines, pitch, width, endless)
-    lowest, _, low = _split(window, lines, pitch, width, 0 - endless)
-    low = select(lowest > 0, 0 - endless, low)
+    rank, infinity = lines * width // 2, splat(np.inf, window)
+    numbers, high, _ = _split(window, lines, pitch, width, infinity)
+    lowest, _, low = _split(window, lines, pitch, width, 0 - infinity)
+    low = select(lowest > 0, 0 - infinity, low)
     while lane_bits(low < high):
         middle = maximum(low, -_HUGE) * 0.5 + minimum(high, _HUGE) * 0.5
         count, below, above = _split(window, lines, pitch, width, select((middle > low) & (middle < high), middle, low))

@@ -2,16 +2,14 @@
 
 from typing import Any
 
-from augcfg._backends.cpu.sampling.borders import fold_run
-from augcfg._backends.cpu.sampling.raw_pixels import FILL_PIXELS, copy_run, fill_margin, units
-from augcfg._backends.cpu.sampling.stage_frame import dest_of, makes_pixels
-from augcfg._backends.cpu.sampling.table_row import parameters
-from augcfg._backends.cpu.stages.copy import source_row
+from augcfg._backends.cpu.sampling.borders import fold_run, source_row
+from augcfg._backends.cpu.sampling.raw_pixels import FILL_PIXELS, copy_run, fill_margin, pixel_parts
+from augcfg._backends.cpu.sampling.table_row import dest_of, makes_pixels, parameters
 from augcfg._jit.linking import compiled
 from augcfg._jit.memory import allocate, release
 
 _BAND = 32
-"""Rows taken together when the destination is turned, so that its writes are contiguous and its reads stay cached."""
+"""Rows copied together when the destination is transposed, so that writes are contiguous and reads stay cached."""
 
 
 @compiled
@@ -20,7 +18,7 @@ def kernel(stage: Any, real: Any) -> bool:
     if not scratch:
         return False
     if makes_pixels(stage):
-        policy, (parts, size) = int(parameters(stage)[0]), units(stage)
+        policy, (parts, size) = int(parameters(stage)[0]), pixel_parts(stage)
         for part in range(parts):
             for z in range(stage.valid_low_z, stage.valid_high_z):
                 if abs(stage.dest_y) < abs(stage.dest_x):
@@ -48,18 +46,10 @@ def _move_columns(stage: Any, z: int, policy: int, part: int, size: int) -> None
     y = stage.valid_low_y
     while y < stage.valid_high_y:
         _, direction, length = fold_run(y - stage.skipped_y, stage.height, policy)
-        length, row = (
-            min(length, stage.valid_high_y - y, _BAND),
-            source_row(stage, z, y, policy) + part * stage.source_c,
-        )
+        length = min(length, stage.valid_high_y - y, _BAND)
+        row = source_row(stage, z, y, policy) + part * stage.source_c
         for x in range(stage.valid_low_x, stage.valid_high_x):
             source = row + fold_run(x - stage.skipped_x, stage.width, policy)[0] * stage.source_x
-            copy_run(
-                dest_of(stage, z, y, x) + part * stage.dest_c,
-                stage.dest_y,
-                source,
-                direction * stage.source_y,
-                length,
-                size,
-            )
+            dest = dest_of(stage, z, y, x) + part * stage.dest_c
+            copy_run(dest, stage.dest_y, source, direction * stage.source_y, length, size)
         y += length

@@ -1,51 +1,27 @@
-"""Nearest-neighbour warps that only move pixels, as masks need: any type comes through exactly."""
+"""Nearest-neighbour warps that copy pixels as bytes, so that masks of any dtype keep their exact values."""
 
 from typing import Any
 
 import numpy as np
 
 from augcfg._backends.cpu.pointwise.planes import PITCH, RUN
+from augcfg._backends.cpu.sampling import coordinates, raw_pixels
 from augcfg._backends.cpu.sampling.borders import fold
-from augcfg._backends.cpu.sampling.coordinates import (
-    bytes_ahead,
-    coverage,
-    link_at,
-    link_count,
-    point_bytes,
-    to_addresses,
-    trace,
-)
-from augcfg._backends.cpu.sampling.raw_pixels import (
-    FILL_PIXELS,
-    copy_run,
-    encode_pixel,
-    fill_margin,
-    units,
-    with_known_size,
-)
-from augcfg._backends.cpu.sampling.stage_frame import SLACK, aligned, dest_of, makes_pixels, prefetch_dest
+from augcfg._backends.cpu.sampling.coordinates import link_at, link_count, map_points, point_bytes
+from augcfg._backends.cpu.sampling.raw_pixels import FILL_PIXELS, copy_run, encode_pixel, pixel_parts
+from augcfg._backends.cpu.sampling.runs import SLACK, aligned, prefetch_dest
+from augcfg._backends.cpu.sampling.table_row import dest_of, makes_pixels
 from augcfg._backends.tables import EDGE, LINK_FILL, LINK_POLICY, NO_DISTORTION, PAD
 from augcfg._ir.geometry import NEAREST_BIAS
+from augcfg._jit import memory
 from augcfg._jit.linking import compiled, inlined
-from augcfg._jit.memory import (
-    address_of,
-    ahead,
-    allocate,
-    copy_bytes,
-    gather_at,
-    load,
-    pointer,
-    prefetch,
-    prefetch_run,
-    release,
-    store,
-)
+from augcfg._jit.memory import address_of, ahead, allocate, load, pointer, prefetch, prefetch_run, release, store
 from augcfg._jit.simd import LANES, Pointer, Vector, floor, fma, minimum, reverse, select, splat
 
 
 @compiled
 def kernel(stage: Any, real: Any) -> bool:
-    (parts, size), links = units(stage), link_count(stage)
+    (parts, size), links = pixel_parts(stage), link_count(stage)
     pixel, scales = parts * size, _only_scales(stage)
     room = stage.valid_high_x - stage.valid_low_x + LANES if scales else PITCH
     scratch = allocate(point_bytes(stage) + 8 * room + (links + FILL_PIXELS + 1) * pixel + SLACK)
@@ -59,30 +35,23 @@ def kernel(stage: Any, real: Any) -> bool:
         _pick_scaled(stage, points, found)
     else:
         _pick_any(stage, points, found, fills)
-    fill_margin(stage, fills + links * pixel)
+    raw_pixels.fill_margin(stage, fills + links * pixel)
     release(scratch)
     return True
 
 
 @inlined
 def _pick_any(stage: Any, points: Pointer, found: Pointer, fills: int) -> None:
-    (parts, size), later = units(stage), bytes_ahead(stage)
+    (parts, size), later = pixel_parts(stage), coordinates.bytes_ahead(stage)
     for z in range(stage.valid_low_z, stage.valid_high_z):
         for y in range(stage.valid_low_y, stage.valid_high_y):
             for x in range(stage.valid_low_x, stage.valid_high_x, RUN):
                 count = min(RUN, stage.valid_high_x - x)
                 prefetch_dest(stage, count, z, y, x)
-                trace(stage, points, count, z, y, x)
+                map_points(stage, points, count, z, y, x)
                 for part in range(parts):
-                    _find(
-                        stage,
-                        points,
-                        found,
-                        count,
-                        stage.source + part * stage.source_c,
-                        fills + part * size,
-                        parts * size,
-                    )
+                    source = stage.source + part * stage.source_c
+                    _find(stage, points, found, count, source, fills + part * size, parts * size)
                     for i in range(0, count, LANES):
                         prefetch(found[i] + later)
                     _fetch(dest_of(stage, z, y, x) + part * stage.dest_c, stage.dest_x, found, 0, count, size)
@@ -90,7 +59,7 @@ def _pick_any(stage: Any, points: Pointer, found: Pointer, fills: int) -> None:
 
 @inlined
 def _only_scales(stage: Any) -> bool:
-    """Whether it is an image's resize: every row reads the same columns, of one source row."""
+    """Whether the warp only resizes an image, so that every output row reads the same columns of one source row."""
     link = link_at(stage, 0)
     plain = stage.ndim == 2 and link_count(stage) == 1 and link_at(stage, 1)[0] == NO_DISTORTION
     return plain and link[LINK_POLICY] == EDGE and link[1] == 0 and link[4] == 0 and makes_pixels(stage)  # type: ignore[no-any-return]
@@ -104,10 +73,10 @@ def _scaled_row(stage: Any, y: int) -> int:
 
 @inlined
 def _pick_scaled(stage: Any, points: Pointer, found: Pointer) -> None:
-    """Finds the columns once, and copies a row that repeats from the one before."""
-    (parts, size), step, width = units(stage), stage.dest_x, stage.valid_high_x - stage.valid_low_x
+    """Finds the columns only once. An output row that reads the same source row as the last is copied from that."""
+    (parts, size), step, width = pixel_parts(stage), stage.dest_x, stage.valid_high_x - stage.valid_low_x
     for x in range(0, width, RUN):
-        trace(stage, points, min(RUN, width - x), 0, stage.valid_low_y, stage.valid_low_x + x)
+        map_points(stage, points, min(RUN, width - x), 0, stage.valid_low_y, stage.valid_low_x + x)
         _find(stage, points, ahead(found, x), min(RUN, width - x), stage.source, 0, 0)
     first, previous = _scaled_row(stage, stage.valid_low_y), -1
     spacing = (found[width - 1] - found[0]) // width + 1
@@ -126,7 +95,7 @@ def _pick_scaled(stage: Any, points: Pointer, found: Pointer) -> None:
 
 @inlined
 def _step(at: Vector, skipped: int, extent: int, stride: int, policy: int, address: Vector) -> tuple[Vector, Vector]:
-    """The addresses moved along one axis, and how far inside each point is on it; negative if outside."""
+    """Adds one axis's offset to the addresses. Also returns a value that is negative for points in the padding."""
     index = floor(at + (NEAREST_BIAS - skipped))
     if policy == PAD:
         return fma(index, stride, address), minimum(index, extent - 1 - index)
@@ -135,7 +104,7 @@ def _step(at: Vector, skipped: int, extent: int, stride: int, policy: int, addre
 
 @compiled
 def _find(stage: Any, points: Pointer, found: Pointer, count: int, source: int, fills: int, pixel: int) -> None:
-    """Each pixel's address: in the source, or of the fill of the last step that it falls outside."""
+    """Finds the address to copy each pixel from: in the source, or the fill of the last step that it falls outside."""
     last, deep = link_count(stage) - 1, stage.ndim == 3
     policy, outside = int(link_at(stage, last)[LINK_POLICY]), fills + last * pixel
     x, y = (stage.skipped_x, stage.width, stage.source_x), (stage.skipped_y, stage.height, stage.source_y)
@@ -147,16 +116,16 @@ def _find(stage: Any, points: Pointer, found: Pointer, count: int, source: int, 
             inside = minimum(inside, inside_z)
         at = select(minimum(inside, inside_x) >= 0, at, outside)
         for link in range(last - 1, -1, -1):
-            at = select(load(coverage(points, link), i) > 0, at, fills + link * pixel)
-        store(found, i, to_addresses(at))
+            at = select(load(coordinates.coverage(points, link), i) > 0, at, fills + link * pixel)
+        store(found, i, coordinates.to_addresses(at))
 
 
-@with_known_size
+@raw_pixels.with_known_size
 @inlined
 def _fetch(dest: int, step: int, found: Pointer, shift: int, count: int, size: int) -> None:
     whole = count & -LANES if size == 1 and abs(step) == 1 else 0
     for i in range(0, whole, LANES):
-        values = gather_at(shift, ahead(found, i), np.uint8)
+        values = memory.gather_at(shift, ahead(found, i), np.uint8)
         store(pointer(dest, np.uint8), i if step > 0 else 1 - LANES - i, values if step > 0 else reverse(values))
     for i in range(whole, count):
-        copy_bytes(dest + i * step, found[i] + shift, size)
+        memory.copy_bytes(dest + i * step, found[i] + shift, size)

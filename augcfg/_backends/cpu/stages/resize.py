@@ -11,9 +11,9 @@ import numpy as np
 
 from augcfg._backends.cpu.pointwise.nonfinite import add_tap, has_floats
 from augcfg._backends.cpu.pointwise.planes import PITCH, plane_bytes
-from augcfg._backends.cpu.sampling.columns import mend_sums, sum_layout, sum_rows, whole_vectors
-from augcfg._backends.cpu.sampling.stage_frame import SLACK, aligned, finish, finish_margin, makes_pixels, prefetch_dest
-from augcfg._backends.cpu.sampling.table_row import parameters
+from augcfg._backends.cpu.sampling.columns import redo_sums, sum_layout, sum_rows, whole_vectors
+from augcfg._backends.cpu.sampling.runs import SLACK, aligned, finish, finish_margin, prefetch_dest
+from augcfg._backends.cpu.sampling.table_row import makes_pixels, parameters
 from augcfg._backends.tables import CUBIC, LINEAR
 from augcfg._ir.geometry import LEAST_WEIGHT
 from augcfg._jit.linking import compiled, inlined, with_short_loops
@@ -35,14 +35,15 @@ class _Taps(NamedTuple):
 
 
 @inlined
-def _stretch(stage: Any, axis: int) -> float:
+def _filter_scale(stage: Any, axis: int) -> float:
+    """How much antialiasing widens the filter."""
     values = parameters(stage)
     return max(values[2 + axis], 1.0) if values[1] else 1.0
 
 
 @inlined
 def _most_taps(stage: Any, axis: int, extent: int) -> int:
-    return min(int(parameters(stage)[0] * _stretch(stage, axis)) + 3, extent)
+    return min(int(parameters(stage)[0] * _filter_scale(stage, axis)) + 3, extent)
 
 
 @inlined
@@ -55,15 +56,12 @@ def _weight(distance: float, taps: int) -> float:
 
 
 @compiled
-def _make_taps(stage: Any, axis: int, low: int, high: int, skipped: int, extent: int, scratch: int, real: Any) -> _Taps:
-    values, stretch, most = parameters(stage), _stretch(stage, axis), _most_taps(stage, axis, extent)
+def _taps(stage: Any, axis: int, low: int, high: int, skipped: int, extent: int, scratch: int, real: Any) -> _Taps:
+    """Works out one axis's taps in `scratch`. Those outside the input are dropped, and the rest renormalised."""
+    values, stretch, most = parameters(stage), _filter_scale(stage, axis), _most_taps(stage, axis, extent)
     kind, outputs, shrink = int(values[0]), high - low, 1 / stretch
-    taps = _Taps(
-        pointer(scratch, np.int64),
-        pointer(scratch + 8 * outputs, np.int64),
-        pointer(scratch + 16 * outputs, real),
-        most,
-    )
+    firsts, lengths = pointer(scratch, np.int64), pointer(scratch + 8 * outputs, np.int64)
+    taps = _Taps(firsts, lengths, pointer(scratch + 16 * outputs, real), most)
     for i in range(outputs):
         centre = (low + i + 0.5) * values[2 + axis] + values[5 + axis] - skipped - 0.5
         first = min(max(math.floor(centre - kind / 2 * stretch) + 1, 0), extent - 1)
@@ -84,11 +82,8 @@ def _make_taps(stage: Any, axis: int, low: int, high: int, skipped: int, extent:
 @compiled
 def kernel(stage: Any, real: Any) -> bool:
     size, channels = item_size(real), stage.source_channels
-    most_z, most_y, most_x = (
-        _most_taps(stage, 0, stage.depth),
-        _most_taps(stage, 1, stage.height),
-        _most_taps(stage, 2, stage.width),
-    )
+    most_z, most_y = _most_taps(stage, 0, stage.depth), _most_taps(stage, 1, stage.height)
+    most_x = _most_taps(stage, 2, stage.width)
     room = whole_vectors(min(int(_STRIP * parameters(stage)[4]) + most_x + 4, stage.width))
     sums_at = LANES * plane_bytes(stage, real)
     block_at = sums_at + room * channels * LANES * size
@@ -102,15 +97,9 @@ def kernel(stage: Any, real: Any) -> bool:
     base = aligned(scratch)
     planes, sums, block = pointer(base, real), pointer(base + sums_at, real), pointer(base + block_at, real)
     if makes_pixels(stage):
-        deep = _make_taps(
-            stage, 0, stage.valid_low_z, stage.valid_high_z, stage.skipped_z, stage.depth, base + z_at, real
-        )
-        down = _make_taps(
-            stage, 1, stage.valid_low_y, stage.valid_high_y, stage.skipped_y, stage.height, base + y_at, real
-        )
-        across = _make_taps(
-            stage, 2, stage.valid_low_x, stage.valid_high_x, stage.skipped_x, stage.width, base + x_at, real
-        )
+        deep = _taps(stage, 0, stage.valid_low_z, stage.valid_high_z, stage.skipped_z, stage.depth, base + z_at, real)
+        down = _taps(stage, 1, stage.valid_low_y, stage.valid_high_y, stage.skipped_y, stage.height, base + y_at, real)
+        across = _taps(stage, 2, stage.valid_low_x, stage.valid_high_x, stage.skipped_x, stage.width, base + x_at, real)
         row_pitch, width = plane_bytes(stage, real) // size, stage.valid_high_x - stage.valid_low_x
         for z in range(stage.valid_low_z, stage.valid_high_z):
             for y in range(stage.valid_low_y, stage.valid_high_y, LANES):
@@ -118,14 +107,13 @@ def kernel(stage: Any, real: Any) -> bool:
                 for x in range(0, width, _STRIP):
                     count = min(_STRIP, width - x)
                     column, span = _span(across, x, count)
-                    mended = False
+                    nonfinite = False
                     for row in range(rows):
-                        mended |= _sum_down(
-                            stage, deep, down, z, y + row, column, span, ahead(sums, row * LANES), room, base + rows_at
-                        )
-                        prefetch_dest(stage, count, z, y + row, stage.valid_low_x + x)
-                        _prefetch_rows(stage, deep, down, z, y + row + LANES, column, span)
-                    _sum_across(stage, across, x, count, column, span, sums, room, block, planes, row_pitch, mended)
+                        row_y, out = y + row, ahead(sums, row * LANES)
+                        nonfinite |= _sum_down(stage, deep, down, z, row_y, column, span, out, room, base + rows_at)
+                        prefetch_dest(stage, count, z, row_y, stage.valid_low_x + x)
+                        _prefetch_rows(stage, deep, down, z, row_y + LANES, column, span)
+                    _sum_across(stage, across, x, count, column, span, sums, room, block, planes, row_pitch, nonfinite)
                     for row in range(rows):
                         finish(stage, ahead(planes, row * row_pitch), count, z, y + row, stage.valid_low_x + x)
     finish_margin(stage, planes)
@@ -144,12 +132,10 @@ def _span(taps: _Taps, x: int, count: int) -> tuple[int, int]:
 
 @inlined
 def _prefetch_rows(stage: Any, deep: _Taps, down: _Taps, z: int, y: int, column: int, span: int) -> None:
-    """Those that an output row reads and the one before it does not."""
+    """Prefetches the source rows that output row `y` reads and the one before it does not."""
     if y < stage.valid_high_y:
-        y, start = (
-            y - stage.valid_low_y,
-            stage.source + deep.first[z - stage.valid_low_z] * stage.source_z + column * stage.source_x,
-        )
+        y -= stage.valid_low_y
+        start = stage.source + deep.first[z - stage.valid_low_z] * stage.source_z + column * stage.source_x
         for row in range(max(down.first[y - 1] + down.length[y - 1], down.first[y]), down.first[y] + down.length[y]):
             prefetch_run(start + row * stage.source_y, stage.source_x, stage.source_c, stage.source_channels, span)
 
@@ -158,7 +144,7 @@ def _prefetch_rows(stage: Any, deep: _Taps, down: _Taps, z: int, y: int, column:
 def _sum_down(
     stage: Any, deep: _Taps, down: _Taps, z: int, y: int, column: int, span: int, sums: Pointer, room: int, scratch: int
 ) -> bool:
-    """Says whether a cubic filter met a value that is not finite. A linear one has only positive weights."""
+    """The vertical pass of a row. Returns whether a cubic filter, whose weights can be negative, met NaN or inf."""
     rows, weights = pointer(scratch, np.int64), pointer(scratch + 8 * deep.most * down.most, sums)
     z, y, taps = z - stage.valid_low_z, y - stage.valid_low_y, 0
     for j in range(deep.length[z]):
@@ -167,8 +153,8 @@ def _sum_down(
             weights[taps] = deep.weights[z * deep.most + j] * down.weights[y * down.most + k]
             taps += weights[taps] != 0
     sum_rows(stage, rows, weights, taps, column, span, sums, _BLOCK, room)
-    wary = has_floats(stage) and parameters(stage)[0] == CUBIC
-    return wary and mend_sums(stage, rows, weights, taps, column, span, sums, _BLOCK, room)  # type: ignore[no-any-return]
+    guarded = has_floats(stage) and parameters(stage)[0] == CUBIC
+    return guarded and redo_sums(stage, rows, weights, taps, column, span, sums, _BLOCK, room)  # type: ignore[no-any-return]
 
 
 @with_short_loops
@@ -184,8 +170,9 @@ def _sum_across(
     block: Pointer,
     planes: Pointer,
     row_pitch: int,
-    mended: bool,
+    nonfinite: bool,
 ) -> None:
+    """The horizontal pass of eight rows, whose planes lie `row_pitch` apart."""
     channels = stage.source_channels
     first, along, across = sum_layout(stage, span, room)
     for i in range(0, span * channels if abs(across) == 1 else room * channels, LANES):
@@ -194,11 +181,9 @@ def _sum_across(
     for group in range(0, count, LANES):
         for lane in range(min(LANES, count - group)):
             i = x + group + lane
-            weights, values = (
-                ahead(taps.weights, i * taps.most),
-                ahead(sums, first * LANES + (taps.first[i] - column) * along),
-            )
-            if mended:
+            weights = ahead(taps.weights, i * taps.most)
+            values = ahead(sums, first * LANES + (taps.first[i] - column) * along)
+            if nonfinite:
                 for c in range(channels):
                     total = splat(0, sums)
                     for k in range(taps.length[i]):
@@ -210,11 +195,9 @@ def _sum_across(
                 r, g, b = load(values, 0) * w, load(values, across) * w, load(values, 2 * across) * w
                 for k in range(1, taps.length[i]):
                     values, w = ahead(values, along), weights[k]
-                    r, g, b = (
-                        fma(load(values, 0), w, r),
-                        fma(load(values, across), w, g),
-                        fma(load(values, 2 * across), w, b),
-                    )
+                    r = fma(load(values, 0), w, r)
+                    g = fma(load(values, across), w, g)
+                    b = fma(load(values, 2 * across), w, b)
                 store(block, lane * LANES, r)
                 store(block, _BLOCK + lane * LANES, g)
                 store(block, 2 * _BLOCK + lane * LANES, b)

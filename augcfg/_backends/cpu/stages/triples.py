@@ -1,13 +1,12 @@
-"""The stage that only greys, reorders or replaces three channels of bytes. Pixels never leave the registers."""
+"""Converts three channels of bytes to grey, or reorders or replaces them. Pixels never leave the registers."""
 
 from typing import Any
 
 import numpy as np
 
 from augcfg._backends.cpu.pointwise.planes import read_byte_pixels, read_byte_triples, to_byte, write_byte_pixels
-from augcfg._backends.cpu.sampling.stage_frame import dest_of
-from augcfg._backends.cpu.sampling.table_row import parameters
-from augcfg._backends.cpu.stages.copy import source_row
+from augcfg._backends.cpu.sampling.borders import source_row
+from augcfg._backends.cpu.sampling.table_row import dest_of, parameters
 from augcfg._backends.programs import OP_MIX
 from augcfg._backends.tables import EDGE
 from augcfg._jit.linking import compiled, inlined
@@ -19,7 +18,7 @@ _tripled = permutation([4 * (i // 3) for i in range(3 * LANES)])
 
 @compiled
 def kernel(stage: Any, real: Any) -> bool:
-    """Both sides' rows are contiguous, and at least a vector wide."""
+    """The rows of the source and the destination must be contiguous, and at least a vector wide."""
     instruction, width = ahead(parameters(stage), stage.program_at), stage.high_x - stage.low_x
     for z in range(stage.low_z, stage.high_z):
         for y in range(stage.low_y, stage.high_y):
@@ -43,13 +42,10 @@ def _grey(dest: int, source: int, width: int, row: Pointer, real: Any) -> None:
 
 @inlined
 def _route(values: Pointer, c: int) -> tuple[Vector, Vector, int]:
-    """For an output channel: the shift that brings its input down, what to keep of that, and its fill in place."""
+    """For an output channel: the shift and the mask that extract its input from a pixel, and its fill, shifted."""
     index = int(values[c])
-    return (
-        splat(8 * max(index, 0), np.int32),
-        splat(255 * (index >= 0), np.int32),
-        int(values[3 + c]) * (index < 0) << 8 * c,
-    )
+    shift, mask = splat(8 * max(index, 0), np.int32), splat(255 * (index >= 0), np.int32)
+    return shift, mask, int(values[3 + c]) * (index < 0) << 8 * c
 
 
 @inlined

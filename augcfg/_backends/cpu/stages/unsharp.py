@@ -1,6 +1,6 @@
 """The unsharp mask with a threshold: both of its blurs in one walk down each strip of columns.
 
-The window is symmetric, so the detail of a reflected image is the reflected detail, and only the source has a border.
+The window is symmetric, so reflecting the source also reflects its detail, and the second blur needs no border.
 """
 
 from typing import Any
@@ -8,15 +8,15 @@ from typing import Any
 from augcfg._backends.cpu.pointwise.math import clamp
 from augcfg._backends.cpu.pointwise.nonfinite import has_floats, is_finite
 from augcfg._backends.cpu.pointwise.planes import PITCH, RUN, plane_bytes
-from augcfg._backends.cpu.sampling.stage_frame import SLACK, aligned, finish, finish_margin
+from augcfg._backends.cpu.sampling.borders import load_run
+from augcfg._backends.cpu.sampling.runs import SLACK, aligned, finish, finish_margin
 from augcfg._backends.cpu.sampling.table_row import parameters
-from augcfg._backends.cpu.stages.copy import load_run
 from augcfg._backends.tables import REFLECT_101, UNSHARP_WINDOW
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import ahead, allocate, item_size, load, pointer, release, store
 from augcfg._jit.simd import LANES, Pointer, absolute, fma, select, splat
 
-# Each of these keeps the last rows of: the source, its blur across, the detail, and the mask's blur across.
+# Ring buffers of the latest rows of: the source, its horizontal blur, the detail, and the mask's horizontal blur.
 _SOURCE, _ACROSS, _DETAIL, _MASK, _RINGS = range(5)
 
 
@@ -71,9 +71,8 @@ def _blur(stage: Any, source: Pointer, first: int, step: int, out: Pointer, coun
 
 @inlined
 def _blur_down(stage: Any, rings: Pointer, ring: int, y: int, out: Pointer, count: int, radius: int) -> None:
-    _blur(
-        stage, _row(stage, rings, ring, 0), (y - radius) % (2 * radius + 1), stage.source_channels * PITCH, out, count
-    )
+    rows, first = _row(stage, rings, ring, 0), (y - radius) % (2 * radius + 1)
+    _blur(stage, rows, first, stage.source_channels * PITCH, out, count)
 
 
 @inlined

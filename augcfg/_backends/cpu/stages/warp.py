@@ -1,7 +1,7 @@
 """Interpolating warps.
 
 A value is its nearest-below tap plus the weighted differences of the others from it, so a flat area stays exactly flat.
-Differences of infinities are NaN, so a value that is not finite is made again as a plain weighted sum.
+Differences of infinities are NaN, so a value that is not finite is computed again as a plain weighted sum.
 """
 
 from typing import Any
@@ -10,36 +10,17 @@ import numpy as np
 
 from augcfg._backends.cpu.pointwise.nonfinite import add_tap, all_finite, has_floats, is_finite
 from augcfg._backends.cpu.pointwise.planes import PITCH, RUN, plane_bytes
-from augcfg._backends.cpu.sampling import bilinear
+from augcfg._backends.cpu.sampling import bilinear, coordinates
 from augcfg._backends.cpu.sampling.borders import fold
-from augcfg._backends.cpu.sampling.coordinates import (
-    blend,
-    coverage,
-    link_at,
-    link_count,
-    point_bytes,
-    to_addresses,
-    trace,
-)
+from augcfg._backends.cpu.sampling.coordinates import blend, coverage, link_at, link_count, point_bytes
 from augcfg._backends.cpu.sampling.formats import read_each
-from augcfg._backends.cpu.sampling.stage_frame import SLACK, aligned, finish, finish_margin, prefetch_dest
+from augcfg._backends.cpu.sampling.runs import SLACK, aligned, finish, finish_margin, prefetch_dest
 from augcfg._backends.cpu.sampling.table_row import parameters
 from augcfg._backends.tables import CUBIC, LINK_FILL, LINK_POLICY, NEAREST, PAD
 from augcfg._ir.geometry import LEAST_SHARE, NEAREST_BIAS
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import address_of, ahead, allocate, load, pointer, release, store
-from augcfg._jit.simd import (
-    LANES,
-    Pointer,
-    Vector,
-    absolute,
-    convert,
-    floor,
-    fma,
-    lane_bits,
-    select,
-    splat,
-)
+from augcfg._jit.simd import LANES, Pointer, Vector, absolute, convert, floor, fma, lane_bits, select, splat
 
 # For each axis and tap: a vector of byte offsets, one of weights, and one that is 1 inside the input.
 _WEIGHTS, _INSIDE, _TAP = LANES, 2 * LANES, 3 * LANES
@@ -59,8 +40,8 @@ def kernel(stage: Any, real: Any) -> bool:
             for x in range(stage.valid_low_x, stage.valid_high_x, RUN):
                 count = min(RUN, stage.valid_high_x - x)
                 prefetch_dest(stage, count, z, y, x)
-                trace(stage, points, count, z, y, x)
-                if bilinear.takes(stage):
+                coordinates.map_points(stage, points, count, z, y, x)
+                if bilinear.applies(stage):
                     bilinear.sample(stage, points, address_of(taps), planes, count)
                 else:
                     for i in range(0, count, LANES):
@@ -77,14 +58,14 @@ def kernel(stage: Any, real: Any) -> bool:
 
 @inlined
 def _cubic(distance: Vector) -> Vector:
-    """In factors, so that a weight near 0 is not lost in rounding."""
+    """Keys' kernel with a = -0.5. It is factored, so that a weight near 0 is not lost in rounding."""
     x = absolute(distance)
     return (1 - x) * select(x < 1, fma(fma(x, -1.5, 1), x, 1), (x - 2) * fma(x, 0.5, -1))
 
 
 @inlined
 def _find_taps(at: Vector, kind: int, extent: int, stride: int, policy: int, out: Pointer, like: Pointer) -> bool:
-    """Fills in one axis's taps, in the order 0, 1, -1, 2, and says whether any of them reads the input."""
+    """Fills in one axis's taps, in the order 0, 1, -1, 2, and returns whether any of them reads the input."""
     at = at + NEAREST_BIAS if kind == NEAREST else at - 0.5
     first, reads = floor(at), False
     fraction = convert(at - first, like)
@@ -108,18 +89,17 @@ def _part(slot: Pointer, index: int, like: Pointer) -> Pointer:
 
 @compiled
 def _sample_any(stage: Any, point: Pointer, taps: Pointer, planes: Pointer) -> None:
-    """One vector of pixels, of any type, layout, filter and policy."""
+    """Samples one vector of pixels, for any dtype, layout, filter and border policy."""
     link, kind, channels = link_at(stage, link_count(stage) - 1), int(parameters(stage)[0]), stage.source_channels
     policy, fill, deep = int(link[LINK_POLICY]), ahead(link, LINK_FILL), stage.ndim == 3
     along, down, through = taps, ahead(taps, CUBIC * _TAP), ahead(taps, 2 * CUBIC * _TAP)
     reads = _find_taps(load(point, 0) - stage.skipped_x, kind, stage.width, stage.source_x, policy, along, planes)
-    reads = reads and _find_taps(
-        load(point, PITCH) - stage.skipped_y, kind, stage.height, stage.source_y, policy, down, planes
-    )
+    if reads:
+        y = load(point, PITCH) - stage.skipped_y
+        reads = _find_taps(y, kind, stage.height, stage.source_y, policy, down, planes)
     if reads and deep:
-        reads = _find_taps(
-            load(point, 2 * PITCH) - stage.skipped_z, kind, stage.depth, stage.source_z, policy, through, planes
-        )
+        z = load(point, 2 * PITCH) - stage.skipped_z
+        reads = _find_taps(z, kind, stage.depth, stage.source_z, policy, through, planes)
     if not reads:
         for c in range(channels):
             store(planes, c * PITCH, splat(fill[c], planes))
@@ -131,11 +111,11 @@ def _sample_any(stage: Any, point: Pointer, taps: Pointer, planes: Pointer) -> N
         for c in range(1, channels):
             total += load(planes, c * PITCH)
         if not all_finite(total):
-            _mend(stage, taps, fill, planes, spare)
+            _redo_nonfinite(stage, taps, fill, planes, spare)
 
 
 @compiled
-def _mend(stage: Any, taps: Pointer, fill: Pointer, planes: Pointer, spare: Pointer) -> None:
+def _redo_nonfinite(stage: Any, taps: Pointer, fill: Pointer, planes: Pointer, spare: Pointer) -> None:
     for c in range(stage.source_channels):
         store(spare, c * PITCH, splat(0, spare))
     _add_taps(stage, taps, fill, spare, spare, True)
@@ -146,6 +126,7 @@ def _mend(stage: Any, taps: Pointer, fill: Pointer, planes: Pointer, spare: Poin
 
 @inlined
 def _add_taps(stage: Any, taps: Pointer, fill: Pointer, planes: Pointer, bases: Pointer, plain: bool) -> None:
+    """Sums the taps into `planes`: as differences from the first, which `bases` keeps, or if `plain` as they are."""
     kind, channels, deep = int(parameters(stage)[0]), stage.source_channels, stage.ndim == 3
     along, down, through = taps, ahead(taps, CUBIC * _TAP), ahead(taps, 2 * CUBIC * _TAP)
     code, gap = stage.source_type, stage.source_c
@@ -157,11 +138,8 @@ def _add_taps(stage: Any, taps: Pointer, fill: Pointer, planes: Pointer, bases: 
                 row, row_weight, row_inside = row + layer, row_weight * layer_weight, row_inside * layer_inside
             for m in range(kind):
                 column, weight, inside = _tap(along, m, planes)
-                at, weight, exists = (
-                    to_addresses(row + column + stage.source),
-                    row_weight * weight,
-                    row_inside * inside > 0,
-                )
+                at = coordinates.to_addresses(row + column + stage.source)
+                weight, exists = row_weight * weight, row_inside * inside > 0
                 for c in range(channels):
                     value = select(exists, read_each(at, c * gap, code, planes), fill[c])
                     if plain:

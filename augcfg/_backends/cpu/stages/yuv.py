@@ -1,7 +1,7 @@
-"""Converts 8-bit 4:2:0 planes. The source is the luma plane.
+"""Converts 8-bit YUV 4:2:0 planes to pixels by a colour matrix. The stage's source is the luma plane.
 
 The parameters are the address and the row and column strides of U, the same of V, the number of output channels, and
-four values for each.
+for each of those the weights of Y, U and V and an offset.
 """
 
 from typing import Any
@@ -9,8 +9,8 @@ from typing import Any
 from augcfg._backends.cpu.pointwise.math import three_rows
 from augcfg._backends.cpu.pointwise.planes import PITCH, RUN, load_planes, store_planes, write_byte_triples
 from augcfg._backends.cpu.sampling.formats import read
-from augcfg._backends.cpu.sampling.stage_frame import SLACK, aligned, dest_of, prefetch_dest
-from augcfg._backends.cpu.sampling.table_row import parameters
+from augcfg._backends.cpu.sampling.runs import SLACK, aligned, prefetch_dest
+from augcfg._backends.cpu.sampling.table_row import dest_of, parameters
 from augcfg._backends.tables import U8
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import ahead, allocate, item_size, load, pointer, prefetch_run, release, store
@@ -40,9 +40,8 @@ def kernel(stage: Any, real: Any) -> bool:
                 _convert_rows(stage, first, end - 1, x, count, u, v)
                 continue
             for y in range(first, end):
-                load_planes(
-                    luma, count, stage.source + y * stage.source_y + x * stage.source_x, U8, 1, 1, stage.source_x, 1
-                )
+                source = stage.source + y * stage.source_y + x * stage.source_x
+                load_planes(luma, count, source, U8, 1, 1, stage.source_x, 1)
                 for c in range(channels):
                     row, plane = ahead(values, 7 + 4 * c), ahead(planes, c * PITCH)
                     of_y, of_u, of_v, offset = row[0], row[1], row[2], row[3]
@@ -64,7 +63,7 @@ def _prefetch_pair(stage: Any, pair: int, x: int, count: int) -> None:
 
 @inlined
 def _convert_rows(stage: Any, top: int, bottom: int, x: int, count: int, u: Pointer, v: Pointer) -> None:
-    """The usual case, in registers: two rows share their chroma. They may be the same row."""
+    """Converts two rows that share their chroma to three channels, in registers. `top` may equal `bottom`."""
     red, green, blue = three_rows(ahead(parameters(stage), 7), u)
     rows = (
         (stage.source + top * stage.source_y + x, dest_of(stage, 0, top, x)),
@@ -82,7 +81,7 @@ def _convert_rows(stage: Any, top: int, bottom: int, x: int, count: int, u: Poin
 
 @inlined
 def _load_chroma(values: Pointer, row: int, first: int, count: int, out: Pointer) -> None:
-    """Leaves U and V in two planes, each sample twice. The third plane is spare."""
+    """Loads U and V into two planes, with each value doubled to match the luma's width. A third plane is scratch."""
     u = int(values[0]) + row * int(values[1]) + first * int(values[2])
     v = int(values[3]) + row * int(values[4]) + first * int(values[5])
     if v == u + 1 and values[2] == 2 and values[5] == 2 and count >= 4:

@@ -1,4 +1,4 @@
-// What every kernel starts with. The text before this is generated: the constants, `real`, `MANY` and `Stage`.
+// What every kernel starts with. `modules.py` generates the text before it: constants, `real`, `MANY` and `Stage`.
 // Multiplications and additions are fused only where `fma` says so, so a build for the host rounds the same way.
 
 typedef long long i64;
@@ -6,7 +6,7 @@ typedef unsigned long long u64;
 typedef unsigned int u32;
 
 #define INLINE __device__ __forceinline__
-#define APART __device__ __noinline__  // For what is large or rare, and would otherwise be copied for each value.
+#define NOINLINE __device__ __noinline__  // For large or rare code, which unrolling would otherwise duplicate.
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 
@@ -27,7 +27,7 @@ INLINE real add_tap(real value, real weight, real total) {
 
 INLINE const double* parameters(const Stage& stage) { return (const double*)(&stage + 1); }
 
-APART int fold_outside(i64 index, i64 extent, int policy) {
+NOINLINE int fold_outside(i64 index, i64 extent, int policy) {
     if (policy <= EDGE || extent == 1) return index < 0 ? 0 : extent - 1;
     i64 period = policy == WRAP ? extent : policy == REFLECT ? 2 * extent : 2 * extent - 2;
     i64 phase = (index % period + period) % period;
@@ -39,7 +39,7 @@ INLINE int fold(i64 index, i64 extent, int policy) {
     return (u64)index < (u64)extent ? (int)index : fold_outside(index, extent, policy);
 }
 
-// As `keys.pixel_hash`.
+// The same hash as `_ir/pixel_hash.py`.
 INLINE u32 pixel_hash(u32 key_low, u32 key_high, u32 stream, u32 place) {
     u32 x = place * PIXEL_MULTIPLIERS_0 + (key_low + stream * STREAM_STEPS_0);
     x = (x ^ x >> 16) * PIXEL_MULTIPLIERS_1 + (key_high + stream * STREAM_STEPS_1);
@@ -47,7 +47,7 @@ INLINE u32 pixel_hash(u32 key_low, u32 key_high, u32 stream, u32 place) {
     return x ^ x >> 16;
 }
 
-// Keys' kernel with a = -0.5, or the triangle. It is in factors, so that a weight near 0 is not lost in rounding.
+// Keys' kernel with a = -0.5, or the triangle. It is factored, so that a weight near 0 is not lost in rounding.
 INLINE real filter_weight(real distance, int taps) {
     real x = fabs(distance);
     if (taps == LINEAR) return most<real>(1 - x, 0);

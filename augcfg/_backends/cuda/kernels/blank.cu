@@ -1,4 +1,4 @@
-// Runs dropout on a mask that is already in the destination, and writes only the labels that it replaces.
+// Runs dropout on a mask that is already in the destination. Pixels start as NaN, and only those replaced are written.
 
 INLINE void work(const Stage& stage, u32 piece, real* scratch) {
     const Tile& tile = tile_of(stage, piece);

@@ -1,7 +1,7 @@
-// The instructions that compare a pixel's channels, and tables.
+// The instructions for hue, HSV, the least and the largest channel, and lookup tables.
 
 struct Hue {
-    real sixths, top, chroma;  // The hue in sixths of a turn, the largest channel, and its lead over the smallest.
+    real sixths, top, chroma;  // The hue in sixths of a turn, the largest channel, and that minus the least.
 
     INLINE static Hue of(Pixel& v) {
         real r = v[0], g = v[1], b = v[2];
@@ -51,7 +51,7 @@ INLINE void extremes(Pixel& v, int channels, int among) {
     EACH_CHANNEL(c, channels + 2) if (c >= channels) v[c] = c == channels ? top : bottom;
 }
 
-APART real raised(real value, real exponent) { return exponent == 3 ? value * value * value : pow(value, exponent); }
+NOINLINE real raised(real value, real exponent) { return exponent == 3 ? value * value * value : pow(value, exponent); }
 
 // Where values lie among a histogram's bins.
 struct Bins {
@@ -75,7 +75,7 @@ struct Between {
     INLINE real in(const float* table) const { return blend(__ldg(table + first), __ldg(table + second), weight); }
 };
 
-APART real between_tiles(const float* tables, int bins, int across, Between bin, Between row, Between column) {
+NOINLINE real between_tiles(const float* tables, int bins, int across, Between bin, Between row, Between column) {
     auto along = [&](i64 i) {
         const float* band = tables + i * across * bins;
         return blend(bin.in(band + column.first * bins), bin.in(band + column.second * bins), column.weight);

@@ -1,4 +1,4 @@
-// Takes a pixel through a warp's links, to a point in its input. All in `double`.
+// Maps an output pixel to a point in the source, in `double`. Each of the merged warps is a link of a chain.
 
 struct Point { double x, y, z; };
 
@@ -6,7 +6,8 @@ INLINE const double* link_at(const Stage& stage, int index) {
     return parameters(stage) + 2 + index * (LINK_FILL + stage.source_channels);
 }
 
-INLINE double hinged(const double* axis, int knots, double x) {
+// Piecewise linear. `axis` is the first slope, and then each knot with what it adds to the slope.
+INLINE double stretched(const double* axis, int knots, double x) {
     double moved = axis[0] * x;
     for (int i = 0; i < knots; i++) moved = fma(most(x - axis[1 + 2 * i], 0.0), axis[2 + 2 * i], moved);
     return moved;
@@ -54,7 +55,7 @@ INLINE Point rippled(const double* q, Point at, bool deep) {
     return {moved(at.x, along, sums[0]), moved(at.y, down, sums[1]), deep ? moved(at.z, through, sums[2]) : at.z};
 }
 
-APART Point distorted(const double* distortion, Point at, bool deep) {
+NOINLINE Point distorted(const double* distortion, Point at, bool deep) {
     const double* q = distortion + DISTORTION_VALUES;
     auto scaled = [&](double gain) { return Point{q[0] + (at.x - q[0]) * gain, q[1] + (at.y - q[1]) * gain, at.z}; };
     switch ((int)distortion[0]) {
@@ -66,8 +67,8 @@ APART Point distorted(const double* distortion, Point at, bool deep) {
         }
         case STRETCH: {
             const int knots = q[0], length = 1 + 2 * knots;
-            at.x = hinged(q + 1, knots, at.x), at.y = hinged(q + 1 + length, knots, at.y);
-            if (deep) at.z = hinged(q + 1 + 2 * length, knots, at.z);
+            at.x = stretched(q + 1, knots, at.x), at.y = stretched(q + 1 + length, knots, at.y);
+            if (deep) at.z = stretched(q + 1 + 2 * length, knots, at.z);
             break;
         }
         case RIPPLE: at = rippled(q, at, deep); break;
@@ -76,7 +77,7 @@ APART Point distorted(const double* distortion, Point at, bool deep) {
     return {bounded(at.x), bounded(at.y), bounded(at.z)};
 }
 
-// Holds a coordinate to the centres of a window's pixels, and returns how much of its pixel comes from inside.
+// Clamps a coordinate to the centres of a window's outer pixels, and returns how much of its pixel comes from inside.
 INLINE real enter_window(double& at, double extent, bool nearest) {
     double share =
         nearest ? at >= -NEAREST_BIAS && at < extent - NEAREST_BIAS : clamped(least(at, extent - at) + 0.5, 0.0, 1.0);
@@ -85,7 +86,7 @@ INLINE real enter_window(double& at, double extent, bool nearest) {
 }
 
 // Calls `leave(share, fill)` at each link but the last, if only that share of the pixel comes from the link's input.
-template <class Leave> INLINE Point trace(const Stage& stage, const Tile& tile, int p, Leave leave) {
+template <class Leave> INLINE Point map_point(const Stage& stage, const Tile& tile, int p, Leave leave) {
     const bool nearest = parameters(stage)[0] == NEAREST, deep = stage.ndim == 3;
     const int links = parameters(stage)[1];
     const double* distortion = link_at(stage, links);

@@ -11,27 +11,27 @@ INLINE void add_to_sums(const Stage& stage, const Tile& tile, Values& v) {
     }
 }
 
-// A small histogram is counted in the block first, so that a flat picture does not queue on one word of memory.
+// A small histogram is counted in shared memory first, so that a flat image does not contend for one global counter.
 INLINE void add_to_counts(const Stage& stage, const Tile& tile, Values& v) {
-    __shared__ u32 nearby[SHARED_BINS];
+    __shared__ u32 block_counts[SHARED_BINS];
     const double* histogram = parameters(stage) + stage.program_end;
     const Bins bins(histogram);
     const int channels = histogram[CHANNELS], across = histogram[TILES_X], tiles = across * (int)histogram[TILES_Y];
     const u32 height = histogram[TILE_HEIGHT], width = histogram[TILE_WIDTH];
     const i64 entries = (i64)channels * tiles * bins.count, kept = entries <= SHARED_BINS ? entries : 0;
     u32* counts = (u32*)stage.dest;
-    for (int i = threadIdx.x; i < kept; i += THREADS) nearby[i] = 0;
+    for (int i = threadIdx.x; i < kept; i += THREADS) block_counts[i] = 0;
     __syncthreads();
     EACH_PIXEL(p) if (tile.writes(p)) {
         i64 own = tiles == 1 ? 0 : (u32)tile.y(p) / height * across + (u32)tile.x(p) / width;
         EACH_CHANNEL(c, channels) {
             i64 entry = ((i64)c * tiles + own) * bins.count + (int)rintf(bins.position(v[p][c]));
-            if (kept) atomicAdd(nearby + entry, 1u);
+            if (kept) atomicAdd(block_counts + entry, 1u);
             else atomicAdd(counts + entry, 1u);
         }
     }
     __syncthreads();
-    for (int i = threadIdx.x; i < kept; i += THREADS) if (nearby[i]) atomicAdd(counts + i, nearby[i]);
+    for (int i = threadIdx.x; i < kept; i += THREADS) if (block_counts[i]) atomicAdd(counts + i, block_counts[i]);
 }
 
 INLINE void work(const Stage& stage, u32 piece, real* scratch) {

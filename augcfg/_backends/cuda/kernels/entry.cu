@@ -1,4 +1,4 @@
-// Ends every kernel: finds the row of the table that each piece of work belongs to, and calls `work` on it.
+// Every kernel's entry point. It calls `work` on each piece, usually a tile, with the row of the table that it is from.
 //
 // `directory` indexes two lists in `words`: where each row starts, and the number of its first piece. If all rows have
 // equally many pieces, `each` is that number.

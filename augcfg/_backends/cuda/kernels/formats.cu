@@ -1,4 +1,4 @@
-// Stored types. Writing rounds halves to even and saturates; NaN becomes 0 in an integer type.
+// Reads and writes each dtype. Writing rounds halves to even and saturates; NaN becomes 0 in an integer type.
 
 struct Half { unsigned short bits; };
 
@@ -52,7 +52,7 @@ template <class Use> INLINE void with_type(int code, Use use) {
     }
 }
 
-// Where a channel lies from its pixel. Channels that are not evenly spaced are listed.
+// A channel's byte offset from its pixel. If the channels are not evenly spaced, the parameters list their offsets.
 INLINE i64 channel_offset(const Stage& stage, int channel) {
     return stage.listed_at ? (i64)parameters(stage)[stage.listed_at + channel] : channel * stage.source_c;
 }

@@ -18,7 +18,7 @@ INLINE Key key_of(real value) {
 INLINE real value_of(Key key) { return from_bits(key & SIGN ? key ^ SIGN : ~key); }
 INLINE Key middle(Key a, Key b, Key c) { return most(least(a, b), least(most(a, b), c)); }
 
-// The middle of: the greatest of the rows' least, the middle of their middles, and the least of their greatest.
+// A 3x3 median is the median of the greatest row minimum, the median of the row medians, and the least row maximum.
 template <class Reader> INLINE Quad median_of_nine(const Stage& stage, const Reader& read, i64 z, i64 y, i64 x) {
     Key lows[QUAD] = {}, middles[QUAD][3], highs[QUAD] = {LAST, LAST, LAST, LAST};
     UNROLL for (int j = 0; j < 3; j++) {
@@ -39,7 +39,7 @@ template <class Reader> INLINE Quad median_of_nine(const Stage& stage, const Rea
 
 // Halves the range that the median lies in, and moves its new end to a value in the window, until one value is left.
 // That takes about as many passes as the window's size has bits, and no memory.
-template <class Reader> APART Quad median_at(const Stage& stage, int first_channel, i64 z, i64 y, i64 x) {
+template <class Reader> NOINLINE Quad median_at(const Stage& stage, int first_channel, i64 z, i64 y, i64 x) {
     const Reader read(stage, first_channel);
     const int deep = parameters(stage)[1], down = parameters(stage)[2], along = parameters(stage)[3];
     if (deep == 0 && down == 1 && along == 1) return median_of_nine(stage, read, z, y, x);

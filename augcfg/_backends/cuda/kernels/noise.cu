@@ -1,9 +1,9 @@
 // The instructions that depend on where a pixel is: noise and holes.
 
-// In the core's output.
+// A pixel's coordinates in the core's output.
 struct Position { i64 z, y, x; };
 
-// What every such instruction starts with.
+// The parameters that every such instruction starts with.
 struct Noise {
     u32 key_low, key_high, base, deep, down, along;
     bool per_channel;
@@ -11,16 +11,16 @@ struct Noise {
     INLINE explicit Noise(const double* q)
         : key_low(q[0]), key_high(q[1]), base(q[3]), deep(q[4]), down(q[5]), along(q[6]), per_channel(q[2] != 0) {}
 
-    // A pixel's place in the step's input.
+    // A pixel's flat index in the step's input.
     INLINE u32 place(Position at) const { return base + (u32)at.z * deep + (u32)at.y * down + (u32)at.x * along; }
-    // Whether the channel has hashes other than the previous one's.
+    // Whether the channel needs new hashes, or shares those of the one before.
     INLINE bool is_new(int c) const { return c == 0 || per_channel; }
     INLINE u32 hash(u32 place, int c, int which) const { return pixel_hash(key_low, key_high, 2 * c + which, place); }
 };
 
 INLINE float to_unit(u32 bits) { return ((bits >> 9) + 0.5f) * 0x1p-23f; }
 
-APART float to_normal(u32 radial, u32 angular) {
+NOINLINE float to_normal(u32 radial, u32 angular) {
     return sqrtf(-2 * logf(to_unit(radial))) * cospif(2 * to_unit(angular));
 }
 
@@ -53,7 +53,7 @@ INLINE void uniform_gain(const double* q, Position at, Pixel& v, int channels) {
     }
 }
 
-APART real poisson_count(const double* own, float value, u32 first, u32 second) {
+NOINLINE real poisson_count(const double* own, float value, u32 first, u32 second) {
     double light = (double)value * (float)own[0], unit = to_unit(first);
     double mean = light > 0 ? pow(light, (double)(float)own[1]) * (float)own[2] : 0;
     if (mean > POISSON_EXACT) {
@@ -110,7 +110,7 @@ INLINE i64 hole_of_list(const double* shape, Position at) {
     return -1;
 }
 
-APART real hole_value(const double* q, int channel, u32 place, u32 number) {
+NOINLINE real hole_value(const double* q, int channel, u32 place, u32 number) {
     int kind = q[FILL_KIND];
     real value = q[FILL_VALUES + channel];
     if (kind == CONSTANT) return value;

@@ -1,8 +1,8 @@
-// Nearest-neighbour warps that only move pixels, as masks need.
+// Nearest-neighbour warps that only copy pixels, so that masks of any dtype keep their exact values.
 
 INLINE Origin origin_of(const Stage& stage, const Tile& tile, int p) {
     const double* fill = nullptr;
-    const Point point = trace(stage, tile, p, [&](real, const double* met) { fill = fill ? fill : met; });
+    const Point point = map_point(stage, tile, p, [&](real, const double* met) { fill = fill ? fill : met; });
     const double* link = last_link(stage);
     const int policy = link[LINK_POLICY];
     auto offset = [&](double at, i64 skipped, i64 extent, i64 stride) {

@@ -55,7 +55,7 @@ INLINE void power(const double* q, Pixel& v, int channels) {
     }
 }
 
-APART Pixel run_on_pixel(int opcode, const double* q, Position at, Pixel v, int channels) {
+NOINLINE Pixel run_on_pixel(int opcode, const double* q, Position at, Pixel v, int channels) {
     switch (opcode) {
         case OP_SELECT: select_channels(q, v); break;
         case OP_QUANTIZE: quantize(q, v, channels); break;
@@ -100,7 +100,7 @@ INLINE void run_program(const Stage& stage, const Tile& tile, Values& v) {
     }
 }
 
-// A whole stage, around its core.
+// Runs a whole stage on a tile: `core` makes the pixels, the program runs on them, and they are stored.
 template <class Core> INLINE void run_stage(const Stage& stage, const Tile& tile, real* scratch, Core core) {
     Values v;
     make_values(stage, tile, scratch, v, core);

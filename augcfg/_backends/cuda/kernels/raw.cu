@@ -1,6 +1,6 @@
-// Stages that only move values, so that any type comes through exactly.
+// Copies pixels without converting them, so that values of any dtype stay exact.
 
-// Where a pixel comes from: an address in the source, or if there is one, a fill.
+// Where a pixel comes from: `fill` unless that is null, and otherwise an address in the source.
 struct Origin {
     i64 address;
     const double* fill;

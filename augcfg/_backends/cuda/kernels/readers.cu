@@ -1,4 +1,4 @@
-// Readers turn a pixel's address into up to four of its channels. Cores work on such a quad at a time.
+// Readers turn a pixel's address into up to four of its channels. Cores work on one such `Quad` at a time.
 
 #define EACH_OF_QUAD(c) UNROLL for (int c = 0; c < QUAD; c++)
 
@@ -20,7 +20,7 @@ struct Channels {
     }
 };
 
-// Bytes, as most pictures are.
+// The fast path for 8-bit pixels.
 struct Bytes : Channels {
     i64 gap;
     INLINE Bytes(const Stage& stage, int from) : Channels(stage, from), gap(stage.source_c) {}
@@ -32,7 +32,7 @@ struct Bytes : Channels {
     }
 };
 
-APART Quad read_any(const Stage& stage, i64 at, int first, int count) {
+NOINLINE Quad read_any(const Stage& stage, i64 at, int first, int count) {
     Quad quad = {};
     with_type(stage.source_type, [&](auto stored) {
         EACH_OF_QUAD(c) if (c < count) quad.c[c] = decode(load<decltype(stored)>(at + channel_offset(stage, first + c)));
@@ -54,7 +54,7 @@ struct AnyType : Channels {
 
 alignas(16) __shared__ float colour_matrix[3][4];
 
-// Luma and chroma planes. An address is a row and a column; each pixel is converted, clamped and rounded on its own.
+// Reads YUV 4:2:0 planes. An address packs a row and a column; each pixel is converted, clamped and rounded on its own.
 struct Surface : Channels {
     const Stage& stage;
     INLINE Surface(const Stage& stage, int from) : Channels(stage, from), stage(stage) {}

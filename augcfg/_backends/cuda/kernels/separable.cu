@@ -1,12 +1,13 @@
 // A separable filter over a tile. Taps and weights are worked out once for each of its rows and columns. The source's
 // rows are then filtered horizontally into shared memory, a tile's height at a time, and each pixel sums those
-// that it needs. So no input is too large, and none is filtered twice within a tile.
+// that it needs. So any number of rows fits, and none is filtered twice within a tile.
 //
 // A filter has `span(axis, i)` for the tile's `i`th index on an axis (0 is z), `weight(axis, span, k)` for that span's
 // `k`th tap, and `offset(axis, index)`, whose sum over the axes is an address. Spans never move backwards.
 
 constexpr int KEPT_TAPS = WIDE ? 12 : 16;  // A block has 48 KB of shared memory.
 
+// The taps of one output index. Only windows use `skipped`, and only resizing uses `phase` and `gain`.
 struct Span {
     int first, count, skipped;
     real phase, gain;

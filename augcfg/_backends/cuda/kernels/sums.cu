@@ -1,7 +1,7 @@
 // Sums that come out the same in whatever order blocks run: each block's share is added exactly, by integer atomics.
 //
-// A frame's destination holds a `double` for each channel, and then each channel's `LIMBS` integers. Limb `i` counts units
-// of 2^(32 i - 1074); the last two count the infinities of each sign, and a NaN is one of both.
+// A frame's destination holds a `double` for each channel, and then each channel's `LIMBS` integers. Limb `i` counts
+// units of 2^(32 i - 1074). The last two count the infinities of each sign, and a NaN adds to both.
 
 constexpr int LEAST_EXPONENT = -1074, ABOVE_ALL = LIMBS - 2, BELOW_ALL = LIMBS - 1;
 
@@ -9,7 +9,7 @@ INLINE u64* limbs_of(const Stage& stage, int channel) {
     return (u64*)stage.dest + stage.dest_channels + (i64)channel * LIMBS;
 }
 
-APART void add_exactly(u64* limbs, double value) {
+NOINLINE void add_exactly(u64* limbs, double value) {
     if (!(fabs(value) < infinity())) {
         if (!(value < 0)) atomicAdd(limbs + ABOVE_ALL, 1ull);
         if (!(value > 0)) atomicAdd(limbs + BELOW_ALL, 1ull);

@@ -1,6 +1,6 @@
-// Turns counts into tables, in place. A block takes one table, and each of its threads a run of the bins.
+// Turns histograms into lookup tables, in place. A block takes one table, and each of its threads a run of the bins.
 
-// The sum of one count from each thread, and in `before` that of the earlier threads.
+// A prefix sum over the block. Returns the total of all threads, and sets `before` to that of the earlier ones.
 INLINE i64 running_sum(i64 own, i64& before) {
     __shared__ i64 shares[THREADS];
     __syncthreads();
@@ -14,7 +14,7 @@ INLINE i64 running_sum(i64 own, i64& before) {
     return total;
 }
 
-// Cuts the counts to `limit`, and shares out the excess.
+// CLAHE's clipping: cuts each count to `limit`, and spreads the excess over all bins.
 INLINE void limit_counts(u32* counts, int from, int to, int bins, i64 limit) {
     i64 excess = 0, before;
     for (int i = from; i < to; i++) excess += most<i64>(counts[i] - limit, 0);
@@ -26,7 +26,7 @@ INLINE void limit_counts(u32* counts, int from, int to, int bins, i64 limit) {
 }
 
 INLINE void work(const Stage& stage, u32 piece, real*) {
-    __shared__ i64 ends[2];  // Every rule is a straight line, in the bin or in the running count, between these.
+    __shared__ i64 ends[2];  // Between these, every rule is linear in the bin or in the cumulative count.
     const double* histogram = parameters(stage) + stage.program_end;
     const int bins = histogram[BINS], ignored = histogram[IGNORED], top = bins - 1, rule = histogram[RULE];
     const int run = (bins + THREADS - 1) / THREADS;

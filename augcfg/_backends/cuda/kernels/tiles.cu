@@ -16,7 +16,7 @@ struct Range {
     INLINE int nearest(int i) const { return most(least(i, high - 1), low); }
 };
 
-// It is the same for a whole block, so it lies in shared memory and takes no registers.
+// The tile that a block works on. It is the same for all threads, so it lies in shared memory and takes no registers.
 struct Tile {
     i64 z, top, left;
     Range rows, columns, made_rows, made_columns;  // What is written, and the part of that which is not margin.
@@ -51,7 +51,7 @@ struct Tile {
     }
 };
 
-// All of a block's threads must call it.
+// The tile with this number. All of a block's threads must call it.
 INLINE const Tile& tile_of(const Stage& stage, u32 piece) {
     __shared__ Tile tile;
     if (threadIdx.x == 0) tile.place(stage, piece);
@@ -68,7 +68,7 @@ template <class T, class Make> INLINE void one_by_one(const Tile& tile, T (&out)
     }
 }
 
-// The address that a pixel of the core's input has, wherever it lies.
+// The address of a pixel of the core's input. Outside the source, the border policy applies.
 INLINE i64 source_of(const Stage& stage, i64 z, i64 y, i64 x, int policy) {
     return stage.source + fold(z - stage.skipped_z, stage.depth, policy) * stage.source_z +
            fold(y - stage.skipped_y, stage.height, policy) * stage.source_y +

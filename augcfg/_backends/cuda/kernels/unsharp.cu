@@ -1,5 +1,5 @@
-// The unsharp mask with a threshold. Which values have strong detail is kept in shared memory, for the tile and as far
-// around it as the second blur reads. The window is symmetric, so blurring past the border reflects that too.
+// The unsharp mask with a threshold. A mask of strong detail is kept in shared memory, for the tile and as far around
+// it as the second blur reads. The window is symmetric, so reflecting the source at its border also reflects the mask.
 
 constexpr int MASK_SIDE = 2 * SIDE;
 static_assert(SIDE + 2 * MOST_UNSHARP_RADIUS <= MASK_SIDE, "the mask must hold all that the second blur reads");
@@ -7,6 +7,7 @@ static_assert(SIDE + 2 * MOST_UNSHARP_RADIUS <= MASK_SIDE, "the mask must hold a
 __shared__ unsigned char strong[MASK_SIDE * MASK_SIDE];  // A bit for each channel.
 __device__ const double ONE_TAP[] = {0, 1};
 
+// A reader of the mask, as zeros and ones.
 struct Strong {
     int count;
 

@@ -1,7 +1,7 @@
-// The channels of a thread's pixels, on their way through a program.
+// Where a thread keeps its pixels' channels while a program runs, and how it stores them.
 
 #if MANY
-// They lie in the block's part of the scratch memory, with neighbouring threads side by side.
+// Any number of channels lie in the block's part of the scratch memory, with neighbouring threads side by side.
 #define EACH_CHANNEL(c, count) ROLLED for (int c = 0; c < (count); c++)
 
 struct Pixel {
@@ -18,7 +18,7 @@ struct Pixel {
     }
 };
 #else
-// They lie in registers, so every index has to be known once the loops are unrolled.
+// Up to four channels lie in registers, so every index has to be known once the loops are unrolled.
 #define EACH_CHANNEL(c, count) EACH_OF_QUAD(c) if (c < (count))
 
 struct Pixel {
@@ -34,7 +34,7 @@ struct Pixel {
 // `pixel[c]` is for an index that `EACH_CHANNEL` gives, `any(c)` for any other, and `spare()` is room for a copy.
 typedef Pixel Values[OWNED];
 
-// Fills in the margin, and has `core(reader, quads)` make the rest. All of a block's threads call it, or none.
+// Fills in the margin, and calls `core(reader, quads)` for the rest. All of a block's threads must call it, or none.
 template <class Core> INLINE void make_values(const Stage& stage, const Tile& tile, real* scratch, Values& v, Core core) {
     EACH_PIXEL(p) v[p] = Pixel::place(scratch, p);
     ROLLED for (int first = 0; first < (MANY ? stage.source_channels : 1); first += QUAD) {
@@ -50,7 +50,7 @@ template <class Core> INLINE void make_values(const Stage& stage, const Tile& ti
 }
 
 // With `only_numbers`, a NaN leaves the destination as it is.
-APART void store_any(const Stage& stage, i64 at, Pixel pixel, bool only_numbers) {
+NOINLINE void store_any(const Stage& stage, i64 at, Pixel pixel, bool only_numbers) {
     with_type(stage.dest_type, [&](auto stored) {
         typedef decltype(stored) T;
         EACH_CHANNEL(c, stage.dest_channels) {

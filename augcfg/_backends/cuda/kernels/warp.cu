@@ -34,8 +34,8 @@ struct Taps {
     }
 };
 
-// One pixel, with any filter and policy, in any number of dimensions.
-template <class Reader> APART Quad sample_any(const Stage& stage, int first_channel, Point at) {
+// Samples one pixel, with any filter and border policy, in two or three dimensions.
+template <class Reader> NOINLINE Quad sample_any(const Stage& stage, int first_channel, Point at) {
     const Reader read(stage, first_channel);
     const double* link = last_link(stage);
     const int kind = parameters(stage)[0], policy = link[LINK_POLICY];
@@ -65,6 +65,7 @@ template <class Reader> APART Quad sample_any(const Stage& stage, int first_chan
     return total;
 }
 
+// The fast path is a bilinear sample whose four taps lie inside the source.
 template <class Reader> INLINE Quad sample(const Stage& stage, const Reader& read, Point at) {
     const bool bilinear = parameters(stage)[0] == LINEAR && stage.ndim == 2;
     const Taps along(at.x, stage.skipped_x, stage.width, stage.source_x, LINEAR, PAD);
@@ -89,7 +90,7 @@ INLINE void work(const Stage& stage, u32 piece, real* scratch) {
         one_by_one(tile, out, [&](int p) {
             Quad total = {};
             real left = 1;  // The share of the pixel that no fill has taken.
-            const Point at = trace(stage, tile, p, [&](real share, const double* fill) {
+            const Point at = map_point(stage, tile, p, [&](real share, const double* fill) {
                 add_scaled(total, read.of(fill), left * (1 - share));
                 left *= share;
             });

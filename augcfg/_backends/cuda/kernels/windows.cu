@@ -2,7 +2,7 @@
 
 INLINE const double* after_window(const double* window) { return window + 2 * (int)window[0] + 2; }
 
-// One axis of what is filtered, and where on it the tile starts.
+// One axis of the filter's input. `origin` is where the tile starts on it.
 struct Axis {
     const double* window;
     int origin, extent;
@@ -13,7 +13,7 @@ struct Windows {
     i64 address;
     Axis z, y, x;
 
-    // Over the stage's source.
+    // The filter whose input is the stage's source.
     INLINE static Windows of(const Stage& stage, const Tile& tile, const double* deep, const double* down,
             const double* along) {
         return {stage.source,
