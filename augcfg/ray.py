@@ -42,7 +42,7 @@ class Augment:
             threads=1,  # Ray gives a task one core.
             **_as_lists(self._rows.targets(batch)),
         )
-        may_stack = self._rows.declared.has_fixed_form
+        may_stack = self._rows.declared.is_stackable
         return dict(batch) | {name: _column(values, may_stack(name)) for name, values in out.items()}
 
 

@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from augcfg._compiler.job import Job
-from augcfg._ir.numbers import Address, Array, DType, Nums, plain
+from augcfg._ir.numbers import Address, Array, DType, Nums, concrete
 from augcfg._ir.pixels import address_of
 from augcfg._sources.base import Read
 
@@ -32,7 +32,7 @@ class Backend(ABC):
     def empty(self, shape: Nums, dtype: DType) -> tuple[object, int]:
         """A new C-contiguous array, of the library that the caller gets back, and its address."""
         try:
-            array = np.empty(plain(shape), dtype)
+            array = np.empty(concrete(shape), dtype)
         except ValueError:  # More bytes than an address can count.
             raise MemoryError(f"an array of shape {shape} is too large") from None
         return array, address_of(array)

@@ -21,7 +21,7 @@ Entries: TypeAlias = tuple[Entry, ...]
 OP_LINEAR, OP_MIX, OP_SELECT, OP_CLAMP, OP_BLEND_WITH_MEAN, OP_SHIFT_HUE, OP_SALT_AND_PEPPER, OP_GAUSSIAN = range(8)
 OP_ROUND, OP_QUANTIZE, OP_LINEAR_ABOVE, OP_POWER, OP_EXTREMES, OP_TO_HSV, OP_FROM_HSV = range(8, 15)
 OP_LOOKUP, OP_UNIFORM_GAIN, OP_POISSON, OP_HOLES, OP_GRID = range(15, 20)
-FIRST_PLACED = OP_SALT_AND_PEPPER
+FIRST_POSITIONAL = OP_SALT_AND_PEPPER
 """No instruction before this opcode depends on where a pixel is."""
 FIRST_RARE = OP_ROUND
 """From this opcode on, instructions are the less common ones."""
@@ -138,10 +138,10 @@ _INSTRUCTIONS: dict[type, tuple[int, Callable[[Any, Move, Any], Entries]]] = {
     do.ShiftHue: (OP_SHIFT_HUE, lambda op, *_: (op.turns,)),
     do.SaltAndPepper: (OP_SALT_AND_PEPPER, _salt_and_pepper),
     do.GaussianNoise: (OP_GAUSSIAN, lambda op, at, _: (*_noise(op.key, op.per_channel, at), *op.mean, *op.std)),
-    do.Round: (OP_ROUND, lambda op, *_: (op.narrows,)),
-    do.Quantize: (OP_QUANTIZE, lambda op, *_: (*op.step, op.narrows)),
-    do.LinearAbove: (OP_LINEAR_ABOVE, lambda op, *_: (*op.threshold, *op.gain, *op.bias, op.narrows)),
-    do.Power: (OP_POWER, lambda op, *_: (op.knee, op.slope, op.intercept, *op.exponent, op.narrows)),
+    do.Round: (OP_ROUND, lambda op, *_: (op.fits_float32,)),
+    do.Quantize: (OP_QUANTIZE, lambda op, *_: (*op.step, op.fits_float32)),
+    do.LinearAbove: (OP_LINEAR_ABOVE, lambda op, *_: (*op.threshold, *op.gain, *op.bias, op.fits_float32)),
+    do.Power: (OP_POWER, lambda op, *_: (op.knee, op.slope, op.intercept, *op.exponent, op.fits_float32)),
     do.Extremes: (OP_EXTREMES, lambda op, *_: (op.count,)),
     do.ToHsv: (OP_TO_HSV, lambda *_: ()),
     do.FromHsv: (OP_FROM_HSV, lambda op, *_: (op.top,)),

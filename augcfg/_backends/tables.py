@@ -16,7 +16,7 @@ from augcfg._backends.programs import Entries, Entry, pack_histogram, pack_instr
 from augcfg._ir.distortions import Distortion, Projection, Radial, Ripple, Stretch
 from augcfg._ir.geometry import Border, Resize
 from augcfg._ir.instructions import channels_after
-from augcfg._ir.numbers import Address, Array, DType, Num, clip, plain
+from augcfg._ir.numbers import Address, Array, DType, Num, clip, concrete
 from augcfg._ir.pixels import Pixels
 from augcfg._ir.primitives import Convolve, Median, Unsharp
 from augcfg._ir.stages import Stage, Warps
@@ -145,7 +145,7 @@ def pack_many(row: Row, shape: tuple[int, ...]) -> Array:
     words[...] = np.frombuffer(pack_one((fixed[:split], fixed[split:])), np.int64)
     reals = words.view(np.float64)
     for i in varying:
-        (words if i < split else reals)[..., i] = plain(values[i])
+        (words if i < split else reals)[..., i] = concrete(values[i])
     return words.reshape(-1, len(values))
 
 

@@ -30,11 +30,11 @@ def hidden_state(model: Model) -> str:
     """The first thing that the operator's code uses and that could change between calls, or `""`."""
     bases = type(model).__mro__
     users = [base for base in reversed(bases) if not _is_ours(base) and base not in Model.__mro__]
-    members = {name: value for base in users for name, value in vars(base).items()}
-    members |= dict.fromkeys(model.__private_attributes__)
-    members |= {name: value for name, value in vars(model).items() if not _is_plain_data(value)}
+    members = [item for base in users for item in vars(base).items()]  # With those that `super()` reaches.
     inherited = {name for base in bases if _is_ours(base) for name in vars(base) if not name.startswith("__")}
-    overrides = [value for base in users for name, value in vars(base).items() if name in inherited]
+    overrides = [value for name, value in members if name in inherited]
+    members += [(name, None) for name in model.__private_attributes__]
+    members += [(name, value) for name, value in vars(model).items() if not _is_plain_data(value)]
     functions = list(filter(None, map(_function_of, overrides)))
     for function in functions:  # The list grows as further functions are found.
         for name, value in _uses(function, members):
@@ -46,19 +46,23 @@ def hidden_state(model: Model) -> str:
     return ""
 
 
-def _uses(function: FunctionType, members: dict[str, object]) -> Iterator[tuple[str, object]]:
+def _uses(function: FunctionType, members: list[tuple[str, object]]) -> Iterator[tuple[str, object]]:
     """Each name through which the function reaches outside itself, with its value."""
     cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     yield from ((repr(name), cell.cell_contents) for name, cell in cells if name != "__class__")
-    yield from (("a default value", value) for value in function.__defaults__ or () if not _is_plain_data(value))
+    defaults = *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()
+    yield from (("a default value", value) for value in defaults if not _is_plain_data(value))
+    yield from ((repr(name), None) for name in vars(function))
     for step in _instructions(function.__code__):
         name = step.argval
         if step.opname in _IMPURE_STATEMENTS:
             yield _IMPURE_STATEMENTS[step.opname], None
         elif step.opname == "LOAD_GLOBAL":
             yield repr(name), function.__globals__.get(name, vars(builtins).get(name))
-        elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and (name in members or name in _IMPURE_IN_NUMPY):
-            yield repr(name), members.get(name)
+        elif step.opname in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR"):
+            yield from ((repr(name), value) for member, value in members if member == name)
+            if name in _IMPURE_IN_NUMPY or name == "__dict__":
+                yield repr(name), None
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
@@ -87,4 +91,4 @@ def _is_error(value: object) -> bool:
 def _is_plain_data(value: object) -> bool:
     if isinstance(value, tuple):
         return all(map(_is_plain_data, value))
-    return value is None or isinstance(value, int | float | str | Form | Model)
+    return value is None or isinstance(value, int | float | str | Form) or _is_ours(type(value))

@@ -6,12 +6,12 @@ from typing import NoReturn
 
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.geometry import Box, Move, TakeFrames
-from augcfg._ir.numbers import DType, Nums, clip, ever, plain
+from augcfg._ir.numbers import DType, Nums, clip, concrete, ever
 from augcfg._ir.pixels import Pixels
 from augcfg._ir.primitives import Lowered
 from augcfg._ir.stages import HostStage, Stage
 from augcfg._sources.base import Read, Source
-from augcfg._sources.images.exif import TURNS
+from augcfg._sources.images.exif import ORIENTATIONS
 
 
 @dataclass(slots=True)
@@ -63,7 +63,7 @@ class Job:
         """The move that undoes the source's EXIF orientation, before the primitives."""
         if self.source.orientation == 1:
             return None
-        swap, down, across = TURNS[self.source.orientation]
+        swap, down, across = ORIENTATIONS[self.source.orientation]
         height, width = size = self.source.size
         start, order = (height - 1 if down < 0 else 0, width - 1 if across < 0 else 0), -1 if swap else 1
         return Move(size[::order], start[::order], (down, across)[::order], (0, 1)[::order])
@@ -92,7 +92,7 @@ class Collage(Source):
     def __init__(self, size: Nums, parts: Sequence[tuple[Nums, Job]]) -> None:
         """Each part is where its window starts, and the job that fills it."""
         like = parts[0][1].result
-        self.size, self.frames, self.parts = plain(size), like.frames, parts
+        self.size, self.frames, self.parts = concrete(size), like.frames, parts
         self.channels, self.dtype, self.axis_names = like.channels, like.dtype, like.axis_names
 
     def narrowed(self, request: Read) -> "Collage":

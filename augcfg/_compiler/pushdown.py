@@ -9,7 +9,7 @@ import numpy as np
 
 from augcfg._ir import numbers
 from augcfg._ir.geometry import Border, Box, Move, Policy, Resize, TakeFrames
-from augcfg._ir.numbers import Nums, ceil, clip, floor, largest, map_arrays, maximum, minimum, plain
+from augcfg._ir.numbers import Nums, ceil, clip, concrete, floor, largest, map_arrays, maximum, minimum
 from augcfg._ir.primitives import Convolve, Lowered, Median, Unsharp
 from augcfg._ir.regions import reach, through_policy
 from augcfg._ir.stages import HostStage, Stage, Warps
@@ -98,7 +98,7 @@ def narrow(readers: list[Stage]) -> Read:
         view = stage.view
         start = tuple([first - box.low[axis] for first, axis in zip(view.start, view.axes, strict=True)])
         stage.view = Move(view.size, start, view.step, view.axes)
-    return Read(plain(box), by_frame=by_frame)
+    return Read(concrete(box), by_frame=by_frame)
 
 
 def _union(a: Box, b: Box) -> Box:

@@ -14,7 +14,7 @@ from augcfg._ir.canvas import Canvas
 from augcfg._ir.dtypes import DTypeName, representable
 from augcfg._ir.geometry import Border, Interpolation, Move, Policy, Warp
 from augcfg._ir.instructions import Clamp, Instruction, Linear, Mix, channels_after
-from augcfg._ir.numbers import Array, Num, Nums, Split, Symbolic, Untraceable, floor, map_arrays, plain, require
+from augcfg._ir.numbers import Array, Num, Nums, Split, Symbolic, Untraceable, concrete, floor, map_arrays, require
 from augcfg._ir.primitives import Convolve, Host, Pointwise, Primitive
 from augcfg._model.base import Lowering
 from augcfg._random.draws import Draws
@@ -28,7 +28,7 @@ def lower_user_operator(draw: Draws, canvas: Canvas) -> Lowering:
         raise Split
     if traces and (state := hidden_state(model)):
         raise Untraceable(f"{draw.node.label} uses {state}, so it may depend on more than its arguments and draws")
-    check = _Checker(canvas, len(plain(context.key)) if context.is_group else None)
+    check = _Checker(canvas, len(concrete(context.key)) if context.is_group else None)
     try:
         items = model.lower(draw, canvas)
         if not isinstance(items, Iterable):

@@ -6,7 +6,7 @@ from typing import Any
 from augcfg._model.base import Operator
 from augcfg._model.faults import Fault
 from augcfg._model.step_lists import entries_of, in_run_order
-from augcfg._random.values import Arg, Normal, stated_numbers
+from augcfg._random.values import Arg, Normal, literal_numbers
 from augcfg.ops._control.groups import Group, OneOf, SomeOf
 
 
@@ -45,5 +45,5 @@ def _removing_step(step: Operator) -> Operator | None:
 
 def _runs_at_most_one(parent: Any) -> bool:
     if isinstance(parent, SomeOf):
-        return not isinstance(parent.n, Arg | Normal) and max(stated_numbers(parent.n)) <= 1
+        return not isinstance(parent.n, Arg | Normal) and max(literal_numbers(parent.n)) <= 1
     return isinstance(parent, OneOf)

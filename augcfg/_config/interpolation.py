@@ -6,7 +6,7 @@ from typing import Any
 
 from augcfg._config.tree import Budget, Node, Place, Problem, index_in, path_of, step_positions, too_large
 from augcfg._model.faults import MOST_FAULTS
-from augcfg._model.hints import hint, shown
+from augcfg._model.hints import hint, short_repr
 
 _OPENING = re.compile(r"(?<!\\)(\\*+)\$\{")
 _REFERENCE = re.compile(_OPENING.pattern + r"(?:([^{}$:]*+)\})?")
@@ -86,7 +86,7 @@ class _Expander:
             if hops:  # Only the outermost interpolation of a chain is reported.
                 raise
             if len(self.problems) < MOST_FAULTS:
-                self.problems[place.problem(f"{shown(text)} {error}")] = None
+                self.problems[place.problem(f"{short_repr(text)} {error}")] = None
             return Unresolved(text)
         finally:
             while len(self.active) > hops:
@@ -121,7 +121,7 @@ class _Expander:
         value = self.value(self._find(key, lineage), level)
         if isinstance(value, dict | list):
             raise _ExpansionError(f"puts {key}, which is a list or mapping, inside text")
-        return f"{kept}{value if isinstance(value, str) else shown(value)}"
+        return f"{kept}{value if isinstance(value, str) else short_repr(value)}"
 
     def _find(self, dotted: str, lineage: _Lineage) -> _Lineage:
         dots, keys = _parse_reference(dotted)
@@ -156,4 +156,4 @@ class _Expander:
             if (position := known.get(key, index_in(key, len(parent)))) is not None:
                 return parent[position]
         advice = f"; {hint(key, known, 'keys there')}" if 0 < len(known) <= 100 and len(self.problems) < 100 else ""
-        raise _ExpansionError(f"is an interpolation of {shown(key)}, which is not in the config{advice}")
+        raise _ExpansionError(f"is an interpolation of {short_repr(key)}, which is not in the config{advice}")

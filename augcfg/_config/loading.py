@@ -16,7 +16,7 @@ from augcfg._config.objects import from_object
 from augcfg._config.tree import MOST_LEVELS, Budget, Node, Place, Problem, Unreadable, too_large
 from augcfg._errors import ConfigError
 from augcfg._model.faults import MOST_FAULTS, faults_of
-from augcfg._model.hints import shown
+from augcfg._model.hints import short_repr
 
 ConfigLike: TypeAlias = str | os.PathLike[str] | Mapping[Any, Any] | Config
 _HYDRA_KEYS = "defaults", "_target_", "_partial_", "_recursive_", "_convert_"
@@ -78,7 +78,7 @@ class _Loader:
         elif isinstance(config, Mapping | Config):
             root, folder = from_object(config, self.budget), Path()
         else:
-            raise Place().stop(f"a config is a preset's name, a path, a mapping or a Config, not {shown(config)}")
+            raise Place().stop(f"a config is a preset's name, a path, a mapping or a Config, not {short_repr(config)}")
         if self.partial:
             root = _without_hydra(root)
         elif isinstance(config, Mapping) and isinstance(target := root.get("_target_"), str):

@@ -9,7 +9,7 @@ from augcfg._config.parsing import parse_yaml
 from augcfg._config.tree import MOST_NODES, Budget, Node, Place, Problem, Unreadable, index_in, path_of, step_positions
 from augcfg._model.faults import MOST_FAULTS
 from augcfg._model.forms import FORMS
-from augcfg._model.hints import hint, shown
+from augcfg._model.hints import hint, short_repr
 
 _Container = TypeVar("_Container", list[Node], dict[str, Node])
 # A step or a target may be named `frames` or `op`, so a mapping's role comes from its position, not its keys.
@@ -78,7 +78,7 @@ def _with_name(step: Node, name: str | None) -> Node:
 
 def override_list(overrides: Any, budget: Budget) -> list[Any]:
     if isinstance(overrides, Mapping) or not isinstance(overrides, Iterable | None):
-        raise Place().stop(f"overrides must be a list of key=value strings, not {shown(overrides)}")
+        raise Place().stop(f"overrides must be a list of key=value strings, not {short_repr(overrides)}")
     given = [overrides] if isinstance(overrides, str) else [] if overrides is None else overrides
     texts = list(islice(given, MOST_NODES + 1))
     budget.require_room(Place(), len(texts))
@@ -100,7 +100,7 @@ def overridden(root: Node, overrides: list[Any], budget: Budget, problems: list[
 
 def _parse_override(override: Any, budget: Budget, problems: list[Problem]) -> tuple[list[str], Node]:
     if not isinstance(override, str):
-        raise Place().stop(f"an override must be text such as 'steps.mirror.p=0.5', not {shown(override)}")
+        raise Place().stop(f"an override must be text such as 'steps.mirror.p=0.5', not {short_repr(override)}")
     place, (dotted, equals, text) = Place(override=override), override.partition("=")
     path = path_of(dotted.lstrip("+"))
     if not equals or not all(path) or dotted.startswith("~"):
@@ -145,7 +145,7 @@ class _Setter:
         position = names.get(key, index_in(key, len(items)))
         if position is None:
             if role != "steps" or key.removeprefix("-").isdecimal():
-                raise value.place.stop(f"{shown(key)} is not a position in a list of {len(items)}, counted from 0")
+                raise value.place.stop(f"{short_repr(key)} is not a position in a list of {len(items)}, counted from 0")
             _require_new_step(key, rest, value, names)
             position, old = len(items), Node(None, value.place)
         else:
@@ -171,4 +171,4 @@ def _require_new_step(name: str, rest: list[str], value: Node, names: Iterable[s
     """An unknown step name is taken for a typo, unless the override gives the `op` of a step to add."""
     if rest != ["op"] and (rest or (value.get("op") is None and not isinstance(value.value, str))):
         advice = hint(name, list(islice(names, 100)), "named steps")
-        raise value.place.stop(f"no step is named {shown(name)}; {advice} (to add a step, give its op first)")
+        raise value.place.stop(f"no step is named {short_repr(name)}; {advice} (to add a step, give its op first)")

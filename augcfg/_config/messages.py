@@ -6,7 +6,7 @@ from augcfg._config.interpolation import Unresolved
 from augcfg._config.tree import Node, Problem
 from augcfg._model.base import Model
 from augcfg._model.faults import Fault, Location
-from augcfg._model.hints import shown
+from augcfg._model.hints import short_repr
 
 
 def to_problem(fault: Fault, data: Any, root: Node) -> Problem | None:
@@ -58,8 +58,10 @@ def _subject(path: list[str | int], values: list[Any]) -> str:
     while len(path) > done + 1 and path[done] == "steps":
         key, step = path[done + 1], values[done + 1]
         name, op = key if isinstance(key, str) else _child(step, "name"), _child(step, "op")
-        label = f"step {shown(name)}" if isinstance(name, str) else f"steps[{key}]"
+        label = f"step {short_repr(name)}" if isinstance(name, str) else f"steps[{key}]"
         steps.append(f"{label} ({op[:80]})" if isinstance(op, str) and op.isprintable() else label)
         done += 2
-    keys = (f".{key[:80]}" if isinstance(key, str) and key.isprintable() else f"[{shown(key)}]" for key in path[done:])
+    keys = (
+        f".{key[:80]}" if isinstance(key, str) and key.isprintable() else f"[{short_repr(key)}]" for key in path[done:]
+    )
     return ", ".join(filter(None, (" > ".join(steps), "".join(keys).removeprefix("."))))

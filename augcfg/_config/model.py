@@ -12,7 +12,7 @@ from augcfg._config.targets import read_targets
 from augcfg._ir.dtypes import DTypeName
 from augcfg._model.base import Model
 from augcfg._model.faults import MOST_FAULTS, error_of
-from augcfg._model.hints import shown
+from augcfg._model.hints import short_repr
 from augcfg._model.registry import Steps
 from augcfg._random.values import LARGEST
 from augcfg._targets.kinds import TargetOptions
@@ -20,9 +20,9 @@ from augcfg._targets.kinds import TargetOptions
 
 def _known_version(version: Any) -> Any:
     if type(version) is not int or version < 1:
-        raise ValueError(f"must be 1, not {shown(version)}")
+        raise ValueError(f"must be 1, not {short_repr(version)}")
     if version > 1:
-        raise ValueError(f"version {shown(version)} is later than this augcfg reads, which is 1; upgrade augcfg")
+        raise ValueError(f"version {short_repr(version)} is later than this augcfg reads, which is 1; upgrade augcfg")
     return version
 
 

@@ -12,7 +12,7 @@ from augcfg._config.interpolation import check_expansion, escaped
 from augcfg._config.tree import MOST_NODES, Budget, Node, Place
 from augcfg._model.base import Model
 from augcfg._model.forms import plain, written
-from augcfg._model.hints import shown
+from augcfg._model.hints import short_repr
 from augcfg._random.values import Form
 from augcfg.ops._control.groups import Group
 
@@ -148,8 +148,8 @@ def _resolved(container: Any, key: Any, raw: Any) -> Any:
         return container[key]
     except (OmegaConfBaseException, RecursionError) as error:
         reason = str(error).partition("\n")[0]
-        raise _NOWHERE.stop(f"{getattr(error, 'full_key', key)} is {shown(raw)}: {reason}") from None
+        raise _NOWHERE.stop(f"{getattr(error, 'full_key', key)} is {short_repr(raw)}: {reason}") from None
 
 
 def _key(key: Any) -> str:
-    return key if isinstance(key, str) else shown(key)
+    return key if isinstance(key, str) else short_repr(key)

@@ -10,7 +10,7 @@ import yaml
 
 from augcfg._config.tree import MOST_LEVELS, MOST_NODES, Budget, Node, Place, Problem, too_large
 from augcfg._model.faults import MOST_FAULTS
-from augcfg._model.hints import shown
+from augcfg._model.hints import short_repr
 
 _Loader: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _JSON_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
@@ -172,7 +172,7 @@ class _TreeBuilder:
             value = self._value(start, at, level)
             if key in key_places and len(self.problems) < MOST_FAULTS:
                 first = f", first given on line {key_places[key].line}" if key_places[key].line else ""
-                self.problems.append(place.problem(f"duplicate key {shown(key)}{first}; keep one of them"))
+                self.problems.append(place.problem(f"duplicate key {short_repr(key)}{first}; keep one of them"))
             key_places[key] = place
             if key == "<<" and event.implicit[0]:
                 for name, node in _merged_entries(value, place):
@@ -200,17 +200,17 @@ def _scalar(event: Any, place: Place) -> Any:
         raise place.stop(_bad_tag(event.tag))
     pattern, convert = _SCALARS[kind]
     if not re.fullmatch(pattern, event.value):
-        raise place.stop(f"{shown(event.value)} is not a !!{kind}")
+        raise place.stop(f"{short_repr(event.value)} is not a !!{kind}")
     return convert(event.value)
 
 
 def _bad_tag(tag: str) -> str:
-    return f"the tag {shown(tag.replace(_TAG, '!!'))} is not allowed, as a config is only data; remove it"
+    return f"the tag {short_repr(tag.replace(_TAG, '!!'))} is not allowed, as a config is only data; remove it"
 
 
 def _json_message(error: json.JSONDecodeError) -> str:
     rest = error.doc[error.pos :]
-    found = shown(rest.splitlines()[0]) if rest else "the end of the file"
+    found = short_repr(rest.splitlines()[0]) if rest else "the end of the file"
     advice = "JSON has no comments or trailing commas"
     if rest.startswith(tuple("'“”‘’„")):
         advice = 'JSON takes only the straight double quote, "'
@@ -233,4 +233,4 @@ def _yaml_message(error: yaml.MarkedYAMLError, text: str) -> str:
         return f'{message}; inside [ ] or {{ }}, put an interpolation in quotes: "${{other.key}}"'
     if error.context_mark and error.problem_mark and error.context_mark.line != error.problem_mark.line:
         return f"{message} that starts on line {error.context_mark.line + 1}"
-    return f"{message}, in {shown(line.strip())}"
+    return f"{message}, in {short_repr(line.strip())}"

@@ -6,13 +6,13 @@ from typing import Any, cast
 from pydantic import ValidationError
 
 from augcfg._model.faults import MOST_FAULTS, Fault, error_of, faults_of, not_one_of
-from augcfg._model.hints import hint, shown
+from augcfg._model.hints import hint, short_repr
 from augcfg._targets.kinds import BUILT_IN_KINDS, OPTIONS, RESERVED, WITHOUT_OPTIONS, TargetOptions, is_reserved
 
 
 def read_targets(given: Any) -> dict[str, TargetOptions]:
     if not isinstance(given, Mapping):
-        raise ValueError(f"must be a mapping of target name to options, not {shown(given)}")
+        raise ValueError(f"must be a mapping of target name to options, not {short_repr(given)}")
     targets = {}
     faults: list[Fault] = []
     for name, options in given.items():
@@ -39,7 +39,7 @@ def _read_options(name: Any, options: Any) -> TargetOptions:
     if name in WITHOUT_OPTIONS:
         raise ValueError("is built in and takes no options")
     if not isinstance(options, Mapping | TargetOptions):
-        raise ValueError(f"must be a mapping of options such as {{kind: mask}}, not {shown(options)}")
+        raise ValueError(f"must be a mapping of options such as {{kind: mask}}, not {short_repr(options)}")
     implied = BUILT_IN_KINDS.get(name)
     kind = options.get("kind") if isinstance(options, Mapping) else options.kind
     kind = implied if kind is None else kind

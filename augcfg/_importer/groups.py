@@ -14,7 +14,7 @@ from augcfg._importer.steps import Step, sequence_of, step_of, tidy
 from augcfg._importer.targets import read_targets
 from augcfg._importer.values import Converter
 from augcfg._model.faults import MOST_FAULTS, faults_of
-from augcfg._model.hints import shown
+from augcfg._model.hints import short_repr
 from augcfg._model.registry import operators
 
 CONVERTERS: dict[str, Converter] = {"NoOp": lambda saved: []}
@@ -61,9 +61,9 @@ def _convert(node: Node, pipeline: Pipeline, context: Context) -> Step | None:
         return None
     title = full_name.rpartition(".")[2] if full_name.startswith("albumentations.") else full_name
     if title not in CONVERTERS and title not in _GROUPS and title != "ToTensorV2":
-        message = f"{shown(title)} has no counterpart in augcfg; take it out of the pipeline, or run it separately"
+        message = f"{short_repr(title)} has no counterpart in augcfg; take it out of the pipeline, or run it separately"
         pipeline.problems.append(node.place.problem(message))
-        _children(Saved(shown(title), node, pipeline))  # Only to report their problems too.
+        _children(Saved(short_repr(title), node, pipeline))  # Only to report their problems too.
         return None
     saved = Saved(title, node, pipeline)
     saved.skip("__class_fullname__")
@@ -203,7 +203,7 @@ def _some_of(saved: Saved, p: float, context: Context) -> Step:
             saved.note("replace: the chosen steps run in the order drawn, not the order listed")
         return sequence_of(_name(saved), [_choice_of("pick", steps, weights)] * count, p)
     if len(set(weights)) > 1 and count < len(steps):
-        saved.note(f"each step is equally likely, where this release weighted them by p: {shown(weights)}")
+        saved.note(f"each step is equally likely, where this release weighted them by p: {short_repr(weights)}")
     arguments = {"n": min(count, len(steps))} | ({"shuffle": True} if shuffle else {})
     return Step(_name(saved), "some_of", arguments, tuple(steps), p)
 

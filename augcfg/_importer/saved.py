@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
 from augcfg._config.tree import Node, Problem
-from augcfg._model.hints import hint, shown
+from augcfg._model.hints import hint, short_repr
 
 Span: TypeAlias = tuple[float, float]
 Arguments: TypeAlias = dict[str, Any]
@@ -69,7 +69,7 @@ class Saved:
         self.notes: list[str] = []
         self._read: dict[str, None] = {}
         if not isinstance(node.value, dict):
-            self.refuse("", f"must be a mapping, not {shown(_plain(node))}")
+            self.refuse("", f"must be a mapping, not {short_repr(_plain(node))}")
 
     def before(self, *version: int) -> bool:
         """Whether the file was saved by a release older than this one."""
@@ -83,7 +83,7 @@ class Saved:
         key = self.key(names)
         place, subject = self.place, names.partition(" ")[0]
         if key is not None:
-            place, subject = self.entries[key].place, f"{key} is {shown(_plain(self.entries[key]))}, which"
+            place, subject = self.entries[key].place, f"{key} is {short_repr(_plain(self.entries[key]))}, which"
         self.pipeline.problems.append(place.problem(f"{self.title}: {f'{subject} {why}'.strip()}"))
 
     def key(self, names: str) -> str | None:
@@ -148,13 +148,15 @@ class Saved:
         value = self.raw(names, default)
         if isinstance(value, str | int | float) and value in meanings:
             return meanings[value]
-        self.refuse(names, f"has no counterpart in augcfg; what can be imported is {', '.join(map(shown, meanings))}")
+        self.refuse(
+            names, f"has no counterpart in augcfg; what can be imported is {', '.join(map(short_repr, meanings))}"
+        )
         return meanings[default]
 
     def only(self, names: str, *harmless: Any) -> None:
         """Refuses an argument unless it is null or one of the `harmless` values."""
         if self.has(names) and self.raw(names) not in harmless:
-            self.refuse(names, f"has no counterpart in augcfg; only {shown((*harmless, None)[0])} can be imported")
+            self.refuse(names, f"has no counterpart in augcfg; only {short_repr((*harmless, None)[0])} can be imported")
 
     @contextmanager
     def inner(self, name: str) -> Iterator["Saved"]:
@@ -169,5 +171,5 @@ class Saved:
         """Reports each argument that was never read. Only the first few get a spelling hint."""
         for position, key in enumerate([key for key in self.entries if key not in self._read]):
             advice = f"; {hint(key, self._read, 'known arguments')}" if position < 3 and len(self._read) < 100 else ""
-            message = f"{self.title}: the argument {shown(key)} is not understood{advice}"
+            message = f"{self.title}: the argument {short_repr(key)} is not understood{advice}"
             self.pipeline.problems.append(self.entries[key].place.problem(message))

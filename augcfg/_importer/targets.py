@@ -2,7 +2,7 @@
 
 from augcfg._importer.saved import Arguments, Saved
 from augcfg._importer.steps import tidy
-from augcfg._model.hints import shown
+from augcfg._model.hints import short_repr
 
 _FORMATS = {"pascal_voc": "pascal_voc", "coco": "coco", "yolo": "yolo", "albumentations": "xyxy_normalized"}
 _KINDS = {"image": "image", "mask": "mask", "bboxes": "boxes", "keypoints": "keypoints"}
@@ -18,9 +18,11 @@ def read_targets(saved: Saved) -> None:
     given: Arguments = saved.checked("additional_targets", {}, lambda v: type(v) is dict, "a mapping of name to kind")
     for name, kind in given.items():
         if not isinstance(kind, str) or kind not in _KINDS:
-            saved.refuse("", f"the additional target {shown(name)} is {shown(kind)}, not one of {', '.join(_KINDS)}")
+            saved.refuse(
+                "", f"the additional target {short_repr(name)} is {short_repr(kind)}, not one of {', '.join(_KINDS)}"
+            )
         elif not name.isprintable() or len(name) > 100:
-            saved.refuse("", f"the additional target {shown(name)} needs a name of up to 100 printable characters")
+            saved.refuse("", f"the additional target {short_repr(name)} needs a name of up to 100 printable characters")
         elif name != _KINDS[kind]:
             like = saved.pipeline.keys.get("targets", {}).get(_KINDS[kind], {})
             _declare(saved, name, {"kind": _KINDS[kind]} | like)
@@ -29,7 +31,7 @@ def read_targets(saved: Saved) -> None:
 
 def _declare(saved: Saved, name: str, options: Arguments) -> None:
     if saved.pipeline.keys.setdefault("targets", {}).setdefault(name, options) != options:
-        saved.refuse("", f"sets up {shown(name)} differently from another Compose, but a config has one `targets`")
+        saved.refuse("", f"sets up {short_repr(name)} differently from another Compose, but a config has one `targets`")
 
 
 def _boxes(saved: Saved) -> Arguments:
@@ -37,7 +39,9 @@ def _boxes(saved: Saved) -> Arguments:
     saved.only("min_width", 0)
     saved.only("min_height", 0)
     saved.only("max_accept_ratio")
-    labels = f"{shown(saved.raw('label_fields'))} as labels=" if saved.raw("label_fields") else "any labels as labels="
+    labels = (
+        f"{short_repr(saved.raw('label_fields'))} as labels=" if saved.raw("label_fields") else "any labels as labels="
+    )
     saved.note(f"pass bboxes as boxes=, in four columns, and {labels}, with one entry for each box")
     limits = {name: limit for name in ("min_area", "min_visibility") if (limit := saved.number(name, 0))}
     if limits:
@@ -51,5 +55,7 @@ def _keypoints(saved: Saved) -> Arguments:
     if saved.flag("remove_invisible", True):
         saved.note('remove_invisible: keypoints are never removed; out["keypoints_visible"] says which are in view')
     if saved.raw("label_fields"):
-        saved.note(f"keypoints keep their order, so the labels {shown(saved.raw('label_fields'))} need not be passed")
+        saved.note(
+            f"keypoints keep their order, so the labels {short_repr(saved.raw('label_fields'))} need not be passed"
+        )
     return {"coordinates": "index"}

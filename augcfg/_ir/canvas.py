@@ -52,7 +52,7 @@ class Canvas:
         return self.min_value if self.min_stated and self.min_value < 0 else 0.0
 
     @property
-    def narrows(self) -> bool:
+    def fits_float32(self) -> bool:
         """Whether thresholds may compare in `float32`, which 32-bit integers overflow."""
         return self.dtype.kind == "f" or self.dtype.itemsize < 4
 

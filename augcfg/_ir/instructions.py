@@ -44,7 +44,7 @@ class Clamp:
 class Round:
     """To the nearest integer, halves to even, after narrowing to `float32` so that all backends see the same halves."""
 
-    narrows: bool = True
+    fits_float32: bool = True
     """False for 32-bit integers, which `float32` cannot hold exactly."""
 
 
@@ -53,7 +53,7 @@ class Quantize:
     """`floor(v[c] / step[c]) * step[c]`, with the quotient narrowed to `float32`."""
 
     step: Nums
-    narrows: bool = True
+    fits_float32: bool = True
 
 
 @dataclass(slots=True)
@@ -63,7 +63,7 @@ class LinearAbove:
     threshold: Nums
     gain: Nums
     bias: Nums
-    narrows: bool = True
+    fits_float32: bool = True
 
 
 @dataclass(slots=True)
@@ -77,7 +77,7 @@ class Power:
     knee: float = 0.0
     slope: float = 1.0
     intercept: float = 0.0
-    narrows: bool = True
+    fits_float32: bool = True
     """Whether `float32` is precise enough. It is twice as fast."""
 
 

@@ -74,7 +74,7 @@ class Symbolic:
         raise NotImplementedError
 
 
-def plain(value: object) -> Any:
+def concrete(value: object) -> Any:
     """Tells the type checker that here a `Num`, `Key` or `Address`, or a tuple of them, is known to be concrete."""
     return value
 
@@ -92,14 +92,14 @@ def settled(value: Num) -> Any:
 def ever(condition: Num) -> bool:
     """Whether the condition holds in some frame."""
     if isinstance(condition, ndarray):
-        return bool(settled(plain(condition.any(-1))))
+        return bool(settled(concrete(condition.any(-1))))
     return bool(condition)
 
 
 def always(condition: Num) -> bool:
     """Whether the condition holds in every frame."""
     if isinstance(condition, ndarray):
-        return bool(settled(plain(condition.all(-1))))
+        return bool(settled(concrete(condition.all(-1))))
     return bool(condition)
 
 

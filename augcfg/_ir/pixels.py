@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._ir.numbers import Address, Array, DType, Num, Nums, plain
+from augcfg._ir.numbers import Address, Array, DType, Num, Nums, concrete
 
 _DATA_OFFSET = object.__basicsize__
 
@@ -24,7 +24,7 @@ class Pixels:
     """Keeps the memory alive."""
 
     def take_frames(self, frames: Array) -> None:
-        self.address = plain(self.address)[..., frames]
+        self.address = concrete(self.address)[..., frames]
 
     @staticmethod
     def of(array: Array, frames: int | None) -> "Pixels":

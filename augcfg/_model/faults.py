@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
-from augcfg._model.hints import hint, shown
+from augcfg._model.hints import hint, short_repr
 
 Location: TypeAlias = tuple[str | int, ...]
 MOST_FAULTS = 200
@@ -76,7 +76,7 @@ def _reworded(detail: ErrorDetails, keys: Collection[str]) -> Fault:
             cause = context["error"]
             return Fault(location, str(cause), "absent" if isinstance(cause, Absent) else "invalid")
         case "missing" if location and isinstance(location[-1], int):
-            return Fault(location[:-1], f"{shown(given)} has too few values")
+            return Fault(location[:-1], f"{short_repr(given)} has too few values")
         case "missing":
             return Fault(location, "is required", "absent")
         case "union_tag_not_found":
@@ -88,18 +88,18 @@ def _reworded(detail: ErrorDetails, keys: Collection[str]) -> Fault:
         case "literal_error" if choices := _quoted(context["expected"]):
             return Fault(location, not_one_of(given, choices))
         case "too_short":
-            return Fault(location, f"{shown(given)} has too few values; the least is {context['min_length']}")
+            return Fault(location, f"{short_repr(given)} has too few values; the least is {context['min_length']}")
         case "too_long":
-            return Fault(location, f"{shown(given)} has too many values; the most is {context['max_length']}")
+            return Fault(location, f"{short_repr(given)} has too many values; the most is {context['max_length']}")
     if kind in _EXPECTED:
-        return Fault(location, f"must be {_EXPECTED[kind]}, not {shown(given)}")
-    return Fault(location, f"{detail['msg'].replace('Input should', 'must')}, not {shown(given)}")
+        return Fault(location, f"must be {_EXPECTED[kind]}, not {short_repr(given)}")
+    return Fault(location, f"{detail['msg'].replace('Input should', 'must')}, not {short_repr(given)}")
 
 
 def not_one_of(given: object, choices: Collection[str]) -> str:
     if (ending := hint(given, choices)).endswith("?"):
-        return f"{shown(given)} is not one of {', '.join(choices)}; {ending}"
-    return f"{shown(given)} is unknown; {ending}"
+        return f"{short_repr(given)} is not one of {', '.join(choices)}; {ending}"
+    return f"{short_repr(given)} is unknown; {ending}"
 
 
 def _quoted(listing: str) -> list[str]:

@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Any
 
 from augcfg._model.faults import not_one_of
-from augcfg._model.hints import hint, shown
+from augcfg._model.hints import hint, short_repr
 from augcfg._random.values import (
     Arg,
     Choice,
@@ -81,11 +81,11 @@ def _number(value: Any, domain: Domain) -> float:
     value = plain(value)
     if isinstance(value, bool) or not isinstance(value, Real):
         text = "the text " if isinstance(value, str) else ""
-        raise ValueError(f"must be {'an integer' if domain.integer else 'a number'}, not {text}{shown(value)}")
+        raise ValueError(f"must be {'an integer' if domain.integer else 'a number'}, not {text}{short_repr(value)}")
     number: Any = value
     low, high = domain.bounds
     if not low <= number <= high:
-        raise ValueError(f"must be {_range_of(domain, number)}, not {shown(number)}")
+        raise ValueError(f"must be {_range_of(domain, number)}, not {short_repr(number)}")
     if domain.integer and number != int(number):
         raise ValueError(f"must be an integer, not {number}")
     return int(number) if domain.integer else float(number)
@@ -104,18 +104,18 @@ def _range_of(domain: Domain, refused: float) -> str:
 
 def _vector(items: Any, domain: Domain) -> tuple[Any, ...]:
     if domain.rank == 0:
-        raise ValueError(f"must be one number, not the list {shown(items)}; {_instead_of_list(items)}")
+        raise ValueError(f"must be one number, not the list {short_repr(items)}; {_instead_of_list(items)}")
     items = [plain(item) for item in items]
     if not items:
         raise ValueError("is an empty list, but needs values")
     if domain.rank == 2 and any(isinstance(item, list | tuple) for item in items):
         if not all(isinstance(row, list | tuple) and len(row) == len(items[0]) for row in items):
-            raise ValueError(f"a matrix's rows must be lists of one length, not {shown(items)}")
+            raise ValueError(f"a matrix's rows must be lists of one length, not {short_repr(items)}")
         row_domain = replace(domain, rank=1, lengths=())
         return tuple([_vector(row, row_domain) for row in items])
     if domain.lengths and len(items) not in domain.lengths:
         lengths = " or ".join(map(str, domain.lengths))
-        raise ValueError(f"must be one number or a list of {lengths}, not {shown(items)}")
+        raise ValueError(f"must be one number or a list of {lengths}, not {short_repr(items)}")
     element = replace(domain, rank=0, lengths=())
     return tuple([read_value(item, element) for item in items])
 
@@ -123,22 +123,22 @@ def _vector(items: Any, domain: Domain) -> tuple[Any, ...]:
 def _instead_of_list(items: Any) -> str:
     """Advice for a list where one number is needed. It may have been meant as bounds, options or per-axis values."""
     is_bounds = len(items) == 2 and all(isinstance(item, Real) for item in items) and items[0] <= items[1]
-    draw = f"{{uniform: {shown(items)}}}" if is_bounds else "{uniform: [low, high]} or {choice: [a, b, ...]}"
+    draw = f"{{uniform: {short_repr(items)}}}" if is_bounds else "{uniform: [low, high]} or {choice: [a, b, ...]}"
     return f"it cannot differ by axis or by channel; to draw the one number, write {draw}"
 
 
 def _form(given: dict[Any, Any], domain: Domain) -> Form:
     if domain.rank and given and given.keys() <= set("xyz"):
-        raise ValueError(f"takes a value for each axis as a list, not as the mapping {shown(given)}")
+        raise ValueError(f"takes a value for each axis as a list, not as the mapping {short_repr(given)}")
     for key in given:
         if key not in _KEYS:
-            raise ValueError(f"unknown key {shown(key)}; {hint(key, _KEYS, 'keys of a value')}")
+            raise ValueError(f"unknown key {short_repr(key)}; {hint(key, _KEYS, 'keys of a value')}")
     kinds = [key for key in given if key in FORMS]
     if len(kinds) != 1:
-        raise ValueError(f"{shown(given)} must have exactly one of {', '.join(FORMS)}")
+        raise ValueError(f"{short_repr(given)} must have exactly one of {', '.join(FORMS)}")
     kind = kinds[0]
     if extra := given.keys() - {kind, *FORMS[kind]}:
-        raise ValueError(f"{kind} takes no {extra.pop()!r}")
+        raise ValueError(f"{kind} takes no {min(extra)!r}")
     per = given.get("per", "sample")
     if not isinstance(per, str) or per not in ("sample", "frame"):
         raise ValueError(f"per: {not_one_of(per, ('sample', 'frame'))}")
@@ -148,7 +148,7 @@ def _form(given: dict[Any, Any], domain: Domain) -> Form:
     try:
         return _read_form(kind, plain(given[kind]), plain(given.get("weights")), given.get("per", "sample"), domain)
     except ValueError as error:
-        raise ValueError(f"in {{{kind}: {shown(given[kind])}}}: {error}") from None
+        raise ValueError(f"in {{{kind}: {short_repr(given[kind])}}}: {error}") from None
 
 
 def _read_form(kind: str, body: Any, weights: Any, per: Per, domain: Domain) -> Form:
@@ -195,7 +195,7 @@ def _constants(body: Any, domain: Domain) -> tuple[Any, ...]:
 def _weights(given: Any, count: int) -> tuple[float, ...]:
     try:
         if not isinstance(given, list | tuple) or len(given) != count:
-            raise ValueError(f"must have one value for each of the {count} options, not {shown(given)}")
+            raise ValueError(f"must have one value for each of the {count} options, not {short_repr(given)}")
         weights = tuple([_number(weight, _NON_NEGATIVE) for weight in given])
         if not any(weights):
             raise ValueError("cannot all be 0")

@@ -89,7 +89,7 @@ _SHORT = reprlib.Repr()
 _SHORT.maxlevel, _SHORT.maxstring, _SHORT.maxother, _SHORT.maxlist = 3, 80, 80, 8
 
 
-def shown(value: object) -> str:
+def short_repr(value: object) -> str:
     """A value for a message, cut short if it is long."""
     if isinstance(value, int) and value.bit_length() > 1024:
         return "a huge integer"

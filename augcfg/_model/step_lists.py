@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from augcfg._model.base import Operator
 from augcfg._model.faults import MOST_FAULTS, Fault, error_of, faults_of
-from augcfg._model.hints import closest, hint, shown
+from augcfg._model.hints import closest, hint, short_repr
 
 _UNREGISTERED = "call augcfg.register on its model before loading, or run `augcfg --import MODULE ...`"
 
@@ -40,7 +40,7 @@ def entries_of(given: Any) -> list[Entry]:
     if isinstance(given, list | tuple):
         return [Entry(index, _text_at(step, "name"), step) for index, step in enumerate(given)]
     if not isinstance(given, Mapping):
-        raise ValueError(f"must be a list of steps, or a mapping of name to step, not {shown(given)}")
+        raise ValueError(f"must be a list of steps, or a mapping of name to step, not {short_repr(given)}")
     if isinstance(given.get("op"), str):
         raise ValueError("is a single step, but must be a list of steps (start each with `- `) or a mapping of them")
     return [Entry(str(name), str(name), step) for name, step in given.items()]
@@ -61,7 +61,7 @@ def in_run_order(entries: list[Entry]) -> tuple[list[Entry], list[Fault]]:
             faults.append(Fault((entry.key, "after"), "give before or after, not both"))
         elif sides and len(faults) < MOST_FAULTS:
             side, name = sides[0]
-            message = f"no step beside this one is named {shown(name)}; {hint(name, list(names)[:100], 'names')}"
+            message = f"no step beside this one is named {short_repr(name)}; {hint(name, list(names)[:100], 'names')}"
             faults.append(Fault((entry.key, side), message, "absent"))
     ordered, stack = [], unanchored[::-1]
     while stack:
@@ -82,14 +82,14 @@ def _read_step(entry: Entry, entries: list[Entry], known: Mapping[str, type[Oper
         return step.model_copy(update=placed)
     if not isinstance(step, Mapping):
         example = step if isinstance(step, str) and step in known else "flip"
-        raise error_of("step", [Fault((), f"must be a mapping such as {{op: {example}}}, not {shown(step)}")])
+        raise error_of("step", [Fault((), f"must be a mapping such as {{op: {example}}}, not {short_repr(step)}")])
     op = step.get("op")
     if op is None:
         raise error_of("step", _faults_without_op(entry, entries, known))
     if not isinstance(op, str) or op not in known:
         unregistered = isinstance(op, str) and "." in op and not closest(op, [name for name in known if "." in name])
         advice = _UNREGISTERED if unregistered else hint(op, known, "operators")
-        raise error_of("step", [Fault(("op",), f"unknown operator {shown(op)}; {advice}")])
+        raise error_of("step", [Fault(("op",), f"unknown operator {short_repr(op)}; {advice}")])
     try:
         return known[op].model_validate(step).model_copy(update=placed)
     except ValidationError as error:
@@ -119,11 +119,11 @@ def _name_faults(entries: list[Entry]) -> list[Fault]:
     seen, faults = set(), []
     for key, name, step in entries:
         if (own := _text_at(step, "name")) not in (None, name):
-            faults.append(Fault((key, "name"), f"is {shown(own)}, but the step's key already names it"))
+            faults.append(Fault((key, "name"), f"is {short_repr(own)}, but the step's key already names it"))
         elif name == "":
             faults.append(Fault((key, "name"), "cannot be empty"))
         elif name is not None and name in seen:
-            faults.append(Fault((key, "name"), f"duplicate name {shown(name)}; give each step its own"))
+            faults.append(Fault((key, "name"), f"duplicate name {short_repr(name)}; give each step its own"))
         seen.add(name)
     return faults
 

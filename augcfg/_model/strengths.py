@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from augcfg._ir.canvas import Canvas
 from augcfg._model.base import Operator
-from augcfg._random.values import Domain, shape_of, stated_numbers
+from augcfg._random.values import Domain, literal_numbers, shape_of
 
 
 class HasStrengths(Operator):
@@ -22,7 +22,7 @@ class HasStrengths(Operator):
     @model_validator(mode="after")
     def _fractions_are_small(self) -> Self:
         for name in self.strengths if self.units == "fraction" else ():
-            size = max(stated_numbers(getattr(self, name)), key=abs, default=0)
+            size = max(literal_numbers(getattr(self, name)), key=abs, default=0)
             if abs(size) > 1:
                 raise ValueError(
                     f"{name} is a fraction of full scale, so {size:g} is too large; "

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from augcfg._ir.numbers import Num, clip, exp, floor, log, minimum, normal_quantile, plain, round_away
+from augcfg._ir.numbers import Num, clip, concrete, exp, floor, log, minimum, normal_quantile, round_away
 from augcfg._random.call_args import unpack
 from augcfg._random.values import Choice, Domain, LogUniform, Normal, Uniform
 
@@ -26,7 +26,7 @@ def drawn(form: Uniform | LogUniform | Normal | Choice, unit: Num, domain: Domai
         index = floor(unit * len(form.options)) if form.weights is None else weighted(unit, form.weights)
         if isinstance(index, np.ndarray):
             return unpack(np.array(form.options)[index], index.ndim)
-        return form.options[plain(index)]
+        return form.options[concrete(index)]
     if isinstance(form, LogUniform):
         value = clip(exp(log(form.low) + unit * (log(form.high) - log(form.low))), form.low, form.high)
     else:

@@ -128,6 +128,6 @@ def is_per_frame(value: Any) -> bool:
     return isinstance(value, Frames | Ramp) or getattr(value, "per", None) == "frame"
 
 
-def stated_numbers(value: Any) -> Iterator[float]:
+def literal_numbers(value: Any) -> Iterator[float]:
     """The numbers written in a value: its constants, options and bounds, and a normal draw's mean and deviation."""
     return (part for part in parts(value) if isinstance(part, int | float))

@@ -54,7 +54,8 @@ class Plan:
             return results
         call = Call.of_one(self._engine, targets, args, key, Recording if record else CallDraws)
         results = call.run_one()
-        self._fast_path.remember(targets, call.jobs)
+        if not self._engine.range_check.still_checks(call.jobs[0].source.dtype):
+            self._fast_path.remember(targets, call.jobs)
         return results
 
     def batch(

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from augcfg._config.model import InputOptions
+from augcfg._errors import InputError
 from augcfg._ir.geometry import Box
 from augcfg._ir.instructions import Clamp
-from augcfg._ir.numbers import largest
+from augcfg._ir.numbers import DType, largest
 from augcfg._ir.primitives import Lowered, Pointwise
 from augcfg._sources import ArraySource, Read
 from augcfg._targets.drawn_steps import DrawnSteps
@@ -28,9 +29,12 @@ class RangeCheck:
         self._low = -_OVERSHOOT * (options.max_value or 1) if options.min_value is None else -math.inf
         self._high = 1 + _OVERSHOOT if options.max_value is None else math.inf
 
+    def still_checks(self, dtype: DType) -> bool:
+        return self._checks_left > 0 and dtype.kind == "f"
+
     def out_of_range(self, sample: Sample) -> tuple[float, float] | None:
         """The least and greatest values in a subsample of the main target, if they are out of range."""
-        if self._checks_left <= 0 or sample.start.dtype.kind != "f" or sample.start.kind == "points":
+        if not self.still_checks(sample.start.dtype) or sample.start.kind == "points":
             return None
         self._checks_left -= 1
         if (main := sample.pixel_targets.get(sample.start.kind)) is None or main.source.on_device() is not None:
@@ -40,7 +44,10 @@ class RangeCheck:
         low = tuple([(whole - part) // 2 for whole, part in zip(source.size, size, strict=True)])
         box = Box(low, tuple(np.add(low, size).tolist()))
         frames = None if isinstance(source, ArraySource) or source.frames is None else (0,)
-        values = np.asarray(source.read(Read(box, frames)))
+        try:
+            values = np.asarray(source.read(Read(box, frames)))
+        except InputError:  # The steps may read another part of the file, or less of it.
+            return None
         values = values[*[slice(None, None, 1 + extent // _VALUES_AN_AXIS) for extent in values.shape]]
         values = values[np.isfinite(values)]
         least, most = float(values.min(initial=1)), float(values.max(initial=0))

@@ -13,7 +13,7 @@ from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.dtypes import ImageDTypeName
 from augcfg._ir.geometry import MAX_COORDINATE
-from augcfg._ir.numbers import Key, plain
+from augcfg._ir.numbers import Key, concrete
 from augcfg._random.draws import StepNode
 from augcfg._random.values import LARGEST, Domain
 
@@ -137,7 +137,7 @@ def from_json(kept: Any, form: Any, domain: Domain) -> Any:
 
 
 def read_keys(kept: Any, form: Key) -> Key:
-    texts = _listed(kept, np.size(plain(form)))
+    texts = _listed(kept, np.size(concrete(form)))
     if not all(isinstance(text, str) and re.fullmatch("[0-9a-f]{16}", text) for text in texts):
         raise ValueError("must hold keys of 16 hexadecimal digits")
     keys = [int(text, 16) for text in texts]

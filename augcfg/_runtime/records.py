@@ -11,7 +11,7 @@ import numpy as np
 
 from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas, in_words
-from augcfg._ir.numbers import Key, Num, Nums, plain
+from augcfg._ir.numbers import Key, Num, Nums, concrete
 from augcfg._ir.target_view import TargetView
 from augcfg._random.call_args import array_of
 from augcfg._random.draws import Draws, StepNode
@@ -74,7 +74,7 @@ class RecordingDraws(Draws):
 
     def noise_key(self, name: str = "noise", per_frame: bool = True) -> Key:
         key = super().noise_key(name, per_frame)
-        self._keep("keys", name, [f"{each:016x}" for each in np.atleast_1d(np.uint64(plain(key))).tolist()])
+        self._keep("keys", name, [f"{each:016x}" for each in np.atleast_1d(np.uint64(concrete(key))).tolist()])
         return key
 
     def observe(self, name: str, length: int, look: Callable[[TargetView], Nums]) -> Nums:

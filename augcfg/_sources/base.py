@@ -10,7 +10,7 @@ from augcfg._errors import InputError, WarnOnce
 from augcfg._ir.geometry import Box
 from augcfg._ir.numbers import Array, DType
 from augcfg._ir.pixels import Pixels
-from augcfg._sources.images.exif import TURNS
+from augcfg._sources.images.exif import ORIENTATIONS
 
 Color = Literal["rgb", "bgr", "gray", "unchanged"]
 Kind = Literal["image", "video", "volume", "mask"]
@@ -96,7 +96,7 @@ class Source(ABC):
 
     @property
     def upright_size(self) -> tuple[int, ...]:
-        return self.size[::-1] if TURNS[self.orientation][0] else self.size
+        return self.size[::-1] if ORIENTATIONS[self.orientation][0] else self.size
 
     def first_centre(self, reduction: int) -> tuple[float, ...]:
         """On each axis, where the centre of the reduced image's first pixel lies in the full-size image."""

@@ -14,7 +14,7 @@ import numpy as np
 from augcfg._backends.base import Backend
 from augcfg._backends.cpu import CpuBackend
 from augcfg._ir.canvas import Canvas
-from augcfg._ir.numbers import Address, Array, DType, Nums, Split, plain
+from augcfg._ir.numbers import Address, Array, DType, Nums, Split, concrete
 from augcfg._random.draws import DrawContext
 from augcfg._sources import Source
 from augcfg._tape import requests
@@ -74,7 +74,7 @@ class TapeCache:
             if isinstance(draws.key, np.ndarray):
                 found = self._for_group(tree, sample, name, requests.for_many(draws.key, source, pixels, main))
             else:
-                request = requests.for_one(plain(draws.key), source, pixels, main)
+                request = requests.for_one(concrete(draws.key), source, pixels, main)
                 found = self._for_one(tree, sample, name, request, trial)
             if isinstance(found, TapedJob):
                 jobs.append(found)
@@ -166,7 +166,7 @@ class TapedJob:
             request[:, DESTINATION : DESTINATION + 1] = destination
             self.tree.plan_all(request)
         elif self.output.in_place:
-            request[DESTINATION] = plain(destination)
+            request[DESTINATION] = concrete(destination)
             play(request)
         else:
             assert isinstance(backend, CpuBackend)
@@ -175,7 +175,7 @@ class TapedJob:
     def _decode_and_run(self, request: Request, backend: CpuBackend, destination: Address) -> None:
         pixels = backend.decode(self.source, requests.wanted_read(request, len(self.source.size)), None)
         requests.set_pixels(request, pixels)
-        request[DESTINATION] = plain(destination)
+        request[DESTINATION] = concrete(destination)
         if self.tree.plan(request) is None:  # The decoder gave unusual strides, which call for another kernel.
             self.cache.miss(self.tree, self.sample, self.name, request, 1)
             steps = self.sample.draw(DrawContext(requests.key_of(request), {}), backend)

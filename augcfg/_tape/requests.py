@@ -8,7 +8,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from augcfg._ir.geometry import Box
-from augcfg._ir.numbers import Array, plain
+from augcfg._ir.numbers import Array, concrete
 from augcfg._ir.pixels import Pixels
 from augcfg._sources.base import Read, Source
 from augcfg._tape.opcodes import FIRST_FREE_WORD, KEY, KEY_OFFSET
@@ -58,7 +58,7 @@ def wanted_read(request: Request, ndim: int) -> Read:
 
 
 def set_pixels(request: Request, pixels: Pixels) -> None:
-    request[ADDRESS : STRIDES + len(pixels.strides)] = array("q", plain((pixels.address, *pixels.strides)))
+    request[ADDRESS : STRIDES + len(pixels.strides)] = array("q", concrete((pixels.address, *pixels.strides)))
 
 
 class TracedSource(Source):

@@ -7,7 +7,7 @@ import numpy as np
 from augcfg._backends import tables
 from augcfg._backends.cpu import CpuBackend, has_rare_instructions
 from augcfg._backends.cpu.loading import kernel_address, link_rare_instructions
-from augcfg._ir.numbers import Address, Array, DType, Nums, Symbolic, Untraceable, plain
+from augcfg._ir.numbers import Address, Array, DType, Nums, Symbolic, Untraceable, concrete
 from augcfg._ir.pixels import Pixels
 from augcfg._tape import opcodes
 from augcfg._tape.opcodes import Tape
@@ -48,7 +48,7 @@ class TapeWriter(CpuBackend):
         words = [
             (opcodes.INTEGER, register(tape, value), 0, 0)
             if isinstance(value, Symbolic)
-            else (opcodes.CONSTANT, 0, 0, int(plain(value)))
+            else (opcodes.CONSTANT, 0, 0, int(concrete(value)))
             for value in header
         ]
         words += [(opcodes.COPY, register(tape, value), 0, 0) for value in parameters]

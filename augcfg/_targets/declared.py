@@ -36,7 +36,7 @@ class DeclaredTargets:
             self._options[name] = model and model()
         return self._options[name]
 
-    def has_fixed_form(self, name: str) -> bool:
+    def is_stackable(self, name: str) -> bool:
         """Whether the result's shape is set by the steps alone, and not by how many rows a sample has."""
         return self.pixel_targets.get(name, Points) is not Points
 

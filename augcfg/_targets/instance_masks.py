@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from augcfg._errors import InputError
-from augcfg._ir.numbers import Array, plain, require
+from augcfg._ir.numbers import Array, concrete, require
 from augcfg._sources import Source, SourceOptions
 from augcfg._sources.arrays.host import check_dtype, with_axes
 from augcfg._sources.device.arrays import on_device
@@ -41,7 +41,9 @@ class InstanceMasks(Annotation):
         if options.colors and isinstance(masks, np.ndarray) and masks.shape[len(leading) + 1 :] == (*main.size, 3):
             masks = labels_of(masks, options.colors, reading.color == "bgr", name)
         if masks.shape in ((0,), (*leading, 0)):
-            masks = np.empty((*leading, 0, *plain(main.size)), masks.dtype if masks.dtype.kind in "iub" else np.uint8)
+            masks = np.empty(
+                (*leading, 0, *concrete(main.size)), masks.dtype if masks.dtype.kind in "iub" else np.uint8
+            )
         if masks.shape[len(leading) + 1 :] != main.size:
             shape = ", ".join(map(str, (*leading, "N", *main.size)))
             raise InputError(f"{name} has shape {masks.shape}, but must be ({shape}) to match the {main.kind}")

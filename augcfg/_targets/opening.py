@@ -12,7 +12,7 @@ from augcfg._sources import Read, Source, SourceOptions, open_source
 from augcfg._sources.arrays.host import check_dtype, is_array, with_axes
 from augcfg._sources.device.arrays import device_array, first_leaf, on_device, stacked
 from augcfg._sources.images.color_masks import as_labels
-from augcfg._sources.images.exif import TURNS
+from augcfg._sources.images.exif import ORIENTATIONS
 from augcfg._targets.arrays import as_array
 
 
@@ -66,7 +66,7 @@ def as_one_array(value: Any, name: str, kind: str, options: SourceOptions) -> An
 def _read_whole(source: Source) -> Array:
     """All of a source, upright, with its axes as the file has them."""
     pixels: Any = source.read(Read(Box((0,) * len(source.size), source.size)))
-    swap, down, across = TURNS[source.orientation]
+    swap, down, across = ORIENTATIONS[source.orientation]
     pixels = pixels[:, ::down, ::across]
     pixels = pixels.swapaxes(1, 2) if swap else pixels
     axes = source.axis_names

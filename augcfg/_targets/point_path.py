@@ -8,7 +8,7 @@ import numpy as np
 from augcfg._errors import InputError
 from augcfg._ir import coordinates
 from augcfg._ir.geometry import Resample
-from augcfg._ir.numbers import Array, Nums, at_frame, map_arrays, plain
+from augcfg._ir.numbers import Array, Nums, at_frame, concrete, map_arrays
 from augcfg._ir.primitives import Lowered
 
 
@@ -23,7 +23,7 @@ class Leg:
 
     def move(self, x: Array, y: Array) -> tuple[Array, Array]:
         try:
-            x, y = plain((coordinates.to_input if self.backwards else coordinates.to_output)(self.primitive, (x, y)))
+            x, y = concrete((coordinates.to_input if self.backwards else coordinates.to_output)(self.primitive, (x, y)))
         except InputError as error:
             raise InputError(f"{self.step}: boxes and keypoints cannot follow it: {error}") from None
         return x, y

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
+import tifffile
 
 import augcfg
 from tests.support import noise, plan
@@ -60,6 +61,19 @@ def test_floats_that_a_step_clamps_are_warned_of_once(step, values):
     compiled = plan(FLIP, step)
     out = warned(lambda: [compiled(image=values) for _ in range(9)], rf"step 2 \({step['op']}\) clamps.*input.clamp")
     assert 0 <= out[0]["image"].min() <= out[0]["image"].max() <= 1
+
+
+def test_the_array_fast_path_does_not_end_the_looking_early():
+    compiled = plan(BRIGHTER)
+    for _ in range(20):
+        compiled(image=SCORES.clip(0, 1))
+    warned(lambda: compiled(image=SCORES), "clamp")
+
+
+def test_looking_refuses_no_file_that_the_steps_can_read(tmp_path):
+    tifffile.imwrite(file := tmp_path / "large.tif", np.zeros((512, 512), np.float32), tile=(16, 16))
+    out = plan({"op": "crop", "crop": [8, 8]}, BRIGHTER, input={"max_pixels": 2000, "color": "unchanged"})(image=file)
+    np.testing.assert_allclose(out["image"], 0.1)
 
 
 def test_batches_clips_files_and_rare_steps_are_looked_at(tmp_path):

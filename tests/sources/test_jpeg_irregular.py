@@ -75,12 +75,12 @@ def test_spare_bytes_leave_a_small_window_within_the_size_limit():
 @pytest.mark.parametrize("name", ["plain", "restarts", "progressive"])
 def test_a_gpu_is_given_a_file_with_an_end_and_never_a_cut_off_one(name):
     data, everything = CLEAN[name], Read(Box((0, 0), (131, 150)))
-    given = opened(data[:-2]).plain_file(everything)
+    given = opened(data[:-2]).gpu_file(everything)
     assert given.endswith(END)
     np.testing.assert_array_equal(by_pillow(given), by_pillow(data))
     with pytest.raises(InputError, match=r"input\.truncated"):
-        opened(data[:-99]).plain_file(everything)
-    assert [opened(each, truncated="fill").plain_channels() for each in (data, data[:-2], data[:-99])] == [3, 3, 0]
+        opened(data[:-99]).gpu_file(everything)
+    assert [opened(each, truncated="fill").gpu_channels() for each in (data, data[:-2], data[:-99])] == [3, 3, 0]
 
 
 @pytest.mark.parametrize("name", CLEAN)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import augcfg
+from augcfg._compiler.hidden_state import hidden_state
 from augcfg._model import registry
 from augcfg._tape import cache
 from augcfg.lowering import Linear, Numeric, Operator, Pointwise, Value, ever
@@ -34,6 +35,18 @@ def halved(value):
 
 def from_settings():
     return SETTINGS["gain"]
+
+
+def counted(*, calls=[]):  # noqa: B006
+    calls.append(1)
+    return len(calls) % 50 / 50
+
+
+def ticks():
+    return ticks.state["gain"]
+
+
+ticks.state = SETTINGS
 
 
 def with_gain(function):
@@ -73,6 +86,8 @@ def test_one_that_depends_only_on_its_draws_is_taped(gain, played):
         (lambda self, draw: np.random.rand(), "uses 'random'"),
         (lambda self, draw: next(COUNTER) % 50 / 50, "uses 'next'"),
         (lambda self, draw: from_settings(), "uses 'SETTINGS'"),
+        (lambda self, draw: counted(), "uses a default value"),
+        (lambda self, draw: ticks(), "uses 'state'"),
         (lambda self, draw: math.sin(draw.value("amount")), "cannot be traced"),
         (lambda self, draw: float(draw.value("amount")), "cannot be traced"),
     ],
@@ -86,6 +101,32 @@ def test_any_other_is_planned_in_python_and_explain_says_why(gain, reason, playe
     assert len(seen) == 30
     assert not played
     assert f"planning: in Python, as step 1 (lab.gain) {reason}" in compiled.explain(image=image)
+
+
+def test_a_parents_method_and_a_nested_models_are_looked_at_too():
+    class Dice(Operator):
+        def lower(self, draw, canvas):
+            return iter(())
+
+        def roll(self):
+            return random.random()
+
+    class Parent(Gain):
+        def gain(self, draw):
+            return random.random()
+
+    class Child(Parent):
+        def gain(self, draw):
+            return super().gain(draw)
+
+    class Holder(Gain):
+        dice: Dice = Dice(op="dice")
+
+        def gain(self, draw):
+            return self.dice.roll()
+
+    assert hidden_state(Child()) == "'random'"
+    assert hidden_state(Holder()) == "'dice'"
 
 
 def test_the_draws_that_leave_it_out_are_still_taped(played):

@@ -16,7 +16,7 @@ from augcfg._backends.stage_runner import StageRunner, call_on_frames, check_dec
 from augcfg._compiler.job import Job
 from augcfg._compiler.scheduling import schedule
 from augcfg._ir.geometry import Move
-from augcfg._ir.numbers import Address, Array, DType, Nums, plain
+from augcfg._ir.numbers import Address, Array, DType, Nums, concrete
 from augcfg._ir.pixels import Pixels, address_of, frame_addresses
 from augcfg._ir.primitives import Convolve, Host, Median
 from augcfg._ir.stages import Stage
@@ -49,7 +49,7 @@ class CpuBackend(Backend, StageRunner):
         return max(wanted // max(pixels, 1), 1)
 
     def memory(self, shape: Nums, dtype: DType, zeroed: bool) -> tuple[object, int]:
-        array = (np.zeros if zeroed else np.empty)(plain(shape), dtype)
+        array = (np.zeros if zeroed else np.empty)(concrete(shape), dtype)
         return array, address_of(array)
 
     def call_host(self, host: Host, image: Pixels, shape: Nums) -> None:
@@ -77,7 +77,7 @@ class CpuBackend(Backend, StageRunner):
         if has_rare_instructions(name, row):
             link_rare_instructions(wide)
         if name == "median":
-            done: int = all(run_median(one, wide) for one in tables.pack_many(row, np.shape(plain(dests))))
+            done: int = all(run_median(one, wide) for one in tables.pack_many(row, np.shape(concrete(dests))))
         elif isinstance(dests, np.ndarray):
             table = tables.pack_many(row, dests.shape)
             done = get_kernel(name, wide)(address_of(table), len(table), table.strides[0])
@@ -111,7 +111,7 @@ class CpuBackend(Backend, StageRunner):
 
 def has_rare_instructions(name: str, row: tables.Row) -> bool:
     """Whether the kernel will interpret one of the less common instructions."""
-    header, parameters = plain(row)
+    header, parameters = concrete(row)
     at, end = header[_PROGRAM_AT], header[_PROGRAM_END]
     while at < end and parameters[at] < programs.FIRST_RARE:
         at += parameters[at + 1]

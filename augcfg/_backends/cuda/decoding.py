@@ -17,7 +17,7 @@ _CHANNELS = {"rgb": slice(None), "bgr": slice(None, None, -1)}
 
 def why_on_cpu(gpu: Gpu, source: Source) -> str | None:
     """Why the GPU will not be asked to decode a file, or `None` if it will."""
-    if not isinstance(source, Still) or source.is_mask or not (stored := source.plain_channels()):
+    if not isinstance(source, Still) or source.is_mask or not (stored := source.gpu_channels()):
         return "the GPU takes only images in whole JPEG and JPEG 2000 files of plain grey or RGB"
     if source.options.color == "gray" and stored > 1:
         return "the GPU does not make grey of colour"
@@ -32,7 +32,7 @@ def decode_on_gpu(gpu: Gpu, jobs: Iterable[Job], borrowed: list[object]) -> None
         if isinstance(job.source, Still) and job.input.request and why_on_cpu(gpu, job.source) is None
     }
     if wanted:
-        images = gpu.decode([(source.plain_file(request), request.box) for _, source, request in wanted.values()])
+        images = gpu.decode([(source.gpu_file(request), request.box) for _, source, request in wanted.values()])
         borrowed += images
         for (shared, source, request), image in zip(wanted.values(), images, strict=True):
             if image is not None and on_device(image):

@@ -12,7 +12,7 @@ from augcfg._backends.cuda.modules import FIELDS, LIMBS, MOST_UNSHARP_RADIUS, QU
 from augcfg._backends.stage_runner import StageRunner, check_decoded
 from augcfg._errors import BackendError
 from augcfg._ir.dtypes import FLOAT32
-from augcfg._ir.numbers import Address, Array, DType, Nums, plain
+from augcfg._ir.numbers import Address, Array, DType, Nums, concrete
 from augcfg._ir.pixels import Pixels
 from augcfg._ir.primitives import Host, Unsharp
 from augcfg._ir.stages import Stage
@@ -77,7 +77,7 @@ class LaunchList(StageRunner):
         return header, parameters
 
     def call(self, name: str, wide: bool, row: tables.Row, dests: Address, pieces: int | None = None) -> None:
-        channels = plain(row[0][_MOST_CHANNELS])
+        channels = concrete(row[0][_MOST_CHANNELS])
         kernel = Kernel.choose(_CONVERTING.get(name, name) if row[0][_COLOUR_AT] else name, wide, channels > QUAD)
         if isinstance(dests, np.ndarray):
             table = tables.pack_many(row, dests.shape)
@@ -107,13 +107,13 @@ class LaunchList(StageRunner):
         return dest
 
     def call_host(self, host: Host, image: Pixels, shape: Nums) -> None:
-        address = int(np.ravel(plain(image.address))[0])
+        address = int(np.ravel(concrete(image.address))[0])
         self.work.append(HostCall(host, DeviceArray.dense(address, tuple(map(int, shape)), image.dtype, image.owner)))
 
     def decode(self, source: Source, request: Read, frames: int | None) -> Pixels:
         if isinstance(source, ArrayGroup):
             pixels = self.allocate(source.address, frames, request.box.size, source.channels, source.dtype)
-            self._upload(int(plain(pixels.address).flat[0]), list(source.parts(request)))
+            self._upload(int(concrete(pixels.address).flat[0]), list(source.parts(request)))
             return pixels
         decoded = source.read(request)
         if isinstance(decoded, Yuv):

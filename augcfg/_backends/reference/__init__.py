@@ -12,7 +12,7 @@ from augcfg._compiler.job import Collage, Job
 from augcfg._compiler.scheduling import check_limit
 from augcfg._ir.dtypes import cast
 from augcfg._ir.geometry import Box, Move, Resize, TakeFrames, Warp
-from augcfg._ir.numbers import Address, Array, at_frame, plain
+from augcfg._ir.numbers import Address, Array, at_frame, concrete
 from augcfg._ir.pixels import address_of
 from augcfg._ir.primitives import Convolve, Host, Measure, Median, Pointwise, Primitive, Unsharp
 from augcfg._sources.arrays.host import ArraySource
@@ -33,7 +33,7 @@ class ReferenceBackend(Backend):
     def submit(self, job: Job, destination: Address) -> None:
         clip = np.stack(_frames(job))
         out = np.ascontiguousarray(np.moveaxis(clip, -1, 1) if job.planar else clip, job.result.dtype)
-        ctypes.memmove(plain(destination), address_of(out.reshape(plain(job.shape))), out.nbytes)
+        ctypes.memmove(concrete(destination), address_of(out.reshape(concrete(job.shape))), out.nbytes)
 
 
 def _frames(job: Job) -> list[Array]:

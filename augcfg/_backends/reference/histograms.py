@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from augcfg._ir.histograms import MILLION, Histogram
-from augcfg._ir.numbers import Array, plain
+from augcfg._ir.numbers import Array, concrete
 
 
 def tables(v: Array, histogram: Histogram) -> Array:
@@ -61,7 +61,7 @@ def _shares(counts: Array, histogram: Histogram) -> tuple[Array, int]:
     """How far up the range each bin goes, as numerators and a divisor."""
     total = int(counts.sum())
     if histogram.rule == "clahe":
-        return np.cumsum(_clahe_clipped(counts, plain(histogram.limit))), total
+        return np.cumsum(_clahe_clipped(counts, concrete(histogram.limit))), total
     upto, cut = np.cumsum(counts), total * histogram.limit // MILLION
     first, last = int(np.argmax(upto > cut)), int(np.argmax(upto >= total - cut))
     if histogram.rule == "linear":

@@ -9,7 +9,7 @@ import numpy as np
 
 from augcfg._ir.geometry import Box
 from augcfg._ir.instructions import POISSON_EXACT, Fill, Grid, Poisson
-from augcfg._ir.numbers import Array, Key, plain
+from augcfg._ir.numbers import Array, Key, concrete
 from augcfg._ir.pixel_hash import pixel_hash
 
 
@@ -56,14 +56,14 @@ def fill_holes(v: Array, boxes: Sequence[Box], fill: Fill) -> Array:
 
 
 def grid_holes(grid: Grid) -> list[Box]:
-    cells = enumerate(product(*map(range, plain(grid.cells))))
+    cells = enumerate(product(*map(range, concrete(grid.cells))))
     return [Box(*zip(_span(grid, 0, i, number), _span(grid, 1, j, number), strict=True)) for number, (i, j) in cells]
 
 
 def _span(grid: Grid, axis: int, index: int, number: int) -> tuple[int, int]:
-    size, cells = plain((grid.size[axis], grid.cells[axis]))
+    size, cells = concrete((grid.size[axis], grid.cells[axis]))
     start, end = index * size // cells, (index + 1) * size // cells
-    hole = plain(grid.larger_hole if end - start > size // cells else grid.hole)[axis]
+    hole = concrete(grid.larger_hole if end - start > size // cells else grid.hole)[axis]
     room = end - start - hole
     if grid.offset is None:
         start += int(pixel_hash(grid.key, axis, np.array([number], np.uint32))[0]) * (room + 1) >> 32

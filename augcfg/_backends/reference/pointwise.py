@@ -38,12 +38,12 @@ def _step(v: Array, instruction: Instruction, measured: Array) -> Any:
             return np.where(np.array(index) < 0, np.array(fill), v[..., np.array(index, np.intp)])
         case do.Clamp(low, high):
             return np.clip(v, low, high)
-        case do.Round(narrows):
-            return np.rint(_narrowed(v, narrows))
-        case do.Quantize(step, narrows):
-            return np.floor(_narrowed(v / step, narrows)) * np.array(step, np.float64)
-        case do.LinearAbove(threshold, gain, bias, narrows):
-            return np.where(_narrowed(v, narrows) >= _narrowed(threshold, narrows), v * gain + bias, v)
+        case do.Round(fits_float32):
+            return np.rint(_narrowed(v, fits_float32))
+        case do.Quantize(step, fits_float32):
+            return np.floor(_narrowed(v / step, fits_float32)) * np.array(step, np.float64)
+        case do.LinearAbove(threshold, gain, bias, fits_float32):
+            return np.where(_narrowed(v, fits_float32) >= _narrowed(threshold, fits_float32), v * gain + bias, v)
         case do.Power(exponent, knee, slope, intercept):
             return np.where(np.array(exponent) == 1, v, np.where(v > knee, v**exponent, v * slope + intercept))
         case do.Extremes(count):
@@ -78,8 +78,8 @@ def _step(v: Array, instruction: Instruction, measured: Array) -> Any:
     assert_never(instruction)
 
 
-def _narrowed(values: Any, narrows: bool) -> Array:
-    return np.asarray(values, np.float32 if narrows else np.float64)
+def _narrowed(values: Any, fits_float32: bool) -> Array:
+    return np.asarray(values, np.float32 if fits_float32 else np.float64)
 
 
 def _mix(v: Array, rows: Array) -> Array:

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from augcfg._ir import geometry, matrices
 from augcfg._ir.geometry import MAX_COORDINATE, NEAREST_BIAS, Border, Interpolation, Move, Resize, Warp
-from augcfg._ir.numbers import Array, plain
+from augcfg._ir.numbers import Array, concrete
 from augcfg._ir.primitives import Convolve, Median, Unsharp
 from augcfg._ir.regions import fold
 
@@ -22,7 +22,7 @@ def fetch(frame: Array, indices: Sequence[Array], border: Border) -> Array:
     """The pixels at these indices, an array for each axis, with the border applied outside the frame."""
     indices, size = np.broadcast_arrays(*indices), frame.shape[:-1]
     if frame.size:
-        pixels = frame[*[plain(fold(i, extent, border.policy)) for i, extent in zip(indices, size, strict=True)]]
+        pixels = frame[*[concrete(fold(i, extent, border.policy)) for i, extent in zip(indices, size, strict=True)]]
     else:
         pixels = np.empty((*indices[0].shape, frame.shape[-1]), frame.dtype)
     if border.policy == "pad":
@@ -32,7 +32,7 @@ def fetch(frame: Array, indices: Sequence[Array], border: Border) -> Array:
 
 
 def move(frame: Array, move: Move) -> Array:
-    axes = zip(move.start, move.step, plain(move.size), strict=True)
+    axes = zip(move.start, move.step, concrete(move.size), strict=True)
     grid = np.ix_(*(first + step * np.arange(extent) for first, step, extent in axes))
     return fetch(frame, [grid[move.axes.index(axis)] for axis in range(len(grid))], move.border or Border("edge"))
 
@@ -59,7 +59,7 @@ def resize(frame: Array, resize: Resize) -> Array:
 
 
 def _resize_axis(frame: Array, resize: Resize, axis: int) -> Array:
-    size, scale = plain((resize.size[axis], resize.scale[axis]))
+    size, scale = concrete((resize.size[axis], resize.scale[axis]))
     centres = (np.arange(size) + 0.5) * scale + resize.offset[axis]
     stretch = max(scale, 1) if resize.antialias else 1
     support = _RADIUS[resize.interpolation] * stretch
@@ -75,7 +75,7 @@ def _resize_axis(frame: Array, resize: Resize, axis: int) -> Array:
 
 
 def warp(frame: Array, warp: Warp) -> Array:
-    centres = np.indices(plain(warp.size))[::-1] + 0.5
+    centres = np.indices(concrete(warp.size))[::-1] + 0.5
     points = matrices.apply(warp.matrix, list(centres))
     if warp.bend is not None:
         points = tuple([np.clip(x, -MAX_COORDINATE, MAX_COORDINATE) for x in warp.bend.apply(points)])
@@ -84,7 +84,7 @@ def warp(frame: Array, warp: Warp) -> Array:
         return fetch(frame, [np.floor(x + NEAREST_BIAS).astype(int) for x in points], warp.border)
     radius, values = _RADIUS[warp.interpolation], frame.astype(np.float64)
     floors = [np.floor(x - 0.5).astype(int) for x in points]
-    out = np.zeros((*plain(warp.size), frame.shape[-1]))
+    out = np.zeros((*concrete(warp.size), frame.shape[-1]))
     for offsets in product(range(1 - radius, radius + 1), repeat=len(points)):
         taps = [first + offset for first, offset in zip(floors, offsets, strict=True)]
         weight = reduce(mul, (_weight(t + 0.5 - x, warp.interpolation) for t, x in zip(taps, points, strict=True)))
@@ -100,16 +100,16 @@ def convolve(frame: Array, convolve: Convolve) -> Array:
             first, total = np.arange(frame.shape[axis]) - len(window) // 2, np.zeros(frame.shape)
             for i, weight in enumerate(window):
                 if weight:
-                    total += _weighted(weight, term.take(plain(fold(first + i, len(first), "reflect_101")), axis))
+                    total += _weighted(weight, term.take(concrete(fold(first + i, len(first), "reflect_101")), axis))
             term = total
         out += term
     return out
 
 
 def median(frame: Array, median: Median) -> Array:
-    out, sides = np.empty_like(frame), [2 * radius + 1 for radius in plain(median.radius)]
+    out, sides = np.empty_like(frame), [2 * radius + 1 for radius in concrete(median.radius)]
     if frame.size:
-        padded = np.pad(frame, [(radius, radius) for radius in (*plain(median.radius), 0)], "edge")
+        padded = np.pad(frame, [(radius, radius) for radius in (*concrete(median.radius), 0)], "edge")
         windows = sliding_window_view(padded, (*sides, 1))
         for row in np.ndindex(frame.shape[:-2]):
             values = np.sort(windows[row].reshape(*frame.shape[-2:], -1))

@@ -8,7 +8,7 @@ import numpy as np
 
 from augcfg._compiler.job import Input, Job
 from augcfg._ir.geometry import Move, Resize, TakeFrames
-from augcfg._ir.numbers import Array, Nums, plain
+from augcfg._ir.numbers import Array, Nums, concrete
 from augcfg._sources import ArraySource
 from augcfg._sources.base import Read
 
@@ -50,7 +50,7 @@ def arrays_made(job: Job) -> Iterator[tuple[Nums, int | None, str]]:
     frames, is_view = source.frames, False
     if math.prod(source.size, start=frames or 1) > job.max_pixels:
         window = window_of(job)
-        job.input = Input(window.frames, Read(plain(window.move.covered()), window.frames))
+        job.input = Input(window.frames, Read(concrete(window.move.covered()), window.frames))
         later, frames = later[window.primitives :], frames if window.frames is None else len(window.frames)
         is_view = isinstance(source, ArraySource) and source.pixels.dtype.isnative and window.frames is None
     for item in later:

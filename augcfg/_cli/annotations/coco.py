@@ -16,7 +16,7 @@ from augcfg._cli.messages import counted, note
 from augcfg._cli.results import Result
 from augcfg._config import Config
 from augcfg._errors import InputError
-from augcfg._model.hints import shown
+from augcfg._model.hints import short_repr
 
 _LINKS_TO_ORIGINAL = "coco_url", "flickr_url", "path"
 _UNAMBIGUOUSLY = "under a name or an ending that fits no other"
@@ -85,11 +85,11 @@ class CocoDataset(Dataset):
         self._file = parse_coco(path.read_bytes(), str(path))
         matches = match_names(inputs, self._file.images)
         if by_ending := match_endings(inputs, self._file.images, matches):
-            own, listed = map(shown, next(iter(by_ending.items())))
+            own, listed = map(short_repr, next(iter(by_ending.items())))
             note(f"Matching {counted(len(by_ending), 'image')} by the ends of their names, such as {own} to {listed}.")
             matches |= by_ending
         if not matches:
-            example = "".join(f"; it lists names such as {shown(name)}" for name in list(self._file.images)[:1])
+            example = "".join(f"; it lists names such as {short_repr(name)}" for name in list(self._file.images)[:1])
             raise InputError(f"{path}: lists none of the inputs, such as '{inputs[0].name}', {_UNAMBIGUOUSLY}{example}")
         if self._file.orphans:
             note(f"Leaving out {counted(self._file.orphans, 'annotation')} whose image_id is not among the images.")
@@ -118,8 +118,8 @@ class CocoDataset(Dataset):
         stale = [each for each in self._annotations if uncarried(each)]
         if not stale:
             return
-        keys = ", ".join(sorted({shown(key) for each in stale for key in uncarried(each)}))
-        where = f"{counted(len(stale), 'annotation')} (the first has the id {shown(stale[0].get('id'))})"
+        keys = ", ".join(sorted({short_repr(key) for each in stale for key in uncarried(each)}))
+        where = f"{counted(len(stale), 'annotation')} (the first has the id {short_repr(stale[0].get('id'))})"
         upright = " A rotated box then becomes the upright one around it." if "'rotation'" in keys else ""
         if not drop:
             raise StaleError(
@@ -164,7 +164,7 @@ class CocoDataset(Dataset):
                 count = len(each.get("keypoints") or ()) // 3
                 named = len(self._file.categories.get(str(each.get("category_id")), {}).get("keypoints") or ())
                 if count and named not in (0, count):
-                    which = f"the annotation with the id {shown(each.get('id'))}"
+                    which = f"the annotation with the id {short_repr(each.get('id'))}"
                     image.faults.append(f"{which} has {counted(count, 'keypoint')}, but its category names {named}")
 
     def _pairs_by_name(self, posed: Sequence[Entry]) -> tuple[tuple[int, int], ...]:

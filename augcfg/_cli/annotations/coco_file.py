@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 from typing_extensions import TypedDict  # Before Python 3.12, Pydantic takes no other.
 
 from augcfg._errors import InputError
-from augcfg._model.hints import shown
+from augcfg._model.hints import short_repr
 
 Entry = dict[str, Any]
 _Id = int | str
@@ -119,7 +119,7 @@ def parse_coco(data: bytes, where: str) -> CocoFile:
         for key, index, value in ("file_name", by_name, name), ("id", by_id, str(entry["id"])):
             if (first := index.setdefault(value, image)) is not image:
                 for each in first, image:
-                    each.faults.append(f"two images have the {key} {shown(entry[key])}; give each its own")
+                    each.faults.append(f"two images have the {key} {short_repr(entry[key])}; give each its own")
     orphans = 0
     for position, entry in enumerate(annotations):
         if (owner := by_id.get(str(entry["image_id"]))) is None:
@@ -137,7 +137,7 @@ def _first_fault(error: ValidationError) -> str:
     place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
     if fault["type"] == "missing":
         return f"{place} is missing, but a COCO file needs it"
-    return f"{place} is {shown(fault['input'])}: {fault['msg'].removeprefix('Value error, ')}"
+    return f"{place} is {short_repr(fault['input'])}: {fault['msg'].removeprefix('Value error, ')}"
 
 
 def uncarried(annotation: Entry) -> list[str]:

@@ -17,7 +17,7 @@ from augcfg._cli.results import Result
 from augcfg._compiler.steps import build_nodes, walk
 from augcfg._config import Config
 from augcfg._errors import InputError
-from augcfg._model.hints import shown
+from augcfg._model.hints import short_repr
 
 _CLASS_NAMES = "classes.txt"
 _FARTHEST_POINT = 10
@@ -51,7 +51,7 @@ def parse_rows(data: bytes, where: str, keypoints: int | None = None) -> list[Ro
 def _parse_row(words: list[str], where: str, keypoints: int | None) -> Row:
     label, *values = (_number(word, where) for word in words)
     if label < 0 or not label.is_integer():
-        raise InputError(f"{where}: the class is {shown(words[0])}, but must be a whole number from 0")
+        raise InputError(f"{where}: the class is {short_repr(words[0])}, but must be a whole number from 0")
     if keypoints and len(words) not in (counts := (5 + 2 * keypoints, 5 + 3 * keypoints)):
         raise InputError(f"{where}: has {len(words)} values, but a box and {keypoints} keypoints make one of {counts}")
     if len(words) < 5:
@@ -78,7 +78,9 @@ def _number(word: str, where: str) -> float:
     with suppress(ValueError):
         if math.isfinite(value := float(word)) and abs(value) < 2**31:
             return value
-    raise InputError(f"{where}: {shown(word)} is not a usable number; {_ROW}, with spaces between and decimal points")
+    raise InputError(
+        f"{where}: {short_repr(word)} is not a usable number; {_ROW}, with spaces between and decimal points"
+    )
 
 
 @dataclass

@@ -10,7 +10,7 @@ from augcfg._compiler.steps import build_nodes, walk
 from augcfg._config import Config
 from augcfg._ir.numbers import Array
 from augcfg._random.draws import StepNode
-from augcfg._random.values import Frames, Ramp, parts, stated_numbers
+from augcfg._random.values import Frames, Ramp, literal_numbers, parts
 
 _CROPS = "crop", "random_crop", "mask_aware_crop"
 _RESIZES = "resize", "random_resized_crop", "box_safe_crop"
@@ -50,14 +50,14 @@ def _kind_and_count(config: Config, nodes: Sequence[StepNode]) -> tuple[str, int
     depths = [size[0] for size in _values(nodes, "size", "crop") if isinstance(size, tuple) and len(size) == 3]
     axes = [getattr(node.model, "axis", None) for node in nodes]
     if depths or "volume" in config.targets or any(axis == "depth" or isinstance(axis, tuple) for axis in axes):
-        return "volume", int(max([16, *stated_numbers(tuple(depths))]))
+        return "volume", int(max([16, *literal_numbers(tuple(depths))]))
     forms = [part for value in _values(nodes) for part in parts(value)]
     if stated := [len(form.values) for form in forms if isinstance(form, Frames)]:
         return "video", stated[0]
     varies = any(isinstance(form, Ramp) or getattr(form, "per", None) == "frame" for form in forms)
     if varies or "video" in config.targets or any(node.model.op.endswith("_frames") for node in nodes):
         sampling = [node for node in nodes if node.model.op == "sample_frames"]
-        count, stride = (max([1, *stated_numbers(tuple(_values(sampling, name)))]) for name in ("count", "stride"))
+        count, stride = (max([1, *literal_numbers(tuple(_values(sampling, name)))]) for name in ("count", "stride"))
         return "video", int(max(16, count * stride))
     return "image", 1
 
@@ -68,7 +68,7 @@ def _height(nodes: Sequence[StepNode], default: int) -> int:
         if node.model.op in _RESIZES:
             break
         if node.model.op in _CROPS:
-            return min(round(1.25 * max([24, *stated_numbers(tuple(_values([node], "size", "crop")))])), 8192)
+            return min(round(1.25 * max([24, *literal_numbers(tuple(_values([node], "size", "crop")))])), 8192)
     return default
 
 

@@ -10,7 +10,7 @@ from augcfg._cli.results import Result
 from augcfg._config import Config
 from augcfg._sources import SourceOptions, open_source
 from augcfg._sources.encoded import Encoded
-from augcfg._sources.images.exif import TURNS
+from augcfg._sources.images.exif import ORIENTATIONS
 from augcfg._targets.keypoints import KeypointsOptions
 
 _PROBE = "pixel_aspect_arrow"
@@ -34,7 +34,7 @@ def input_aspect(item: Input, reading: SourceOptions) -> tuple[Fraction, dict[st
         return aspect, {}
     y, x = np.divide(source.upright_size, 2)
     probe = np.tile([[x, y], [x + 1, y]], (source.frames or 1, 1, 1))
-    return 1 / aspect if TURNS[source.orientation][0] else aspect, {_PROBE: probe}
+    return 1 / aspect if ORIENTATIONS[source.orientation][0] else aspect, {_PROBE: probe}
 
 
 def output_aspect(aspect: Fraction, result: Result) -> Fraction:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from augcfg._errors import InputError
-from augcfg._ir.numbers import Array, DType, Num, Nums, plain
+from augcfg._ir.numbers import Array, DType, Num, Nums, concrete
 from augcfg._sources.device.dlpack import DEVICE_KINDS, exported
 
 
@@ -114,7 +114,7 @@ def device_array(value: Any, name: str) -> DeviceArray:
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         what = f"{type(value).__name__} of {getattr(value, 'dtype', 'unknown type')}"
         raise InputError(f"{name}: this {what} cannot be read as an array in GPU memory: {error}") from error
-    if not array.dtype.isnative or math.gcd(array.address, *plain(array.strides)) % max(array.dtype.itemsize, 1):
+    if not array.dtype.isnative or math.gcd(array.address, *concrete(array.strides)) % max(array.dtype.itemsize, 1):
         raise InputError(f"{name} is on the GPU, where values must be aligned and little-endian; pass a copy of it")
     return array
 

@@ -4,7 +4,7 @@ import struct
 
 ORIENTATION_TAG = 0x0112
 # For each orientation: whether rows and columns swap, and the step along the stored rows and columns.
-TURNS = {
+ORIENTATIONS = {
     1: (False, 1, 1),
     2: (False, 1, -1),
     3: (False, -1, -1),

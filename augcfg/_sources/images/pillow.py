@@ -130,7 +130,7 @@ class PillowJpeg(JpegStill):
 class PillowPng(PngStill):
     def __init__(self, file: Encoded, kind: Kind, options: SourceOptions) -> None:
         super().__init__(file, kind, options)
-        alpha_is_wanted = self.stored_channels == 2 and options.color == "unchanged"
+        alpha_is_wanted = self.stored_channels == 2 and self.options.color == "unchanged"
         if self.bits == 16 and self.color_type != GRAY:
             raise Declined("would reduce its 16 bits to 8")
         if self.bits != 8 and self.color_type != PALETTE and alpha_is_wanted:

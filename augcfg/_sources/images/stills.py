@@ -93,11 +93,11 @@ class Still(Decoded):
                 raise InputError(f"{self.label} is corrupt: its pixels are not of the size and type in its header")
             return pixels
 
-    def plain_channels(self) -> int:
+    def gpu_channels(self) -> int:
         """0 unless a GPU can decode the file, which only some JPEG and JPEG 2000 allow; then 1 for grey, 3 for RGB."""
         return 0
 
-    def plain_file(self, request: Read) -> bytes:
+    def gpu_file(self, request: Read) -> bytes:
         """The bytes to give to the GPU's decoder. Raises if the file is cut off or over the size limit."""
         raise NotImplementedError
 

@@ -31,14 +31,14 @@ class JpegStill(FileStill):
         if self._is_ordinary and not self.is_mask and min(self.size) >= LEAST_SCALED:
             self.reductions = (1, 2, 4, 8)
 
-    def plain_channels(self) -> int:
+    def gpu_channels(self) -> int:
         count = len(self.header.components)
         if not self._is_ordinary or self.header.frame.marker not in _HUFFMAN or count > 3:
             return 0
         # The GPU's decoder cannot fill in missing rows, so a cut-off file is decoded on the CPU.
         return 0 if self.options.truncated == "fill" and self._is_cut_off else count
 
-    def plain_file(self, request: Read) -> bytes:
+    def gpu_file(self, request: Read) -> bytes:
         self.options.check_decoded_size(self.size, self.label)
         with Decoding(self.label):
             return self._complete_jpeg().data

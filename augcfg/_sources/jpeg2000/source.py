@@ -59,13 +59,13 @@ class Jpeg2000Source(FileStill):
             return [channels[index] for index in container.order]
         return channels
 
-    def plain_channels(self) -> int:
+    def gpu_channels(self) -> int:
         codestream, count = self.codestream, len(self.codestream.components)
         is_odd = self._is_subsampled or self._is_ycc or self.dtype == INT16 or any(codestream.area.low)
         in_order = self._channels == [(index, None) for index in range(count)] and len(set(codestream.components)) == 1
         return count if count in (1, 3) and self._bits in (8, 16) and in_order and not is_odd else 0
 
-    def plain_file(self, request: Read) -> bytes:
+    def gpu_file(self, request: Read) -> bytes:
         self.options.check_decoded_size(request.box.size, self.label)
         self._check_plausible()
         self.codestream.subset(self.file, self.codestream.tiles_under(self._area(request)))

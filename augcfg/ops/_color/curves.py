@@ -26,8 +26,8 @@ def subtract_black(canvas: Canvas) -> Program:
 
 def black_at_zero(program: Program, canvas: Canvas, channels_after: int = 0) -> Program:
     """Runs the program with black shifted to 0, then shifts back. Powers use `float64` if the data needs it."""
-    if canvas.unclamped or not canvas.narrows:
-        program = tuple([replace(each, narrows=False) if isinstance(each, Power) else each for each in program])
+    if canvas.unclamped or not canvas.fits_float32:
+        program = tuple([replace(each, fits_float32=False) if isinstance(each, Power) else each for each in program])
     if not canvas.black:
         return program
     return *subtract_black(canvas), *program, _add(canvas.black, channels_after or canvas.channels)
@@ -39,7 +39,7 @@ def black_to_white(canvas: Canvas) -> float:
 
 def round_integers(canvas: Canvas) -> Program:
     """Rounds an integer image before a threshold, since fused steps pass on unrounded values."""
-    return () if canvas.dtype.kind == "f" else (Round(canvas.narrows),)
+    return () if canvas.dtype.kind == "f" else (Round(canvas.fits_float32),)
 
 
 def negative(canvas: Canvas) -> Linear:
@@ -51,7 +51,7 @@ def solarized(threshold: Nums, canvas: Canvas) -> Pointwise:
         # Whole thresholds are exact in `float32`. The allowance keeps `k / 255` of full scale from becoming `k + 1`.
         threshold = tuple([ceil(clip(value, -(2.0**32), 2.0**32) - 1e-9) for value in threshold])
     mirror = negative(canvas)
-    invert_above = LinearAbove(threshold, mirror.gain, mirror.bias, canvas.narrows)
+    invert_above = LinearAbove(threshold, mirror.gain, mirror.bias, canvas.fits_float32)
     return Pointwise((*round_integers(canvas), invert_above, canvas.clamp()))
 
 
@@ -66,4 +66,4 @@ def posterized(bits: Nums, canvas: Canvas) -> Pointwise:
         return Pointwise((below_top, levels, canvas.clamp()))
     depth = int(span).bit_length()
     step = tuple([2.0 ** maximum(depth - kept, 0) for kept in bits])
-    return Pointwise((*round_integers(canvas), Quantize(step, canvas.narrows), canvas.clamp()))
+    return Pointwise((*round_integers(canvas), Quantize(step, canvas.fits_float32), canvas.clamp()))

@@ -15,7 +15,7 @@ from augcfg._model.base import Lowering
 from augcfg._model.numeric import Numeric
 from augcfg._model.strengths import NeedsFullScale
 from augcfg._random.draws import Draws
-from augcfg._random.values import LARGEST, Value, stated_numbers
+from augcfg._random.values import LARGEST, Value, literal_numbers
 from augcfg.ops._color.curves import posterized, solarized
 from augcfg.ops._color.histograms import channel_histogram, map_by_histogram
 from augcfg.ops._color.hues import except_alpha, jitter
@@ -72,7 +72,7 @@ class _AutoAugment(WarpOperator, NeedsFullScale):
                 yield _sharpness(1 + level * sign * limits.factor)
                 yield Pointwise((canvas.clamp(),))
             case "posterize":
-                all_bits = 16 if canvas.narrows else 32
+                all_bits = 16 if canvas.fits_float32 else 32
                 yield posterized(except_alpha(rint(8 - level * limits.bits_lost), all_bits, canvas), canvas)
             case "solarize":
                 yield solarized(except_alpha((1 - level) * canvas.full_scale, LARGEST, canvas), canvas)
@@ -121,7 +121,7 @@ class RandAugment(_AutoAugment):
 
     @model_validator(mode="after")
     def _magnitude_has_a_bin(self) -> Self:
-        if (most := max(stated_numbers(self.magnitude), default=0)) > self.bins - 1:
+        if (most := max(literal_numbers(self.magnitude), default=0)) > self.bins - 1:
             raise ValueError(f"magnitude may be {most:g}, but with {self.bins} bins it is at most {self.bins - 1}")
         return self
 

@@ -10,7 +10,7 @@ from augcfg._model.base import Lowering, Operator
 from augcfg._model.numeric import Numeric
 from augcfg._model.registry import Steps
 from augcfg._random.draws import Draws
-from augcfg._random.values import Value, stated_numbers
+from augcfg._random.values import Value, literal_numbers
 
 _EXAMPLE_STEPS = [{"op": "flip"}, {"op": "affine", "angle": 20}, {"op": "salt_and_pepper", "prob": 0.2}]
 
@@ -71,7 +71,7 @@ class SomeOf(Group):
 
     @model_validator(mode="after")
     def _enough_steps(self) -> Self:
-        if (most := max(stated_numbers(self.n), default=0)) > len(self.steps):
+        if (most := max(literal_numbers(self.n), default=0)) > len(self.steps):
             raise ValueError(f"n may be {most:g}, but there are only {len(self.steps)} steps")
         return self
 

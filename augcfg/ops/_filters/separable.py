@@ -29,7 +29,7 @@ from augcfg._model.base import Lowering, Operator
 from augcfg._model.faults import Absent
 from augcfg._model.numeric import Numeric
 from augcfg._random.draws import Draws
-from augcfg._random.values import LogUniform, Normal, Uniform, Value, parts, shape_of, stated_numbers
+from augcfg._random.values import LogUniform, Normal, Uniform, Value, literal_numbers, parts, shape_of
 
 MAX_RADIUS = 1024
 _TOO_WIDE = f"sigma {{:g}} needs a radius over the limit, {MAX_RADIUS}; shrink the image first, or give a window_size"
@@ -39,7 +39,7 @@ def _check_odd(size: Any) -> Any:
     """Refuses at load a window size that could be drawn even. 0 means that it is not given."""
     if any(isinstance(part, Uniform | LogUniform | Normal) for part in parts(size)):
         raise ValueError("must be odd, and a range holds even numbers too; list the sizes, as in {choice: [3, 5, 7]}")
-    for number in stated_numbers(size):
+    for number in literal_numbers(size):
         if number and number % 2 == 0:
             raise ValueError(f"must be odd, not {number}")
     return size
@@ -99,7 +99,7 @@ class GaussianBlur(_Separable):
         if self.window_size is None:
             if self.sigma is None:
                 raise Absent("give sigma, window_size or both")
-            if 3 * (widest := max(stated_numbers(self.sigma), default=0)) > MAX_RADIUS:
+            if 3 * (widest := max(literal_numbers(self.sigma), default=0)) > MAX_RADIUS:
                 raise ValueError(_TOO_WIDE.format(widest))
         return self
 

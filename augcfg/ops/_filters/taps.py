@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from augcfg._ir.canvas import Canvas
-from augcfg._ir.numbers import Num, Nums, cos_sin, plain, settled
+from augcfg._ir.numbers import Num, Nums, concrete, cos_sin, settled
 from augcfg._ir.primitives import Convolve
 from augcfg._random.draws import Draws
 
@@ -59,7 +59,7 @@ def _gaussian_window(radius: int, sigma: float) -> tuple[float, ...]:
 
 def line(radius: int, angle: float, direction: float, x_shift: float, y_shift: float) -> Terms:
     """Equal weights on the pixels under `2 × radius + 1` points of a line."""
-    (c, s), last = plain(cos_sin(angle)), 2 * radius
+    (c, s), last = concrete(cos_sin(angle)), 2 * radius
     start, end = -radius * (1 - max(direction, 0)), radius * (1 + min(direction, 0))
     cells = set()
     for i in range(last + 1):

@@ -16,10 +16,10 @@ from augcfg._ir.numbers import (
     Nums,
     always,
     clip,
+    concrete,
     least_over_frames,
     map_arrays,
     most_over_frames,
-    plain,
     require,
     settled,
 )
@@ -100,7 +100,7 @@ class WindowOperator(ReadsOutside):
     def frames(self, draw: Draws, canvas: Canvas, start: int, count: int, stride: int = 1) -> Lowering:
         """A window on the frames, under this step's policy."""
         places, border = self.places(start, count, canvas.frames or 0, "frames", stride), self.border(draw)
-        index: list[int] = [plain(frame) for frame, _ in places]
+        index: list[int] = [concrete(frame) for frame, _ in places]
         run = range(index[0], index[0] + len(index) * stride, stride) if index else range(0)
         yield TakeFrames(run if index == list(run) else tuple(index))
         if any(padded := [outside for _, outside in places]):

@@ -16,11 +16,11 @@ from augcfg._ir.numbers import (
     absolute,
     ceil,
     clip,
+    concrete,
     exp,
     floor,
     maximum,
     minimum,
-    plain,
     rint,
     round_away,
     sqrt,
@@ -132,7 +132,7 @@ class RandomResizedCrop(Operator):
     def _draw_size(self, draw: Draws, height: Num, width: Num) -> tuple[Nums, Condition]:
         """The size of the first attempt that fits, or else the largest of an allowed ratio; and whether one fitted."""
         if draw.context.is_group:  # For a batch, all ten attempts in one array are cheaper than a loop.
-            heights, widths, fitting = plain(self._attempt(draw.units(_AREAS), draw.units(_RATIOS), height, width))
+            heights, widths, fitting = concrete(self._attempt(draw.units(_AREAS), draw.units(_RATIOS), height, width))
             first = np.arange(len(fitting))[:, None], fitting.argmax(1, keepdims=True)
             h, w, fits = heights[first], widths[first], fitting[first]
         else:

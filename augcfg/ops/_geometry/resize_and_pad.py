@@ -11,7 +11,7 @@ from augcfg._ir.canvas import Canvas
 from augcfg._ir.geometry import Interpolation
 from augcfg._ir.numbers import Nums, floor, maximum, minimum, require, rint, round_away
 from augcfg._model.base import Lowering, Operator
-from augcfg._model.hints import shown
+from augcfg._model.hints import short_repr
 from augcfg._model.numeric import Numeric, Size
 from augcfg._random.draws import Draws
 from augcfg._random.values import LARGEST_INTEGER, Value
@@ -78,8 +78,8 @@ class Resize(Operator):
     def _one_factor(cls, given: Any) -> Any:
         if isinstance(given, list | tuple) and len(given) in (2, 3):
             raise ValueError(
-                f"is one factor for every side, not the list {shown(given)}; to stretch the axes apart, give `size`, "
-                "or use affine's `scale`; to draw one factor, write {uniform: [low, high]}"
+                f"is one factor for every side, not the list {short_repr(given)}; to stretch the axes apart, give "
+                "`size`, or use affine's `scale`; to draw one factor, write {uniform: [low, high]}"
             )
         return given
 

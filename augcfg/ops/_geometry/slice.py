@@ -12,10 +12,10 @@ from augcfg._ir.geometry import MAX_COORDINATE
 from augcfg._ir.instructions import Select
 from augcfg._ir.numbers import (
     Num,
+    concrete,
     least_over_frames,
     maximum,
     most_over_frames,
-    plain,
     require,
     round_away,
     settled,
@@ -168,7 +168,7 @@ class Slice(WindowOperator):
         """Must be lowered last, as the per-frame values of the other axes are indexed by the input's frames."""
         least, start = least_over_frames(start), most_over_frames(start)
         require(least == start, "the start on axis F is one frame, so it cannot vary from {} to {}", least, start)
-        yield from self.frames(draw, canvas, plain(start), plain(extent))
+        yield from self.frames(draw, canvas, concrete(start), concrete(extent))
 
 
 def _in_pixels(share: Num, extent: Num) -> Num:

@@ -162,7 +162,7 @@ def pillow_decoder(data, box):
 
 
 @pytest.mark.parametrize("color", ["rgb", "bgr", "unchanged"])
-def test_the_gpu_decodes_a_batchs_plain_files_in_one_call(gpu, color):
+def test_the_gpu_decodes_a_batchs_gpu_files_in_one_call(gpu, color):
     gpu.decoder, exif = pillow_decoder, Image.Exif()
     exif[0x112] = 6
     files = [encoded("JPEG"), encoded("JPEG", "L"), encoded("JPEG", exif=exif), encoded("JPEG2000"), encoded("PNG")]

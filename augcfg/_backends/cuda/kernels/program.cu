@@ -34,16 +34,16 @@ INLINE void select_channels(const double* q, Pixel& v) {
     EACH_CHANNEL(o, outputs) v[o] = chosen[o];
 }
 
-INLINE real narrowed(real value, bool narrows) { return narrows ? (float)value : value; }
+INLINE real narrowed(real value, bool fits_float32) { return fits_float32 ? (float)value : value; }
 
 INLINE void quantize(const double* q, Pixel& v, int channels) {
     EACH_CHANNEL(c, channels) v[c] = floor(narrowed(v[c] / (real)q[c], q[channels])) * (real)q[c];
 }
 
 INLINE void linear_above(const double* q, Pixel& v, int channels) {
-    const bool narrows = q[3 * channels];
+    const bool fits_float32 = q[3 * channels];
     EACH_CHANNEL(c, channels) {
-        const bool above = narrowed(v[c], narrows) >= narrowed(q[c], narrows);
+        const bool above = narrowed(v[c], fits_float32) >= narrowed(q[c], fits_float32);
         if (above) v[c] = fma(v[c], (real)q[channels + c], (real)q[2 * channels + c]);
     }
 }
