@@ -35,7 +35,8 @@ def schedule(jobs: Sequence[Job], reader: Reader) -> None:
         job.stages = Merger(source.size, job.upright, source.channels, source.dtype).merge(primitives, job.fuse)
         job.input.frames, job.input.pixels = frames, reader.in_place(source)
         if job.input.pixels is not None:
-            push_region(job.stages, into_source=False)
+            if len(job.stages) > 1:
+                push_region(job.stages, into_source=False)
             if frames is not None:
                 job.input.pixels.take_frames(np.array(frames, np.intp))
         elif isinstance(source, Collage):

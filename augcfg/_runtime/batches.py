@@ -59,7 +59,7 @@ def as_groups(columns: Mapping[str, Any], first: Sample) -> dict[str, Group] | N
     for name, target in first.pixel_targets.items():
         each, like = columns[name], target.source
         group = device_group(each, like) if isinstance(like, DeviceSource) else ArrayGroup.of(host_column(each), like)
-        if group is None or any(np.any(a != b) for a, b in zip(group.size, groups.get(main, group).size, strict=True)):
+        if group is None or (groups and any(map(np.any, map(np.not_equal, group.size, groups[main].size)))):
             return None
         groups[name] = group
     return groups

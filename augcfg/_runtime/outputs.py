@@ -9,7 +9,7 @@ import numpy as np
 
 from augcfg._backends.base import Backend
 from augcfg._errors import InputError
-from augcfg._ir.numbers import Address, Array, DType, largest
+from augcfg._ir.numbers import Address, Array, DType, concrete, largest
 from augcfg._runtime.engine import AnyJob
 from augcfg._tape.cache import TapedJob
 from augcfg._targets.arrays import like
@@ -51,7 +51,9 @@ class Outputs:
 
     def _in_stack(self, job: AnyJob, members: int | Array) -> Address:
         """The addresses of these samples in the stack. Refuses a shape or type that differs from the others'."""
-        shape, smallest = tuple(map(largest, job.shape)), tuple([-largest(-extent) for extent in job.shape])
+        shape = smallest = concrete(job.shape)
+        if np.ndarray in map(type, shape):
+            shape, smallest = tuple(map(largest, shape)), tuple([-largest(-extent) for extent in shape])
         forms = {(shape, job.dtype), (smallest, job.dtype), self._form or (shape, job.dtype)}
         if len(forms) > 1:
             some = " and ".join(sorted(f"{shape} {dtype}" for shape, dtype in forms)[:2])

@@ -21,7 +21,7 @@ from augcfg._tape import requests
 from augcfg._tape.opcodes import DESTINATION, STOPPED_AT
 from augcfg._tape.requests import SHAPE, Request, kind_of
 from augcfg._tape.tracing import trace
-from augcfg._tape.tree import Output, TapeTree, play
+from augcfg._tape.tree import Output, TapeTree, play, play_all
 from augcfg._targets.sample import Sample
 
 PATIENCE = 4
@@ -164,7 +164,7 @@ class TapedJob:
         request = self.request
         if isinstance(request, np.ndarray):
             request[:, DESTINATION : DESTINATION + 1] = destination
-            self.tree.plan_all(request)
+            play_all(request)
         elif self.output.in_place:
             request[DESTINATION] = concrete(destination)
             play(request)

@@ -33,10 +33,12 @@ def for_one(key: int, source: Source, pixels: Pixels | None, main: Source) -> Re
 def for_many(keys: Array, source: Source, pixels: Pixels | None, main: Source) -> Array:
     """A row for each sample of a group."""
     given = *_address_and_strides(source, pixels), *source.size, *main.size
-    requests = np.zeros((len(keys), ADDRESS + len(given)), np.int64)
+    shared = [0] * ADDRESS + [0 if isinstance(value, np.ndarray) else value for value in given]
+    requests = np.array([shared], np.int64).repeat(len(keys), 0)
     requests[:, KEY : KEY + 1] = (keys ^ np.uint64(KEY_OFFSET)).view(np.int64)
     for word, value in enumerate(given, ADDRESS):
-        requests[:, word : word + 1] = value
+        if isinstance(value, np.ndarray):
+            requests[:, word : word + 1] = value
     return requests
 
 

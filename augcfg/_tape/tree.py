@@ -53,8 +53,7 @@ class TapeTree:
         """Plays a request in each row, and returns the output for each place where some stopped."""
         if first := self._first:
             group[:, FIRST_TAPE] = first
-            if not request_kernel(_PLAYER)(address_of(group), len(group), group.strides[0]):
-                raise MemoryError(NO_MEMORY)
+            play_all(group)
         return {stop: self.outputs.get(stop) for stop in set(group[:, STOPPED_AT].tolist())}
 
     def branches_at(self, stop: int) -> bool:
@@ -90,4 +89,9 @@ class TapeTree:
 
 def play(request: Request) -> None:
     if not request_kernel(_PLAYER)(request.buffer_info()[0], 1, 0):
+        raise MemoryError(NO_MEMORY)
+
+
+def play_all(group: Array) -> None:
+    if not request_kernel(_PLAYER)(address_of(group), len(group), group.strides[0]):
         raise MemoryError(NO_MEMORY)

@@ -33,7 +33,7 @@ class Sample:
 
     def with_sources(self, sources: Mapping[str, Source]) -> "Sample":
         """A copy with other sources, the main one first, and no annotations: for a group, or for tracing."""
-        targets = {name: replace(self.pixel_targets[name], source=source) for name, source in sources.items()}
+        targets = {name: self.pixel_targets[name].on(source) for name, source in sources.items()}
         start = self.pipeline.canvas(sources[self.start.kind], self.start.kind)
         return Sample(self.pipeline, start, targets, None, self.has_others)
 

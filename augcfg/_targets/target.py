@@ -58,6 +58,9 @@ class PixelTarget(Target):
     source: Source
     options: Any = None
 
+    def on(self, source: Source) -> Self:
+        return type(self)(self.name, source, self.options)
+
     @abstractmethod
     def job(self, steps: DrawnSteps) -> Job: ...
 
