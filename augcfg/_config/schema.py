@@ -172,6 +172,9 @@ class _Converter:
             "choice": ("A draw of one of these constants.", _list(value)),
             "arg": ("The name of an entry of the call's args.", {"type": "string"}),
         }
+        if domain.takes_fractions:
+            shape = {"type": ["number", "string"], "exclusiveMinimum": 0}
+            forms["beta"] = "A draw from 0 to 1, from the Beta distribution of [a, b].", _pair(shape)
         if domain.per_frame:
             forms |= {"frames": ("One constant a frame.", _list(value)), "ramp": ("[first, last].", _pair(value))}
         extras = {

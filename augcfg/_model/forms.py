@@ -9,6 +9,7 @@ from augcfg._model.faults import not_one_of
 from augcfg._model.hints import hint, short_repr
 from augcfg._random.values import (
     Arg,
+    Beta,
     Choice,
     Domain,
     Form,
@@ -27,6 +28,7 @@ FORMS = {
     "uniform": ("per",),
     "log_uniform": ("per",),
     "normal": ("per",),
+    "beta": ("per",),
     "choice": ("weights", "per"),
     "frames": (),
     "ramp": (),
@@ -34,7 +36,7 @@ FORMS = {
 }
 """The key that marks each form, and the optional keys that may go with it."""
 _KEYS = (*FORMS, "weights", "per")
-_REAL, _NON_NEGATIVE = Domain(), Domain(ge=0)
+_REAL, _NON_NEGATIVE, _BETA_SHAPE = Domain(), Domain(ge=0), Domain(gt=0, le=1e9)
 
 
 def plain(value: Any) -> Any:
@@ -68,6 +70,8 @@ def written(value: Any) -> Any:
             form = {"log_uniform": [low, high]}
         case Normal(mean, std):
             form = {"normal": [mean, std]}
+        case Beta(a, b):
+            form = {"beta": [a, b]}
         case Choice(options, weights):
             form = {"choice": written(options)} | ({} if weights is None else {"weights": written(weights)})
         case Arg(name):
@@ -167,6 +171,12 @@ def _read_form(kind: str, body: Any, weights: Any, per: Per, domain: Domain) -> 
         case "normal":
             mean, std = _pair(body, "[mean, std]")
             return Normal(_number(mean, _REAL), _number(std, _NON_NEGATIVE), per)
+        case "beta":
+            a, b = (_number(shape, _BETA_SHAPE) for shape in _pair(body, "[a, b]"))
+            if not domain.takes_fractions:
+                needed = "an integer" if domain.integer else _range_of(domain, 1 if domain.bounds[1] < 1 else 0)
+                raise ValueError(f"draws from 0 to 1, but this argument must be {needed}; use uniform or normal")
+            return Beta(a, b, per)
     low, high = (_number(end, domain) for end in _pair(body, "[low, high]"))
     if low > high:
         raise ValueError("the lower bound comes first")

@@ -163,7 +163,7 @@ class Draws:
             return self._ramp(first, self._resolve(value.last, name, (*element, -2), length), name)
         if length is not None and not (isinstance(value, Choice) and isinstance(value.options[0], tuple)):
             return self._resolve((value,) * length, name, element, None)
-        return drawn(value, keys.to_unit(self._key(name, element, value.per == "frame")), self.node.domains[name])
+        return drawn(value, self._key(name, element, value.per == "frame"), self.node.domains[name])
 
     def _ramp(self, first: Any, last: Any, name: str) -> Any:
         if isinstance(first, tuple) or isinstance(last, tuple):

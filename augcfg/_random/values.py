@@ -32,6 +32,13 @@ class Normal:
 
 
 @dataclass(frozen=True, slots=True)
+class Beta:
+    a: float
+    b: float
+    per: Per = "sample"
+
+
+@dataclass(frozen=True, slots=True)
 class Choice:
     options: tuple[Any, ...]
     """Constants of one shape: all numbers, or all vectors or matrices."""
@@ -61,7 +68,7 @@ class Arg:
     per: Per = "sample"
 
 
-Form: TypeAlias = Uniform | LogUniform | Normal | Choice | Frames | Ramp | Arg
+Form: TypeAlias = Uniform | LogUniform | Normal | Beta | Choice | Frames | Ramp | Arg
 Value: TypeAlias = float | Sequence[Any] | Mapping[str, Any] | Form
 """What a numeric field of a model takes. Operators read it through `Draws`, never directly."""
 
@@ -96,6 +103,12 @@ class Domain:
             low = self.gt + 1 if self.integer else self.gt + max(abs(self.gt) * 1e-15, 1 / LARGEST)
         return low, largest if self.le is None else self.le
 
+    @property
+    def takes_fractions(self) -> bool:
+        """Whether every number between 0 and 1 is allowed."""
+        low, high = self.bounds
+        return not self.integer and low <= 1 / LARGEST and high >= 1
+
 
 def parts(value: Any) -> Iterator[Any]:
     """A value and every value nested in it."""
@@ -105,6 +118,8 @@ def parts(value: Any) -> Iterator[Any]:
             pass
         case Uniform(a, b) | LogUniform(a, b) | Normal(a, b) | Ramp(a, b):
             inner = a, b
+        case Beta():
+            inner = 0.0, 1.0  # Its bounds. `a` and `b` are not values of the argument.
         case _:
             inner = ()
     for part in inner:
