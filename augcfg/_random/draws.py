@@ -48,6 +48,9 @@ class DrawContext:
     key: Key
     args: Mapping[str, Any]
     """For a group, each entry has one value a sample."""
+    epoch: int = 0
+    batch_key: Key | None = None
+    """The key of the batch's first sample, which `per: batch` draws come from. `None` stands for `key`."""
     targets: TargetView | None = None
     """Set while the main target is lowered, if the sample has other targets."""
     observed: dict[tuple[str, str], Nums] = field(default_factory=dict)

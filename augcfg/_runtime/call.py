@@ -19,8 +19,8 @@ from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.sample import Sample
 from augcfg._threads import map_on_threads
 
-DrawsFor = Callable[[Key, Mapping[str, Any]], CallDraws]
-"""Makes the draws of a sample, or of a group, from its key and its `args`."""
+DrawsFor = Callable[[Key, Mapping[str, Any], int, Key], CallDraws]
+"""Makes the draws of a sample, or of a group, from its key, its `args`, the epoch and the batch's first key."""
 
 
 @dataclass(slots=True)
@@ -33,6 +33,7 @@ class Call:
     """Like `args` and `keys`, each has one entry a sample."""
     args: Mapping[str, Sequence[Any]]
     keys: Array | Sequence[int]
+    epoch: int
     draws_for: DrawsFor
     stack: bool = False
     threads: int = 1
@@ -48,10 +49,10 @@ class Call:
 
     @classmethod
     def of_one(
-        cls, engine: Engine, given: Mapping[str, Any], args: Mapping[str, Any], key: int, draw: DrawsFor
+        cls, engine: Engine, given: Mapping[str, Any], args: Mapping[str, Any], key: int, epoch: int, draw: DrawsFor
     ) -> Self:
         targets = {name: (value,) for name, value in given.items() if value is not None}
-        return cls(engine, engine.backend(given), targets, {name: (args[name],) for name in args}, (key,), draw)
+        return cls(engine, engine.backend(given), targets, {name: (args[name],) for name in args}, (key,), epoch, draw)
 
     def run_one(self) -> dict[str, Any]:
         return {name: value for name, (value,) in self.run().items()}
@@ -102,7 +103,7 @@ class Call:
                     self._run_sample(i, None)
                 continue
             args = {name: [values[i] for i in members.tolist()] for name, values in self.args.items()}
-            draws = self.draws_for(np.asarray(self.keys)[members, None], args)
+            draws = self.draws_for(np.asarray(self.keys)[members, None], args, self.epoch, int(self.keys[0]))
             group = first.with_sources({name: group.take(members) for name, group in groups.items()})
             try:
                 jobs, steps = self._plan(group, draws, has_annotations)
@@ -153,7 +154,8 @@ class Call:
             self._outputs[job.name].fill(job, members)
 
     def _open(self, i: int) -> tuple[Sample, CallDraws]:
-        draws = self.draws_for(int(self.keys[i]), self.args and {name: each[i] for name, each in self.args.items()})
+        args = self.args and {name: each[i] for name, each in self.args.items()}
+        draws = self.draws_for(int(self.keys[i]), args, self.epoch, int(self.keys[0]))
         try:
             return draws.open(self.engine.declared, self._given(i)), draws
         except InputError as error:

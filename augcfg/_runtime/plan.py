@@ -1,6 +1,7 @@
 """The compiled pipeline that users call."""
 
 from collections.abc import Mapping, Sequence
+from operator import index as as_integer
 from typing import Any
 
 from augcfg._backends import check_name
@@ -52,7 +53,7 @@ class Plan:
         key, args = self._keys.one(index, epoch, view), _NO_ARGS if args is None else checked_args(args)
         if not (args or record) and (results := self._fast_path.run(targets, key)):
             return results
-        call = Call.of_one(self._engine, targets, args, key, Recording if record else CallDraws)
+        call = Call.of_one(self._engine, targets, args, key, as_integer(epoch), Recording if record else CallDraws)
         results = call.run_one()
         if not self._engine.range_check.still_checks(call.jobs[0].source.dtype):
             self._fast_path.remember(targets, call.jobs)
@@ -88,8 +89,8 @@ class Plan:
                 raise InputError("an empty batch has no shape to stack; pass at least one sample, or stack=False")
             return {name: [] for name in ([*targets, "record"] if record else targets)}
         keys = self._keys.several(count, index, epoch, view)
-        columns, draws = (by_position(targets), by_position(args), keys), Recording if record else CallDraws
-        return Call(self._engine, backend, *columns, draws, stack=stack, threads=threads, is_batch=True).run()
+        given = by_position(targets), by_position(args), keys, as_integer(epoch), Recording if record else CallDraws
+        return Call(self._engine, backend, *given, stack=stack, threads=threads, is_batch=True).run()
 
     def replay(self, record: Mapping[str, Any], **targets: Any) -> dict[str, Any]:
         """Repeats the call that gave `out["record"]`, on targets of the same size. The plan's seed plays no part."""
@@ -106,11 +107,11 @@ class Plan:
 
         With no targets, it explains a 720×1280 RGB array.
         """
-        draws = CallDraws(self._keys.one(index, epoch, view), checked_args(args))
-        return explain(self._engine, present(targets), draws)
+        key = self._keys.one(index, epoch, view)
+        return explain(self._engine, present(targets), CallDraws(key, checked_args(args), as_integer(epoch), key))
 
     def _from_record(self, draws: Replay, targets: Mapping[str, Any]) -> dict[str, Any]:
-        return Call.of_one(self._engine, targets, _NO_ARGS, 0, lambda key, args: draws).run_one()
+        return Call.of_one(self._engine, targets, _NO_ARGS, 0, draws.epoch, lambda *_: draws).run_one()
 
 
 def engine_of(plan: Plan) -> Engine:
@@ -118,9 +119,9 @@ def engine_of(plan: Plan) -> Engine:
     return plan._engine
 
 
-def single_call(plan: Plan, targets: Mapping[str, Any], index: int, view: int) -> Call:
-    """The `Call` of `plan(index=index, view=view, **targets)`, not yet run. The CLI needs its jobs too."""
-    return Call.of_one(plan._engine, targets, _NO_ARGS, plan._keys.one(index, 0, view), CallDraws)
+def single_call(plan: Plan, targets: Mapping[str, Any], index: int, view: int, epoch: int = 0) -> Call:
+    """The `Call` of `plan(index=index, epoch=epoch, view=view, **targets)`, not yet run. The CLI needs its jobs too."""
+    return Call.of_one(plan._engine, targets, _NO_ARGS, plan._keys.one(index, epoch, view), epoch, CallDraws)
 
 
 def compile(
