@@ -12,13 +12,18 @@ from augcfg._compiler.hidden_state import hidden_state
 from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.dtypes import DTypeName, representable
-from augcfg._ir.geometry import Border, Interpolation, Move, Policy, Warp
+from augcfg._ir.geometry import Border, Interpolation, Move, Policy, Resize, Warp
 from augcfg._ir.instructions import Clamp, Instruction, Linear, Mix, channels_after
 from augcfg._ir.numbers import Array, Num, Nums, Split, Symbolic, Untraceable, concrete, floor, map_arrays, require
 from augcfg._ir.primitives import Convolve, Host, Pointwise, Primitive
 from augcfg._model.base import Lowering
 from augcfg._random.draws import Draws
 from augcfg._random.values import LARGEST
+
+_RESIZE_OUTSIDE = (
+    "a Resize to {} at the scale {} and offset {} is empty, or leaves its input of size {}; "
+    "make it with Resize.between(canvas.size, ...)"
+)
 
 
 def lower_user_operator(draw: Draws, canvas: Canvas) -> Lowering:
@@ -64,6 +69,8 @@ class _Checker:
                 return Convolve(tuple(map(self._term, _listed("Convolve's terms", terms))), _dtype(dtype))
             case Move():
                 return self._move(item)
+            case Resize():
+                return self._resize(item)
             case Warp(size, matrix, interpolation, border):
                 ndim = len(self.canvas.size)
                 _one_of("Warp's interpolation", interpolation, Interpolation)
@@ -110,13 +117,28 @@ class _Checker:
             raise InputError(f"Move's axes must be {tuple(range(ndim))} in some order, not {axes}")
         for direction in step:
             require(abs(direction) == 1, "each of Move's steps must be 1 or -1, not {}", direction)
-        move = Move(self._size("Move", move.size), self._integers("Move's start", move.start), step, axes, move.border)
+        start = self._integers("Move's start", move.start)
+        move = replace(move, size=self._size("Move", move.size), start=start, step=step, axes=axes)
         if move.border is not None:
             return replace(move, border=self._border(move.border))
         box, message = move.covered(), "Move reads from {} to {} of an input of size {}, so it needs a Border"
         for low, high, extent in zip(box.low, box.high, size, strict=True):
             require((low >= 0) & (high <= extent), message, box.low, box.high, size)
         return move
+
+    def _resize(self, resize: Resize) -> Resize:
+        _one_of("Resize's interpolation", resize.interpolation, Interpolation)
+        size, limits = self._size("Resize", resize.size), self.canvas.size
+        scale, offset = self._rows("Resize's scale and offset", (resize.scale, resize.offset), len(size))
+        for extent, step, first, limit in zip(size, scale, offset, limits, strict=True):
+            self._same_in_all_frames("Resize's scale and offset", step + first)
+            fits = (extent > 0) & (step > 0) & (first >= 0) & (first + extent * step <= limit * (1 + 1e-9))
+            require(fits, _RESIZE_OUTSIDE, size, scale, offset, limits)
+        return replace(resize, size=size, scale=scale, offset=offset, antialias=bool(resize.antialias))
+
+    def _same_in_all_frames(self, what: str, value: Num) -> None:
+        if isinstance(value, np.ndarray) and value.shape != (self.samples, 1):
+            raise InputError(f"{what} cannot change from frame to frame; use Numeric(per_frame=False)")
 
     def _border(self, border: Any) -> Border:
         if not isinstance(border, Border):
@@ -130,8 +152,7 @@ class _Checker:
     def _size(self, owner: str, given: Any) -> Nums:
         size = self._integers(f"{owner}'s size", given)
         for extent in size:
-            if isinstance(extent, np.ndarray) and extent.shape != (self.samples, 1):
-                raise InputError(f"{owner}'s size cannot change from frame to frame; use Numeric(per_frame=False)")
+            self._same_in_all_frames(f"{owner}'s size", extent)
             require(extent >= 0, owner + "'s size cannot be negative, as {} is", size)
         return size
 

@@ -36,16 +36,16 @@ def _declare(saved: Saved, name: str, options: Arguments) -> None:
 
 def _boxes(saved: Saved) -> Arguments:
     saved.skip("check_each_transform clip filter_invalid_bboxes")
-    saved.only("min_width", 0)
-    saved.only("min_height", 0)
+    sides = [saved.number(name, 0) for name in ("min_width", "min_height")]
     saved.only("max_accept_ratio")
     labels = (
         f"{short_repr(saved.raw('label_fields'))} as labels=" if saved.raw("label_fields") else "any labels as labels="
     )
     saved.note(f"pass bboxes as boxes=, in four columns, and {labels}, with one entry for each box")
-    limits = {name: limit for name in ("min_area", "min_visibility") if (limit := saved.number(name, 0))}
+    limits: Arguments = {name: limit for name in ("min_area", "min_visibility") if (limit := saved.number(name, 0))}
+    limits |= {"min_size": sides} if any(sides) else {}
     if limits:
-        saved.note("a box's area and visibility are judged once, after the last step")
+        saved.note("a box's size, area and visibility are judged once, after the last step")
     return {"format": saved.option("format", "pascal_voc", _FORMATS)} | limits
 
 

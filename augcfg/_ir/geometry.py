@@ -57,6 +57,8 @@ class Move:
     axes: tuple[int, ...]
     border: Border | None = None
     """`None` when every pixel read is inside the input."""
+    drops_by_centre: bool = False
+    """Whether a box is dropped, and not just cut, when its centre is not strictly inside the window."""
 
     @staticmethod
     def window(start: Nums, size: Nums, border: Border | None = None) -> "Move":

@@ -1,15 +1,30 @@
 """What an operator may see of a sample's other targets, such as a crop that must keep the boxes."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 from augcfg._ir.numbers import Array
 
 
 class TargetView(Protocol):
-    """The targets as they are just before the current step. Each is computed only on request."""
+    """The targets as they are just before the current step. Each is computed only on request.
+
+    The `N` instances are those whose boxes still have some area. A clip's are listed frame after frame.
+    """
 
     def boxes(self) -> Array:
-        """The `boxes` that are left, of all frames, as `(N, 4)` `xyxy`."""
+        """`(N, 4)`, as `xyxy` in pixels. Without `boxes` it has no rows."""
+
+    def labels(self) -> list[Any] | None:
+        """The entry of `labels` for each instance."""
+
+    def keypoints(self) -> Array | None:
+        """`(N, K, 3)`: continuous `x` and `y`, and 1 if the point is visible. Points of no instance are one row."""
+
+    def masks(self) -> Array | None:
+        """`(N, [D,] H, W)`."""
 
     def mask(self) -> Array | None:
-        """`mask`, or else `masks`, as `(F, [D,] H, W, C)` with 0 for all padding; `None` if there is neither."""
+        """`(F, [D,] H, W, C)`, where a still has one frame."""
+
+    def foreground(self) -> Array | None:
+        """As `mask`, but with 0 for all padding. Without a `mask`, it is where any of `masks` is."""

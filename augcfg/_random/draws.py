@@ -13,7 +13,9 @@ from augcfg._ir.target_view import TargetView
 from augcfg._random import keys
 from augcfg._random.call_args import checked, unpack
 from augcfg._random.distributions import drawn, weighted
-from augcfg._random.values import Arg, Choice, Domain, Frames, Ramp, parts, shape_of
+from augcfg._random.values import LARGEST, Arg, Choice, Domain, Frames, Ramp, parts, shape_of
+
+Look = Callable[[TargetView], Sequence[Num] | Array]
 
 
 @dataclass(slots=True)
@@ -122,12 +124,12 @@ class Draws:
         """A 64-bit key for each frame, or for the sample, to hash pixels with."""
         return self._key(name, (), per_frame)
 
-    def observe(self, name: str, length: int, look: Callable[[TargetView], Nums]) -> Nums:
+    def observe(self, name: str, length: int, look: Look) -> Nums:
         """The `length` floats that `look` finds in the other targets, or `()`. They go into a record, as draws do."""
         context, place = self.context, (self.node.path, name)
         if context.targets is not None and place not in context.observed:
             self.alone()
-            context.observed[place] = look(context.targets)
+            context.observed[place] = _observation(name, length, look(context.targets))
         return context.observed.get(place, ())
 
     def nested(self, field: str) -> list[Self]:
@@ -207,6 +209,19 @@ class Draws:
         if per_frame:
             return self._by_frame(values, name, int(is_group))
         return unpack(values[:, None], 2) if is_group else unpack(values, 0)
+
+
+def _observation(name: str, length: int, found: Any) -> Nums:
+    """What a step saw in the targets, as the plain floats that a record can hold."""
+    try:
+        values = tuple(map(float, found))
+        if len(values) in (0, length) and all(abs(value) <= LARGEST for value in values):
+            return values
+    except (TypeError, ValueError):
+        pass
+    raise InputError(
+        f"the function that observes {name!r} must return {length} finite numbers or none, not {found!r:.80}"
+    )
 
 
 def _frame_count(canvas: Canvas) -> str:

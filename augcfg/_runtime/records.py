@@ -12,9 +12,8 @@ import numpy as np
 from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas, in_words
 from augcfg._ir.numbers import Key, Num, Nums, concrete
-from augcfg._ir.target_view import TargetView
 from augcfg._random.call_args import array_of
-from augcfg._random.draws import Draws, StepNode
+from augcfg._random.draws import Draws, Look, StepNode
 from augcfg._random.values import LARGEST, Arg, Domain, parts
 from augcfg._runtime import record_format
 from augcfg._runtime.engine import CallDraws
@@ -77,7 +76,7 @@ class RecordingDraws(Draws):
         self._keep("keys", name, [f"{each:016x}" for each in np.atleast_1d(np.uint64(concrete(key))).tolist()])
         return key
 
-    def observe(self, name: str, length: int, look: Callable[[TargetView], Nums]) -> Nums:
+    def observe(self, name: str, length: int, look: Look) -> Nums:
         seen = super().observe(name, length, look)
         self._keep("observed", name, to_json(seen))
         return seen
@@ -132,7 +131,7 @@ class ReplayDraws(Draws):
         fresh = super().noise_key(name, per_frame)
         return self._kept("keys", name, lambda kept: record_format.read_keys(kept, fresh))
 
-    def observe(self, name: str, length: int, look: Callable[[TargetView], Nums]) -> Nums:
+    def observe(self, name: str, length: int, look: Look) -> Nums:
         return self._kept("observed", name, lambda kept: () if kept == [] else from_json(kept, (0.0,) * length, _ANY))
 
     def _kept(self, section: str, name: str, read: Callable[[Any], T]) -> T:

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
 from augcfg._errors import InputError
 from augcfg._ir import coordinates
-from augcfg._ir.numbers import Array, DType, Nums
+from augcfg._ir.geometry import Move
+from augcfg._ir.numbers import Array, DType, Num, Nums
 from augcfg._model.base import Model
+from augcfg._model.hints import short_repr
 from augcfg._random.values import LARGEST
 from augcfg._targets import polygons
 from augcfg._targets.arrays import VISIBLE, check_frames, is_tensor, like, read_numbers, require_flat
@@ -17,6 +19,8 @@ from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.point_path import PointPath
 from augcfg._targets.target import Annotation, JobRunner, ReadContext
 
+_Format = Literal["xyxy", "xywh", "cxcywh", "xyxy_normalized", "yolo", "pascal_voc", "coco"]
+_Length = Annotated[float, Field(ge=0)]
 _CORNERS, _SIZED, _CENTRED = range(3)
 # For each format: what its columns are, and whether they are fractions of the image's size.
 _FORMATS = {
@@ -29,7 +33,7 @@ _FORMATS = {
     "yolo": (_CENTRED, True),
 }
 _ROUNDING = 1e-9
-"""The tolerance for rounding errors in areas and visible shares."""
+"""The tolerance for rounding errors in sizes, areas and visible shares."""
 
 
 class BoxesOptions(Model):
@@ -37,12 +41,24 @@ class BoxesOptions(Model):
 
     kind: Literal["boxes"] = "boxes"
     """What the target is."""
-    format: Literal["xyxy", "xywh", "cxcywh", "xyxy_normalized", "yolo", "pascal_voc", "coco"] = "xyxy"
-    """How boxes are given and returned. `pascal_voc` is `xyxy`, and `coco` is `xywh`."""
+    format: _Format = "xyxy"
+    """How boxes are given. `pascal_voc` is `xyxy`, `coco` is `xywh`, and `yolo` is `cxcywh` in fractions."""
+    output_format: _Format | None = None
+    """How boxes are returned, and how `invert` takes them. By default as they are given."""
+    min_size: _Length | tuple[_Length, _Length] = 0.0
+    """A box that is narrower or lower, in output pixels, is dropped. One length, or `[width, height]`."""
     min_area: Annotated[float, Field(ge=0)] = 0.0
     """A box with fewer output pixels is dropped."""
     min_visibility: Annotated[float, Field(ge=0, le=1)] = 0.0
     """A box with a smaller share of its area left is dropped."""
+
+    @field_validator("min_size", mode="wrap")
+    @classmethod
+    def _one_fault(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(given)
+        except ValidationError:  # It has a fault for each member of the union.
+            raise ValueError(f"must be a length from 0 up, or [width, height], not {short_repr(given)}") from None
 
 
 @dataclass(slots=True)
@@ -71,8 +87,10 @@ class Boxes(Annotation):
             raise InputError(f"{name} has shape {given.shape}, but must be ({'F, ' * len(leading)}N, 4){extra}")
         check_frames(name, given.shape, frames)
         _check_rows(np.abs(given) <= LARGEST, given, name, "which is not finite")
-        corners = _to_corners(given, options.format, size)
-        problem = f"which is inside out in the format {options.format}; set targets.{name}.format if it is in another"
+        option = "output_format" if context.is_inverse and options.output_format else "format"
+        format = getattr(options, option)
+        corners = _to_corners(given, format, size)
+        problem = f"which is inside out in the format {format}; set targets.{name}.{option} if it is in another"
         _check_rows(corners[..., 2:] >= corners[..., :2], given, name, problem)
         return cls(name, value, options, dtype, corners)
 
@@ -93,9 +111,10 @@ class Boxes(Annotation):
         """A box that is lost in some frames of a clip is all zeros there. `invert` applies no minimums."""
         (corners, share), options = self.moved(steps.path), self.options
         left: Array = share > 0
-        if not steps.is_inverse and (options.min_area or options.min_visibility):
-            area = (corners[..., 2] - corners[..., 0]) * (corners[..., 3] - corners[..., 1])
-            left &= area >= options.min_area * (1 - _ROUNDING)
+        if not steps.is_inverse and (options.min_area or options.min_visibility or options.min_size):
+            extents = corners[..., 2:] - corners[..., :2]
+            left &= (extents >= np.multiply(options.min_size, 1 - _ROUNDING)).all(-1)
+            left &= extents[..., 0] * extents[..., 1] >= options.min_area * (1 - _ROUNDING)
             left &= share >= options.min_visibility - _ROUNDING
         if left.ndim > 1:
             corners[~left], left = 0, np.asarray(left.any(0))
@@ -108,7 +127,8 @@ class Boxes(Annotation):
         return self._with(np.concatenate([self.corners, other.corners], -2))
 
     def write(self, steps: DrawnSteps, runner: JobRunner) -> dict[str, Any]:
-        rows, (columns, fractions) = self.corners, _FORMATS[self.options.format]
+        format = self.options.format if steps.is_inverse else self.options.output_format or self.options.format
+        rows, (columns, fractions) = self.corners, _FORMATS[format]
         if columns != _CORNERS:
             low, high = rows[..., :2], rows[..., 2:]
             rows = np.concatenate([low if columns == _SIZED else (low + high) / 2, high - low], -1)
@@ -162,12 +182,19 @@ def _follow(corners: Array, path: PointPath) -> tuple[Array, Array]:
         x, y = leg.move(x, y) if straight else leg.move(*polygons.subdivide(x, y))
         if not upright:
             x, y = polygons.finite_vertices(x, y)
+        if isinstance(leg.primitive, Move) and leg.primitive.drops_by_centre and not leg.backwards:
+            share *= _centred_within(x, leg.size[1]) & _centred_within(y, leg.size[0])
         if min(x.min(), y.min(), leg.size[1] - x.max(), leg.size[0] - y.max()) < 0:
             before = polygons.area(x, y)
             x, y = _clamped(x, y, leg.size) if upright else polygons.cut(x, y, leg.size)
             share *= polygons.area(x, y) / np.where(before > 0, before, 1)
     enclosing = np.stack([x.min(1), y.min(1), x.max(1), y.max(1)], 1)
     return enclosing, np.where(polygons.area(x, y) > _ROUNDING, share, 0)
+
+
+def _centred_within(vertices: Array, extent: Num) -> Array:
+    centre = (vertices.min(1) + vertices.max(1)) / 2
+    return np.asarray((centre > 0) & (centre < extent))
 
 
 def _clamped(x: Array, y: Array, size: Nums) -> tuple[Array, Array]:

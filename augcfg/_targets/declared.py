@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 from augcfg._compiler.pipeline import Pipeline
@@ -49,25 +50,29 @@ class DeclaredTargets:
         sample = Sample(self.pipeline, self.pipeline.canvas(main.source, name), {name: main}, None, len(given) > 1)
         return self.read_others(sample, given, self.pipeline.reading) if sample.has_others else sample
 
-    def read_others(self, sample: Sample, given: Mapping[str, Any], reading: SourceOptions) -> Sample:
+    def read_others(
+        self, sample: Sample, given: Mapping[str, Any], reading: SourceOptions, is_inverse: bool = False
+    ) -> Sample:
         """Reads the targets other than the main one into the sample."""
-        context = ReadContext(sample.start, reading)
+        context = ReadContext(sample.start, reading, is_inverse=is_inverse)
         for name, value in given.items():
             if name in self.pixel_targets and name not in sample.pixel_targets:
                 sample.pixel_targets[name] = self.pixel_targets[name].read(name, value, self.options(name), context)
-        sample.annotations = self.read_annotations(given, sample.start)
+        sample.annotations = self.read_annotations(given, sample.start, is_inverse)
         return sample
 
-    def read_annotations(self, given: Mapping[str, Any], main: Canvas) -> Annotations | AnnotationsByFrame | None:
+    def read_annotations(
+        self, given: Mapping[str, Any], main: Canvas, is_inverse: bool = False
+    ) -> Annotations | AnnotationsByFrame | None:
         if not (given := {name: given[name] for name in self._annotations if name in given}):
             return None
         if main.frames and are_by_frame(given):
-            still = replace(main, frames=None)
-            return AnnotationsByFrame.read(given, main.frames, lambda frame: self._read_annotations(frame, still))
-        return self._read_annotations(given, main)
+            still = partial(self._read_annotations, main=replace(main, frames=None), is_inverse=is_inverse)
+            return AnnotationsByFrame.read(given, main.frames, still)
+        return self._read_annotations(given, main, is_inverse)
 
-    def _read_annotations(self, given: Mapping[str, Any], main: Canvas) -> Annotations:
-        context, targets = ReadContext(main, self.pipeline.reading), {}
+    def _read_annotations(self, given: Mapping[str, Any], main: Canvas, is_inverse: bool) -> Annotations:
+        context, targets = ReadContext(main, self.pipeline.reading, is_inverse=is_inverse), {}
         for name, value in given.items():
             targets[name] = target = self._annotations[name].read(name, value, self.options(name), context)
             if context.instances is None:

@@ -15,7 +15,7 @@ from augcfg._sources.images.color_masks import labels_of, with_colors
 from augcfg._targets.arrays import check_frames, like
 from augcfg._targets.derived_geometry import DerivedGeometry
 from augcfg._targets.drawn_steps import DrawnSteps
-from augcfg._targets.mask import MaskOptions, foreground
+from augcfg._targets.mask import MaskOptions, mask_so_far
 from augcfg._targets.opening import as_one_array
 from augcfg._targets.target import Annotation, JobRunner, ReadContext
 
@@ -72,12 +72,18 @@ class InstanceMasks(Annotation):
         require(count <= max(limit, _DEFAULT_LIMIT), "masks: {} pixels are over input.max_pixels, {}", count, limit)
         return {self.name: like(self.given, runner.run(job))}
 
+    def moved(self, steps: DrawnSteps, runner: JobRunner) -> Array:
+        """The masks after the steps, in host memory, as `(F, N, [D,] H, W)`."""
+        if not self.instances:
+            return np.empty((1, 0, *concrete(steps.path.end)), self.masks.dtype)
+        return np.moveaxis(mask_so_far(_as_channels(self.masks, steps), steps, runner, self.fill), -1, 1)
+
     def foreground(self, steps: DrawnSteps, runner: JobRunner) -> Array | None:
         """Where any instance is after the steps, as `(F, [D,] H, W, 1)`."""
         if not self.instances:
             return None
         masks = self.masks if on_device(self.masks) else np.asarray(self.masks.any(1, keepdims=True))
-        return np.asarray(foreground(_as_channels(masks, steps), steps, runner).any(-1, keepdims=True))
+        return np.asarray(mask_so_far(_as_channels(masks, steps), steps, runner).any(-1, keepdims=True))
 
 
 def _as_channels(masks: Array, steps: DrawnSteps) -> Source:

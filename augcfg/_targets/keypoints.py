@@ -86,6 +86,13 @@ class Keypoints(Annotation):
                 rows, visible = map(np.concatenate, zip(*parts, strict=True))
             return self._with(rows.astype(self.dtype, order="C"), visible.copy()), None
 
+    def by_frame(self, steps: DrawnSteps) -> Array:
+        """The points after the steps, as `(F, N, K, 3)`: continuous `x` and `y`, and whether each is visible."""
+        moved, shift = self.follow(steps)[0], 0.5 * (self.options.coordinates == "index")
+        rows = np.concatenate([moved.rows[..., :2] + shift, moved.visible[..., None]], -1, dtype=np.float64)
+        rows = rows if self.by_instance else rows[..., None, :, :]
+        return rows[None] if steps.path.frames is None else rows
+
     def take(self, kept: Array) -> Self:
         return self._with(self.rows.take(kept, -3), self.visible.take(kept, -2))
 

@@ -40,6 +40,13 @@ class Labels(Annotation):
     def instances(self) -> int:
         return len(self.kept)
 
+    def by_frame(self, steps: DrawnSteps) -> Array:
+        """The labels of each frame after the steps, as an `(F, N)` array of objects."""
+        frames = (0,) if steps.path.frames is None else steps.path.frames
+        rows = (self.values[frame] if self.per_frame else self.values for frame in frames)
+        labels = (row[i] for row in rows for i in self.kept.tolist())
+        return np.fromiter(labels, object).reshape(len(frames), len(self.kept))
+
     def take(self, kept: Array) -> Self:
         return type(self)(self.name, self.values, self.per_frame, self.kept[kept])
 

@@ -52,9 +52,9 @@ class Mask(PixelTarget):
         return geometry.job(steps.pipeline, steps.primitives, planar=planar, cast=False)
 
 
-def foreground(source: Source, steps: DrawnSteps, runner: JobRunner) -> Array:
-    """A mask after the steps so far, as `(F, [D,] H, W, C)` with 0 for all padding, for `TargetView.mask`."""
-    geometry = DerivedGeometry("mask", source, 0, is_mask=True, takes_mask_fill=False)
+def mask_so_far(source: Source, steps: DrawnSteps, runner: JobRunner, fill: int | None = None) -> Array:
+    """A mask after the steps so far, as `(F, [D,] H, W, C)`, for `TargetView`. With no `fill`, all padding is 0."""
+    geometry = DerivedGeometry("mask", source, fill or 0, is_mask=True, takes_mask_fill=fill is not None)
     job = geometry.job(steps.pipeline, steps.primitives, planar=False, cast=False)
     job.result.axis_names, job.fuse = "C", False  # Never fused, so that `fuse` cannot change what the step draws.
     pixels = runner.evaluate(job)

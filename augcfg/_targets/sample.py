@@ -1,6 +1,6 @@
 """A sample: the targets of one call, opened and checked against each other."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +16,9 @@ from augcfg._targets.annotations import Annotations, AnnotationsByFrame
 from augcfg._targets.boxes import Boxes
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.instance_masks import InstanceMasks
-from augcfg._targets.mask import foreground
+from augcfg._targets.keypoints import Keypoints
+from augcfg._targets.labels import Labels
+from augcfg._targets.mask import mask_so_far
 from augcfg._targets.target import JobRunner, PixelTarget
 
 
@@ -67,15 +69,42 @@ class _View:
             left.append(corners[share > 0])
         return np.concatenate(left)
 
+    def labels(self) -> list[Any] | None:
+        each = self._instances("labels", Labels.by_frame)
+        return None if each is None else [label for part in each for label in part]
+
+    def keypoints(self) -> Array | None:
+        each = self._instances("keypoints", Keypoints.by_frame)
+        return None if each is None else np.concatenate([part for part in each if len(part)] or each)
+
+    def masks(self) -> Array | None:
+        each = self._instances("masks", lambda target, steps: target.moved(steps, self.runner))
+        return None if each is None else np.concatenate(each)
+
     def mask(self) -> Array | None:
+        mask = self.sample.pixel_targets.get("mask")
+        return None if mask is None else mask_so_far(mask.source, self.steps, self.runner, mask.options.fill)
+
+    def foreground(self) -> Array | None:
         if mask := self.sample.pixel_targets.get("mask"):
-            return foreground(mask.source, self.steps, self.runner)
+            return mask_so_far(mask.source, self.steps, self.runner)
         found = self._annotations("masks")
         each = [target.foreground(steps, self.runner) for target, steps in found if isinstance(target, InstanceMasks)]
         shown = [frames for frames in each if frames is not None]
         return np.concatenate(shown) if shown else None
 
-    def _annotations(self, name: str) -> list[tuple[object, DrawnSteps]]:
+    def _instances(self, name: str, by_frame: Callable[[Any, DrawnSteps], Array]) -> list[Array] | None:
+        """The rows that go with `boxes()`, for each part of the sample. `by_frame` gives all, as `(F, N, ...)`."""
+        found, boxes = [], self._annotations("boxes")
+        for part, (target, steps) in enumerate(self._annotations(name)):
+            rows = by_frame(target, steps)
+            if boxes and target.instances:
+                found.append(rows[np.atleast_2d(boxes[part][0].moved(steps.path)[1] > 0)])
+            else:
+                found.append(rows.reshape(len(rows) * rows.shape[1], *rows.shape[2:]))
+        return found or None
+
+    def _annotations(self, name: str) -> list[tuple[Any, DrawnSteps]]:
         so_far = replace(self.steps)  # A copy, as `path` is cached and more steps will follow.
         parts = () if self.sample.annotations is None else self.sample.annotations.parts(so_far)
         return [(each.targets[name], steps) for each, steps in parts if name in each.targets]

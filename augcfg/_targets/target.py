@@ -21,6 +21,8 @@ class ReadContext:
     reading: SourceOptions
     instances: int | None = None
     """How many instances the targets that were read before it have."""
+    is_inverse: bool = False
+    """Whether it is given to `invert`, and so has the form of an output."""
 
 
 class JobRunner(Protocol):

@@ -379,3 +379,10 @@ def test_coco_names_from_another_machine_match_by_a_unique_ending(cli, run, name
     cli.write("c.json", coco(images=[{"id": n, "file_name": name, "was": n} for n, name in enumerate(names)]))
     assert "by the ends of their names" in run([FLIP], "--coco", "c.json", status=int(len(expected) < 3)).stderr
     assert {each["file_name"]: each["was"] for each in json.loads(cli.files()["c.json"])["images"]} == expected
+
+
+def test_files_keep_their_own_box_format_whatever_the_config_returns(cli, run):
+    cli.write("coco.json", coco({"bbox": [10, 5, 20, 10]}, {"bbox": [0, 0, 20, 2]}))
+    run([FLIP], "--coco", "coco.json", targets={"boxes": {"output_format": "yolo", "min_size": 3}})
+    (written,) = Path("out").glob("*.json")
+    assert [each["bbox"] for each in json.loads(written.read_text())["annotations"]] == [[30, 5, 20, 10]]

@@ -82,13 +82,13 @@ def test_all_that_cannot_be_carried_over_is_named_at_once(imported):
         transform("Rotate", crop_border=True, border_mode=5, wobble=2),
         transform("MedianBlur", blur_limit=[3, 99]),
         transform("Resize", height="12"),
-        bbox_params={"format": "coco", "min_width": 4},
+        bbox_params={"format": "coco", "max_accept_ratio": 4},
         keypoint_params={"format": "xya"},
     )
     with pytest.raises(augcfg.ConfigError) as error:
         imported(pipeline)
     words = ["ToTensorV2", "RandomFog", "my.Blur", "crop_border", "border_mode", "wobble", "MedianBlur"]
-    words += "width", "height", "min_width", "xya"
+    words += "width", "height", "max_accept_ratio", "xya"
     lines = str(error.value).splitlines()
     assert all(word in line and ".json:" in line for word, line in zip(words, lines, strict=True)), lines
 

@@ -101,6 +101,6 @@ def with_target_options(config: Config, name: str, **changes: Any) -> Config:
 
 
 def with_plain_coordinates(config: Config) -> Config:
-    """The config set to take boxes and keypoints as `Annotation.targets` gives them, whatever format it declared."""
-    config = with_target_options(config, "boxes", format="xyxy")
+    """The config set to take and give boxes and keypoints as `Annotation.targets` has them, whatever it declared."""
+    config = with_target_options(config, "boxes", format="xyxy", output_format=None)
     return with_target_options(config, "keypoints", visibility_column=2, coordinates="continuous")

@@ -234,7 +234,7 @@ class MaskAwareCrop(WindowOperator):
 
     def _labelled_pixel(self, unit: Num, targets: TargetView) -> Nums:
         """The `[z,] y, x` of the labelled pixel that the random `unit` picks, or `()` if there is none."""
-        mask = targets.mask()
+        mask = targets.foreground()
         if mask is None:
             return ()
         labelled = mask != 0
