@@ -1,1 +1,1 @@
-"""The only code that uses Numba's internals: how kernel code is declared, its vector type, and the kernel cache."""
+"""Kernel code: how it is declared, its vector type, and how it is compiled, kept on disk and loaded."""

@@ -4,12 +4,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from augcfg._jit.linking import Function, builtin, call_symbol, inlined, with_short_loops
 from augcfg._jit.simd import LANES, VectorType, element_of, shuffle
 
 WORD = ir.IntType(64)
+_BYTES, _NOT_VOLATILE = ir.IntType(8).as_pointer(), ir.IntType(1)(0)
 _CACHE_LINE, _LEAST_PREFETCHED = 64, 48
 
 
@@ -61,35 +61,37 @@ def item_size(context: Any, builder: Any, signature: Any, like: Any) -> Any:
 @builtin(lambda size: types.int64)
 def allocate(context: Any, builder: Any, signature: Any, size: Any) -> Any:
     """`calloc`; 0 means out of memory. Stale bytes in unused lanes could be denormals, which are slow."""
-    return builder.ptrtoint(call_symbol(builder, "calloc", cgutils.voidptr_t, size, WORD(1)), WORD)
+    return builder.ptrtoint(call_symbol(builder, "calloc", _BYTES, size, WORD(1)), WORD)
 
 
 @builtin(lambda size: types.int64)
 def reserve(context: Any, builder: Any, signature: Any, size: Any) -> Any:
     """`malloc`, for bytes that are written before they are read."""
-    return builder.ptrtoint(call_symbol(builder, "malloc", cgutils.voidptr_t, size), WORD)
+    return builder.ptrtoint(call_symbol(builder, "malloc", _BYTES, size), WORD)
 
 
 @builtin(lambda address: types.void)
 def release(context: Any, builder: Any, signature: Any, address: Any) -> None:
-    call_symbol(builder, "free", ir.VoidType(), builder.inttoptr(address, cgutils.voidptr_t))
+    call_symbol(builder, "free", ir.VoidType(), builder.inttoptr(address, _BYTES))
 
 
 @builtin(lambda dest, source, size: types.void)
 def copy_bytes(context: Any, builder: Any, signature: Any, dest: Any, source: Any, size: Any) -> None:
-    cgutils.raw_memcpy(builder, *(builder.inttoptr(end, cgutils.voidptr_t) for end in (dest, source)), size, 1)
+    ends = (builder.inttoptr(end, _BYTES) for end in (dest, source))
+    call_symbol(builder, "llvm.memcpy.p0.p0.i64", ir.VoidType(), *ends, size, _NOT_VOLATILE)
 
 
 @builtin(lambda dest, size: types.void)
 def clear_bytes(context: Any, builder: Any, signature: Any, dest: Any, size: Any) -> None:
-    cgutils.memset(builder, builder.inttoptr(dest, cgutils.voidptr_t), size, 0)
+    start, zero = builder.inttoptr(dest, _BYTES), ir.IntType(8)(0)
+    call_symbol(builder, "llvm.memset.p0.i64", ir.VoidType(), start, zero, size, _NOT_VOLATILE)
 
 
 @builtin(lambda address: types.void)
 def prefetch(context: Any, builder: Any, signature: Any, address: Any) -> None:
     """Asks for a cache line that will soon be needed. Any address is safe."""
     options = map(ir.IntType(32), (0, 3, 1))
-    call_symbol(builder, "llvm.prefetch.p0", ir.VoidType(), builder.inttoptr(address, cgutils.voidptr_t), *options)
+    call_symbol(builder, "llvm.prefetch.p0", ir.VoidType(), builder.inttoptr(address, _BYTES), *options)
 
 
 @inlined

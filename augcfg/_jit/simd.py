@@ -10,13 +10,13 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from augcfg._jit.linking import Function, builtin, call_symbol
+from augcfg._jit.machine import processor
 
 LANES = 8
-HAS_AVX2 = "+avx2" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+HAS_AVX2 = processor() == "x86-64-v3"
 
 Vector: TypeAlias = Any
 Pointer: TypeAlias = Any

@@ -4,14 +4,14 @@ import ctypes
 from functools import cache
 from pathlib import Path
 
-import numpy as np
+from llvmlite.binding import add_symbol
 
 from augcfg._backends.programs import require_every_opcode
 from augcfg._jit.compiling import Kernel, as_callable, load_kernel, lock
+from augcfg._jit.names import KernelName
 
 _WITH_EPILOGUE = "byte_mean", "byte_median", "convolve", "copy", "levels", "median", "resize", "unsharp", "warp"
 _DISPATCHERS = "program.py", "rare_instructions.py"
-_REALS = np.float32, np.float64
 _rare_instructions = ctypes.c_int64(), ctypes.c_int64()
 """For each precision, the address that the interpreter calls for them. It is 0 until a program needs it."""
 
@@ -19,12 +19,9 @@ _rare_instructions = ctypes.c_int64(), ctypes.c_int64()
 @cache
 def kernel_address(name: str, wide: bool) -> int:
     """The address of a kernel in `stages/`, which computes in `float64` if `wide` and otherwise in `float32`."""
-    with lock:
-        from augcfg._backends.cpu import entry
-
-        if name in _WITH_EPILOGUE:
-            _link_epilogue(wide)
-        return int(load_kernel(f"{__package__}.stages.{name}", entry.each_row, _REALS[wide]).address)
+    if name in _WITH_EPILOGUE:
+        _link_epilogue(wide)
+    return load_kernel(_name(f"stages.{name}", "each_row", wide))
 
 
 @cache
@@ -34,22 +31,18 @@ def get_kernel(name: str, wide: bool) -> Kernel:
 
 @cache
 def link_rare_instructions(wide: bool) -> None:
-    with lock:
-        from augcfg._backends.cpu import entry
-
-        folder = Path(__file__).with_name("pointwise")
-        require_every_opcode("".join((folder / name).read_text("utf-8") for name in _DISPATCHERS), "numpy")
-        loaded = load_kernel(f"{__package__}.pointwise.rare_instructions", entry.one_instruction, _REALS[wide])
-        _rare_instructions[wide].value = loaded.address
+    folder = Path(__file__).with_name("pointwise")
+    require_every_opcode("".join((folder / name).read_text("utf-8") for name in _DISPATCHERS), "numpy")
+    _rare_instructions[wide].value = load_kernel(_name("pointwise.rare_instructions", "one_instruction", wide))
 
 
 @cache
 def _link_epilogue(wide: bool) -> None:
-    from llvmlite.binding import add_symbol
+    name = _name("pointwise.epilogue", "one_run", wide)
+    with lock:
+        add_symbol(f"augcfg_rare_slot_float{64 if wide else 32}", ctypes.addressof(_rare_instructions[wide]))
+        add_symbol(name.symbol, load_kernel(name))
 
-    from augcfg._backends.cpu import entry
 
-    real = _REALS[wide]
-    add_symbol(f"augcfg_rare_instructions_{real.__name__}", ctypes.addressof(_rare_instructions[wide]))
-    loaded = load_kernel(f"{__package__}.pointwise.epilogue", entry.one_run, real)
-    add_symbol(f"augcfg_epilogue_{real.__name__}", loaded.address)
+def _name(module: str, entry: str, wide: bool) -> KernelName:
+    return KernelName(f"{__package__}.{module}", f"{__package__}.entry.{entry}", wide)

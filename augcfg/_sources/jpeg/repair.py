@@ -13,6 +13,7 @@ from augcfg._ir.pixels import address_of
 from augcfg._sources.encoded import Encoded
 from augcfg._sources.jpeg import markers
 from augcfg._sources.jpeg.markers import DHT, DQT, DRI, END, EOI, LOSSLESS, PROGRESSIVE, SOS, Component, JpegHeader
+from augcfg._sources.jpeg.scan_verdicts import SHORT, WHOLE
 
 _NO_CODES = bytes(16)
 _STOPS = b"\xd8", b"\xd9", b""
@@ -66,7 +67,7 @@ class _Scans:
 
     def add(self, start: int, end: int) -> tuple[int, int | None]:
         """Adds the scan whose header is at `start:end`. Returns where its data ends, and `Jpeg.rows`."""
-        from augcfg._jit.compiling import imported, request_kernel
+        from augcfg._jit.compiling import request_kernel
 
         scan, header = self.data[start:end], self.header
         by_id = {component.id: component for component in header.components}
@@ -89,9 +90,9 @@ class _Scans:
         if not request_kernel(f"{__package__}.scan_kernel")(request.buffer_info()[0], 1, 0):
             raise MemoryError
         verdict, mcus, read, written = request[:4]
-        verdicts, stop = imported(f"{__package__}.scan_kernel"), end + read
-        is_cut = verdict == verdicts.SHORT and self.data[stop : stop + 16].lstrip(b"\xff")[:1] in _STOPS
-        if verdict != verdicts.WHOLE and not is_cut:
+        stop = end + read
+        is_cut = verdict == SHORT and self.data[stop : stop + 16].lstrip(b"\xff")[:1] in _STOPS
+        if verdict != WHOLE and not is_cut:
             raise ValueError("its picture data is damaged")
         self.parts += scan, out[:written].tobytes()
         for member in members if bits & 15 == 0 else ():

@@ -9,6 +9,7 @@ import numpy as np
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import ahead, clear_bytes, pointer, release, reserve
 from augcfg._jit.simd import Pointer
+from augcfg._sources.jpeg.scan_verdicts import DAMAGED, SHORT, WHOLE
 from augcfg._sources.jpeg.window_kernel import (
     ENTRIES,
     LEFT_OVER_BITS,
@@ -21,7 +22,6 @@ from augcfg._sources.jpeg.window_kernel import (
     unstuff,
 )
 
-WHOLE, SHORT, DAMAGED = range(3)
 # The request's fields. Each component then has its blocks a unit, and the addresses of its DC and AC tables.
 _SOURCE, _SIZE, _OUT, _UNITS, _INTERVAL, _FIRST, _LAST, _REFINES, _NONZERO, _COMPONENTS, _EACH = range(11)
 _INDEX = 2 * ENTRIES

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from augcfg._backends import programs
 from augcfg._backends.cpu.pointwise import hues, noise
@@ -74,7 +73,7 @@ def run_program(stage: Any, planes: Pointer, count: int, z: int, y: int, x: int,
 def _run_rare(context: Any, builder: Any, signature: Any, *arguments: Any) -> Any:
     """Calls `rare_instructions.kernel`, through a pointer that is set when a program first needs it."""
     words = [value if value.type == WORD else builder.ptrtoint(value, WORD) for value in arguments]
-    slot = cgutils.add_global_variable(builder.module, WORD, f"augcfg_rare_instructions_{signature.args[2].dtype}")
+    slot = ir.GlobalVariable(builder.module, WORD, f"augcfg_rare_slot_{signature.args[2].dtype}")
     function = builder.inttoptr(builder.load(slot), ir.FunctionType(WORD, [WORD] * len(words)).as_pointer())
     return builder.call(function, words)
 

@@ -38,6 +38,6 @@ def kernel(stage: Any, values: Pointer, planes: Pointer, count: int, channels: i
         noise.uniform_gain(planes, count, channels, values, z, y, x)
     elif opcode == programs.OP_POISSON:
         noise.poisson(planes, count, channels, values, z, y, x)
-    elif opcode in (programs.OP_HOLES, programs.OP_GRID):
+    elif (opcode == programs.OP_HOLES) | (opcode == programs.OP_GRID):
         fill_holes(planes, spare, count, channels, values, opcode == programs.OP_GRID, z, y, x)
     return channels

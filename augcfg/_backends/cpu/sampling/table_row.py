@@ -2,14 +2,17 @@
 
 from typing import Any
 
-from numba import from_dtype, types
+from numba import types
 
 from augcfg._backends.tables import HEADER
 from augcfg._jit.linking import builtin, inlined
 from augcfg._jit.memory import WORD
+from augcfg._jit.numba_internals import StructType
+
+_STAGE = StructType("Stage", HEADER.names or ())
 
 
-@builtin(lambda address: from_dtype(HEADER))
+@builtin(lambda address: _STAGE)
 def header_at(context: Any, builder: Any, signature: Any, address: Any) -> Any:
     return builder.inttoptr(address, context.get_value_type(signature.return_type))
 
