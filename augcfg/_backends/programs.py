@@ -19,8 +19,8 @@ Entry: TypeAlias = Num | Key | Address
 Entries: TypeAlias = tuple[Entry, ...]
 
 OP_LINEAR, OP_MIX, OP_SELECT, OP_CLAMP, OP_BLEND_WITH_MEAN, OP_SHIFT_HUE, OP_SALT_AND_PEPPER, OP_GAUSSIAN = range(8)
-OP_ROUND, OP_QUANTIZE, OP_LINEAR_ABOVE, OP_POWER, OP_EXTREMES, OP_TO_HSV, OP_FROM_HSV = range(8, 15)
-OP_LOOKUP, OP_UNIFORM_GAIN, OP_POISSON, OP_HOLES, OP_GRID = range(15, 20)
+OP_ROUND, OP_QUANTIZE, OP_LINEAR_ABOVE, OP_POWER, OP_EXTREMES, OP_TO_HSV, OP_FROM_HSV, OP_SCALE_HSV = range(8, 16)
+OP_LOOKUP, OP_UNIFORM_GAIN, OP_POISSON, OP_HOLES, OP_GRID = range(16, 21)
 FIRST_POSITIONAL = OP_SALT_AND_PEPPER
 """No instruction before this opcode depends on where a pixel is."""
 FIRST_RARE = OP_ROUND
@@ -145,6 +145,7 @@ _INSTRUCTIONS: dict[type, tuple[int, Callable[[Any, Move, Any], Entries]]] = {
     do.Extremes: (OP_EXTREMES, lambda op, *_: (op.count,)),
     do.ToHsv: (OP_TO_HSV, lambda *_: ()),
     do.FromHsv: (OP_FROM_HSV, lambda op, *_: (op.top,)),
+    do.ScaleHsv: (OP_SCALE_HSV, lambda op, *_: (op.turns, op.saturation, op.value, op.top)),
     do.Lookup: (OP_LOOKUP, _lookup),
     do.UniformGain: (OP_UNIFORM_GAIN, lambda op, at, _: (*_noise(op.key, op.per_channel, at), op.low, op.spread)),
     do.Poisson: (OP_POISSON, _poisson),

@@ -1,22 +1,41 @@
 """The merge pass: folds primitives into as few stages as the fusion rules allow."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 from operator import mul, sub
 from typing import Any, ClassVar
 
 from augcfg._ir import matrices
+from augcfg._ir.coordinates import inverse
 from augcfg._ir.distortions import Undone
 from augcfg._ir.dtypes import FLOAT64, limits
 from augcfg._ir.geometry import NEAREST_BIAS, Border, Move, Resize, Warp
 from augcfg._ir.instructions import Clamp, channels_after
 from augcfg._ir.matrices import Matrix
-from augcfg._ir.numbers import Condition, DType, Num, Nums, absolute, always, ever, total
+from augcfg._ir.numbers import (
+    Condition,
+    DType,
+    Num,
+    Nums,
+    absolute,
+    always,
+    ceil,
+    clip,
+    ever,
+    floor,
+    least_over_frames,
+    most_over_frames,
+    total,
+)
 from augcfg._ir.primitives import Convolve, Host, Lowered, Measure, Median, Pointwise, Unsharp
 from augcfg._ir.regions import reach
 from augcfg._ir.stages import Core, HostStage, Link, Stage, Warps
 
 _SAME_SCALE = 1e-6
+_WORTH_CROPPING = 0.75
+"""The largest share of a padded canvas for which the rest is left out of a resize."""
 
 
 class Merger:
@@ -67,7 +86,16 @@ class Merger:
     def _resize(self, resize: Resize) -> None:
         if resize.interpolation == "nearest":
             self._warp(Warp(resize.size, resize.matrix, "nearest", Border("edge")))
-        elif self._is_faster_as_warp(resize):
+        elif (parts := _around_picture(self.stage, resize)) is not None:
+            before, resize, after = parts
+            self._move(before)
+            self._start_resize(resize)
+            self._move(after)
+        else:
+            self._start_resize(resize)
+
+    def _start_resize(self, resize: Resize) -> None:
+        if self._is_faster_as_warp(resize):
             link = Link(resize.matrix, self.stage.place.size, Border("edge"))
             self._start(Warps([link], "linear"), resize.size)
         else:
@@ -150,6 +178,33 @@ class Merger:
         Measure: _measure,
         Host: _host,
     }
+
+
+def _around_picture(stage: Stage, resize: Resize) -> tuple[Move, Resize, Move] | None:
+    """A resize of a widely padded picture as a crop, a resize and padding, so that fill is not made only to be scaled.
+
+    The crop keeps a rim of fill as wide as the filter, so the picture's edge blends with it just as before.
+    """
+    if stage.valid is None or stage.program:
+        return None
+    unplace = inverse(stage.place, stage.valid.high)
+    assert isinstance(unplace, Move)
+    picture = unplace.then(Move.window(stage.valid.low, stage.valid.size)).covered()
+    axes = []
+    for axis, (scale, offset, support) in enumerate(zip(resize.scale, resize.offset, resize.support, strict=True)):
+        low, high = least_over_frames(picture.low[axis]), most_over_frames(picture.high[axis])
+        limit, extent = stage.place.size[axis], resize.size[axis]
+        # The outputs whose taps can touch the picture, and the inputs that those read.
+        first = floor(clip((low - support - offset) / scale, 0, extent - 1))
+        end = ceil(clip((high + support - offset) / scale, first + 1, extent))
+        start = clip(floor(first * scale + offset - support), 0, limit - 1)
+        stop = clip(ceil(end * scale + offset + support), start + 1, limit)
+        axes.append((start, stop - start, end - first, first * scale + offset - start, -first))
+    corner, read, made, offsets, place = zip(*axes, strict=True)
+    if ever(math.prod(read, start=1.0) > math.prod(stage.place.size, start=_WORTH_CROPPING)):
+        return None
+    padding = Move.window(place, resize.size, Border("pad", stage.margin))
+    return Move.window(corner, read), replace(resize, size=made, offset=offsets), padding
 
 
 def _overshoots(stage: Stage) -> bool:

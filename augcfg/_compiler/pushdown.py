@@ -8,14 +8,12 @@ from operator import is_not
 import numpy as np
 
 from augcfg._ir import numbers
-from augcfg._ir.geometry import Border, Box, Move, Policy, Resize, TakeFrames
+from augcfg._ir.geometry import RADIUS, Border, Box, Move, Policy, Resize, TakeFrames
 from augcfg._ir.numbers import Nums, ceil, clip, concrete, floor, largest, map_arrays, maximum, minimum
 from augcfg._ir.primitives import Convolve, Lowered, Median, Unsharp
 from augcfg._ir.regions import reach, through_policy
 from augcfg._ir.stages import HostStage, Stage, Warps
 from augcfg._sources.base import Read, Source
-
-_RADIUS = {"nearest": 0.5, "linear": 1.0, "cubic": 2.0}
 
 
 def push_frames(primitives: list[Lowered]) -> tuple[list[Lowered], range | tuple[int, ...] | None]:
@@ -123,16 +121,14 @@ def _core_reads(stage: Stage) -> Box:
         high = tuple([edge + radius for edge, radius in zip(high, core.radius, strict=True)])
         policy = "edge" if isinstance(core, Median) else "reflect_101"
     elif isinstance(core, Resize):
-        radius = _RADIUS[core.interpolation]
-        supports = tuple([radius * maximum(scale, 1) if core.antialias else radius for scale in core.scale])
-        low, high = _taps(reach(core.matrix, low, high), supports)
+        low, high = _taps(reach(core.matrix, low, high), core.support)
     elif isinstance(core, Warps):
         for link in core.links[:-1]:
             centres = reach(link.matrix, low, high, link.distortion)
             low = tuple([clip(edge - 0.5, 0, limit - 1) for edge, limit in zip(centres.low, link.size, strict=True)])
             high = tuple([clip(edge + 0.5, 1, limit) for edge, limit in zip(centres.high, link.size, strict=True)])
         final = core.links[-1]
-        low, high = _taps(reach(final.matrix, low, high, final.distortion), (_RADIUS[core.interpolation],) * len(low))
+        low, high = _taps(reach(final.matrix, low, high, final.distortion), (RADIUS[core.interpolation],) * len(low))
         policy = final.border.policy
     ranges = [through_policy(*axis, policy) for axis in zip(low, high, stage.view.size, strict=True)]
     return Box(*zip(*ranges, strict=True))

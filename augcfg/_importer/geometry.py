@@ -18,7 +18,9 @@ def _max_size(side: str, saved: Saved) -> Arguments:
         one_side = isinstance(given, list) and None in given
         lengths, width = (1, 0) if one_side else saved.pair("max_size_hw", (1, 1))
         if lengths != width:
-            saved.refuse("max_size_hw", "has no counterpart in augcfg unless both are equal; use max_size")
+            if side == "longer" and not one_side:
+                return {"op": "resize", "within": [lengths, width], "rounding": "half_even"} | resizing(saved)
+            saved.refuse("max_size_hw", "has no counterpart in augcfg; use max_size, or LongestMaxSize with both sides")
     length = choice(lengths) if isinstance(lengths, list) else lengths
     return {"op": "resize", side: length, "rounding": "half_even"} | resizing(saved)
 

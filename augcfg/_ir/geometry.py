@@ -20,6 +20,7 @@ _Index = TypeVar("_Index", bound=Num, default=Num, covariant=True)
 Interpolation = Literal["nearest", "linear", "cubic"]
 Policy = Literal["pad", "edge", "reflect", "reflect_101", "wrap"]
 
+RADIUS = {"nearest": 0.5, "linear": 1.0, "cubic": 2.0}
 # Nearest sampling takes `floor(x + NEAREST_BIAS)`, so that a coordinate that falls on a pixel boundary picks the same
 # side whatever the order of the arithmetic that made it.
 NEAREST_BIAS = 2.0**-26
@@ -120,6 +121,12 @@ class Resize:
     @property
     def matrix(self) -> Matrix:
         return matrices.diagonal(self.scale[::-1], self.offset[::-1])
+
+    @property
+    def support(self) -> Nums:
+        """How far the filter reaches on each axis, in input pixels."""
+        radius = RADIUS[self.interpolation]
+        return tuple([radius * maximum(scale, 1) if self.antialias else radius for scale in self.scale])
 
     def passes(self, source: Nums) -> tuple["Resize", ...]:
         """Itself, or a shrink and then an enlargement if one pass would repeat the shrink's long sums many times."""

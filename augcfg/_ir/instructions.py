@@ -119,6 +119,16 @@ class ShiftHue:
 
 
 @dataclass(slots=True)
+class ScaleHsv:
+    """As `ShiftHue`, and also multiplies saturation, up to 1, and value, which is then clamped to `[0, top]`."""
+
+    turns: Num
+    saturation: Num
+    value: Num
+    top: float
+
+
+@dataclass(slots=True)
 class ToHsv:
     """Makes the first three channels hue (0 to 1), saturation (0 where value is not positive) and value.
 
@@ -238,7 +248,7 @@ Dropout: TypeAlias = SaltAndPepper | Holes | Grid
 """The instructions that also blank masks, when they have a `mask_fill`."""
 
 _Arithmetic: TypeAlias = Linear | Mix | Select | Clamp | Round | Quantize | LinearAbove | Power | Extremes
-_Color: TypeAlias = Lookup | BlendWithMean | ShiftHue | ToHsv | FromHsv
+_Color: TypeAlias = Lookup | BlendWithMean | ShiftHue | ScaleHsv | ToHsv | FromHsv
 Instruction: TypeAlias = _Arithmetic | _Color | GaussianNoise | UniformGain | Poisson | Dropout
 
 

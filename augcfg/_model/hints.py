@@ -11,8 +11,10 @@ _ALSO_KNOWN_AS = {
     "affine": "shiftscalerotate rotation shear translate zoom",
     "box_blur": "blur",
     "box_safe_crop": "bboxsaferandomcrop randomsizedbboxsafecrop randombboxcrop",
+    "box_crop": "topdownaffine halfbody bboxtransform",
     "brightness_contrast": "brightness contrast",
     "channel_shift": "rgbshift",
+    "class_balanced_crop": "catmaxratio",
     "color_jitter": "colortwist saturation hue",
     "convert_color": "colorspaceconversion",
     "crop": "centercrop cropmirrornormalize size height width croph cropw",
@@ -22,6 +24,7 @@ _ALSO_KNOWN_AS = {
     "gaussian_noise": "gaussnoise noisegaussian noise",
     "grayscale": "togray",
     "hsv_shift": "huesaturationvalue hsv",
+    "iou_crop": "minioucrop miniourandomcrop ssdcrop",
     "jpeg_artifacts": "imagecompression jpeg jpegcompressiondistortion",
     "lens_distortion": "opticaldistortion",
     "mask_aware_crop": "cropnonemptymaskifexists",
@@ -33,6 +36,7 @@ _ALSO_KNOWN_AS = {
     "sharpen": "adjustsharpness",
     "some_of": "order",
     "to_float": "totensor totensorv2 todtype convertimagedtype",
+    "zoom_out": "expand",
     # Arguments.
     "angle": "degrees rotate limit rotatelimit",
     "brightness_factor": "brightness brightnesslimit",
@@ -45,15 +49,18 @@ _ALSO_KNOWN_AS = {
     "fill_values": "fill value cval fillvalue",
     "hue_degrees": "hue huefactor",
     "interpolation": "interptype resample",
+    "jitter": "ratiorange",
     "k": "factor times",
     "longer": "resizelonger",
     "mask_fill": "fillmask maskvalue cvalmask",
+    "max_share": "catmaxratio",
+    "min_iou": "sampleroptions minious",
     "multiple_of": "padheightdivisor padwidthdivisor align",
     "op": "type operator transform",
     "out_of_bounds_policy": "bordermode paddingmode border mode padifneeded",
     "p": "prob probability alwaysapply",
     "prob": "amount",
-    "scale": "area scalelimit",
+    "scale": "area scalelimit siderange",
     "quality": "qualityrange",
     "radius": "kernelsize ksize blurlimit windowsize",
     "ratio": "aspectratio",
@@ -65,6 +72,7 @@ _ALSO_KNOWN_AS = {
     "translate": "translatepercent shiftlimit",
     "axis": "horizontal vertical",
     "window_size": "kernelsize ksize blurlimit",
+    "within": "maxsizehw",
     # Values.
     "linear": "bilinear area triangular",
     "cubic": "bicubic lanczos",
@@ -78,11 +86,6 @@ _NO_CLAMP = "no operator only clamps; colour steps do, so `{op: channel_shift, s
 _ADVICE = {
     "clip": ({"channel_shift"}, _NO_CLAMP),
     "clamp": ({"channel_shift"}, _NO_CLAMP),
-    "maxsize": (
-        {"shorter", "longer"},
-        "Albumentations' max_size is `longer` for LongestMaxSize and `shorter` for SmallestMaxSize; "
-        "torchvision's and DALI's, a cap on the other side, has no counterpart",
-    ),
 }
 
 _SHORT = reprlib.Repr()

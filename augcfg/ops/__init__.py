@@ -5,7 +5,7 @@ from augcfg._model.base import Operator
 from augcfg.ops._color.channels import ChannelDropout, ChannelShift, ChannelShuffle
 from augcfg.ops._color.coord_transform import CoordTransform
 from augcfg.ops._color.histograms import AutoContrast, Clahe, Equalize
-from augcfg.ops._color.hues import ColorJitter, ConvertColor, Grayscale, HsvShift
+from augcfg.ops._color.hues import ColorJitter, ConvertColor, Grayscale, HsvGain, HsvShift
 from augcfg.ops._color.tones import BrightnessContrast, Gamma, Invert, Normalize, Posterize, Solarize, ToFloat
 from augcfg.ops._control.auto_augment import RandAugment, TrivialAugment
 from augcfg.ops._control.groups import OneOf, Sequence, SomeOf
@@ -13,12 +13,21 @@ from augcfg.ops._filters.artifacts import Downscale, JpegArtifacts
 from augcfg.ops._filters.blurs import BoxBlur, Defocus, MedianBlur, MotionBlur
 from augcfg.ops._filters.separable import GaussianBlur, Laplacian
 from augcfg.ops._filters.sharpening import Emboss, Sharpen, UnsharpMask
-from augcfg.ops._geometry.crops import BoxSafeCrop, Crop, MaskAwareCrop, RandomCrop, RandomResizedCrop
+from augcfg.ops._geometry.box_crop import BoxCrop
+from augcfg.ops._geometry.crops import (
+    BoxSafeCrop,
+    ClassBalancedCrop,
+    Crop,
+    MaskAwareCrop,
+    RandomCrop,
+    RandomResizedCrop,
+)
 from augcfg.ops._geometry.distortions import Elastic, GridDistortion, LensDistortion
 from augcfg.ops._geometry.flips_and_affine import Affine, Flip, Rotate90, Transpose
 from augcfg.ops._geometry.frames import ReverseFrames, SampleFrames
+from augcfg.ops._geometry.iou_crop import IouCrop
 from augcfg.ops._geometry.perspective import Perspective
-from augcfg.ops._geometry.resize_and_pad import Pad, Resize
+from augcfg.ops._geometry.resize_and_pad import Pad, Resize, ZoomOut
 from augcfg.ops._geometry.slice import Slice
 from augcfg.ops._geometry.transforms import Combine, CropTransform, MatrixTransform, Rotation, Scale, Shear, Translation
 from augcfg.ops._geometry.warps import Rotate, WarpAffine
@@ -29,12 +38,14 @@ __all__ = [
     "Affine",
     "AutoContrast",
     "BoxBlur",
+    "BoxCrop",
     "BoxSafeCrop",
     "BrightnessContrast",
     "ChannelDropout",
     "ChannelShift",
     "ChannelShuffle",
     "Clahe",
+    "ClassBalancedCrop",
     "ColorJitter",
     "Combine",
     "ConvertColor",
@@ -54,8 +65,10 @@ __all__ = [
     "Grayscale",
     "GridDistortion",
     "GridDropout",
+    "HsvGain",
     "HsvShift",
     "Invert",
+    "IouCrop",
     "JpegArtifacts",
     "Laplacian",
     "LensDistortion",
@@ -95,5 +108,6 @@ __all__ = [
     "TrivialAugment",
     "UnsharpMask",
     "WarpAffine",
+    "ZoomOut",
 ]
 _registry.add_built_in(globals()[name] for name in __all__)

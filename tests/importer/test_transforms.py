@@ -33,6 +33,7 @@ FIXED = [
     (1, A.Resize(21, 90)),
     (6, A.Resize(70, 90, interpolation=2)),
     (1, A.LongestMaxSize(46)),
+    (1, A.LongestMaxSize(max_size_hw=(30, 70))),
     (1, A.SmallestMaxSize(35)),
     (1, A.SmallestMaxSize(max_size_hw=(35, 35))),
     (1, A.RandomScale(fixed(-0.3), p=1)),

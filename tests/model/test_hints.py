@@ -41,7 +41,7 @@ def test_clip_is_told_a_step_that_clamps():
 
 
 def test_max_size_has_three_meanings():
-    message = refusal(op="resize", shorter=800, max_size=1333)
+    message = refusal(op="resize", max_size=1333)
     assert "did you mean" not in message
     assert all(word in message for word in ("LongestMaxSize", "SmallestMaxSize", "torchvision"))
 

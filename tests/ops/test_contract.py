@@ -20,6 +20,7 @@ CASES = [
     for i, example in enumerate(model.examples)
 ]
 NOT_TRACED = {"box_safe_crop", "mask_aware_crop", "defocus", "motion_blur", "jpeg_artifacts"}
+NOT_TRACED |= {"box_crop", "class_balanced_crop", "iou_crop"}
 pytestmark = pytest.mark.parametrize("step", CASES)
 
 

@@ -33,7 +33,7 @@ def backend(request, monkeypatch):
 
 def needs_a_range(step):
     by_operations = step["op"].endswith("_augment") and "equalize" in step.get("operations", ["equalize"])
-    named = step["op"] in ("auto_contrast", "equalize", "clahe", "hsv_shift", "jpeg_artifacts")
+    named = step["op"] in ("auto_contrast", "equalize", "clahe", "hsv_shift", "hsv_gain", "jpeg_artifacts")
     return by_operations or named or "hsv" in step.values()
 
 

@@ -55,6 +55,11 @@ def _step(v: Array, instruction: Instruction, measured: Array) -> Any:
         case do.ShiftHue(turns):
             hue, chroma, value = _hue_chroma_value(v[..., :3])
             return np.where(_has_hue(v), _replace_first(v, _rgb(hue + turns, chroma, value)), v)
+        case do.ScaleHsv(turns, saturation, gain, top):
+            hue, chroma, value = _hue_chroma_value(v[..., :3])
+            share, value = np.where(value > 0, chroma / value, 0), np.clip(value * gain, 0, top)
+            scaled = _rgb(hue + turns, np.minimum(share * saturation, 1) * value, value)
+            return np.where(_has_hue(v), _replace_first(v, scaled), v)
         case do.ToHsv():
             hue, chroma, value = _hue_chroma_value(v[..., :3])
             tint = np.where(_has_hue(v), np.concatenate([hue, np.where(value > 0, chroma / value, 0)], -1), 0)

@@ -12,9 +12,10 @@ from augcfg._ir.numbers import Array
 from augcfg._random.draws import StepNode
 from augcfg._random.values import Frames, Ramp, literal_numbers, parts
 
-_CROPS = "crop", "random_crop", "mask_aware_crop"
-_RESIZES = "resize", "random_resized_crop", "box_safe_crop"
-_NEEDED_BY = {"box_safe_crop": "boxes", "mask_aware_crop": "mask"}
+_CROPS = "crop", "random_crop", "mask_aware_crop", "class_balanced_crop"
+_RESIZES = "resize", "random_resized_crop", "box_safe_crop", "box_crop"
+_NEEDED_BY = dict.fromkeys(("box_safe_crop", "box_crop", "iou_crop"), "boxes")
+_NEEDED_BY |= dict.fromkeys(("mask_aware_crop", "class_balanced_crop"), "mask")
 
 
 def chart_targets(config: Config) -> dict[str, Any]:

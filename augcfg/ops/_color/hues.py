@@ -7,7 +7,7 @@ from pydantic import Field
 from augcfg._errors import InputError
 from augcfg._ir import instructions
 from augcfg._ir.canvas import Canvas
-from augcfg._ir.instructions import Clamp, FromHsv, Instruction, Linear, LinearAbove, Mix, Select, ToHsv
+from augcfg._ir.instructions import Clamp, FromHsv, Instruction, Linear, LinearAbove, Mix, ScaleHsv, Select, ToHsv
 from augcfg._ir.numbers import Num, Nums, ever
 from augcfg._ir.primitives import Measure, Pointwise
 from augcfg._model.base import Lowering, Operator
@@ -126,7 +126,7 @@ class HsvShift(NeedsFullScale, HasStrengths):
     """Added to the largest channel; the others follow in proportion."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        channels, low = canvas.channels, canvas.min_value
+        channels = canvas.channels
         value = draw.value("value_shift") * self.unit_size(canvas)
         if channels == 1:
             yield Pointwise((Linear((1.0,), (value,)), canvas.clamp()))
@@ -137,12 +137,55 @@ class HsvShift(NeedsFullScale, HasStrengths):
         shifts = draw.value("hue_degrees") / (-360 if canvas.bgr else 360), saturation, value, 0.0
         thresholds = -LARGEST, _LEAST_SATURATION, -LARGEST, 0.0
         shift = LinearAbove(thresholds[:channels], (1.0,) * channels, shifts[:channels])
-        program: Program = ToHsv(), shift, FromHsv(canvas.span)
-        if low:
-            up, down = (spaces.color_linear((1.0,) * 3, (offset,) * 3, channels) for offset in (-low, low))
-            program = up, *program, down
+        program = _from_min_value((ToHsv(), shift, FromHsv(canvas.span)), canvas)
         rounding = round_integers(canvas) if ever(saturation > 0) else ()
         yield Pointwise((*rounding, *program, *canvas.within_type()), keeps_to=canvas.clamp())
+
+
+class HsvGain(NeedsFullScale):
+    """Turns the hue, and multiplies saturation and value, each up to its limit. A single channel only takes the value.
+
+    YOLO's `hsv_h` is `hue_degrees` over 360, and its `hsv_s` and `hsv_v` are how far the factors stray from 1. YOLO and
+    mmsegmentation round to 8-bit HSV with 180 hues on the way, which this does not, so they differ by a few levels.
+    """
+
+    examples = (
+        {
+            "hue_degrees": {"uniform": [-5.4, 5.4]},
+            "saturation_factor": {"uniform": [0.3, 1.7]},
+            "value_factor": {"uniform": [0.6, 1.4]},
+        },
+        {"hue_degrees": {"ramp": [-180, 180]}, "saturation_factor": 3},
+    )
+
+    op: Literal["hsv_gain"] = "hsv_gain"
+    hue_degrees: Annotated[Value, Numeric(ge=-720, le=720)] = 0.0
+    """Positive goes from red towards green."""
+    saturation_factor: NonNegative = 1.0
+    """0 makes every channel the largest, and 1 changes nothing."""
+    value_factor: NonNegative = 1.0
+    """Multiplies the largest channel, up to full scale; the others follow in proportion."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        gain = draw.value("value_factor")
+        if canvas.channels == 1:
+            yield Pointwise((Linear((gain,), ((1 - gain) * canvas.min_value,)), canvas.clamp()))
+            return
+        require_color(canvas, "HSV", ", or 1")
+        canvas.require_clamp("HSV", "use color_jitter, or ")
+        turns = draw.value("hue_degrees") / (-360 if canvas.bgr else 360)
+        program = _from_min_value((ScaleHsv(turns, draw.value("saturation_factor"), gain, canvas.span),), canvas)
+        # Only floats can hold an infinity, which has no hue and so is passed on.
+        clamp = (canvas.clamp(),) if canvas.dtype.kind == "f" else canvas.within_type()
+        yield Pointwise((*program, *clamp), keeps_to=canvas.clamp())
+
+
+def _from_min_value(program: Program, canvas: Canvas) -> Program:
+    """Runs the program with the colour channels counted from the range's low end."""
+    if not (low := canvas.min_value):
+        return program
+    up, down = (spaces.color_linear((1.0,) * 3, (offset,) * 3, canvas.channels) for offset in (-low, low))
+    return up, *program, down
 
 
 class Grayscale(Operator):

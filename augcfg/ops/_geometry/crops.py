@@ -7,9 +7,11 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.geometry import Interpolation, Move, Resize
 from augcfg._ir.numbers import (
+    Array,
     Condition,
     Num,
     Nums,
@@ -37,7 +39,8 @@ from augcfg.ops._geometry.resize_and_pad import spatial_size
 
 _Position = Annotated[Value, Numeric(ge=0, le=1)]
 _Bound = Annotated[float, Field(gt=0, le=1e6)]
-_Bounds = Annotated[tuple[_Bound, _Bound], ASCENDING]
+Bounds = Annotated[tuple[_Bound, _Bound], ASCENDING]
+_Labels = tuple[Annotated[int, Field(ge=-(2**63), lt=2**64)], ...]
 _AREAS, _RATIOS = ([f"{name} {attempt}" for attempt in range(10)] for name in ("area", "ratio"))
 
 
@@ -109,9 +112,9 @@ class RandomResizedCrop(Operator):
     op: Literal["random_resized_crop"] = "random_resized_crop"
     size: FlatSize
     """The output's `[height, width]`."""
-    scale: _Bounds = (0.08, 1.0)
+    scale: Bounds = (0.08, 1.0)
     """Bounds on the window's share of the input's area."""
-    ratio: _Bounds = (3 / 4, 4 / 3)
+    ratio: Bounds = (3 / 4, 4 / 3)
     """Bounds on the window's width over its height."""
     interpolation: Interpolation = "linear"
     """The resampling filter."""
@@ -216,7 +219,7 @@ class MaskAwareCrop(WindowOperator):
     op: Literal["mask_aware_crop"] = "mask_aware_crop"
     size: Size
     """`[height, width]` or `[depth, height, width]`."""
-    ignore_values: tuple[Annotated[int, Field(ge=-(2**63), lt=2**64)], ...] = ()
+    ignore_values: _Labels = ()
     """Labels that count as background, as 0 does."""
     ignore_channels: tuple[Annotated[int, Field(ge=0, le=2**30)], ...] = ()
     """Channels of `mask` that are not looked at."""
@@ -245,3 +248,62 @@ class MaskAwareCrop(WindowOperator):
         if not len(indices):
             return ()
         return tuple(map(float, np.unravel_index(indices[int(unit * len(indices))], mask.shape[:-1])[1:]))
+
+
+class ClassBalancedCrop(WindowOperator):
+    """A random window that no one label of `mask` dominates, as mmsegmentation's `RandomCrop` with `cat_max_ratio`.
+
+    If every attempt fails, or there is no `mask`, one more window is taken unchecked. Padding from earlier steps counts
+    as the label that it was filled with. All frames of a clip share one window, and are counted together.
+    """
+
+    examples = ({"size": [24, 32]}, {"size": [20, 70], "max_share": 0.5, "out_of_bounds_policy": "trim_to_shape"})
+
+    op: Literal["class_balanced_crop"] = "class_balanced_crop"
+    size: Size
+    """`[height, width]` or `[depth, height, width]`."""
+    max_share: Annotated[Value, Numeric(gt=0, le=1, per_frame=False)] = 0.75
+    """The commonest label must have less than this share of the window's counted pixels."""
+    ignore_values: _Labels = (255,)
+    """Labels that are not counted."""
+    attempts: Annotated[int, Field(ge=1, le=1000)] = 10
+    """How many windows are checked."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        size = spatial_size(draw, canvas, "size")
+        room = [limit - extent for extent, limit in zip(size, canvas.size, strict=True)]
+        ranges = [(minimum(free, 0), maximum(free, 0)) for free in room]
+        found = draw.observe("start", len(size), partial(self._first_to_pass, draw, size, ranges))
+        start = found or _random_start(draw, ranges, "unchecked")
+        yield self.window(draw, canvas, tuple([clip(floor(at), *r) for at, r in zip(start, ranges, strict=True)]), size)
+
+    def _first_to_pass(self, draw: Draws, size: Nums, ranges: list[tuple[Num, Num]], targets: TargetView) -> Nums:
+        """The start of the first window that is balanced, or `()`."""
+        mask = targets.mask()
+        if mask is None:
+            return ()
+        if mask.shape[-1] != 1:
+            raise InputError(
+                f"mask has {mask.shape[-1]} channels, but counting classes needs one label a pixel; take the argmax "
+                "of a one-hot mask, or set targets.mask.colors for a colour-coded one"
+            )
+        for attempt in range(self.attempts):
+            start = _random_start(draw, ranges, str(attempt))
+            window = [slice(maximum(at, 0), at + extent) for at, extent in zip(start, size, strict=True)]
+            counts = _label_counts(mask[:, *window].ravel(), self.ignore_values)
+            if len(counts) > 1 and counts.max() / counts.sum() < draw.value("max_share"):
+                return start
+        return ()
+
+
+def _random_start(draw: Draws, ranges: list[tuple[Num, Num]], attempt: str) -> Nums:
+    axes = zip("zyx"[-len(ranges) :], ranges, strict=True)
+    return tuple([draw.integer(f"{axis} {attempt}", *bounds) for axis, bounds in axes])
+
+
+def _label_counts(pixels: Array, ignored: tuple[int, ...]) -> Array:
+    """How many pixels each label that is present has. A mask has far fewer runs than pixels, so runs are counted."""
+    ends = np.flatnonzero(np.append(pixels[1:] != pixels[:-1], len(pixels) > 0))
+    labels, places = np.unique(pixels[ends], return_inverse=True)
+    counted = np.array([label not in ignored for label in labels.tolist()], bool)
+    return np.bincount(places, np.diff(ends, prepend=-1)).compress(counted)

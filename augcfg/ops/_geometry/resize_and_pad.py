@@ -9,15 +9,17 @@ from augcfg._errors import InputError
 from augcfg._ir import geometry
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.geometry import Interpolation
-from augcfg._ir.numbers import Nums, floor, maximum, minimum, require, rint, round_away
+from augcfg._ir.numbers import Num, Nums, floor, maximum, minimum, require, rint, round_away, where
 from augcfg._model.base import Lowering, Operator
 from augcfg._model.hints import short_repr
 from augcfg._model.numeric import Numeric, Size
 from augcfg._random.draws import Draws
-from augcfg._random.values import LARGEST_INTEGER, Value
+from augcfg._random.values import LARGEST_INTEGER, Uniform, Value
 from augcfg.ops._geometry.borders import FillPolicy, WindowOperator
 
 _Extent = Annotated[Value, Numeric(integer=True, ge=1, per_frame=False)]
+_Factor = Annotated[Value, Numeric(gt=0, per_frame=False)]
+_TOO_LARGE = "{} {:g} makes a size over input.max_pixels"
 # The share of the padding that goes before the input, in `z, y, x` order.
 _POSITIONS = {
     "center": (0.5, 0.5, 0.5),
@@ -44,7 +46,7 @@ def spatial_size(draw: Draws, canvas: Canvas, name: str, default: Nums | None = 
 class Resize(Operator):
     """Scales to a size, with Pillow's and torchvision's antialiased filters.
 
-    `shorter` truncates the other extents, as torchvision does; `longer` and `scale` round them, halves up.
+    `shorter` truncates the other extents, as torchvision does; `longer`, `within` and `scale` round them, halves up.
     """
 
     examples = (
@@ -55,6 +57,8 @@ class Resize(Operator):
         {"longer": 30, "antialias": False},
         {"shorter": {"choice": [21, 33]}, "rounding": "half_even"},
         {"size": [20, 75], "interpolation": "nearest"},
+        {"shorter": 60, "max_size": 70, "jitter": {"uniform": [0.5, 2]}},
+        {"within": [30, 90], "enlarge": False},
     )
 
     op: Literal["resize"] = "resize"
@@ -64,9 +68,17 @@ class Resize(Operator):
     """The new length of the shortest side; the aspect ratio is kept."""
     longer: _Extent | None = None
     """The new length of the longest side; the aspect ratio is kept."""
-    scale: Annotated[Value, Numeric(gt=0, per_frame=False)] | None = None
+    within: Size | None = None
+    """The `[height, width]` or `[depth, height, width]` to just fit in; the aspect ratio is kept."""
+    scale: _Factor | None = None
     """One factor for every side. To change the aspect ratio, give `size`, or use `affine`."""
-    rounding: Literal["half_even", "truncate"] | None = None
+    max_size: _Extent | None = None
+    """A limit on the longest side, as torchvision's: a result that would pass it is made smaller."""
+    jitter: _Factor | None = None
+    """Multiplies every length that is asked for, `max_size` too, as mmcv's `ratio_range` does."""
+    enlarge: bool = True
+    """False keeps each side at most as long as it was."""
+    rounding: Literal["half_up", "half_even", "truncate"] | None = None
     """Overrides how the scaled extents are rounded. Albumentations has `half_even`, or for a scale `truncate`."""
     interpolation: Interpolation = "linear"
     """The resampling filter."""
@@ -85,7 +97,14 @@ class Resize(Operator):
 
     @model_validator(mode="after")
     def _one_size(self) -> Self:
-        self.require_one_of("size", "shorter", "longer", "scale")
+        if self.max_size is not None and (self.shorter or self.longer or self.within or self.scale) is None:
+            raise ValueError(
+                "max_size, as torchvision's, only limits `shorter`, `longer`, `within` or `scale`; Albumentations' "
+                "max_size is `longer` for LongestMaxSize and `shorter` for SmallestMaxSize"
+            )
+        self.require_one_of("size", "shorter", "longer", "within", "scale")
+        if self.jitter is not None and self.scale is not None:
+            raise ValueError("jitter multiplies lengths, and `scale` is a factor already; draw `scale` itself")
         return self
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
@@ -94,19 +113,52 @@ class Resize(Operator):
 
     def _size(self, draw: Draws, canvas: Canvas) -> Nums:
         if self.size is not None:
-            return spatial_size(draw, canvas, "size")
-        longest = reduce(maximum, canvas.size)
+            size = self._jittered(draw, spatial_size(draw, canvas, "size"))
+            return size if self.enlarge else tuple(map(minimum, size, canvas.size))
+        new, old = self._ratio(draw, canvas)
+        size = self._scaled(canvas.size, new if self.enlarge else minimum(new, old), old)
+        if self.max_size is None:
+            return size
+        (most,) = self._jittered(draw, (draw.value("max_size"),))
+        start = size if self._truncates else canvas.size  # torchvision goes on from the truncated size.
+        limited, over = self._scaled(start, most, reduce(maximum, start)), reduce(maximum, size) > most
+        return tuple([where(over, *pair) for pair in zip(limited, size, strict=True)])
+
+    def _ratio(self, draw: Draws, canvas: Canvas) -> tuple[Num, Num]:
+        """The factor for every side, as a new length and an old one, so that truncation can be exact."""
         if self.scale is not None:
-            factor = draw.value("scale")
-        else:
-            length = draw.value("longer" if self.shorter is None else "shorter")
-            side = longest if self.shorter is None else reduce(minimum, canvas.size)
-            if self.rounding == "truncate" or (self.rounding is None and self.shorter is not None):
-                return tuple([maximum(extent * length // side, 1) for extent in canvas.size])
-            factor = length / side
-        require(factor * longest <= LARGEST_INTEGER, "scale {:g} makes a size over input.max_pixels", factor)
-        to_integer = round_away if self.rounding is None else rint if self.rounding == "half_even" else floor
-        return tuple([maximum(to_integer(extent * factor), 1) for extent in canvas.size])
+            return draw.value("scale"), 1
+        if self.within is None:
+            name, pick = ("longer", maximum) if self.shorter is None else ("shorter", minimum)
+            return self._jittered(draw, (draw.value(name),))[0], reduce(pick, canvas.size)
+        bounds = draw.value("within", len(canvas.size))
+        bounds = self._jittered(draw, bounds if isinstance(bounds, tuple) else (bounds,) * len(canvas.size))
+        if len(bounds) > len(canvas.size):
+            raise InputError(f"within has {len(bounds)} values, but the {canvas.kind} has {len(canvas.size)} axes")
+        (new, old), *others = zip(bounds[::-1], canvas.size[::-1], strict=False)
+        for bound, extent in others:
+            tighter = bound / extent < new / old
+            new, old = where(tighter, bound, new), where(tighter, extent, old)
+        return new, old
+
+    def _jittered(self, draw: Draws, lengths: Nums) -> Nums:
+        if self.jitter is None:
+            return lengths
+        factor = draw.value("jitter")
+        require(factor * reduce(maximum, lengths) <= LARGEST_INTEGER, _TOO_LARGE, "jitter", factor)
+        return tuple([maximum(floor(length * factor), 1) for length in lengths])
+
+    @property
+    def _truncates(self) -> bool:
+        return self.rounding == "truncate" or (self.rounding is None and self.shorter is not None)
+
+    def _scaled(self, size: Nums, new: Num, old: Num) -> Nums:
+        factor = new / old
+        require(factor * reduce(maximum, size) <= LARGEST_INTEGER, _TOO_LARGE, "scale", factor)
+        if self._truncates:
+            return tuple([maximum(floor(extent * new // old), 1) for extent in size])
+        to_integer = rint if self.rounding == "half_even" else round_away
+        return tuple([maximum(to_integer(extent * factor), 1) for extent in size])
 
 
 class Pad(WindowOperator):
@@ -164,3 +216,22 @@ class Pad(WindowOperator):
             raise InputError(f"padding is for {axes} axes, but the {canvas.kind} has {ndim}")
         before, after = ((0,) * (ndim - axes) + side[::-1] for side in (widths[:axes], widths[axes:]))
         return before, tuple(map(sum, zip(before, canvas.size, after, strict=True)))
+
+
+class ZoomOut(WindowOperator):
+    """Puts the picture at a random place on a larger canvas of its own shape, as torchvision's `RandomZoomOut`."""
+
+    examples = ({"scale": {"uniform": [1, 2]}, "fill_values": 114}, {"out_of_bounds_policy": "reflect"})
+
+    op: Literal["zoom_out"] = "zoom_out"
+    scale: Annotated[Value, Numeric(ge=1, per_frame=False)] = Uniform(1.0, 4.0)
+    """Each side of the canvas over the picture's."""
+    out_of_bounds_policy: FillPolicy = "pad"
+    """What the rest of the canvas holds."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        factor = draw.value("scale")
+        require(factor * reduce(maximum, canvas.size) <= LARGEST_INTEGER, _TOO_LARGE, "scale", factor)
+        size = tuple([floor(extent * factor) for extent in canvas.size])
+        axes = zip("zyx"[-len(size) :], size, canvas.size, strict=True)
+        yield self.window(draw, canvas, tuple([-floor((new - old) * draw.unit(axis)) for axis, new, old in axes]), size)

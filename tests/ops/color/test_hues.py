@@ -134,3 +134,36 @@ def test_channel_dropout_fills_that_many_channels(step):
 def test_wrong_channel_counts_are_named(step, op, channels, arguments, message):
     with pytest.raises(augcfg.InputError, match=f"{op}.*{message}"):
         step(op, np.zeros((4, 4, channels), np.uint8), **arguments)
+
+
+GAINS = {"hue_degrees": -50, "saturation_factor": 2.5, "value_factor": 1.4}
+
+
+def gained(pixel):
+    h, s, v = colorsys.rgb_to_hsv(*pixel)
+    return colorsys.hsv_to_rgb((h - 50 / 360) % 1, min(s * 2.5, 1), min(v * 1.4, 1))
+
+
+@pytest.mark.parametrize(("dtype", "top"), [("uint8", 255), ("uint16", 65535), ("float32", 1)])
+def test_hsv_gain_matches_colorsys(step, noise, dtype, top):
+    part = noise(24, 40, 3) / 255
+    part[0, :4] = [0, 0, 0], [1, 1, 1], [0.4, 0.4, 0.4], [1, 0, 0]
+    image, expected = (part * top + (top > 1) / 2).astype(dtype), np.apply_along_axis(gained, -1, part) * top
+    assert_allclose(step("hsv_gain", image, **GAINS), expected, 0, 1e-5 if top == 1 else 0.6)
+    assert_allclose(step("hsv_gain", image[..., ::-1], config=BGR, **GAINS)[..., ::-1], expected, 0, top / 400)
+
+
+def test_hsv_gain_is_near_tables_on_opencvs_hsv(step, scene):
+    h, s, v = np.moveaxis(cv2.cvtColor(scene, cv2.COLOR_RGB2HSV).astype(float), -1, 0)
+    hsv = np.stack([(h + 2) % 180, s * 1.5, v * 1.2], -1).clip(0, 255).round().astype(np.uint8)
+    ours = step("hsv_gain", scene, hue_degrees=4, saturation_factor=1.5, value_factor=1.2)
+    assert np.abs(ours - cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB).astype(float)).mean() < 0.6
+
+
+def test_hsv_gain_on_grey_alpha_a_range_and_values_that_are_not_finite(step, scene):
+    assert step("hsv_gain", np.uint8([[100, 200]]), **GAINS).tolist() == [[140, 255]]
+    assert_array_equal(step("hsv_gain", np.dstack([scene, scene[..., 0]]), **GAINS)[..., 3], scene[..., 0])
+    signed = step("hsv_gain", scene / 127.5 - 1, config={"input": {"min_value": -1}}, **GAINS)
+    assert_allclose(signed, step("hsv_gain", scene / 255, **GAINS) * 2 - 1, atol=1e-5)
+    odd = np.float32([[[np.nan, 0.2, 0.3], [np.inf, 0.2, 0.3]]])
+    assert_allclose(step("hsv_gain", odd, **GAINS), [[[np.nan, 0.2, 0.3], [1, 0.2, 0.3]]])

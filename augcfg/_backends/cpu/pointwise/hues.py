@@ -38,6 +38,12 @@ def _has_hue(r: Vector, g: Vector, b: Vector) -> Vector:
 
 
 @inlined
+def _restore_without_hue(planes: Pointer, i: int, r: Vector, g: Vector, b: Vector) -> None:
+    for c, before in enumerate((r, g, b)):
+        store(planes, c * PITCH + i, select(_has_hue(r, g, b), load(planes, c * PITCH + i), before))
+
+
+@inlined
 def _or_nan(extreme: Vector, value: Vector) -> Vector:
     return select(value == value, extreme, value)
 
@@ -52,8 +58,23 @@ def shift_hue(planes: Pointer, count: int, turns: float, floats: bool) -> None:
         wrapped = fma(top - least, -6, hue)
         _store_hue(planes, i, select(wrapped < 0, hue, wrapped), least, top)
         if floats and not all_finite(r + g + b):
-            for c, before in enumerate((r, g, b)):
-                store(planes, c * PITCH + i, select(_has_hue(r, g, b), load(planes, c * PITCH + i), before))
+            _restore_without_hue(planes, i, r, g, b)
+
+
+@compiled
+def scale_hsv(planes: Pointer, count: int, values: Pointer, floats: bool) -> None:
+    """Both gains only scale the chroma and move the largest channel, so the pixel never leaves RGB."""
+    shift, saturation, gain, most = 6 * (values[0] - np.floor(values[0] - 1 / 6)), values[1], values[2], values[3]
+    for i in range(0, count, LANES):
+        r, g, b = load(planes, i), load(planes, PITCH + i), load(planes, 2 * PITCH + i)
+        hue, least, top = _hue(r, g, b, shift)
+        chroma, value = top - least, clamp(top * gain, 0, most)
+        wrapped = fma(chroma, -6, hue)
+        sixths = select(wrapped < 0, hue, wrapped) / maximum(chroma, 1e-30)
+        chroma = minimum(chroma * saturation / maximum(top, 1e-30), 1) * value
+        _store_hue(planes, i, sixths * chroma, value - chroma, value)
+        if floats and not all_finite(r + g + b):
+            _restore_without_hue(planes, i, r, g, b)
 
 
 @compiled

@@ -32,6 +32,8 @@ def kernel(stage: Any, values: Pointer, planes: Pointer, count: int, channels: i
         hues.to_hsv(planes, count, floats)
     elif opcode == programs.OP_FROM_HSV:
         hues.from_hsv(planes, count, values[0])
+    elif opcode == programs.OP_SCALE_HSV:
+        hues.scale_hsv(planes, count, values, floats)
     elif opcode == programs.OP_LOOKUP:
         look_up(planes, count, values, z, y, x)
     elif opcode == programs.OP_UNIFORM_GAIN:

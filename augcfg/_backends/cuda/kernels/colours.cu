@@ -31,6 +31,14 @@ INLINE void shift_hue(Pixel& v, real sixths) {
     hue.store(v);
 }
 
+INLINE void scale_hsv(const double* q, Pixel& v) {
+    if (!has_hue(v)) return;
+    const Hue hue = Hue::of(v);
+    const real top = clamped<real>(hue.top * (real)q[2], 0, q[3]);
+    const real saturation = least(hue.chroma * (real)q[1] / most(hue.top, (real)1e-30), (real)1);
+    Hue{hue.sixths + (real)(6 * q[0]), top, saturation * top}.store(v);
+}
+
 INLINE void to_hsv(Pixel& v) {
     Hue hue = Hue::of(v);
     if (!has_hue(v)) hue = {0, or_nan(or_nan(or_nan(hue.top, v[0]), v[1]), v[2]), 0};
