@@ -37,6 +37,8 @@ def _binary(opcode: int, function: Method) -> tuple[Method, Method]:
     """An operator, and its reflected form."""
 
     def apply(tape: Tape, a: Any, b: Any) -> "Traced":
+        if any(isinstance(each, np.number) and each.itemsize < 8 for each in (a, b)):
+            raise Untraceable("a step computes in a type narrower than float64")
         at, value = tape.once(opcode, register(tape, a), register(tape, b)), function(value_of(a), value_of(b))
         if isinstance(value, int) and opcode in (opcodes.MULTIPLY, opcodes.FLOOR_DIVIDE, opcodes.MODULO):
             at = tape.once(opcodes.ADD, at, register(tape, 0))  # Integers have no negative zero.
@@ -148,6 +150,12 @@ class TracedKey(_Register):
     __mul__ = _with_constant(opcodes.KEY_MULTIPLY, operator.mul)
     __rshift__ = _with_constant(opcodes.KEY_SHIFT, operator.rshift)
     _masked = _with_constant(opcodes.KEY_AND, operator.and_)
+
+    def __bool__(self) -> NoReturn:
+        raise Untraceable("a step branches on a key")
+
+    def __eq__(self, other: object) -> NoReturn:
+        self.__bool__()
 
     def __and__(self, mask: int) -> Any:
         return self if mask == 2**64 - 1 else self._masked(mask)

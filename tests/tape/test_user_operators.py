@@ -1,18 +1,20 @@
 """A user's operator keeps the plan's tapes, unless a tape could freeze something that changes between calls."""
 
+import functools
 import itertools
 import math
 import random
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 import pytest
+from pydantic import ConfigDict
 
 import augcfg
 from augcfg._compiler.hidden_state import hidden_state
 from augcfg._model import registry
 from augcfg._tape import cache
-from augcfg.lowering import Linear, Numeric, Operator, Pointwise, Value, ever
+from augcfg.lowering import Linear, Numeric, Operator, Pointwise, Value, elementwise, ever
 from tests.support import noise, plan
 
 COUNTER, SETTINGS = itertools.count(), {"gain": 1.0}
@@ -49,6 +51,16 @@ def ticks():
 ticks.state = SETTINGS
 
 
+class Schedule:
+    settings = SETTINGS
+
+    def now(self):
+        return self.settings["gain"]
+
+
+bound, sine, scaled = Schedule().now, elementwise(math.sin), elementwise(lambda value: value * SETTINGS["gain"])
+
+
 def with_gain(function):
     return augcfg.register(type("Own", (Gain,), {"gain": function, "__module__": __name__}))
 
@@ -65,6 +77,7 @@ def played(monkeypatch):
     "gain",
     [
         Gain.gain,
+        lambda self, draw: sine(draw.value("amount")) if self.name is None else 0,
         lambda self, draw: halved(draw.value("amount")) * math.sqrt(2),
         lambda self, draw: 0.5 if ever(draw.unit("which") < 0.5) else max(draw.value("amount"), 0.7),
     ],
@@ -88,6 +101,12 @@ def test_one_that_depends_only_on_its_draws_is_taped(gain, played):
         (lambda self, draw: from_settings(), "uses 'SETTINGS'"),
         (lambda self, draw: counted(), "uses a default value"),
         (lambda self, draw: ticks(), "uses 'state'"),
+        (lambda self, draw: bound(), "uses 'bound'"),
+        (lambda self, draw: scaled(1), "uses 'SETTINGS'"),
+        (lambda self, draw: draw.unit("a") / (2 if (draw.unit("b") < 0.5) is True else 1), "uses an identity test"),
+        (lambda self, draw: draw.unit("a") / (2 if draw.noise_key() & 1 else 1), "cannot be traced"),
+        (lambda self, draw: draw.unit("a") / (2 if draw.noise_key() & 1 == 1 else 1), "cannot be traced"),
+        (lambda self, draw: np.float32(0.3) * draw.unit("a"), "cannot be traced"),
         (lambda self, draw: math.sin(draw.value("amount")), "cannot be traced"),
         (lambda self, draw: float(draw.value("amount")), "cannot be traced"),
     ],
@@ -127,6 +146,36 @@ def test_a_parents_method_and_a_nested_models_are_looked_at_too():
 
     assert hidden_state(Child()) == "'random'"
     assert hidden_state(Holder()) == "'dice'"
+
+
+def test_state_that_is_reached_without_its_name_is_found():
+    class Pair(NamedTuple):
+        low: float
+
+    class Called(Gain):
+        def __call__(self):
+            return SETTINGS["gain"]
+
+    class Wrapped(Gain):
+        lower = functools.cache(Gain.lower)
+
+    class Dumped(Gain):
+        held: Any = None
+
+    class Thawed(Gain):
+        model_config = ConfigDict(frozen=False)
+
+    class Matched(Gain):
+        def gain(self, draw):
+            match draw.unit("a"):
+                case float():
+                    return 1
+
+    assert hidden_state(Called()) == "'SETTINGS'"
+    assert hidden_state(Wrapped()) == "'lower'"
+    assert [hidden_state(Dumped(held=each)) for each in (SETTINGS, Pair(1), (1, "a"))] == ["'held'", "'held'", ""]
+    assert "not frozen" in hidden_state(Thawed())
+    assert hidden_state(Matched()) == "a class pattern"
 
 
 def test_the_draws_that_leave_it_out_are_still_taped(played):
