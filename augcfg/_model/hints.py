@@ -64,7 +64,7 @@ _ALSO_KNOWN_AS = {
     "quality": "qualityrange",
     "radius": "kernelsize ksize blurlimit windowsize",
     "ratio": "aspectratio",
-    "shorter": "resizeshorter",
+    "shorter": "resizeshorter minsize",
     "size": "height width shape outputsize minheight minwidth resizex resizey",
     "std": "stddev sigma stdrange varlimit",
     "strength": "distortlimit",

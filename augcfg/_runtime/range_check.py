@@ -8,11 +8,12 @@ import numpy as np
 from augcfg._config.model import InputOptions
 from augcfg._errors import InputError
 from augcfg._ir.geometry import Box
-from augcfg._ir.instructions import Clamp
+from augcfg._ir.instructions import Clamp, Instruction, Linear
 from augcfg._ir.numbers import DType, largest
 from augcfg._ir.primitives import Lowered, Pointwise
-from augcfg._sources import ArraySource, Read
+from augcfg._sources import ArraySource, Read, Source
 from augcfg._targets.drawn_steps import DrawnSteps
+from augcfg._targets.image import Image
 from augcfg._targets.sample import Sample
 
 _CALLS_CHECKED = 32
@@ -32,14 +33,20 @@ class RangeCheck:
     def still_checks(self, dtype: DType) -> bool:
         return self._checks_left > 0 and dtype.kind == "f"
 
-    def out_of_range(self, sample: Sample) -> tuple[float, float] | None:
-        """The least and greatest values in a subsample of the main target, if they are out of range."""
+    def out_of_range(self, sample: Sample) -> str | None:
+        """Describes the first image of the sample that has values out of range."""
         if not self.still_checks(sample.start.dtype) or sample.start.kind == "points":
             return None
         self._checks_left -= 1
-        if (main := sample.pixel_targets.get(sample.start.kind)) is None or main.source.on_device() is not None:
+        for name, target in sample.pixel_targets.items():
+            if isinstance(target, Image) and (found := self._extremes(target.source)):
+                return f"the {name} has values from about {found[0]:.3g} to {found[1]:.3g}"
+        return None
+
+    def _extremes(self, source: Source) -> tuple[float, float] | None:
+        """The least and greatest values in a subsample, if they are out of range."""
+        if source.dtype.kind != "f" or source.on_device() is not None:
             return None
-        source = main.source
         size = source.size if isinstance(source, ArraySource) else [min(each, _FILE_WINDOW) for each in source.size]
         low = tuple([(whole - part) // 2 for whole, part in zip(source.size, size, strict=True)])
         box = Box(low, tuple(np.add(low, size).tolist()))
@@ -53,14 +60,14 @@ class RangeCheck:
         least, most = float(values.min(initial=1)), float(values.max(initial=0))
         return (least, most) if least < self._low or most > self._high else None
 
-    def warn_if_clamped(self, found: tuple[float, float], steps: DrawnSteps) -> None:
+    def warn_if_clamped(self, found: str, steps: DrawnSteps) -> None:
         if step := first_to_clamp(steps.primitives):
             start = steps.start
             steps.pipeline.reading.warn(
                 "clamp",
-                f"the {start.kind} has values from about {found[0]:.3g} to {found[1]:.3g}, but {step} clamps floats to "
-                f"{start.min_value:g}..{start.max_value:g}; set input.clamp to false to keep them, or input.min_value "
-                "and input.max_value to the data's range, or input.clamp to true if that is meant",
+                f"{found}, but {step} clamps floats to {start.min_value:g}..{start.max_value:g}; set input.clamp to "
+                "false to keep them, or input.min_value and input.max_value to the data's range, or input.clamp to "
+                "true if that is meant",
             )
             self._checks_left = 0
 
@@ -69,9 +76,16 @@ def first_to_clamp(primitives: Iterable[Lowered]) -> str | None:
     """The first step that clamps floats while they are still in the input's units."""
     for item in primitives:
         if isinstance(pointwise := item.primitive, Pointwise) and pointwise.program:
-            if pointwise.dtype is not None:  # Only steps that rescale, such as `normalize`, choose a type.
+            # Only steps that rescale choose a type, but `to_float` leaves floats as they are unless it has a range.
+            if pointwise.dtype is not None and not all(map(_changes_nothing, pointwise.program)):
                 return None
             last = pointwise.keeps_to or pointwise.program[-1]
             if isinstance(last, Clamp) and largest(last.high) < math.inf:
                 return item.step
     return None
+
+
+def _changes_nothing(instruction: Instruction) -> bool:
+    if not isinstance(instruction, Linear):
+        return False
+    return all(np.all(gain == 1) for gain in instruction.gain) and all(np.all(bias == 0) for bias in instruction.bias)

@@ -86,6 +86,8 @@ class Source(ABC):
     """The factors by which it can shrink while decoding, ascending."""
     axis_names: str = "HWC"
     """The axes as the caller sees them, such as `HW`, `CHW` or `FHWC`."""
+    follows_layout: bool = False
+    """Whether `input.layout` chose those axes, as for an array, and not the file's format."""
     bgr: bool = False
     checks_own_limit: bool = False
     """Whether `read` itself enforces `max_pixels`, which lets the error name the file."""

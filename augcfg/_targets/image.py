@@ -10,8 +10,7 @@ from augcfg._compiler.lowering import lower
 from augcfg._compiler.pipeline import Pipeline
 from augcfg._errors import InputError
 from augcfg._model.base import Model
-from augcfg._sources import ArraySource, Kind, Source, SourceOptions, open_source
-from augcfg._sources.device.sources import DeviceSource
+from augcfg._sources import Kind, Source, SourceOptions, open_source
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.opening import open_on_main
 from augcfg._targets.target import PixelTarget, ReadContext
@@ -56,7 +55,7 @@ class MainTarget(Image):
     @classmethod
     def open(cls, name: str, value: Any, pipeline: Pipeline, args: Mapping[str, Any]) -> Self:
         source = open_source(value, cast(Kind, name), pipeline.reading, name)
-        if source.channels > _MOST_COLOUR_CHANNELS and isinstance(source, ArraySource | DeviceSource):
+        if source.channels > _MOST_COLOUR_CHANNELS and source.follows_layout:
             _warn_of_layout(name, source, pipeline.reading)
         return cls(name, source)
 

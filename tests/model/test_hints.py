@@ -40,6 +40,10 @@ def test_clip_is_told_a_step_that_clamps():
     assert clamps(image=np.float32([[-1, 0.5, 2]]))["image"].tolist() == [[0, 0.5, 1]]
 
 
+def test_min_size_is_the_shorter_side():
+    assert "did you mean 'shorter'" in refusal(op="resize", min_size=800)
+
+
 def test_max_size_has_three_meanings():
     message = refusal(op="resize", max_size=1333)
     assert "did you mean" not in message

@@ -46,6 +46,14 @@ def test_a_batch_of_channels_first_is_warned_of():
     warned(lambda: plan(FLIP).batch(image=noise(12, 3, 40, 50)), "layout")
 
 
+def test_channels_first_frames_and_files_are_warned_of(tmp_path):
+    np.save(file := tmp_path / "bands.npy", noise(3, 40, 50))
+    warned(lambda: plan(FLIP)(image=file), "layout")
+    warned(lambda: plan(FLIP)(video=[noise(3, 40, 50)] * 2), "layout")
+    tifffile.imwrite(file := tmp_path / "strip.tif", noise(3, 40, 6), photometric="minisblack", planarconfig="contig")
+    assert plan(FLIP, input={"color": "unchanged"})(video=[file])["video"].shape == (1, 3, 40, 6)
+
+
 def test_channels_last_under_chw_is_warned_of():
     warned(lambda: plan(FLIP, input={"layout": "CHW"})(image=noise(40, 50, 3)), "input.layout to HWC")
 
@@ -61,6 +69,13 @@ def test_floats_that_a_step_clamps_are_warned_of_once(step, values):
     compiled = plan(FLIP, step)
     out = warned(lambda: [compiled(image=values) for _ in range(9)], rf"step 2 \({step['op']}\) clamps.*input.clamp")
     assert 0 <= out[0]["image"].min() <= out[0]["image"].max() <= 1
+
+
+def test_further_images_and_floats_that_to_float_leaves_alone_are_looked_at():
+    compiled = plan(BRIGHTER, targets={"other": {"kind": "image"}, "depth": {"kind": "heatmap"}})
+    compiled(image=SCORES.clip(0, 1), depth=SCORES)
+    warned(lambda: compiled(image=SCORES.clip(0, 1), other=SCORES), "the other has values")
+    warned(lambda: plan({"op": "to_float"}, BRIGHTER)(image=np.abs(SCORES) * 255), "step 2")
 
 
 def test_the_array_fast_path_does_not_end_the_looking_early():

@@ -68,6 +68,27 @@ def test_further_pages_of_the_same_size_warn_once():
     compiled(image=data)
 
 
+@pytest.mark.parametrize("options", [{"truncate": True}, {"truncate": True, "imagej": True}])
+def test_a_stack_in_one_page_warns_too(options):
+    stack = np.moveaxis(RGB, -1, 0)[[0, 1, 2, 0, 1]]
+    with pytest.warns(InputWarning, match="further pages"):
+        np.testing.assert_array_equal(decoded(tiff(stack, photometric="minisblack", **options))[..., 0], stack[0])
+    decoded(tiff(stack[0], photometric="minisblack", imagej=True))
+
+
+def test_a_volume_in_one_page_is_refused():
+    with pytest.raises(InputError, match="is a volume"):
+        decoded(tiff(np.zeros((5, 8, 9), np.uint8), photometric="minisblack", volumetric=True))
+
+
+@pytest.mark.parametrize("format", ["GIF", "PNG", "WEBP", "AVIF"])
+def test_an_animation_warns(format):
+    data = encode(RGB, format, save_all=True, append_images=[Image.fromarray(~RGB)])
+    with pytest.warns(InputWarning, match="first frame"):
+        np.testing.assert_array_equal(decoded(data), by_pillow(data))
+    decoded(encode(RGB, format, save_all=True))
+
+
 def test_overviews_thumbnails_masks_and_lost_pages_do_not():
     np.testing.assert_array_equal(decoded(pages((RGB[::2, ::2], 1), (RGB[:9], 0), (RGB[..., 0] > 9, 4))), RGB)
     np.testing.assert_array_equal(decoded(pages((RGB, 0))[: len(pages()) + 20]), RGB)

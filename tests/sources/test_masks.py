@@ -44,7 +44,21 @@ def test_otherwise_alpha_is_ignored(format):
     assert not decoded(stored(np.dstack([SHAPE * 0, SHAPE | 255]), format), "mask").any()
     source = opened(stored(np.dstack([SHAPE[::-1] // 85, SHAPE]), format), "mask")
     assert not read(source, (0, 0), (10, 10)).any()
-    np.testing.assert_array_equal(read(source)[..., 0], SHAPE[::-1] // 85)
+    with pytest.warns(InputWarning, match="transparent pixels"):
+        np.testing.assert_array_equal(read(source)[..., 0], SHAPE[::-1] // 85)
+
+
+def test_a_background_that_is_transparent_white_is_warned_of():
+    np.testing.assert_array_equal(decoded(stored(np.dstack([SHAPE, SHAPE]), "PNG"), "mask")[..., 0], SHAPE)
+    with pytest.warns(InputWarning, match="transparent pixels"):
+        np.testing.assert_array_equal(decoded(stored(np.dstack([~SHAPE, SHAPE]), "PNG"), "mask")[..., 0], ~SHAPE)
+
+
+@pytest.mark.parametrize("format", ["PNG", "TIFF", None])
+def test_colours_cannot_come_from_a_shape_that_is_only_in_alpha(format):
+    mask = stored(np.dstack([np.full((48, 64, 3), COLORS[0], np.uint8), SHAPE]), format)
+    with pytest.raises(InputError, match="only in alpha"):
+        plan({"op": "crop", "crop": [4, 4]}, targets={"mask": {"colors": COLORS}})(image=IMAGE, mask=mask)
 
 
 @pytest.mark.parametrize("name", ["mask", "parts"])

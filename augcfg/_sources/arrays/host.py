@@ -27,7 +27,7 @@ _AXES = {
 class ArraySource(Source):
     """A view of the caller's array. Nothing is copied, so a memory map is read only where it is needed."""
 
-    description = "array"
+    description, follows_layout = "array", True
 
     def __init__(self, pixels: Array, frames: int | None, axis_names: str, bgr: bool = False) -> None:
         """`pixels` is `(F, [D,] H, W, C)`; `axis_names` are the axes of the array as it was passed."""

@@ -33,7 +33,7 @@ def open_npy(file: Encoded, kind: Kind, options: SourceOptions) -> Source:
 class NpyFile(Source):
     """A `.npy` file on disk, whose data begins at byte `start`."""
 
-    description = ".npy file"
+    description, follows_layout = ".npy file", True
 
     def __init__(self, file: Encoded, start: int, fortran: bool, blank: Array, like: Source) -> None:
         """`blank` is a placeholder of the stored shape and type, and `like` is that array as a source."""

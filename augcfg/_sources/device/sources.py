@@ -54,7 +54,7 @@ def device_pixels(array: DeviceArray, frames: int | None) -> Pixels:
 class DeviceSource(Source):
     """A view of the caller's array in GPU memory."""
 
-    description = "array on the GPU"
+    description, follows_layout = "array on the GPU", True
 
     def __init__(self, pixels: DeviceArray, frames: int | None, axis_names: str, bgr: bool = False) -> None:
         """`pixels` is `(F, [D,] H, W, C)`; `axis_names` are the axes of the array as it was passed."""

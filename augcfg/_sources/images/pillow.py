@@ -2,8 +2,10 @@
 
 import io
 import re
+import struct
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import IO
 
 import numpy as np
@@ -69,6 +71,8 @@ class PillowFile(FileStill, _PillowStill):
         with self.file.open() as stream:
             image = self._open(stream)
             self._declare_image(image, self._inspect(image))
+            if _has_more_frames(image):
+                self._warn_of_animation()
 
     def _open(self, stream: IO[bytes]) -> ImageFile.ImageFile:
         return _open(stream)
@@ -169,6 +173,13 @@ def palette_of(stream: IO[bytes]) -> list[int] | None:
     swatch = Image.new("P", (1, 1))  # The image's own `getpalette` would decode it.
     swatch.putpalette(image.palette.palette, image.palette.rawmode or image.palette.mode)
     return swatch.getpalette()
+
+
+def _has_more_frames(image: ImageFile.ImageFile) -> bool:
+    """Only the first frame has to be sound, so one that cannot be found does not count."""
+    with suppress(OSError, EOFError, ValueError, IndexError, struct.error, Image.DecompressionBombError):
+        return image.format != "TIFF" and getattr(image, "is_animated", False)
+    return False
 
 
 def _load(image: Image.Image) -> None:

@@ -30,6 +30,8 @@ class PngStill(FileStill):
                 orientation = exif.orientation(file.at(offset + 8, length))
             elif name == b"tRNS" and self.stored_channels % 2:
                 self.stored_channels += 1
+            elif name == b"acTL" and int.from_bytes(file.at(offset + 8, 4)) > 1:
+                self._warn_of_animation()
             elif not name.isalpha():
                 raise file.corrupt(f"there is no chunk at byte {offset}")
             self.chunks.append((name, offset, offset := offset + length + 12))

@@ -79,7 +79,15 @@ class Still(Decoded):
     def read(self, request: Read) -> Array:
         if self.is_mask:
             return self._read_labels(request)[None]
-        pixels = self._read_stored(request)
+        if self.options.colors is None:
+            pixels = self._read_stored(request)
+        else:
+            pixels, is_in_alpha = self._read_layer(request)
+            if is_in_alpha:
+                raise InputError(
+                    f"{self.label} is of one colour and has its shape only in alpha, but with colors each label needs "
+                    "a colour; flatten it onto the background's colour, or leave out colors to take its alpha"
+                )
         with Decoding(self.label):
             if self._alpha == "premultiplied" and self.options.color != "unchanged":
                 pixels = colors.unmultiplied(pixels, self._full_scale or 1)
@@ -112,8 +120,8 @@ class Still(Decoded):
     def _bilevel_dtype(self) -> DType:
         return BOOL if self.is_mask else UINT8
 
-    def _read_labels(self, request: Read) -> Array:
-        """Editors often save a grey mask as RGB or with alpha, or paint one colour on a transparent layer."""
+    def _read_layer(self, request: Read) -> tuple[Array, bool]:
+        """A mask's stored channels, and whether it is one colour painted on a transparent layer."""
         # Only the whole image shows whether colour or alpha holds the labels, so decode it if `max_pixels` allows.
         whole, can_look = Read(Box((0, 0), self.size)), self._alpha and math.prod(self.size) <= self.options.max_pixels
         if can_look and self._decoded_size(request) == self.size:
@@ -123,7 +131,12 @@ class Still(Decoded):
             seen = pixels = self._read_stored(request)
             if can_look and _is_uniform(pixels[..., :-1]):
                 seen = self._read_stored(whole)
-        if self._alpha and not _is_uniform(seen[..., -1:]) and _is_uniform(seen[..., :-1]):
+        return pixels, bool(self._alpha) and not _is_uniform(seen[..., -1:]) and _is_uniform(seen[..., :-1])
+
+    def _read_labels(self, request: Read) -> Array:
+        """Editors often save a grey mask as RGB or with alpha."""
+        pixels, is_in_alpha = self._read_layer(request)
+        if is_in_alpha:
             message = f"{self.label} is of one colour, so its alpha is taken for its labels"
             self.options.warn("mask in alpha", f"{message}; save it as a grey or palette picture to leave no doubt")
             return pixels[..., -1:]
@@ -133,7 +146,14 @@ class Still(Decoded):
                 f"{self.label} is in colour, but a mask has one label a pixel; list its colours in the target's "
                 "colors option, or save it as a grey or palette picture"
             )
+        if self._alpha and pixels[..., -1].any() and pixels[..., 0][pixels[..., -1] == 0].any():
+            message = f"{self.label} has transparent pixels that are not black, and their grey is taken for their label"
+            self.options.warn("hidden labels", f"{message}; save it as a grey or palette picture to leave no doubt")
         return pixels[..., :1]
+
+    def _warn_of_animation(self) -> None:
+        message = f"{self.label} is an animation, and only its first frame is read"
+        self.options.warn("animation", f"{message}; pass a GIF as video, or the frames as Pillow images or arrays")
 
 
 class FileStill(Still):

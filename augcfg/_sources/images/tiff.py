@@ -3,6 +3,7 @@
 import itertools
 import math
 import operator
+import re
 import struct
 from contextlib import suppress
 from typing import BinaryIO
@@ -23,6 +24,7 @@ _PLAIN = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTO
 _PIXEL_TAGS = (258, 259, 262, 266, 274, 277, 284, 317, 320, 338, 339, 347, 530)
 """The tags that say how pixels are coded or what they mean."""
 _ALPHAS: dict[object, Alpha] = {(EXTRASAMPLE.ASSOCALPHA,): "premultiplied", (EXTRASAMPLE.UNASSALPHA,): "straight"}
+_STACK = re.compile(r'(?s)^ImageJ=.*\nimages=(?!1\b)|"truncated": true')
 _PAGES_SEARCHED = 16
 """How far to look for a second image. In a stack or a document it follows the first, or the first's few overviews."""
 
@@ -58,7 +60,8 @@ class TiffSource(FileStill):
     def _warn_of_pages(self, form: tifffile.TiffFormat) -> None:
         link = self.page.offset + form.tagnosize + self._tag_count(form) * form.tagsize
         is_last = link + form.offsetsize > self.file.size or not any(self.file.at(link, form.offsetsize))
-        if not is_last and "pages" not in self.options.warn.causes and self.file.cached(_has_more_pictures):
+        can_have_more = not is_last and "pages" not in self.options.warn.causes
+        if _holds_stack(self.page, self.file) or (can_have_more and self.file.cached(_has_more_pictures)):
             self.options.warn(
                 "pages",
                 f"{self.label} has further pages of the same size, and only the first is read; pass the array from "
@@ -77,10 +80,12 @@ class TiffSource(FileStill):
 
     def _check_supported(self) -> None:
         page = self.page
+        if page.imagedepth != 1:  # Not left to Pillow, which would give one of the slices.
+            raise self.file.error("is a volume in one TIFF page; pass the array from tifffile.imread as volume")
         jpeg_color = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
         if page.photometric not in _PLAIN and not (jpeg_color and page.planarconfig == 1):
             raise Declined(f"does not convert {getattr(page.photometric, 'name', page.photometric)} colour")
-        if page.dtype is None or not isinstance(page.bitspersample, int) or page.imagedepth != 1:
+        if page.dtype is None or not isinstance(page.bitspersample, int):
             raise Declined("does not take its layout of samples")
         if page.compression not in tifffile.TIFF.DECOMPRESSORS or page.predictor not in tifffile.TIFF.UNPREDICTORS:
             name = getattr(page.compression, "name", page.compression)
@@ -183,6 +188,11 @@ def _has_more_pictures(file: Encoded) -> bool:
         size = first.imagelength, first.imagewidth
         return any((p.imagelength, p.imagewidth) == size and not (p.is_reduced or p.is_mask) for p in pages)
     return False
+
+
+def _holds_stack(page: tifffile.TiffPage, file: Encoded) -> bool:
+    """ImageJ and tifffile may list only a stack's first page, and store the others' pixels straight after it."""
+    return bool(_STACK.search(page.description)) and page.compression == 1 and file.size >= 2 * page.nbytes
 
 
 def _has_palette(page: tifffile.TiffPage) -> bool:

@@ -23,6 +23,7 @@ class FrameList(Source):
         self._opened = {0: first}
         self.size, self.channels, self.dtype, self.bgr = first.size, first.channels, first.dtype, first.bgr
         self.max_value, self.orientation = first.max_value, first.orientation
+        self.follows_layout = first.follows_layout
         self.frames, self.axis_names = len(values), "F" + first.axis_names
         for index, value in enumerate(values):
             if is_array(value):
