@@ -41,8 +41,8 @@ class Call:
     """Whether error messages start with the sample's position."""
     jobs: Sequence[AnyJob] = ()
     """The jobs that were submitted last, for the array fast path and the CLI."""
-    _out_of_range: tuple[float, float] | None = None
-    """The first sample's least and greatest values, if they are floats that a step's clamp would cut."""
+    _out_of_range: str | None = None
+    """Words for the first sample's values, if they are floats that a step's clamp would cut."""
     _outputs: dict[str, Outputs] = field(default_factory=dict)
     _other_results: dict[int, dict[str, Any]] = field(default_factory=dict)
     """By sample: its annotations, and its record."""
@@ -85,9 +85,15 @@ class Call:
         groups = None if draws.uses_record else as_groups({name: self.targets[name] for name in self._outputs}, first)
 
         def run_part(part: Array) -> None:
-            if groups is not None:
+            if groups is None:
+                return self._run_sample(part.item(), None if part.item() else (first, draws))
+            try:
                 return self._run_grouped(part, groups, first)
-            return self._run_sample(part.item(), None if part.item() else (first, draws))
+            except InputError as error:
+                found = error
+            for i in part.tolist():  # Groups run out of order, and it is the earliest bad sample that is reported.
+                self._run_sample(i, None)
+            raise found
 
         opens_files = isinstance(self.targets[first.start.kind][0], str | os.PathLike)
         parts = split_into_parts(len(self.keys), groups, self.backend, self.threads)

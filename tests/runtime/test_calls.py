@@ -193,3 +193,13 @@ def test_a_batch_raises_its_first_fault_only_once_its_threads_have_stopped():
     with pytest.raises(augcfg.InputError, match="first"):
         map_on_threads(work, range(50), 2)
     assert len(finished) == 1
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_earliest_bad_sample_is_reported_though_groups_run_out_of_order(seed):
+    steps = {"op": "transpose", "p": 0.5}, {"op": "invert", "p": 0.5}, {"op": "crop", "crop": [30, 30], "p": 0.3}
+    images, padding = noise(40, 8, 8, 3), steps[2] | {"out_of_bounds_policy": "pad"}
+    padded = plan(*steps[:2], padding, seed=seed).batch(image=images, index=range(40), stack=False)["image"]
+    earliest = [len(each) for each in padded].index(30)
+    with pytest.raises(augcfg.InputError, match=f"^sample {earliest}: "):
+        plan(*steps, seed=seed).batch(image=images, index=range(40), threads=1)
