@@ -46,6 +46,19 @@ def test_masks_follow_and_keep_their_palette_and_depth(cli, run):
         assert written.getpalette()[:9] == mask.getpalette()
 
 
+def test_colour_coded_masks_are_written_as_labels_in_their_colours(cli, run):
+    colors, labels = np.uint8([[0, 0, 0], [255, 0, 0], [0, 9, 255]]), np.arange(2400).reshape(40, 60) // 7 % 3
+    shuffled = Image.fromarray(np.uint8([2, 0, 1])[labels])
+    shuffled.putpalette(colors[[1, 2, 0]].tobytes())
+    shuffled.save(cli.write("masks/a.png", b""))
+    cli.picture("masks/deep/b.png", colors[labels])
+    run([FLIP], "--masks", "masks", targets={"mask": {"colors": colors.tolist()}})
+    for name in "a", "deep/b":
+        with Image.open(f"out/masks/{name}.png") as written:
+            np.testing.assert_array_equal(written, labels[:, ::-1])
+            np.testing.assert_array_equal(written.convert("RGB"), colors[labels[:, ::-1]])
+
+
 def test_an_image_without_a_fitting_mask_fails_alone(cli, run):
     cli.picture("in/c.png")
     cli.picture("masks/a.png", np.eye(40, 60, dtype=bool))
@@ -318,6 +331,15 @@ def test_a_rotated_coco_box_is_refused_or_enclosed(cli, run, turn, box, left):
     assert "upright" in run([FLIP], "--coco", "c.json", "--drop-stale").stderr
     (written,) = written_annotations(cli)
     assert (written["bbox"], written.get("attributes"), written.get("rotation")) == (box, left, None)
+
+
+@pytest.mark.parametrize(
+    "extra", [{"angle": 0.5}, {"center": [3, 3]}, {"segmentation": "1,1,5,1,5,5"}, {"attributes": {"theta": 30}}]
+)
+def test_coco_keys_that_may_be_geometry_are_warned_of(cli, run, extra):
+    said = run([FLIP], "--coco", cli.write("c.json", coco({"bbox": [1, 1, 4, 4]} | extra))).stderr
+    assert f"copying '{next(iter(extra.get('attributes', extra)))}' unchanged" in said
+    assert extra.items() <= written_annotations(cli)[0].items()
 
 
 @pytest.mark.parametrize("attributes", [{"rotation": 0.0}, {"rotation": 180}, {"rotation": "none"}, ["rotation"]])

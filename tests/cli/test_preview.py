@@ -7,6 +7,7 @@ from PIL import Image
 
 from augcfg._cli.preview import layout, sheet
 from augcfg._cli.preview.chart import CLASSES, make_chart
+from augcfg._cli.preview.overlays import tint_mask
 from augcfg._config import preset_names
 
 NORMALIZE = {"op": "normalize", "mean": [0.2, 0.4, 0.6], "std": [0.1, 0.2, 0.3]}
@@ -157,3 +158,8 @@ def test_an_empty_result_is_shown_as_such(cli, preview):
 def test_a_sheet_too_large_for_its_format_is_refused(cli, monkeypatch):
     monkeypatch.setattr(sheet, "contact_sheet", lambda *_: Image.new("RGB", (1, 2**14)))
     assert "write a .png" in cli("preview", "cifar_train", "-o", "sheet.webp", status=2).stderr
+
+
+def test_a_soft_mask_is_tinted_wherever_it_is_not_zero():
+    tinted = tint_mask(Image.new("RGB", (5, 1)), np.float32([[0, 0.2, 1, np.nan, np.inf]]))
+    assert np.asarray(tinted).any(axis=-1).tolist() == [[False, True, True, False, True]]

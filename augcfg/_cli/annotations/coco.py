@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from augcfg._cli.annotations.base import Annotation, Dataset, StaleError, with_plain_coordinates, with_target_options
-from augcfg._cli.annotations.coco_file import Entry, parse_coco, uncarried, without_uncarried
+from augcfg._cli.annotations.coco_file import Entry, parse_coco, perhaps_geometry, uncarried, without_uncarried
 from augcfg._cli.annotations.matching import match_endings, match_names
 from augcfg._cli.inputs import Input
 from augcfg._cli.messages import counted, note
@@ -115,6 +115,8 @@ class CocoDataset(Dataset):
         return CocoImage(image.entry, objects, others, names, self._half_pixel)
 
     def refuse_stale(self, drop: bool) -> None:
+        if doubtful := sorted({short_repr(key) for each in self._annotations for key in perhaps_geometry(each)}):
+            note(f"Warning: copying {', '.join(doubtful)} unchanged, so any geometry there will not follow the pixels.")
         stale = [each for each in self._annotations if uncarried(each)]
         if not stale:
             return

@@ -19,6 +19,8 @@ _Number = Annotated[float, Field(gt=-(2**31), lt=2**31, allow_inf_nan=False)]
 # Keys that hold geometry in COCO, its panoptic, DensePose and whole-body variants, and other tools' exports.
 _GEOMETRY = re.compile(r"segm|polygon|mask|box|kpts|points|landmark|^dp_|^rle$|^obb$", re.IGNORECASE)
 
+_PERHAPS_GEOMETRY = re.compile(r"segm|polygon|^(angle|theta|cent(er|re|roid)|rle|obb)$", re.IGNORECASE)
+
 
 def _box(values: list[float]) -> list[float]:
     if len(values) not in (0, 4) or min(values[2:], default=0) < 0:
@@ -145,6 +147,14 @@ def uncarried(annotation: Entry) -> list[str]:
     keys = [key for key, value in annotation.items() if value and isinstance(value, list | dict)]
     shapes = [key for key in keys if key not in ("bbox", "keypoints") and _GEOMETRY.search(key)]
     return [*shapes, "rotation"] if _rotation(annotation) else shapes
+
+
+def perhaps_geometry(annotation: Entry) -> set[str]:
+    """The keys and attributes that are copied unchanged, though their names suggest that they should have moved."""
+    attributes = annotation.get("attributes")
+    values = (attributes if isinstance(attributes, dict) else {}) | annotation
+    keys = {key for key, value in values.items() if value and value is not True and _PERHAPS_GEOMETRY.search(key)}
+    return keys - set(uncarried(annotation)) if keys else keys
 
 
 def without_uncarried(annotation: Entry) -> Entry:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,16 @@ from augcfg._cli.encoding import encode_mask
 from augcfg._cli.files import stem_of
 from augcfg._cli.inputs import MEDIA_SUFFIXES, Input
 from augcfg._cli.results import Result
+from augcfg._config import Config
 from augcfg._errors import InputError
+from augcfg._sources.images.color_masks import Colors
 
 
 @dataclass
 class Mask(Annotation):
     folder = "masks/"
     path: Path
+    colors: Colors | None = None
 
     def targets(self, size: tuple[int, int]) -> dict[str, Any]:
         return {"mask": self.path}
@@ -26,13 +30,16 @@ class Mask(Annotation):
         from augcfg._sources.images.pillow import palette_of
 
         with self.path.open("rb") as stream:
-            suffix, data = encode_mask(result.targets["mask"], self.path.suffix, palette_of(stream))
+            # With `colors`, a label is a place in that list, and no longer an index into the file's palette.
+            palette = list(chain(*self.colors)) if self.colors else palette_of(stream)
+        suffix, data = encode_mask(result.targets["mask"], self.path.suffix, palette)
         return {self.folder + stem + suffix: data}
 
 
 class MaskFolder(Dataset):
     def __init__(self, given: Path, inputs: Sequence[Input]) -> None:
         self._given = given
+        self._colors: Colors | None = None
         self._files = files_by_input(given, inputs, lambda path: path.suffix.lower() in MEDIA_SUFFIXES, "mask")
         self.files_read = [path for paths in self._files.values() for path in paths]
 
@@ -42,4 +49,8 @@ class MaskFolder(Dataset):
             raise InputError(f"it has no mask, such as '{self._given / stem_of(item.name)}.png'")
         if len(paths) > 1:
             raise InputError(f"both '{paths[0]}' and '{paths[1]}' could be its mask; keep one")
-        return Mask(paths[0])
+        return Mask(paths[0], self._colors)
+
+    def adapt(self, config: Config) -> Config:
+        self._colors = getattr(config.targets.get("mask"), "colors", None)
+        return config

@@ -19,7 +19,11 @@ def tint_mask(picture: Image.Image, mask: Array) -> Image.Image:
     """Tints and outlines each label but 0. Label 255, the usual ignore index, is grey."""
     rows = ((np.arange(picture.height) + 0.5) * mask.shape[0] / picture.height).astype(int)
     columns = ((np.arange(picture.width) + 0.5) * mask.shape[1] / picture.width).astype(int)
-    labels = mask[np.ix_(rows, columns)].astype(np.int64)
+    shown = mask[np.ix_(rows, columns)]
+    if shown.dtype.kind == "f":  # Rounded away from 0, so that a soft mask shows.
+        shown = np.nan_to_num(shown.astype(np.float64)).clip(-(2**31), 2**31)
+        shown = np.copysign(np.ceil(abs(shown)), shown)
+    labels = shown.astype(np.int64)
     around = np.pad(labels, 1, mode="edge")
     neighbours = around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]
     opacity = np.where(np.any([each != labels for each in neighbours], axis=0), 1.0, 0.35) * (labels != 0)
