@@ -19,12 +19,15 @@ class Augment:
     """The function for `dataset.map_batches`. It augments the columns that are targets, and passes the others through.
 
     A row's draws come from its value in the column `index`, an integer or text such as a path, so they do not depend on
-    blocks, batch sizes, workers or retries.
+    blocks, batch sizes, workers or retries. The exception is what the config draws once a batch: that comes from the
+    first row of each batch that Ray makes. `epoch` is 0 by default, and required if the config depends on it.
     """
 
-    def __init__(self, plan: Plan, *, index: str, epoch: int = 0, view: int = 0) -> None:
+    def __init__(self, plan: Plan, *, index: str, epoch: int | None = None, view: int = 0) -> None:
         self._rows, self._index = RowReader(plan), index
-        self._epoch, self._view = integer("epoch", epoch), integer("view", view)
+        if epoch is None and (timeline := self._rows.declared.pipeline.timeline):
+            raise timeline.unknown_epoch("Augment was given none; pass epoch=, and map the data set again each epoch")
+        self._epoch, self._view = integer("epoch", 0 if epoch is None else epoch), integer("view", view)
 
     def __call__(self, batch: Mapping[str, Any]) -> dict[str, Any]:
         if not isinstance(batch, Mapping):

@@ -33,8 +33,9 @@ _INTRODUCTION = """\
 
 <!-- Generated from the models by `python -m tools.operator_reference`. -->
 
-Every step also takes `p`, `name`, `enabled`, `before` and `after`, and a numeric argument may be a draw; see
-[the config](config.md). `augcfg ops NAME` prints an operator's entry with more examples. Each picture shows a
+Every step also takes [the step keys](config.md#steps), such as `p` and `epochs`, and a numeric argument may be
+[a draw or a schedule](config.md#argument-values).
+`augcfg ops NAME` prints an operator's entry with more examples. Each picture shows a
 128×96 test chart, and to its right the strongest of a few draws of the example. Floats are stretched to be seen.
 """
 

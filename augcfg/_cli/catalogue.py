@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 
 from augcfg._compiler.steps import domain_of
 from augcfg._config import Config, load, preset_names
-from augcfg._model.base import Model, Operator
+from augcfg._model.base import Model, Operator, common_keys, is_step_key
 from augcfg._model.forms import written
 from augcfg._model.hints import hint
 from augcfg._model.registry import operators
@@ -57,7 +57,7 @@ def _manual(op: str, model: type[Operator]) -> Iterator[str]:
         stated = default if default in ("required", "optional") else f"default {default}"
         yield f"  {name}: {'; '.join(filter(None, (accepted, stated)))}"
         yield textwrap.fill(meaning, 120, initial_indent=" " * 6, subsequent_indent=" " * 6)
-    yield f"\nEvery step also takes {', '.join(name for name in Operator.model_fields if name != 'op')}."
+    yield f"\nEvery step also takes {', '.join(name for name in common_keys([model]) if name != 'op')}."
     if model.examples:
         yield "\nExamples:"
         yield from (f"  - {flow({'op': op} | example)}" for example in model.examples)
@@ -66,7 +66,7 @@ def _manual(op: str, model: type[Operator]) -> Iterator[str]:
 def arguments_of(model: type[Model]) -> Iterator[tuple[str, str, str, str]]:
     """The name, accepted values, default and description of each argument, except those that every step has."""
     for name, field in model.model_fields.items():
-        if name not in Operator.model_fields:
+        if not is_step_key(model, name):
             yield name, _accepted(field), _default(field), field.description or ""
 
 
@@ -91,6 +91,8 @@ def _choices(annotation: Any) -> list[str]:
 
 
 def _numbers(domain: Domain) -> str:
+    if domain.names:
+        return f"{' | '.join(domain.names)}, may be drawn"
     kind = "integer" if domain.integer else "number"
     lengths = " or ".join(map(str, domain.lengths)) or "them"
     shape = (kind, f"{kind} or list of {lengths}", "matrix")[domain.rank]

@@ -83,7 +83,7 @@ def _uses(function: FunctionType, members: list[tuple[str, object]]) -> Iterator
             yield repr(name), function.__globals__.get(name, vars(builtins).get(name))
         elif step.opname in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR"):
             yield from ((repr(name), value) for member, value in members if member == name)
-            if name in _IMPURE_IN_NUMPY or name.startswith("__"):
+            if name in _IMPURE_IN_NUMPY or name.startswith("__") or name == "context":  # It holds the epoch.
                 yield repr(name), None
 
 

@@ -13,6 +13,7 @@ from augcfg._ir.geometry import Move, TakeFrames
 from augcfg._ir.numbers import Array, ever
 from augcfg._ir.primitives import Host, Lowered
 from augcfg._random.draws import DrawContext, Draws, StepNode
+from augcfg._random.schedules import is_within
 from augcfg._random.values import Arg, Frames
 
 
@@ -26,12 +27,15 @@ def lower(nodes: Sequence[StepNode], context: DrawContext, canvas: Canvas, lower
 def _lower_step(draw: Draws, lowered: list[Lowered]) -> None:
     node, canvas = draw.node, draw.canvas
     try:
+        if node.epochs and not is_within(draw.context.epoch, node.epochs):
+            return
         if canvas.kind == "points" and not node.model.takes_points:
             raise InputError("this step needs pixels; of the operators, only coord_transform takes points")
         if not canvas.channels:
             raise InputError("an earlier slice left no channels; widen its window on axis C")
         if node.constants.get("p") != 1:
-            runs = draw.happens("runs", draw.value("p"))
+            decide = draw.for_batch() if node.decides_per_batch else draw
+            runs = decide.happens("runs", decide.value("p"))
             if node.model.only_mirrors and isinstance(runs, np.ndarray) and runs.any():
                 for move in node.model.lower(draw, canvas):
                     lowered.append(Lowered(_flip_where(runs, move), node.label, canvas.size))

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from augcfg._compiler.job import Job
 from augcfg._compiler.lowering import values_by_frame
+from augcfg._compiler.timeline import Timeline
 from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas, CanvasKind
 from augcfg._ir.dtypes import default_range
@@ -32,6 +33,11 @@ class Pipeline:
     @cached_property
     def per_frame_values(self) -> list[Frames | Arg]:
         return values_by_frame(self.nodes)
+
+    @cached_property
+    def timeline(self) -> Timeline | None:
+        """`None` unless a step depends on the epoch."""
+        return Timeline.of(self.nodes)
 
     def canvas(self, source: Source, kind: CanvasKind) -> Canvas:
         """The source as the first step sees it."""

@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel
 
+from augcfg._model.base import epochs_of, is_step_key
 from augcfg._model.strengths import HasStrengths
 from augcfg._random.draws import StepNode
 from augcfg._random.values import Domain, Form, parts
@@ -38,12 +39,16 @@ def _build(models: Sequence[Any], parent: str, scope: str, within: str, seen: Co
             continue
         node = StepNode(model, path, f"step {label} ({model.op})", {}, {}, {})
         node.is_user_operator = not type(model).__module__.startswith("augcfg.")
+        node.epochs = epochs_of(model)
+        node.decides_per_batch = is_step_key(type(model), "decide_per") and model.decide_per == "batch"
         for field, info in type(model).model_fields.items():
             value = getattr(model, field)
             if domain := domain_of([*info.metadata, info.annotation]):
                 node.domains[field] = model.narrowed(field, domain) if isinstance(model, HasStrengths) else domain
                 if not any(isinstance(part, Form) for part in parts(value)):
                     node.constants[field] = value
+            elif isinstance(value, str):  # A user's subclass may declare `interpolation` again, as plain text.
+                node.constants[field] = value
             elif isinstance(value, tuple | list) and all(isinstance(item, BaseModel) for item in value):
                 node.children[field] = _build(value, path, scope if name is None else path, f"{label}.", seen)
         nodes.append(node)

@@ -1,18 +1,41 @@
 """Finds steps that need the image's full scale but may run after a step, such as `normalize`, that removes it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
-from augcfg._model.base import Operator
-from augcfg._model.faults import Fault
+from augcfg._model.base import Operator, epochs_of
+from augcfg._model.faults import MOST_FAULTS, Fault
 from augcfg._model.step_lists import entries_of, in_run_order
-from augcfg._random.values import Arg, Normal, literal_numbers
+from augcfg._random.schedules import is_within
+from augcfg._random.values import Arg, Normal, literal_numbers, parts
 from augcfg.ops._control.groups import Group, OneOf, SomeOf
 
+_MOST_EPOCHS = 64
 
-def full_scale_faults(parent: Any, given: Any, removed_by: Operator | None = None) -> Iterator[Fault]:
-    """Checks a config or group. `given` is the data that it was validated from, whose keys locate the faults."""
-    removers = list(map(_removing_step, parent.steps))
+
+def full_scale_faults(config: Any, given: Any) -> Iterable[Fault]:
+    """`given` is the data that the config was validated from, whose keys locate the faults."""
+    # Two steps that ever run together do so in the epoch in which the later one starts.
+    starts = sorted({0, *_first_epochs(config)})
+    epochs = starts if len(starts) <= _MOST_EPOCHS else [None]
+    return dict.fromkeys(fault for epoch in epochs for fault in islice(_faults(config, given, epoch), MOST_FAULTS))
+
+
+def _first_epochs(parent: Any) -> Iterator[int]:
+    for step in parent.steps:
+        yield (epochs_of(step) or (0,))[0]
+        yield from _first_epochs(step) if isinstance(step, Group) else ()
+
+
+def _may_run(step: Operator, epoch: int | None) -> bool:
+    """An `epoch` of `None` stands for any."""
+    return step.enabled and (epoch is None or is_within(epoch, epochs_of(step)))
+
+
+def _faults(parent: Any, given: Any, epoch: int | None, removed_by: Operator | None = None) -> Iterator[Fault]:
+    """Checks a config or group in one epoch."""
+    removers = [_removing_step(step, epoch) for step in parent.steps]
     if not (removed_by or any(removers)):
         return
     written = given.get("steps") if isinstance(given, Mapping) else given.steps
@@ -23,27 +46,28 @@ def full_scale_faults(parent: Any, given: Any, removed_by: Operator | None = Non
     first_two = [(step, remover) for step, remover in zip(parent.steps, removers, strict=True) if remover][:2]
     for entry, step, remover in zip(entries, parent.steps, removers, strict=True):
         earlier = removed_by or next((found for other, found in first_two if shuffled and other is not step), None)
-        if step.enabled and earlier and step.needs_full_scale():
+        if _may_run(step, epoch) and earlier and step.needs_full_scale():
             remedy = ", or add `units: value`" if "units" in type(step).model_fields else ""
             message = f"needs a full scale, and there is none after {earlier.op}; put it before that step{remedy}"
             yield Fault(("steps", entry.key), message)
-        if step.enabled and isinstance(step, Group):
-            for fault in full_scale_faults(step, entry.step, earlier):
+        if _may_run(step, epoch) and isinstance(step, Group):
+            for fault in _faults(step, entry.step, epoch, earlier):
                 yield fault.under("steps", entry.key, step.op)
         if sequential:
             removed_by = removed_by or remover
 
 
-def _removing_step(step: Operator) -> Operator | None:
+def _removing_step(step: Operator, epoch: int | None) -> Operator | None:
     """This step or the first one inside it that removes the full scale, if any."""
-    if not step.enabled:
+    if not _may_run(step, epoch):
         return None
     if isinstance(step, Group):
-        return next(filter(None, map(_removing_step, step.steps)), None)
+        return next(filter(None, (_removing_step(inner, epoch) for inner in step.steps)), None)
     return step if step.ends_full_scale else None
 
 
 def _runs_at_most_one(parent: Any) -> bool:
     if isinstance(parent, SomeOf):
-        return not isinstance(parent.n, Arg | Normal) and max(literal_numbers(parent.n)) <= 1
+        unbounded = any(isinstance(part, Arg | Normal) for part in parts(parent.n))
+        return not unbounded and max(literal_numbers(parent.n)) <= 1
     return isinstance(parent, OneOf)

@@ -43,7 +43,9 @@ def _replaces(under: Node, over: Node, role: _Role) -> bool:
     if over.get("op") is not None and under.get("op") is not None:
         ops = under.get("op"), over.get("op")
         return not all(isinstance(op, str) for op in ops) or ops[0] != ops[1]
-    return role == "argument" and under.get("op") is None and any(over.get(form) is not None for form in FORMS)
+    # No form holds a bare number, so a user's argument with a key such as `beta: 0.5` still merges.
+    is_form = any(not isinstance(over.get(form), int | float | None) for form in FORMS)
+    return role == "argument" and under.get("op") is None and is_form
 
 
 def _merge_as_lists(under: Any, over: Any) -> bool:

@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from augcfg._model.base import Model, Operator
-from augcfg._model.forms import FORMS
+from augcfg._model.base import Model, common_keys
+from augcfg._model.forms import FORMS, NAME_FORMS
 from augcfg._model.registry import operators
 from augcfg._random.values import Domain
 from augcfg._targets.kinds import BUILT_IN_KINDS, OPTIONS, RESERVED, WITHOUT_OPTIONS
@@ -21,6 +21,14 @@ class _Generator(GenerateJsonSchema):
 
     def nullable_schema(self, schema: Any) -> Schema:
         return self.generate_inner(schema["schema"])  # `_nullable` lets every optional key be null.
+
+    def tuple_schema(self, schema: Any) -> Schema:
+        """An entry of a tuple, such as the end of `epochs`, is no key, so it must allow null itself."""
+        made = super().tuple_schema(schema)
+        for i, item in enumerate(schema["items_schema"] if "prefixItems" in made else ()):
+            if item["type"] == "nullable":
+                made["prefixItems"][i] = _nullable(made["prefixItems"][i])
+        return made
 
 
 def json_schema(root: type[Model]) -> Schema:
@@ -54,9 +62,19 @@ _SHARED: dict[str, Schema] = {
     "unstated": {"anyOf": [{"type": "null"}, _ref("interpolation")]},
     "one_form": {"oneOf": [{"required": [key]} for key in FORMS]},
     "per": {
-        "description": "Whether the value holds over a clip, or is new each frame.",
-        "enum": ["sample", "frame", None],
+        "description": "Whether the value is drawn for each sample, for each frame, or once for a batch.",
+        "enum": ["sample", "frame", "batch", None],
         "default": "sample",
+    },
+    "at": {
+        "description": "The epoch at which each entry of a schedule starts, in order and from 0.",
+        "type": ["array", "string", "null"],
+        "items": {"type": ["integer", "string"], "minimum": 0},
+    },
+    "linear": {
+        "description": "Whether a schedule's constants are interpolated between their epochs.",
+        "type": ["boolean", "string", "null"],
+        "default": False,
     },
 }
 
@@ -81,7 +99,7 @@ def _each(name: str) -> Schema:
 
 def _step_defs(by_op: dict[str, Schema], defs: dict[str, Schema]) -> dict[str, Schema]:
     models = {op: defs[ref["$ref"].rpartition("/")[2]] for op, ref in by_op.items()}
-    common = {key: models["flip"]["properties"][key] for key in Operator.model_fields if key != "op"}
+    common = {key: models["flip"]["properties"][key] for key in common_keys(operators().values()) if key != "op"}
     required = {op: [key for key in model.pop("required", ()) if key != "op"] for op, model in models.items()}
     step = {
         "description": "An operator and its arguments. A null step is left out.",
@@ -156,7 +174,7 @@ class _Converter:
         return _ref(name)
 
     def _shapes(self, domain: Domain) -> list[Schema]:
-        shapes = [_number(domain)]
+        shapes = [{"enum": list(domain.names)} if domain.names else _number(domain)]
         if domain.rank > 0:
             vector = _list(self._value(replace(domain, rank=0, lengths=())))
             lengths = {"anyOf": [{"minItems": n, "maxItems": n} for n in domain.lengths]} if domain.lengths else {}
@@ -170,6 +188,7 @@ class _Converter:
             "log_uniform": ("A draw from [low, high] whose logarithm is uniform.", _pair(bound)),
             "normal": ("A draw of [mean, std], clipped to the domain.", _pair({"type": ["number", "string"]})),
             "choice": ("A draw of one of these constants.", _list(value)),
+            "schedule": ("A constant or a draw from each of the epochs in `at`.", _list(value)),
             "arg": ("The name of an entry of the call's args.", {"type": "string"}),
         }
         if domain.takes_fractions:
@@ -177,9 +196,13 @@ class _Converter:
             forms["beta"] = "A draw from 0 to 1, from the Beta distribution of [a, b].", _pair(shape)
         if domain.per_frame:
             forms |= {"frames": ("One constant a frame.", _list(value)), "ramp": ("[first, last].", _pair(value))}
+        if domain.names:
+            forms = {key: forms[key] for key in NAME_FORMS}
         extras = {
             "weights": {"description": "Each choice's relative chance.", "items": {"minimum": 0}},
-            "per": _ref("per") if domain.per_frame else {"enum": ["sample", None]},
+            "per": _ref("per") if domain.per_frame else {"enum": ["sample", "batch", None]},
+            "at": _ref("at"),
+            "linear": _ref("linear"),
         }
         return {
             "type": "object",
@@ -190,6 +213,8 @@ class _Converter:
 
 
 def _name_of(domain: Domain) -> str:
+    if domain.names:
+        return "_or_".join(domain.names)
     words = ["integer" if domain.integer else "number", ("", "vector", "matrix")[domain.rank]]
     words += [f"of_{'_or_'.join(map(str, domain.lengths))}"] if domain.lengths else []
     words += [f"{key}_{bound:.12g}" for key in ("ge", "gt", "le") if (bound := getattr(domain, key)) is not None]

@@ -4,16 +4,17 @@ import ast
 import inspect
 import sys
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from itertools import chain, pairwise
-from typing import Annotated, Any, ClassVar, Self, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler, ModelWrapValidatorHandler, model_validator
 from pydantic_core import CoreSchema, ValidationError
 
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.primitives import Primitive
+from augcfg._model.epochs import EpochRange, check_each_epoch
 from augcfg._model.faults import Absent, error_of, faults_of
 from augcfg._model.forms import plain
 from augcfg._model.numeric import Numeric
@@ -21,6 +22,8 @@ from augcfg._random.draws import Draws
 from augcfg._random.values import Value
 
 Lowering: TypeAlias = Iterator[Primitive | Draws]
+_LATER_KEYS = "decide_per", "epochs"
+"""Step keys added since the first release. A user's operator that has an argument of such a name keeps it."""
 
 
 def _make_scalars_strict(schema: Any) -> None:
@@ -77,9 +80,12 @@ class Model(BaseModel):
         if isinstance(given, Mapping):
             given = {key: plain(value) for key, value in given.items() if value is not None}
         try:
-            return validate(given)
+            model = validate(given)
         except ValidationError as error:
             raise error_of(cls.__name__, faults_of(error, cls.model_fields)) from None
+        if isinstance(given, Mapping):
+            check_each_epoch(model, given)
+        return model
 
     def require_one_of(self, *names: str) -> None:
         """For validators: exactly one of these optional arguments must be given."""
@@ -108,6 +114,10 @@ class Operator(Model):
     op: str
     p: Annotated[Value, Numeric(ge=0, le=1, per_frame=False)] = 1.0
     """The chance that the step runs, drawn once a sample."""
+    decide_per: Literal["sample", "batch"] = "sample"
+    """With `batch`, whether the step runs, and which steps a group picks, is drawn once for a whole batch."""
+    epochs: EpochRange | None = None
+    """`[first, end]`: the step runs when `first <= epoch < end`. `end` may be null."""
     name: str | None = None
     """Names the step for overrides and messages, and keeps its draws the same when other steps are added."""
     enabled: bool = True
@@ -124,3 +134,21 @@ class Operator(Model):
     def needs_full_scale(self) -> bool:
         """Whether the step needs the image's full scale, and so cannot come after `normalize`."""
         return False
+
+
+def is_step_key(model: type, name: str) -> bool:
+    """Whether this is one of the keys that every step has, and not an argument of this model's own."""
+    if name not in Operator.model_fields or not issubclass(model, Operator):
+        return False
+    users = (base for base in model.__mro__ if not base.__module__.startswith("augcfg."))
+    return name not in _LATER_KEYS or not any(name in inspect.get_annotations(base) for base in users)
+
+
+def epochs_of(model: Any) -> tuple[int, int | None] | None:
+    """The step key `epochs`, or `None` if the step runs in all of them."""
+    return model.epochs if is_step_key(type(model), "epochs") and model.epochs != (0, None) else None
+
+
+def common_keys(models: Collection[type[Operator]]) -> list[str]:
+    """The step keys that mean the same on all these operators."""
+    return [name for name in Operator.model_fields if all(is_step_key(model, name) for model in models)]

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import pairwise
 from numbers import Real
-from typing import Any
+from typing import Any, get_args
 
 from augcfg._model.faults import not_one_of
 from augcfg._model.hints import hint, short_repr
@@ -12,12 +13,13 @@ from augcfg._random.values import (
     Beta,
     Choice,
     Domain,
+    DrawnPer,
     Form,
     Frames,
     LogUniform,
     Normal,
-    Per,
     Ramp,
+    Schedule,
     Uniform,
     is_per_frame,
     parts,
@@ -32,10 +34,14 @@ FORMS = {
     "choice": ("weights", "per"),
     "frames": (),
     "ramp": (),
+    "schedule": ("at", "linear"),
     "arg": ("per",),
 }
 """The key that marks each form, and the optional keys that may go with it."""
-_KEYS = (*FORMS, "weights", "per")
+_KEYS = (*FORMS, "weights", "per", "at", "linear")
+NAME_FORMS = "choice", "schedule"
+"""The forms that an argument takes if its values are names."""
+_EPOCH = Domain(integer=True, ge=0)
 _REAL, _NON_NEGATIVE, _BETA_SHAPE = Domain(), Domain(ge=0), Domain(gt=0, le=1e9)
 
 
@@ -49,6 +55,8 @@ def read_value(value: Any, domain: Domain) -> Any:
     value = written(value) if isinstance(value, Form) else plain(value)
     if isinstance(value, Mapping):
         return _form({key: part for key, part in value.items() if part is not None}, domain)
+    if domain.names:
+        return _name(value, domain)
     if isinstance(value, list | tuple | range):
         return _vector(value, domain)
     return _number(value, domain)
@@ -64,6 +72,8 @@ def written(value: Any) -> Any:
             return {"frames": written(values)}
         case Ramp(first, last):
             return {"ramp": written((first, last))}
+        case Schedule(entries, at, linear):
+            return {"schedule": written(entries), "at": list(at)} | ({"linear": True} if linear else {})
         case Uniform(low, high):
             form = {"uniform": [low, high]}
         case LogUniform(low, high):
@@ -79,6 +89,14 @@ def written(value: Any) -> Any:
         case _:
             return value
     return form if value.per == "sample" else form | {"per": value.per}
+
+
+def _name(value: Any, domain: Domain) -> str:
+    if isinstance(value, list | tuple):
+        raise ValueError(f"must be one name, not a list; to draw one, write {{choice: {short_repr(value)}}}")
+    if not isinstance(value, str) or value not in domain.names:
+        raise ValueError(not_one_of(value, domain.names))
+    return domain.names[domain.names.index(value)]  # Plain text, in place of a member of a `StrEnum`.
 
 
 def _number(value: Any, domain: Domain) -> float:
@@ -142,24 +160,31 @@ def _form(given: dict[Any, Any], domain: Domain) -> Form:
         raise ValueError(f"{short_repr(given)} must have exactly one of {', '.join(FORMS)}")
     kind = kinds[0]
     if extra := given.keys() - {kind, *FORMS[kind]}:
-        raise ValueError(f"{kind} takes no {min(extra)!r}")
+        advice = "; put it in the entry that is drawn" if kind == "schedule" else ""
+        raise ValueError(f"{kind} takes no {min(extra)!r}{advice}")
+    if domain.names and kind not in NAME_FORMS:
+        raise ValueError(f"is a name, so it cannot take {kind}; give one of {', '.join(domain.names)}, or a choice")
     per = given.get("per", "sample")
-    if not isinstance(per, str) or per not in ("sample", "frame"):
-        raise ValueError(f"per: {not_one_of(per, ('sample', 'frame'))}")
+    if not isinstance(per, str) or per not in get_args(DrawnPer):
+        raise ValueError(f"per: {not_one_of(per, get_args(DrawnPer))}")
     if not domain.per_frame and (per == "frame" or kind in ("frames", "ramp")):
         spelling = "`per: frame`" if per == "frame" else kind
         raise ValueError(f"is never per-frame, so it cannot take {spelling}; give a constant or a per-sample draw")
     try:
+        if kind == "schedule":
+            return _schedule(plain(given[kind]), plain(given.get("at")), plain(given.get("linear", False)), domain)
         return _read_form(kind, plain(given[kind]), plain(given.get("weights")), given.get("per", "sample"), domain)
     except ValueError as error:
         raise ValueError(f"in {{{kind}: {short_repr(given[kind])}}}: {error}") from None
 
 
-def _read_form(kind: str, body: Any, weights: Any, per: Per, domain: Domain) -> Form:
+def _read_form(kind: str, body: Any, weights: Any, per: DrawnPer, domain: Domain) -> Form:
     match kind:
         case "arg":
             if not isinstance(body, str) or not body:
                 raise ValueError("needs the name of an entry of the call's args")
+            if per == "batch":
+                raise ValueError("is not drawn, so it cannot take `per: batch`; pass the same value for each sample")
             return Arg(body, per)
         case "frames":
             return Frames(_constants(body, domain))
@@ -220,3 +245,34 @@ def _ramp(first: Any, last: Any) -> Ramp:
     if shape_of(first) and shape_of(last) and shape_of(first) != shape_of(last):
         raise ValueError("the ends must have one shape")
     return Ramp(first, last)
+
+
+def _schedule(body: Any, at: Any, linear: Any, domain: Domain) -> Schedule:
+    if not isinstance(body, list | tuple | range) or not body:
+        raise ValueError("needs a list of one or more values")
+    entries = tuple([read_value(item, domain) for item in body])
+    forms = [part for part in parts(entries) if isinstance(part, Form)]
+    if any(isinstance(form, Schedule) for form in forms):
+        raise ValueError("an entry cannot hold another schedule; list all the values in one")
+    if len(set(filter(None, map(shape_of, entries)))) > 1:
+        raise ValueError("the entries that are lists must all have one shape")
+    if not isinstance(linear, bool):
+        raise ValueError(f"linear must be true or false, not {short_repr(linear)}")
+    if linear and (forms or domain.names):
+        raise ValueError("linear needs entries that are constant numbers; leave it out to change in steps")
+    return Schedule(entries, _epochs(at, len(entries)), linear)
+
+
+def _epochs(at: Any, count: int) -> tuple[int, ...]:
+    if not isinstance(at, list | tuple | range) or len(at) != count:
+        given = "" if at is None else f", not {short_repr(at)}"
+        raise ValueError(f"needs `at`, a list of the epoch at which each of the {count} entries starts{given}")
+    try:
+        epochs = tuple([_number(epoch, _EPOCH) for epoch in at])
+    except ValueError as error:
+        raise ValueError(f"each epoch in at {error}") from None
+    if any(later <= earlier for earlier, later in pairwise(epochs)):
+        raise ValueError(f"at is {short_repr(epochs)}, which is out of order; each epoch must be after the one before")
+    if epochs[0]:
+        raise ValueError(f"at starts at {epochs[0]}, but must start at 0, so that every epoch has a value")
+    return tuple(map(int, epochs))

@@ -46,6 +46,7 @@ _ALSO_KNOWN_AS = {
     "crop_pos_y": "y top",
     "count": "numframes sequencelength",
     "distortion": "distortlimit",
+    "epochs": "epochrange startepoch endepoch stopepoch",
     "fill_values": "fill value cval fillvalue",
     "hue_degrees": "hue huefactor",
     "interpolation": "interptype resample",
@@ -76,6 +77,7 @@ _ALSO_KNOWN_AS = {
     # Values.
     "linear": "bilinear area triangular",
     "cubic": "bicubic lanczos",
+    "at": "epoch epochs milestones boundaries",
     "edge": "replicate",
     "normal": "gaussian",
     "uniform": "range min max low high",
@@ -86,6 +88,11 @@ _NO_CLAMP = "no operator only clamps; colour steps do, so `{op: channel_shift, s
 _ADVICE = {
     "clip": ({"channel_shift"}, _NO_CLAMP),
     "clamp": ({"channel_shift"}, _NO_CLAMP),
+    "per": (
+        {"decide_per"},
+        "`per` goes inside a draw, as in {uniform: [0, 1], per: batch}; "
+        "to decide once a batch whether this step runs, or what a group picks, write `decide_per: batch`",
+    ),
 }
 
 _SHORT = reprlib.Repr()

@@ -1,12 +1,13 @@
 """Annotations for numeric arguments: `prob: Annotated[Value, Numeric(ge=0, le=1)] = 0.05`."""
 
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator
 from pydantic_core import core_schema
 
 from augcfg._ir.dtypes import representable
+from augcfg._ir.geometry import Interpolation
 from augcfg._ir.numbers import Nums
 from augcfg._model.forms import read_value, written
 from augcfg._random.draws import Draws
@@ -33,6 +34,8 @@ Probability = Annotated[Value, Numeric(ge=0, le=1)]
 Vector = Annotated[Value, Numeric(rank=1)]
 Size = Annotated[Value, Numeric(rank=1, lengths=(2, 3), integer=True, ge=1, per_frame=False)]
 FlatSize = Annotated[Value, Numeric(rank=1, lengths=(2,), integer=True, ge=1, per_frame=False)]
+DrawnInterpolation = Annotated[Value, Numeric(names=get_args(Interpolation), per_frame=False)]
+"""The type of an `interpolation` argument, which may be drawn. Read it with `draw.value`."""
 
 
 def _ascending(bounds: tuple[float, float]) -> tuple[float, float]:

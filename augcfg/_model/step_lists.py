@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from augcfg._model.base import Operator
+from augcfg._model.base import Operator, common_keys
 from augcfg._model.faults import MOST_FAULTS, Fault, error_of, faults_of
 from augcfg._model.hints import closest, hint, short_repr
 
@@ -109,7 +109,7 @@ def _faults_without_op(entry: Entry, entries: list[Entry], known: Mapping[str, t
     for key in [key for key in step if key not in keys and step[key] is not None][:MOST_FAULTS]:
         faults.append(Fault((str(key),), f"no operator has this key; {hint(key, keys, 'keys')}", "unknown"))
     try:  # `Operator` is abstract, so an operator with no required arguments stands in for it.
-        known["flip"].model_validate({key: step[key] for key in Operator.model_fields if key in step})
+        known["flip"].model_validate({key: step[key] for key in common_keys(known.values()) if key in step})
     except ValidationError as error:
         faults += faults_of(error)
     return faults

@@ -21,6 +21,7 @@ from augcfg._ir.numbers import (
     minimum,
     normal_quantile,
     round_away,
+    settled,
     sqrt,
     total,
     where,
@@ -93,6 +94,8 @@ def drawn(form: Uniform | LogUniform | Normal | Beta | Choice, key: Key, domain:
     if isinstance(form, Choice):
         index = floor(unit * len(form.options)) if form.weights is None else weighted(unit, form.weights)
         if isinstance(index, np.ndarray):
+            if domain.names:
+                return form.options[settled(index)]
             return unpack(np.array(form.options)[index], index.ndim)
         return form.options[concrete(index)]
     if isinstance(form, LogUniform):

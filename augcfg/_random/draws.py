@@ -13,7 +13,8 @@ from augcfg._ir.target_view import TargetView
 from augcfg._random import keys
 from augcfg._random.call_args import checked, unpack
 from augcfg._random.distributions import drawn, weighted
-from augcfg._random.values import LARGEST, Arg, Choice, Domain, Frames, Ramp, parts, shape_of
+from augcfg._random.schedules import in_epoch
+from augcfg._random.values import LARGEST, Arg, Choice, Domain, Frames, Ramp, Schedule, parts, shape_of
 
 Look = Callable[[TargetView], Sequence[Num] | Array]
 
@@ -29,10 +30,13 @@ class StepNode:
     """How messages name the step."""
     domains: dict[str, Domain]
     constants: dict[str, Any]
-    """The numeric arguments that need no draw."""
+    """The arguments that need no draw."""
     children: dict[str, list["StepNode"]]
     is_user_operator: bool = False
     """Whether the model is a user's own, and not built in."""
+    epochs: tuple[int, int | None] | None = None
+    """The first epoch in which the step runs, and the first in which it no longer does. `None` is all of them."""
+    decides_per_batch: bool = False
 
     def parts(self) -> Iterator[Any]:
         """The value of each numeric argument, and every value nested in one."""
@@ -69,12 +73,13 @@ class DrawContext:
 class Draws:
     """An operator's access to its argument values and to random numbers. Everything returned is a `Num`."""
 
-    __slots__ = ("canvas", "context", "node")
+    __slots__ = ("_root", "canvas", "context", "node")
 
-    def __init__(self, node: StepNode, context: DrawContext, canvas: Canvas) -> None:
+    def __init__(self, node: StepNode, context: DrawContext, canvas: Canvas, root: Key | None = None) -> None:
         self.node = node
         self.context = context
         self.canvas = canvas
+        self._root = context.key if root is None else root
 
     def value(self, name: str, length: int | None = None) -> Any:
         """The argument as a number or nested tuples of numbers. A draw for a whole vector is made `length` times."""
@@ -106,7 +111,7 @@ class Draws:
     def units(self, names: Sequence[str]) -> Num:
         """For groups only: the `unit` of each name, as the columns of one array."""
         streams = np.array([keys.name_key(self.node.path, name) for name in names], np.uint64)
-        return keys.to_unit(keys.branch(self.context.key ^ streams, 0))
+        return keys.to_unit(keys.branch(self._root ^ streams, 0))
 
     def integer(self, name: str, low: Num, high: Num, per_frame: bool = False) -> Num:
         """A random integer from `low` to `high`, both included."""
@@ -140,6 +145,10 @@ class Draws:
         """The same arguments with draws of their own, for a step that does something several times."""
         return type(self)(replace(self.node, path=f"{self.node.path}*{number}"), self.context, self.canvas)
 
+    def for_batch(self) -> Self:
+        """The same step with the draws of the batch's first sample, for what all the samples must share."""
+        return type(self)(self.node, self.context, self.canvas, self.context.batch_key)
+
     def alone(self) -> None:
         """Leaves any group or trace, so that the sample is planned again by itself on plain Python numbers."""
         if self.context.is_group:
@@ -149,12 +158,12 @@ class Draws:
 
     def _key(self, name: str, element: tuple[int, ...], per_frame: bool) -> Key:
         frames = self.canvas.frames if per_frame else None
-        stream = self.context.key ^ keys.name_key(self.node.path, name, *element)
+        stream = self._root ^ keys.name_key(self.node.path, name, *element)
         return keys.branch(stream, 0 if frames is None else np.arange(frames or 1, dtype=np.uint64))
 
     def _resolve(self, value: Any, name: str, element: tuple[int, ...], length: int | None) -> Any:
         """Draws any form of value. `element` is its position within the argument, which is part of its key."""
-        if isinstance(value, int | float):
+        if isinstance(value, (int, float, str)):
             return value
         if isinstance(value, tuple):
             return tuple([self._resolve(part, name, (*element, i), None) for i, part in enumerate(value)])
@@ -163,12 +172,15 @@ class Draws:
         if isinstance(value, Arg):
             # Negative positions are a ramp's ends, which may be vectors. Any other is one number of a vector.
             return self._from_call(value, name, whole=max(element, default=-1) < 0)
+        if isinstance(value, Schedule):
+            return self._resolve(in_epoch(value, self.context.epoch), name, element, length)
         if isinstance(value, Ramp):
             first = self._resolve(value.first, name, (*element, -1), length)
             return self._ramp(first, self._resolve(value.last, name, (*element, -2), length), name)
         if length is not None and not (isinstance(value, Choice) and isinstance(value.options[0], tuple)):
             return self._resolve((value,) * length, name, element, None)
-        return drawn(value, self._key(name, element, value.per == "frame"), self.node.domains[name])
+        key = Draws._key(self.for_batch() if value.per == "batch" else self, name, element, value.per == "frame")
+        return drawn(value, key, self.node.domains[name])
 
     def _ramp(self, first: Any, last: Any, name: str) -> Any:
         if isinstance(first, tuple) or isinstance(last, tuple):

@@ -1,6 +1,6 @@
 """The forms that a numeric argument takes once validated, and the declaration of what an argument accepts.
 
-A validated value is a number, a tuple of values (a vector, or a matrix's rows), or one of the forms below.
+A validated value is a number or a name, a tuple of values (a vector, or a matrix's rows), or one of the forms below.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,42 +8,45 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 Per = Literal["sample", "frame"]
+"""How often an operator draws its own random numbers."""
+DrawnPer = Literal["sample", "frame", "batch"]
+"""How often an argument is drawn."""
 
 
 @dataclass(frozen=True, slots=True)
 class Uniform:
     low: float
     high: float
-    per: Per = "sample"
+    per: DrawnPer = "sample"
 
 
 @dataclass(frozen=True, slots=True)
 class LogUniform:
     low: float
     high: float
-    per: Per = "sample"
+    per: DrawnPer = "sample"
 
 
 @dataclass(frozen=True, slots=True)
 class Normal:
     mean: float
     std: float
-    per: Per = "sample"
+    per: DrawnPer = "sample"
 
 
 @dataclass(frozen=True, slots=True)
 class Beta:
     a: float
     b: float
-    per: Per = "sample"
+    per: DrawnPer = "sample"
 
 
 @dataclass(frozen=True, slots=True)
 class Choice:
     options: tuple[Any, ...]
-    """Constants of one shape: all numbers, or all vectors or matrices."""
+    """Constants of one shape: all numbers, all vectors or matrices, or all names."""
     weights: tuple[float, ...] | None = None
-    per: Per = "sample"
+    per: DrawnPer = "sample"
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +64,15 @@ class Ramp:
 
 
 @dataclass(frozen=True, slots=True)
+class Schedule:
+    """Changes with the epoch. Each entry holds from its epoch in `at`, or with `linear` moves towards the next."""
+
+    entries: tuple[Any, ...]
+    at: tuple[int, ...]
+    linear: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Arg:
     """A value that the caller passes in `args`."""
 
@@ -68,7 +80,7 @@ class Arg:
     per: Per = "sample"
 
 
-Form: TypeAlias = Uniform | LogUniform | Normal | Beta | Choice | Frames | Ramp | Arg
+Form: TypeAlias = Uniform | LogUniform | Normal | Beta | Choice | Frames | Ramp | Schedule | Arg
 Value: TypeAlias = float | Sequence[Any] | Mapping[str, Any] | Form
 """What a numeric field of a model takes. Operators read it through `Draws`, never directly."""
 
@@ -93,6 +105,8 @@ class Domain:
     """Whether it may change from frame to frame."""
     shared_draw: bool = False
     """Whether a draw given for the whole vector is made once, not for each element."""
+    names: tuple[str, ...] = ()
+    """For an argument that takes one of these names in place of a number, such as `interpolation`."""
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -114,7 +128,7 @@ def parts(value: Any) -> Iterator[Any]:
     """A value and every value nested in it."""
     yield value
     match value:
-        case tuple(inner) | Choice(options=inner) | Frames(values=inner):
+        case tuple(inner) | Choice(options=inner) | Frames(values=inner) | Schedule(entries=inner):
             pass
         case Uniform(a, b) | LogUniform(a, b) | Normal(a, b) | Ramp(a, b):
             inner = a, b
@@ -135,6 +149,8 @@ def shape_of(value: Any) -> tuple[int, ...]:
             return shape_of(constants[0])
         case Ramp(first, last):
             return shape_of(first) or shape_of(last)
+        case Schedule(entries):
+            return max(map(shape_of, entries))
     return ()
 
 

@@ -15,7 +15,7 @@ from augcfg._config import Config
 from augcfg._random.draws import DrawContext
 from augcfg._runtime.range_check import RangeCheck
 from augcfg._sources import SourceOptions
-from augcfg._tape.cache import TapeCache, TapedJob
+from augcfg._tape.cache import TapeCache, TapedJob, TapesByPeriod
 from augcfg._targets.declared import DeclaredTargets
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.sample import Sample
@@ -50,7 +50,8 @@ class Engine:
         self.config, self.backend_name = config, backend_name
         self.pipeline = Pipeline(nodes, reading, *value_range, config.fuse, output.layout == "CHW", dtype)
         self.declared = DeclaredTargets(config.targets, self.pipeline)
-        self.tapes, self.range_check = TapeCache(), RangeCheck(given)
+        self.tapes = TapesByPeriod(timeline) if (timeline := self.pipeline.timeline) else TapeCache()
+        self.range_check = RangeCheck(given)
 
     def backend(self, targets: Mapping[str, Any]) -> Backend:
         if self.backend_name == "numpy":

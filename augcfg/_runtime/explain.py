@@ -1,6 +1,7 @@
 """The text of `Plan.explain`."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,10 @@ from augcfg._ir.geometry import Border, Box, Resize
 from augcfg._ir.numbers import Array, DType, Nums
 from augcfg._ir.primitives import Convolve, Median, Unsharp
 from augcfg._ir.stages import HostStage, Stage, Warps
+from augcfg._model.forms import written
+from augcfg._random.draws import StepNode
+from augcfg._random.schedules import in_epoch, is_within
+from augcfg._random.values import parts
 from augcfg._runtime.engine import CallDraws, Engine, plan_in_python
 from augcfg._sources import Read
 from augcfg._tape.cache import NOT_YET
@@ -58,9 +63,25 @@ def explain(engine: Engine, given: Mapping[str, Any], draws: CallDraws) -> str:
     optional = [node for node in walk(nodes) if hasattr(node.model, "p")]
     if idle := [node.label for node in optional if not any(each.label in ran for each in walk([node]))]:
         lines.append(f"not run in this draw: {', '.join(idle)}")
+    lines += _epoch_and_batch(nodes, draws.epoch)
     if planning := engine.tapes.jobs(sample, draws, backend, trial=True):
         lines.append(f"planning: {planning if isinstance(planning, str) else NOT_YET}")
     return "\n".join(lines)
+
+
+def _epoch_and_batch(nodes: Sequence[StepNode], epoch: int) -> Iterator[str]:
+    """What the epoch sets, and what a batch shares."""
+    for node in walk(nodes):
+        if node.epochs and not is_within(epoch, node.epochs):
+            yield f"in epoch {epoch}: {node.label} is off, as its epochs are {json.dumps(node.epochs)}"
+        shared = ["whether it runs, and what it picks" if node.children else "whether it runs"] * node.decides_per_batch
+        for name in node.domains:
+            value = in_epoch(stated := getattr(node.model, name), epoch)
+            if value != stated:
+                yield f"in epoch {epoch}: {node.label} has {name} {json.dumps(written(value))}"
+            shared += [name] if any(getattr(part, "per", None) == "batch" for part in parts(value)) else []
+        if shared:
+            yield f"drawn once a batch for {node.label}: {'; '.join(shared)}"
 
 
 def _shape(value: Any) -> str:

@@ -30,7 +30,8 @@ class Plan:
     def __init__(self, config: Config, backend: str, keys: SampleKeys) -> None:
         """Use `augcfg.compile`."""
         check_name(backend)
-        self._engine, self._keys, self._fast_path = Engine(config, backend), keys, ArrayFastPath()
+        self._engine, self._keys = Engine(config, backend), keys
+        self._fast_path = ArrayFastPath(self._engine.pipeline.timeline)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Plan, (self._engine.config, self._engine.backend_name, self._keys)
@@ -51,12 +52,13 @@ class Plan:
         `args` holds the values of `{arg: name}` arguments. `record` adds `out["record"]`, for `replay` and `invert`.
         """
         key, args = self._keys.one(index, epoch, view), _NO_ARGS if args is None else checked_args(args)
-        if not (args or record) and (results := self._fast_path.run(targets, key)):
+        epoch = epoch if type(epoch) is int else as_integer(epoch)
+        if not (args or record) and (results := self._fast_path.run(targets, key, epoch)):
             return results
-        call = Call.of_one(self._engine, targets, args, key, as_integer(epoch), Recording if record else CallDraws)
+        call = Call.of_one(self._engine, targets, args, key, epoch, Recording if record else CallDraws)
         results = call.run_one()
         if not self._engine.range_check.still_checks(call.jobs[0].source.dtype):
-            self._fast_path.remember(targets, call.jobs)
+            self._fast_path.remember(targets, call.jobs, epoch)
         return results
 
     def batch(

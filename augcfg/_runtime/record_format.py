@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
 
+from augcfg._compiler.timeline import Timeline
 from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.dtypes import ImageDTypeName
@@ -54,6 +55,8 @@ class Record(_Part):
     version: int
     steps: dict[str, str]
     input: _Input
+    epoch: Annotated[int, Field(strict=True, ge=0)] | None = None
+    """Only if a step depends on it."""
     taken: list[str]
     args: dict[str, Any]
     draws: dict[str, dict[Literal["values", "units", "keys", "observed"], dict[str, Any]]]
@@ -78,6 +81,8 @@ def read(record: Any, nodes: Sequence[StepNode]) -> Record:
         first = error.errors()[0]
         raise damaged(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
     _check_steps(checked.steps, nodes)
+    if checked.epoch is None and (timeline := Timeline.of(nodes)):
+        raise damaged(f"it has no epoch, which {timeline.step} depends on")
     return checked
 
 
@@ -116,7 +121,7 @@ def input_to_json(canvas: Canvas) -> dict[str, Any]:
 
 
 def to_json(value: Any) -> Any:
-    """A number as it is, a vector as a list, and per-frame values as `{"frames": [...]}`."""
+    """A number or a name as it is, a vector as a list, and per-frame values as `{"frames": [...]}`."""
     if isinstance(value, tuple):
         return list(map(to_json, value))
     return {"frames": value.tolist()} if isinstance(value, np.ndarray) else np.asarray(value).item()
@@ -129,6 +134,10 @@ def from_json(kept: Any, form: Any, domain: Domain) -> Any:
     if isinstance(form, np.ndarray):
         values = _listed(kept.get("frames") if isinstance(kept, Mapping) else None, len(form))
         return np.array([from_json(value, 0, domain) for value in values], form.dtype)
+    if domain.names:
+        if kept not in domain.names:
+            raise ValueError(f"holds {kept!r:.80}, but must be one of {', '.join(domain.names)}")
+        return kept
     low, high = domain.bounds
     if type(kept) not in (int, float) or not low <= kept <= high or (domain.integer and kept % 1):
         kind = "an integer" if domain.integer else "a number"

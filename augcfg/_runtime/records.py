@@ -14,6 +14,7 @@ from augcfg._ir.canvas import Canvas, in_words
 from augcfg._ir.numbers import Key, Num, Nums, concrete
 from augcfg._random.call_args import array_of
 from augcfg._random.draws import Draws, Look, StepNode
+from augcfg._random.schedules import in_epoch
 from augcfg._random.values import LARGEST, Arg, Domain, parts
 from augcfg._runtime import record_format
 from augcfg._runtime.engine import CallDraws
@@ -48,7 +49,7 @@ class Recording(CallDraws):
             "args": self.used_args,
             "draws": self.kept,
         }
-        return {"record": record}
+        return {"record": record | ({"epoch": self.epoch} if steps.pipeline.timeline else {})}
 
 
 class RecordingDraws(Draws):
@@ -61,7 +62,7 @@ class RecordingDraws(Draws):
         value = super().value(name, length)
         if name not in self.node.constants:
             self._keep("values", _value_name(name, value), to_json(value))
-            for part in parts(getattr(self.node.model, name)):
+            for part in parts(in_epoch(getattr(self.node.model, name), self.context.epoch)):
                 if isinstance(part, Arg):
                     self.context.used_args[part.name] = array_of(self.context.args[part.name]).tolist()
         return value
@@ -97,7 +98,7 @@ class Replay(CallDraws):
     @classmethod
     def read(cls, record: Any, nodes: Sequence[StepNode]) -> Self:
         checked = record_format.read(record, nodes)
-        return cls(0, checked.args, start=checked.input.canvas(), kept=checked.draws)
+        return cls(0, checked.args, checked.epoch or 0, start=checked.input.canvas(), kept=checked.draws)
 
     def draws(self, node: StepNode, canvas: Canvas) -> Draws:
         return ReplayDraws(node, self, canvas)

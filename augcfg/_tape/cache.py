@@ -7,12 +7,14 @@ import os
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from augcfg._backends.base import Backend
 from augcfg._backends.cpu import CpuBackend
+from augcfg._compiler.timeline import Timeline
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.numbers import Address, Array, DType, Nums, Split, concrete
 from augcfg._random.draws import DrawContext
@@ -30,6 +32,7 @@ NOT_YET = f"compiled, once {PATIENCE} samples have gone this way"
 _FULL = "in Python, as the plan has compiled as many ways through its steps as it keeps"
 _TOO_LARGE = "in Python, as a number is too large to be compiled exactly"
 _MOST_TREES, _MOST_INSTRUCTIONS = 64, 2**18
+_MOST_PERIODS = 4
 
 _tracing = threading.Lock()
 
@@ -44,8 +47,23 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_renew_lock)
 
 
+class TapesByPeriod:
+    """For a config that depends on the epoch: a `TapeCache` for each of the last few periods of its `Timeline`.
+
+    A tape then sees a schedule's value as a constant, and the tapes of past epochs take no room from the present ones.
+    """
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline, self._cache_of = timeline, lru_cache(_MOST_PERIODS)(TapeCache)
+
+    def jobs(self, sample: Sample, draws: DrawContext, backend: Backend, trial: bool = False) -> "list[TapedJob] | str":
+        return self._cache_of(self._timeline.period(draws.epoch)).jobs(sample, draws, backend, trial)
+
+
 class TapeCache:
-    def __init__(self) -> None:
+    def __init__(self, epoch: int = 0) -> None:
+        self.epoch = epoch
+        """The epoch that its tapes are traced in."""
         self._trees: dict[tuple[Any, ...], TapeTree] = {}
         self._room = _MOST_INSTRUCTIONS
 
@@ -62,6 +80,8 @@ class TapeCache:
             return "in Python, as the input is not a still"
         main = sample.pixel_targets[sample.start.kind].source
         shared = sample.start.kind, kind_of(main) if sample.has_others else None
+        key: Any = draws.key
+        batch_key: Any = key if draws.batch_key is None else draws.batch_key
         jobs, reason = [], ""
         for name, target in sample.pixel_targets.items():
             source, pixels = target.source, target.source.in_place()
@@ -71,10 +91,10 @@ class TapeCache:
                 if len(self._trees) >= _MOST_TREES:
                     return _FULL
                 tree = TapeTree() if trial else self._trees.setdefault(case, TapeTree())
-            if isinstance(draws.key, np.ndarray):
-                found = self._for_group(tree, sample, name, requests.for_many(draws.key, source, pixels, main))
+            if isinstance(key, np.ndarray):
+                found = self._for_group(tree, sample, name, requests.for_many(key, batch_key, source, pixels, main))
             else:
-                request = requests.for_one(concrete(draws.key), source, pixels, main)
+                request = requests.for_one(key, batch_key, source, pixels, main)
                 found = self._for_one(tree, sample, name, request, trial)
             if isinstance(found, TapedJob):
                 jobs.append(found)
@@ -115,13 +135,13 @@ class TapeCache:
         if self._room <= 0:
             return _FULL
         if trial:
-            return trace(sample, name, request).reason or NOT_YET
+            return trace(sample, name, request, self.epoch).reason or NOT_YET
         tree.misses[stop] += count
         if tree.misses[stop] < PATIENCE or _tracing.locked():
             return NOT_YET
         with _tracing:  # Not `acquire(blocking=False)`: Ctrl-C could come between that and its `try`.
             if tree.branches_at(stop):
-                traced = trace(sample, name, request)
+                traced = trace(sample, name, request, self.epoch)
                 self._room -= len(traced.writer.tape.code)
                 if not tree.add(stop, traced.writer.linked(), traced.output, traced.reason):
                     tree.dead_ends[stop] = "in Python, as the steps do not trace the same way twice"
@@ -178,7 +198,8 @@ class TapedJob:
         request[DESTINATION] = concrete(destination)
         if self.tree.plan(request) is None:  # The decoder gave unusual strides, which call for another kernel.
             self.cache.miss(self.tree, self.sample, self.name, request, 1)
-            steps = self.sample.draw(DrawContext(requests.key_of(request), {}), backend)
+            key, batch_key = requests.keys_of(request)
+            steps = self.sample.draw(DrawContext(key, {}, self.cache.epoch, batch_key), backend)
             backend.schedule([job := self.sample.pixel_targets[self.name].job(steps)])
             job.input.pixels = pixels
             backend.submit(job, destination)

@@ -16,27 +16,27 @@ from augcfg._tape.opcodes import FIRST_FREE_WORD, KEY, KEY_OFFSET
 Request: TypeAlias = "array[int]"
 
 # The tape writes the output's shape, and the `Read` of a source that is not in place.
-SHAPE, LOW, HIGH, REDUCTION, ADDRESS, STRIDES = (FIRST_FREE_WORD + word for word in (0, 4, 7, 10, 11, 12))
-# It reads the source's address and strides. The source's size and the main target's follow those.
-_UNWRITTEN = (0,) * (ADDRESS - KEY - 1)
+SHAPE, LOW, HIGH, REDUCTION, BATCH_KEY, ADDRESS, STRIDES = (FIRST_FREE_WORD + at for at in (0, 4, 7, 10, 11, 12, 13))
+# It reads the batch's key, and the source's address and strides. The source's size and the main target's follow.
+_UNWRITTEN = (0,) * (BATCH_KEY - KEY - 1)
 
 _KIND = "channels", "dtype", "max_value", "orientation", "reductions", "axis_names", "bgr", "checks_own_limit"
 kind_of = attrgetter(*_KIND)
 """Everything but the size that planning reads from a still's source. Sources of one kind share tapes."""
 
 
-def for_one(key: int, source: Source, pixels: Pixels | None, main: Source) -> Request:
+def for_one(key: int, batch_key: int, source: Source, pixels: Pixels | None, main: Source) -> Request:
     memory = _address_and_strides(source, pixels)
-    return array("q", (0, 0, key - KEY_OFFSET, *_UNWRITTEN, *memory, *source.size, *main.size))
+    return array("q", (0, 0, key - KEY_OFFSET, *_UNWRITTEN, batch_key - KEY_OFFSET, *memory, *source.size, *main.size))
 
 
-def for_many(keys: Array, source: Source, pixels: Pixels | None, main: Source) -> Array:
+def for_many(keys: Array, batch_key: int, source: Source, pixels: Pixels | None, main: Source) -> Array:
     """A row for each sample of a group."""
-    given = *_address_and_strides(source, pixels), *source.size, *main.size
-    shared = [0] * ADDRESS + [0 if isinstance(value, np.ndarray) else value for value in given]
+    given = batch_key - KEY_OFFSET, *_address_and_strides(source, pixels), *source.size, *main.size
+    shared = [0] * BATCH_KEY + [0 if isinstance(value, np.ndarray) else value for value in given]
     requests = np.array([shared], np.int64).repeat(len(keys), 0)
     requests[:, KEY : KEY + 1] = (keys ^ np.uint64(KEY_OFFSET)).view(np.int64)
-    for word, value in enumerate(given, ADDRESS):
+    for word, value in enumerate(given, BATCH_KEY):
         if isinstance(value, np.ndarray):
             requests[:, word : word + 1] = value
     return requests
@@ -50,8 +50,9 @@ def _address_and_strides(source: Source, pixels: Pixels | None) -> tuple[Any, ..
     return pixels.address, *pixels.strides
 
 
-def key_of(request: Sequence[int]) -> int:
-    return request[KEY] + KEY_OFFSET
+def keys_of(request: Sequence[int]) -> tuple[int, int]:
+    """The sample's key and the batch's."""
+    return request[KEY] + KEY_OFFSET, request[BATCH_KEY] + KEY_OFFSET
 
 
 def wanted_read(request: Request, ndim: int) -> Read:

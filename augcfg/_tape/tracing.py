@@ -31,10 +31,10 @@ class Trace:
     """Why it failed."""
 
 
-def trace(sample: Sample, name: str, request: Sequence[int]) -> Trace:
+def trace(sample: Sample, name: str, request: Sequence[int], epoch: int) -> Trace:
     traced = Trace(TapeWriter())
     try:
-        traced.output = _plan_and_run(sample, name, request, traced.writer)
+        traced.output = _plan_and_run(sample, name, request, epoch, traced.writer)
     except (Untraceable, InputError) as error:  # Such samples are planned in Python, which raises any real error.
         traced.reason = f"in Python, as {error}"
     except Exception as error:
@@ -44,9 +44,12 @@ def trace(sample: Sample, name: str, request: Sequence[int]) -> Trace:
     return traced
 
 
-def _plan_and_run(sample: Sample, name: str, request: Sequence[int], writer: TapeWriter) -> Output:
+def _plan_and_run(sample: Sample, name: str, request: Sequence[int], epoch: int, writer: TapeWriter) -> Output:
     tape, ndim, main = writer.tape, len(sample.start.size), sample.start.kind
-    key = TracedKey(tape, tape.emit(opcodes.INPUT_KEY, c=opcodes.KEY), requests.key_of(request))
+    key, batch_key = (
+        TracedKey(tape, tape.emit(opcodes.INPUT_KEY, c=word), value)
+        for word, value in zip((opcodes.KEY, requests.BATCH_KEY), requests.keys_of(request), strict=True)
+    )
     inputs: list[Any] = [
         Traced(tape, tape.emit(opcodes.INPUT, c=word), request[word])
         for word in (opcodes.DESTINATION, *range(requests.ADDRESS, len(request)))
@@ -58,7 +61,7 @@ def _plan_and_run(sample: Sample, name: str, request: Sequence[int], writer: Tap
     sources: dict[str, Source] = {main: TracedSource(sample.pixel_targets[main].source, main_size, None)}
     sources[name] = TracedSource(real, size, pixels if in_place else None)
     traced = sample.with_sources(sources)
-    job = traced.pixel_targets[name].job(traced.draw(DrawContext(key, {}), writer))
+    job = traced.pixel_targets[name].job(traced.draw(DrawContext(key, {}, epoch, batch_key), writer))
     writer.schedule([job])
     _write(tape, requests.SHAPE, job.shape)
     if read := job.input.request:

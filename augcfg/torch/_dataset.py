@@ -16,6 +16,11 @@ from augcfg._runtime.sample_keys import integer
 from augcfg._targets.boxes import check_stated_format
 from augcfg._targets.kinds import target_of
 
+_NEEDS_SAMPLER = (
+    "a plain index has none; give the DataLoader sampler=augcfg.torch.EpochSampler(RandomSampler(dataset)), "
+    "or ask for dataset[index, epoch]"
+)
+
 
 class AugmentedDataset(Dataset[Any]):
     """Augments the items of a dataset: dicts, tuples such as `(image, label)`, or bare images or paths.
@@ -51,6 +56,9 @@ class AugmentedDataset(Dataset[Any]):
 
     def __getitem__(self, key: Any) -> Any:
         """`key` comes from an `EpochSampler`, or is `(index, epoch)`. For a plain index, Torch draws the epoch."""
+        for view in () if isinstance(key, tuple) else self._views:
+            if timeline := view.declared.pipeline.timeline:
+                raise timeline.unknown_epoch(_NEEDS_SAMPLER)
         position, epoch, *repeat = key if isinstance(key, tuple) else (key, int(torch.randint(2**62, ())))
         position = integer("index", position)
         item = self._dataset[position]

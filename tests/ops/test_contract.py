@@ -113,6 +113,16 @@ def test_stills_are_taped_and_give_what_python_plans(step, monkeypatch):
         assert played or step["op"] in NOT_TRACED
 
 
+def test_each_argument_takes_a_schedule_and_a_filter_may_be_drawn(step):
+    (node,) = build_nodes(augcfg.load({"steps": [step]}).steps)
+    stated = node.model.model_dump(include=set(node.domains), exclude_none=True)
+    if "interpolation" in type(node.model).model_fields:
+        stated["interpolation"] = {"choice": [stated["interpolation"]]}
+    scheduled = step | {name: {"schedule": [value], "at": [0]} for name, value in stated.items()}
+    by_schedule, plain = (plan(each, backend="reference")(video=clip(), index=0) for each in (scheduled, step))
+    np.testing.assert_array_equal(by_schedule["video"], plain["video"], strict=True)
+
+
 def test_a_clip_equals_its_frames(step, backend, monkeypatch):
     """With every argument that may change from frame to frame doing so."""
     (node,) = build_nodes(augcfg.load({"steps": [step]}).steps)

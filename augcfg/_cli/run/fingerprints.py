@@ -52,8 +52,9 @@ def _first_options(model: BaseModel, dump: dict[str, Any]) -> list[str]:
     known = next((table[cls.__name__] for cls in type(model).__mro__ if cls not in users and cls.__name__ in table), [])
     if not users:
         return [name for name in known if name in dump]
-    own = {name for cls in users for name in inspect.get_annotations(cls)}
-    return [name for name in dump if name in known or name in own]
+    # In the order of the first release, which a later key of the same name as a user's argument would change.
+    declared = ((cls, name) for cls in reversed(type(model).__mro__) for name in inspect.get_annotations(cls))
+    return list(dict.fromkeys(name for cls, name in declared if name in dump and (cls in users or name in known)))
 
 
 def _is_default(model: BaseModel, name: str) -> bool:

@@ -7,12 +7,12 @@ from pydantic import Field, model_validator
 
 from augcfg._ir import matrices
 from augcfg._ir.canvas import Canvas
-from augcfg._ir.geometry import Interpolation, Move
+from augcfg._ir.geometry import Move
 from augcfg._ir.matrices import Matrix
 from augcfg._ir.numbers import Num, Nums, cos_sin, floor, minimum, rint, settled, where
 from augcfg._ir.primitives import Convolve, Pointwise
 from augcfg._model.base import Lowering
-from augcfg._model.numeric import Numeric
+from augcfg._model.numeric import DrawnInterpolation, Numeric
 from augcfg._model.strengths import NeedsFullScale
 from augcfg._random.draws import Draws
 from augcfg._random.values import LARGEST, Value, literal_numbers
@@ -44,7 +44,7 @@ class _AutoAugment(WarpOperator, NeedsFullScale):
 
     out_of_bounds_policy: FillPolicy = "pad"
     """What the geometric operations read outside the input."""
-    interpolation: Interpolation = "nearest"
+    interpolation: DrawnInterpolation = "nearest"
     """The filter of the shears and the rotation. Masks always take the nearest pixel."""
     bins: Annotated[int, Field(ge=2, le=10**6)] = 31
     """How many magnitudes there are: 0 changes nothing, and `bins − 1` is the strongest."""

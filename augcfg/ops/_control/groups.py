@@ -36,7 +36,7 @@ class Sequence(Group):
 
 
 class OneOf(Group):
-    """Runs one of its enabled steps. That step's own `p` still applies."""
+    """Runs one of its enabled steps. That step's own `p` and `epochs` still apply."""
 
     examples = ({"steps": _EXAMPLE_STEPS, "weights": [1, 2, 1]},)
 
@@ -55,7 +55,8 @@ class OneOf(Group):
         stated = self.weights or (1.0,) * len(self.steps)
         weights = [weight for weight, step in zip(stated, self.steps, strict=True) if step.enabled]
         if any(weights):
-            yield draw.nested("steps")[settled(draw.pick("choice", weights))]
+            decide = draw.for_batch() if draw.node.decides_per_batch else draw
+            yield draw.nested("steps")[settled(decide.pick("choice", weights))]
 
 
 class SomeOf(Group):
@@ -76,8 +77,9 @@ class SomeOf(Group):
         return self
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        steps, count = draw.nested("steps"), draw.value("n")
-        units = [draw.unit(f"order of {step.node.path}") for step in steps]
+        decide = draw.for_batch() if draw.node.decides_per_batch else draw
+        steps, count = draw.nested("steps"), decide.value("n")
+        units = [decide.unit(f"order of {step.node.path}") for step in steps]
         ranks: list[Num] = [sum([other < unit for other in units], 0) for unit in units]
         chosen = [(rank, step) for rank, step in zip(ranks, steps, strict=True) if ever(rank < count)]
         if self.shuffle:

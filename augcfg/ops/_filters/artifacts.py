@@ -6,11 +6,11 @@ import numpy as np
 
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.dtypes import cast
-from augcfg._ir.geometry import Interpolation, Resize
+from augcfg._ir.geometry import Resize
 from augcfg._ir.numbers import Array, maximum, require, rint
 from augcfg._ir.primitives import Host, Pointwise
 from augcfg._model.base import Lowering, Operator
-from augcfg._model.numeric import Numeric
+from augcfg._model.numeric import DrawnInterpolation, Numeric
 from augcfg._model.strengths import NeedsFullScale
 from augcfg._random.draws import Draws
 from augcfg._random.values import Value
@@ -30,9 +30,9 @@ class Downscale(Operator):
     op: Literal["downscale"] = "downscale"
     scale: Annotated[Value, Numeric(gt=0, le=1, per_frame=False)] = 0.25
     """The small image's size, as a factor for every side."""
-    down: Interpolation = "nearest"
+    down: DrawnInterpolation = "nearest"
     """The filter that shrinks."""
-    up: Interpolation = "nearest"
+    up: DrawnInterpolation = "nearest"
     """The filter that enlarges."""
     antialias: bool = False
     """Whether a `linear` or `cubic` filter widens when shrinking."""
@@ -41,8 +41,8 @@ class Downscale(Operator):
         canvas.require_pixels()
         size, scale = canvas.size, draw.value("scale")
         small = tuple([maximum(rint(extent * scale), 1) for extent in size])
-        shrink = Resize.between(size, small, self.down, self.antialias)
-        for resize in shrink, Resize.between(small, size, self.up, False):
+        shrink = Resize.between(size, small, draw.value("down"), self.antialias)
+        for resize in shrink, Resize.between(small, size, draw.value("up"), False):
             resize.appearance_only = True
             yield resize
 

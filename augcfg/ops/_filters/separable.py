@@ -29,7 +29,7 @@ from augcfg._model.base import Lowering, Operator
 from augcfg._model.faults import Absent
 from augcfg._model.numeric import Numeric
 from augcfg._random.draws import Draws
-from augcfg._random.values import LogUniform, Normal, Uniform, Value, literal_numbers, parts, shape_of
+from augcfg._random.values import LogUniform, Normal, Schedule, Uniform, Value, literal_numbers, parts, shape_of
 
 MAX_RADIUS = 1024
 _TOO_WIDE = f"sigma {{:g}} needs a radius over the limit, {MAX_RADIUS}; shrink the image first, or give a window_size"
@@ -39,6 +39,8 @@ def _check_odd(size: Any) -> Any:
     """Refuses at load a window size that could be drawn even. 0 means that it is not given."""
     if any(isinstance(part, Uniform | LogUniform | Normal) for part in parts(size)):
         raise ValueError("must be odd, and a range holds even numbers too; list the sizes, as in {choice: [3, 5, 7]}")
+    if any(isinstance(part, Schedule) and part.linear for part in parts(size)):
+        raise ValueError("must be odd, and a linear schedule passes through even numbers too; leave out `linear`")
     for number in literal_numbers(size):
         if number and number % 2 == 0:
             raise ValueError(f"must be odd, not {number}")

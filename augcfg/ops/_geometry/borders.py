@@ -8,7 +8,7 @@ import numpy as np
 from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.distortions import Distortion
-from augcfg._ir.geometry import NEAREST_BIAS, Border, Interpolation, Move, Policy, TakeFrames, Warp
+from augcfg._ir.geometry import NEAREST_BIAS, Border, Move, Policy, TakeFrames, Warp
 from augcfg._ir.matrices import Matrix
 from augcfg._ir.numbers import (
     Condition,
@@ -25,7 +25,7 @@ from augcfg._ir.numbers import (
 )
 from augcfg._ir.regions import fold, reach
 from augcfg._model.base import Lowering, Operator
-from augcfg._model.numeric import Numeric, Vector, pixel_values
+from augcfg._model.numeric import DrawnInterpolation, Numeric, Vector, pixel_values
 from augcfg._random.draws import Draws
 from augcfg._random.values import Value
 
@@ -126,7 +126,7 @@ class WarpOperator(ReadsOutside):
 
     out_of_bounds_policy: WarpPolicy = "pad"
     """What to read outside the input."""
-    interpolation: Interpolation = "linear"
+    interpolation: DrawnInterpolation = "linear"
     """The sampling filter. Masks always take the nearest pixel."""
 
     def warp(
@@ -138,4 +138,4 @@ class WarpOperator(ReadsOutside):
             for low, high, limit in zip(read.low, read.high, canvas.size, strict=True):
                 inside = (low >= -NEAREST_BIAS) & (high <= limit + NEAREST_BIAS)
                 require(inside, _WARP_OUTSIDE, low, high, limit)
-        return Warp(size, matrix, self.interpolation, self.border(draw), distortion)
+        return Warp(size, matrix, draw.value("interpolation"), self.border(draw), distortion)

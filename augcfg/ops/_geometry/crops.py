@@ -9,7 +9,7 @@ from pydantic import Field
 
 from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
-from augcfg._ir.geometry import Interpolation, Move, Resize
+from augcfg._ir.geometry import Move, Resize
 from augcfg._ir.numbers import (
     Array,
     Condition,
@@ -31,7 +31,7 @@ from augcfg._ir.numbers import (
 )
 from augcfg._ir.target_view import TargetView
 from augcfg._model.base import Lowering, Operator
-from augcfg._model.numeric import ASCENDING, FlatSize, Numeric, Size
+from augcfg._model.numeric import ASCENDING, DrawnInterpolation, FlatSize, Numeric, Size
 from augcfg._random.draws import Draws
 from augcfg._random.values import Value
 from augcfg.ops._geometry.borders import WindowOperator
@@ -116,7 +116,7 @@ class RandomResizedCrop(Operator):
     """Bounds on the window's share of the input's area."""
     ratio: Bounds = (3 / 4, 4 / 3)
     """Bounds on the window's width over its height."""
-    interpolation: Interpolation = "linear"
+    interpolation: DrawnInterpolation = "linear"
     """The resampling filter."""
     antialias: bool = True
     """Whether the filter widens when shrinking."""
@@ -130,7 +130,7 @@ class RandomResizedCrop(Operator):
             for axis, extent, limit in zip("yx", size, canvas.size, strict=True)
         )
         yield Move.window(start, size)
-        yield Resize.between(size, draw.vector("size", 2), self.interpolation, self.antialias)
+        yield Resize.between(size, draw.vector("size", 2), draw.value("interpolation"), self.antialias)
 
     def _draw_size(self, draw: Draws, height: Num, width: Num) -> tuple[Nums, Condition]:
         """The size of the first attempt that fits, or else the largest of an allowed ratio; and whether one fitted."""
@@ -172,7 +172,7 @@ class BoxSafeCrop(Operator):
     """The share of the width and of the height of the boxes' common bounds that may be cut, half at each side."""
     size: FlatSize | None = None
     """The `[height, width]` to resize the window to."""
-    interpolation: Interpolation = "linear"
+    interpolation: DrawnInterpolation = "linear"
     """The resampling filter."""
     antialias: bool = True
     """Whether the filter widens when shrinking."""
@@ -191,7 +191,7 @@ class BoxSafeCrop(Operator):
             start = draw.integer("y", 0, height - rows), draw.integer("x", 0, width - size[1])
         yield Move.window(start, size)
         if self.size is not None:
-            yield Resize.between(size, draw.vector("size", 2), self.interpolation, self.antialias)
+            yield Resize.between(size, draw.vector("size", 2), draw.value("interpolation"), self.antialias)
 
 
 def _union_of_boxes(targets: TargetView) -> Nums:

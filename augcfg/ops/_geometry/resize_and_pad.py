@@ -8,11 +8,10 @@ from pydantic import field_validator, model_validator
 from augcfg._errors import InputError
 from augcfg._ir import geometry
 from augcfg._ir.canvas import Canvas
-from augcfg._ir.geometry import Interpolation
 from augcfg._ir.numbers import Num, Nums, floor, maximum, minimum, require, rint, round_away, where
 from augcfg._model.base import Lowering, Operator
 from augcfg._model.hints import short_repr
-from augcfg._model.numeric import Numeric, Size
+from augcfg._model.numeric import DrawnInterpolation, Numeric, Size
 from augcfg._random.draws import Draws
 from augcfg._random.values import LARGEST_INTEGER, Uniform, Value
 from augcfg.ops._geometry.borders import FillPolicy, WindowOperator
@@ -80,7 +79,7 @@ class Resize(Operator):
     """False keeps each side at most as long as it was."""
     rounding: Literal["half_up", "half_even", "truncate"] | None = None
     """Overrides how the scaled extents are rounded. Albumentations has `half_even`, or for a scale `truncate`."""
-    interpolation: Interpolation = "linear"
+    interpolation: DrawnInterpolation = "linear"
     """The resampling filter."""
     antialias: bool = True
     """Whether the filter widens when shrinking."""
@@ -109,7 +108,9 @@ class Resize(Operator):
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         canvas.require_pixels()
-        yield geometry.Resize.between(canvas.size, self._size(draw, canvas), self.interpolation, self.antialias)
+        yield geometry.Resize.between(
+            canvas.size, self._size(draw, canvas), draw.value("interpolation"), self.antialias
+        )
 
     def _size(self, draw: Draws, canvas: Canvas) -> Nums:
         if self.size is not None:
