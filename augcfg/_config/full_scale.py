@@ -16,6 +16,8 @@ _MOST_EPOCHS = 64
 
 def full_scale_faults(config: Any, given: Any) -> Iterable[Fault]:
     """`given` is the data that the config was validated from, whose keys locate the faults."""
+    if not any(_faults(config, given, None)):
+        return ()
     # Two steps that ever run together do so in the epoch in which the later one starts.
     starts = sorted({0, *_first_epochs(config)})
     epochs = starts if len(starts) <= _MOST_EPOCHS else [None]

@@ -74,6 +74,7 @@ def _epoch_and_batch(nodes: Sequence[StepNode], epoch: int) -> Iterator[str]:
     for node in walk(nodes):
         if node.epochs and not is_within(epoch, node.epochs):
             yield f"in epoch {epoch}: {node.label} is off, as its epochs are {json.dumps(node.epochs)}"
+            continue
         shared = ["whether it runs, and what it picks" if node.children else "whether it runs"] * node.decides_per_batch
         for name in node.domains:
             value = in_epoch(stated := getattr(node.model, name), epoch)

@@ -17,11 +17,13 @@ from augcfg._ir.numbers import Array
 from augcfg._random.draws import DrawContext, Draws
 from augcfg._random.values import is_per_frame
 from augcfg._runtime.plan import checked_args
-from augcfg._runtime.sample_keys import SampleKeys
+from augcfg._runtime.sample_keys import SampleKeys, integer
 from augcfg.ops._geometry.transforms import combined
 
 
-def matrix(transforms: Sequence[Any], *, args: Mapping[str, Any] | None = None, index: int = 0, seed: int = 0) -> Array:
+def matrix(
+    transforms: Sequence[Any], *, args: Mapping[str, Any] | None = None, index: int = 0, epoch: int = 0, seed: int = 0
+) -> Array:
     """A list of transforms as one `float64` matrix: `(d, d + 1)`, or `(F, d, d + 1)` if any argument is per-frame.
 
     `frames` and per-frame `args` set `F`; without either it is 1. The draws are those of a plan with this seed whose
@@ -31,7 +33,7 @@ def matrix(transforms: Sequence[Any], *, args: Mapping[str, Any] | None = None, 
     step, *entries = walk(build_nodes(config.steps))
     frames = frames_in(values_by_frame([step]), args)
     canvas = Canvas((1, 1), 2, frames, FLOAT32, 0.0, 1.0, kind="points", axis_names="WC")
-    context = DrawContext(SampleKeys(config.seed).one(index, 0, 0), args)
+    context = DrawContext(SampleKeys(config.seed).one(index, epoch, 0), args, integer("epoch", epoch))
     ndim = _dimensions(Draws(entry, context, canvas) for entry in entries)
     result = np.empty((1 if frames is None else frames, ndim, ndim + 1))
     for i, row in enumerate(combined(Draws(step, context, canvas), ndim)):

@@ -110,6 +110,12 @@ def test_ops_suggests_a_name(cli):
     assert "did you mean 'flip'" in cli("ops", "HorizontalFlip", status=2).stderr
 
 
+def test_explain_takes_the_epoch(cli):
+    config = cli.config({"op": "resize", "size": {"schedule": [8, 16], "at": [0, 3]}})
+    assert "output: (8, 8, 3)" in cli("explain", config).stdout
+    assert "output: (16, 16, 3)" in cli("explain", config, "--epoch", 3).stdout
+
+
 def test_explain_a_file_with_an_override(cli):
     cli.picture("a.jpg")
     config = cli.config({"op": "resize", "name": "fit", "size": [8, 8]})

@@ -18,13 +18,14 @@ STEPS = [json.loads(json.dumps({"op": op, **case})) for op, model in operators()
 KEYS = [
     *("op", "p", "name", "before", "after", "steps", "extends", "targets", "kind", "mask", "uniform", "normal"),
     *("choice", "weights", "frames", "ramp", "arg", "per", "seed", "input", "size", "a", "b", "0", "-1", "<<"),
-    *("version", "_target_", "config"),
+    *("version", "_target_", "config", "beta", "schedule", "at", "linear", "epochs", "decide_per"),
 ]
 WRITABLE = [
     *(None, True, 0, 1, -1, 2, 0.5, 1e30, 1e308, 2**70, float("nan"), float("inf"), "", "a", "b", "flip", "frame"),
     *("???", "${seed}", "${steps.a}", "${steps}", "${.p}", "${....}", "${a:b}", "${", "\\${a}", "x${seed}", "é\0"),
     *("cifar_train", "fuzzed.yaml", [], {}, [1, 2], [[1, 2], [3]], [None], {"uniform": [0, 1]}, {"arg": "a"}),
     *({"ramp": [0, 1]}, {"choice": [[1, 2]]}, {"frames": [1]}, {"op": []}, {"name": {}}, {"kind": "mask"}),
+    *("batch", [0, None], {"beta": [1, 2]}, {"choice": ["linear"]}, {"schedule": [1, [1, 2]], "at": [0, 2]}),
 ]
 PYTHON_ONLY = [
     *(b"a", {1}, 1j, object, len, "\ud800", {1: 2}, {None: 1}, {(1,): 1}, {"\ud800": 1}, 10**5000, range(3)),

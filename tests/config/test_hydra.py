@@ -35,6 +35,18 @@ def test_overrides_reach_arguments_left_at_their_default():
     assert augcfg.load(node.train.augment) == expected
 
 
+def test_overrides_set_schedules_epochs_and_drawn_filters():
+    overrides = [
+        "steps.mirror.p={schedule:[0.5,{beta:[1,2],per:batch}],at:[0,90]}",
+        "steps.mirror.epochs=[10,null]",
+        "steps.mirror.decide_per=batch",
+        "steps.crop.interpolation={choice:[linear,cubic]}",
+    ]
+    config = augcfg.load(compose("+augcfg=imagenet_train", *(f"augcfg.{text}" for text in overrides)).augcfg)
+    assert config == augcfg.load("imagenet_train", overrides=[text.replace(":", ": ") for text in overrides])
+    assert (config.steps[1].epochs, config.steps[1].p.at) == ((10, None), (0, 90))
+
+
 @pytest.mark.parametrize("convert", ["none", "all"])
 @pytest.mark.parametrize(
     "arguments",

@@ -112,6 +112,11 @@ def test_a_record_holds_its_epoch():
     assert "epoch" not in plan({"op": "flip"})(image=image, epoch=5, record=True)["record"]
 
 
+def test_matrix_takes_the_epoch():
+    transforms = [{"op": "translation", "offset": schedule([0, [4, 8]], [0, 4], linear=True)}]
+    assert augcfg.matrix(transforms, epoch=1).tolist() == [[1, 0, 1], [0, 1, 2]]
+
+
 def test_explain_says_what_the_epoch_sets():
     compiled = plan({"op": "resize", "shorter": schedule([16, 32], [0, 4], linear=True)}, add(1, epochs=[2, None]))
     lines = compiled.explain(epoch=1).splitlines()
@@ -189,6 +194,18 @@ def test_a_users_argument_called_epochs_stays_its_own(monkeypatch):
     Draft202012Validator(augcfg.Config.model_json_schema()).validate(config)
     released = ["op", "p", "name", "enabled", "gain", "epochs"]
     assert _first_options(Aged(), Aged().model_dump()) == released
+
+
+def test_a_users_mapping_with_a_key_called_beta_still_merges(monkeypatch):
+    monkeypatch.setattr(registry, "_registered", {})
+
+    @augcfg.register
+    class Tuned(augcfg.ops.Flip):
+        op: Literal["lab.tuned"] = "lab.tuned"
+        terms: dict[str, float]
+
+    config = {"steps": [{"op": "lab.tuned", "terms": {"alpha": 1}}]}
+    assert augcfg.load(config, overrides=["steps.0.terms.beta=2"]).steps[0].terms == {"alpha": 1, "beta": 2}
 
 
 def test_ray_needs_the_epoch():

@@ -83,6 +83,8 @@ def test_a_step_decides_for_the_batch_as_for_its_first_sample(plan, step):
     assert len(np.unique(expected[:, 0])) > 1
     for first in range(16):
         assert (pixels(compiled, first, 20) == expected[first]).all()
+        record = compiled.batch(image=[ZEROS] * 2, index=[first, 99], record=True)["record"][1]
+        assert (compiled.replay(record, image=ZEROS)["image"] == expected[first]).all()
 
 
 def test_other_draws_of_such_a_step_stay_each_samples_own():
