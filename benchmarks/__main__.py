@@ -16,6 +16,7 @@ SUITES = {
     "workloads": races.workloads,
     "dali": races.beside_dali,
     "albumentations": races.beside_albumentations,
+    "medians": races.medians,
     "scaling": scaling,
     "limits": limits,
 }

@@ -43,6 +43,18 @@ class Inputs:
     def sized(self, width, height, count=16):
         return [cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA) for photo in self.photos()[:count]]
 
+    def as_uint8(self):
+        return self.sized(640, 480, 8)
+
+    def as_uint16(self):
+        return [photo * np.uint16(257) for photo in self.as_uint8()]
+
+    def as_int16(self):
+        return [(photo ^ 0x8000).view(np.int16) for photo in self.as_uint16()]
+
+    def as_float32(self):
+        return [photo / np.float32(255) for photo in self.as_uint8()]
+
     def nv12(self):
         """One clip: its luma, its interleaved chroma, and the same frames as RGB for libraries that cannot convert."""
         frames = np.stack(self.sized(1280, 720))

@@ -81,6 +81,13 @@ BESIDE_DALI = {
     "laplacian, window of 7": same("laplacian", window_size=7, normalized_kernel=True),
 }
 
+MEDIANS = {
+    f"median of {2 * radius + 1}, {dtype}": (radius, dtype)
+    for dtype, radii in {"uint8": (1, 2, 3, 4, 5, 7, 15), "uint16": (1, 2), "int16": (1, 2), "float32": (1, 2)}.items()
+    for radius in radii
+}
+"""Every type that OpenCV's `medianBlur` takes, and a window for each of our methods."""
+
 # Each transform's arguments, where it has no defaults or they do nothing.
 BESIDE_ALBUMENTATIONS = {
     **{

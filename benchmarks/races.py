@@ -4,7 +4,7 @@ import statistics
 import subprocess
 from typing import NamedTuple
 
-from benchmarks.operator_cases import BESIDE_ALBUMENTATIONS, BESIDE_DALI
+from benchmarks.operator_cases import BESIDE_ALBUMENTATIONS, BESIDE_DALI, MEDIANS
 from benchmarks.race import ROOT, Library, Race
 from benchmarks.report import ms, table, write_chart
 
@@ -93,6 +93,10 @@ def beside_dali(run):
 
 def beside_albumentations(run):
     return _alone(run, "Albumentations", dict.fromkeys(sorted(BESIDE_ALBUMENTATIONS), "some_photos"))
+
+
+def medians(run):
+    return _alone(run, "Albumentations", {name: f"as_{dtype}" for name, (_, dtype) in MEDIANS.items()})
 
 
 def beside_commit(run, commit):

@@ -7,7 +7,7 @@ import numpy as np
 from augcfg._backends import tables
 from augcfg._backends.cpu import CpuBackend, has_rare_instructions
 from augcfg._backends.cpu.loading import kernel_address, link_rare_instructions
-from augcfg._ir.numbers import Address, Array, DType, Nums, Symbolic, Untraceable, concrete
+from augcfg._ir.numbers import Address, Array, DType, Nums, Symbolic, concrete
 from augcfg._ir.pixels import Pixels
 from augcfg._tape import opcodes
 from augcfg._tape.opcodes import Tape
@@ -42,8 +42,6 @@ class TapeWriter(CpuBackend):
         return Pixels.dense(Traced(tape, at, 0), None, size, channels, dtype, False, None)
 
     def call(self, name: str, wide: bool, row: tables.Row, dests: Address) -> None:
-        if name == "median":
-            raise Untraceable("this median may run in OpenCV")
         tape, (header, parameters) = self.tape, row
         words = [
             (opcodes.INTEGER, register(tape, value), 0, 0)

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from benchmarks.contenders import MEAN, STD, by_filter
-from benchmarks.operator_cases import BESIDE_ALBUMENTATIONS
+from benchmarks.operator_cases import BESIDE_ALBUMENTATIONS, MEDIANS
 
 VERSION = A.__version__
 cv2.setNumThreads(1)
@@ -95,6 +95,12 @@ def alone(name, images):
         yield [out.copy() if np.may_share_memory(out, image) else out]
 
 
+def median(radius, images):
+    """The call inside `MedianBlur`, which itself would take deeper pixels through 8 bits."""
+    for image in cycle(images):
+        yield [cv2.medianBlur(image, 2 * radius + 1)]
+
+
 CASES = {
     "classify": by_filter(classify),
     "segment": by_filter(segment),
@@ -104,4 +110,5 @@ CASES = {
     "tiny": {"": tiny},
     "tiny batch": {"": tiny_batches},
     **{name: {"": partial(alone, name)} for name in BESIDE_ALBUMENTATIONS},
+    **{name: {"": partial(median, radius)} for name, (radius, _) in MEDIANS.items()},
 }

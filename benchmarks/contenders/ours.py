@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import augcfg
-from benchmarks.operator_cases import BESIDE_ALBUMENTATIONS, BESIDE_DALI
+from benchmarks.operator_cases import BESIDE_ALBUMENTATIONS, BESIDE_DALI, MEDIANS
 
 VERSION = next((found.version for found in metadata.distributions(name="augcfg")), "checkout")
 WORKLOADS = Path(__file__).parent.parent / "workloads"
@@ -73,4 +73,8 @@ CASES = {
     "tiny batch": {"": partial(tiny_batches, stacked=False), "stacked input": partial(tiny_batches, stacked=True)},
     **{name: {"": partial(one_by_one, {"steps": [case.step]}, case.target)} for name, case in BESIDE_DALI.items()},
     **{name: {"": partial(imported, name)} for name in BESIDE_ALBUMENTATIONS},
+    **{
+        name: {"": partial(one_by_one, {"steps": [{"op": "median_blur", "radius": radius}]}, "image")}
+        for name, (radius, _) in MEDIANS.items()
+    },
 }

@@ -11,7 +11,6 @@ from augcfg._backends import programs, tables
 from augcfg._backends.base import Backend
 from augcfg._backends.cpu import shortcuts
 from augcfg._backends.cpu.loading import get_kernel, link_rare_instructions
-from augcfg._backends.cpu.opencv import run_median
 from augcfg._backends.stage_runner import StageRunner, call_on_frames, check_decoded
 from augcfg._compiler.job import Job
 from augcfg._compiler.scheduling import schedule
@@ -60,7 +59,8 @@ class CpuBackend(Backend, StageRunner):
 
     def launch(self, stage: Stage, source: Pixels, dest: Pixels, measured: Address | None, planar: bool) -> None:
         if isinstance(stage.core, (Convolve, Median)) and (name := shortcuts.byte_filter(stage.core, source, dest)):
-            return self.call(name, False, tables.stage_row(stage, source, dest, measured), dest.address)
+            wide = tables.TYPE_CODES[dest.dtype] >= tables.FIRST_WIDE_TYPE
+            return self.call(name, wide, tables.stage_row(stage, source, dest, measured), dest.address)
         if stage.program:
             if shortcuts.maps_levels(stage, source, planar):
                 return self.call("levels", False, tables.stage_row(stage, source, dest, measured), dest.address)
@@ -76,9 +76,7 @@ class CpuBackend(Backend, StageRunner):
     def call(self, name: str, wide: bool, row: tables.Row, dests: Address) -> None:
         if has_rare_instructions(name, row):
             link_rare_instructions(wide)
-        if name == "median":
-            done: int = all(run_median(one, wide) for one in tables.pack_many(row, np.shape(concrete(dests))))
-        elif isinstance(dests, np.ndarray):
+        if isinstance(dests, np.ndarray):
             table = tables.pack_many(row, dests.shape)
             done = get_kernel(name, wide)(address_of(table), len(table), table.strides[0])
         else:

@@ -1,14 +1,12 @@
 """Tests for the stages that a specialised kernel can run directly on bytes, without converting to floats."""
 
-import math
-
 import numpy as np
 
 from augcfg._backends.tables import FIRST_WIDE_TYPE, TYPE_CODES
 from augcfg._ir import instructions as do
 from augcfg._ir.dtypes import limits
 from augcfg._ir.geometry import Move
-from augcfg._ir.numbers import Num, largest
+from augcfg._ir.numbers import Num
 from augcfg._ir.pixels import Pixels
 from augcfg._ir.primitives import Convolve, Median
 from augcfg._ir.stages import Stage
@@ -91,8 +89,8 @@ def ends_in_saturation(stage: Stage) -> bool:
 
 def byte_filter(core: Convolve | Median, source: Pixels, dest: Pixels) -> str | None:
     """The integer kernel for this filter, if the image is 8-bit and the window is too small to overflow it."""
-    if source.dtype != np.uint8 or len(source.strides) != 3 or TYPE_CODES[dest.dtype] >= FIRST_WIDE_TYPE:
+    if source.dtype != np.uint8 or len(source.strides) != 3:
         return None
     if isinstance(core, Median):
-        return "byte_median" if math.prod([2 * largest(radius) + 1 for radius in core.radius]) <= 255 else None
-    return "byte_mean" if core.is_mean and core.radius[0] <= 128 else None
+        return "byte_median"
+    return "byte_mean" if TYPE_CODES[dest.dtype] < FIRST_WIDE_TYPE and core.is_mean and core.radius[0] <= 128 else None

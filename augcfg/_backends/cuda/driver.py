@@ -20,7 +20,10 @@ from augcfg._ir.numbers import Array, DType
 from augcfg._ir.pixels import address_of
 from augcfg._sources.device.dlpack import LEGACY_STREAM
 
-_INSTALL = "pip install 'augcfg[cuda12]' or 'augcfg[cuda13]', to match the CUDA version that nvidia-smi shows"
+_INSTALL = (
+    "pip install 'augcfg[cuda12]' or 'augcfg[cuda13]'. With PyTorch, the number must be that of its CUDA "
+    "(torch.version.cuda); it can never be higher than the driver's, which nvidia-smi shows"
+)
 _OUT_OF_MEMORY = 2
 """The status code for this, in both the runtime's and the driver's errors."""
 

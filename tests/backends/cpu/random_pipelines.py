@@ -17,6 +17,7 @@ from tests.support import DTYPES, assert_agree, noise, plan
 
 EXAMPLES = [{"op": op, **example} for op, model in operators().items() if "." not in op for example in model.examples]
 POLICIES = "pad", "pad", "edge", "reflect", "reflect_101", "wrap"
+EXAMPLES += [{"op": "median_blur", "radius": radius} for radius in (1, 2, [3, 9])]  # Each has a method of its own.
 SMALL = {"max_pixels": 2**24}  # Enlarging a thin volume can make more than the comparison has memory for.
 
 

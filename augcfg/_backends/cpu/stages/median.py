@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from augcfg._backends.cpu.medians import five_by_five, three_by_three
 from augcfg._backends.cpu.pointwise.planes import PITCH, RUN, plane_bytes
 from augcfg._backends.cpu.sampling.borders import load_run
 from augcfg._backends.cpu.sampling.runs import SLACK, aligned, finish, finish_margin
 from augcfg._backends.cpu.sampling.table_row import parameters
-from augcfg._backends.tables import EDGE
+from augcfg._backends.tables import EDGE, F32, I16, U16
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import ahead, allocate, item_size, load, pointer, release, store
 from augcfg._jit.simd import LANES, Pointer, Vector, lane_bits, maximum, minimum, select, splat
@@ -17,9 +18,16 @@ _HUGE = 1e38
 
 
 @compiled
-def kernel(stage: Any, real: Any) -> bool:
+def kernel(stage: Any, real: Any) -> Any:
     values = parameters(stage)
     deep, down, across = int(values[1]), int(values[2]), int(values[3])
+    if stage.ndim == 2 and down == across and 1 <= across <= 2:
+        if stage.source_type == U16:
+            return three_by_three.of_uint16(stage, real) if across == 1 else five_by_five.of_uint16(stage, real)
+        if stage.source_type == I16:
+            return three_by_three.of_int16(stage, real) if across == 1 else five_by_five.of_int16(stage, real)
+        if stage.source_type == F32:
+            return three_by_three.of_float32(stage, real) if across == 1 else five_by_five.of_float32(stage, real)
     lines, pitch = (2 * deep + 1) * (2 * down + 1), stage.source_channels * PITCH
     scratch = allocate(plane_bytes(stage, real) + lines * pitch * item_size(real) + SLACK)
     if not scratch:

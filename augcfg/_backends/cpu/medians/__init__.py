@@ -1,0 +1,1 @@
+"""The quick ways to a median, each for some windows and types."""
