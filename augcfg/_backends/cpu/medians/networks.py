@@ -8,7 +8,7 @@ from augcfg._jit.linking import inlined
 from augcfg._jit.memory import bytes_loader, pointer, store
 from augcfg._jit.simd import Vector, maximum, minimum, reinterpret
 
-WIDE = 64
+WIDE = 32
 """The bytes in a vector."""
 _load = bytes_loader(WIDE)
 
