@@ -3,12 +3,12 @@
 import math
 import os
 import re
-import sys
 from collections.abc import Iterator, Mapping, Sized
 from itertools import islice
 from typing import Any
 
 from augcfg._config.interpolation import check_expansion, escaped
+from augcfg._config.omegaconf_nodes import is_omegaconf, parent_of, stored_value
 from augcfg._config.tree import MOST_NODES, Budget, Node, Place
 from augcfg._model.base import Model
 from augcfg._model.forms import plain, written
@@ -20,12 +20,6 @@ _NOWHERE = Place()
 _CONTAINERS = dict, list, tuple
 _PLAIN = frozenset((type(None), bool, int, float, str, *_CONTAINERS))
 _NO_RESOLVERS = re.compile(r"(?:[^$\\]|\$\{[\w.\[\]-]+\})*")
-
-
-def _is_omegaconf(value: Any) -> bool:
-    """Avoids importing OmegaConf: if the caller has not imported it, this cannot be one of its containers."""
-    omegaconf = sys.modules.get("omegaconf")
-    return omegaconf is not None and isinstance(value, omegaconf.Container)
 
 
 def from_object(config: Any, budget: Budget) -> Node:
@@ -50,11 +44,11 @@ class _Converter:
     def node(self, value: Any, level: int, literal: bool) -> Node:
         """With `literal`, strings are already resolved, so any `${` in them is escaped."""
         if type(value) not in _PLAIN:
-            if _is_omegaconf(value):
+            if is_omegaconf(value):
                 if not literal:
                     self.unchecked = value
                 # In a root DictConfig, as in a file, `${other.key}` is expanded later, after `extends` and overrides.
-                return self._omegaconf_node(value, level + 1, value is self.config and value._get_parent() is None)
+                return self._omegaconf_node(value, level + 1, value is self.config and parent_of(value) is None)
             value = self._plain(value)
         if isinstance(value, str):
             self.budget.spend(_NOWHERE, nodes=1, size=len(value))
@@ -100,7 +94,7 @@ class _Converter:
             _, node, count = self.seen[id(container)]
             self.budget.spend(_NOWHERE, nodes=count)
             return node
-        spent, content = self.budget.nodes, container._value()
+        spent, content = self.budget.nodes, stored_value(container)
         if not isinstance(content, dict | list):  # The whole container is null, `???` or an interpolation.
             content = {} if isinstance(container, Mapping) else []
         self._enter(content, level)
@@ -113,9 +107,9 @@ class _Converter:
         return node
 
     def _omegaconf_child(self, container: Any, key: Any, level: int, defer: bool) -> Node:
-        child = container._value()[key]
-        raw = child._value()
-        if isinstance(raw, dict | list) and _is_omegaconf(child):
+        child = stored_value(container)[key]
+        raw = stored_value(child)
+        if isinstance(raw, dict | list) and is_omegaconf(child):
             return self._omegaconf_node(child, level + 1, defer)
         if not isinstance(raw, str) or ("${" not in raw and raw != "???"):
             return self.node(raw, level, literal=True)
@@ -129,14 +123,14 @@ class _Converter:
 
 def _lineage(container: Any) -> tuple[Node, ...]:
     """An OmegaConf container's ancestors from the root down, then the container, all unresolved."""
-    return () if container is None else (*_lineage(container._get_parent()), _unresolved_node(container))
+    return () if container is None else (*_lineage(parent_of(container)), _unresolved_node(container))
 
 
 def _unresolved_node(part: Any) -> Node:
-    raw = part._value()
-    if isinstance(raw, list) and _is_omegaconf(part):
+    raw = stored_value(part)
+    if isinstance(raw, list) and is_omegaconf(part):
         return Node(list(map(_unresolved_node, raw)), _NOWHERE)
-    if isinstance(raw, dict) and _is_omegaconf(part):
+    if isinstance(raw, dict) and is_omegaconf(part):
         return Node({_key(key): _unresolved_node(child) for key, child in raw.items()}, _NOWHERE)
     return Node(raw if isinstance(raw, str) else None, _NOWHERE)
 

@@ -8,7 +8,6 @@ them planned separately. While a tape is traced, a `Symbolic` takes the place of
 
 import dataclasses
 import math
-import statistics
 from collections.abc import Callable, Iterable
 from functools import cache, reduce
 from operator import add
@@ -19,6 +18,7 @@ from numpy import ndarray
 from numpy.typing import NDArray
 
 from augcfg._errors import InputError
+from augcfg._ir.quantile import standard_quantile
 
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
@@ -214,7 +214,6 @@ log = elementwise(math.log)
 cos = elementwise(math.cos)
 sin = elementwise(math.sin)
 tan = elementwise(math.tan)
-standard_quantile = statistics.NormalDist().inv_cdf
 normal_quantile = elementwise(standard_quantile)
 
 

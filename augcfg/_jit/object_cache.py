@@ -25,6 +25,7 @@ KERNEL_SOURCES = (
     "_backends/tables.py",
     "_backends/programs.py",
     *[f"_ir/{name}.py" for name in ("pixel_hash", "geometry", "distortions", "histograms", "instructions")],
+    "_ir/quantile.py",
     "_sources/jpeg/*_kernel.py",
     "_sources/jpeg/scan_verdicts.py",
     "_tape/opcodes.py",

@@ -11,9 +11,7 @@ from augcfg._ir.numbers import Untraceable
 # Arithmetic on the numbers `a` and `b`. A result that is not within ±EXACT stops the tape.
 ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, MODULO, POWER, LESS, AT_MOST, EQUAL = range(10)
 ABSOLUTE, FLOOR, CEIL, RINT, TO_FLOAT32, SQRT, EXP, LOG, COS, SIN, TAN = range(10, 21)
-NORMAL_QUANTILE = 21
-"""Calls the C function at the address `c` on `a`, a mean and a deviation."""
-FROM_KEY = 22
+NORMAL_QUANTILE, FROM_KEY = 21, 22
 LAST_ARITHMETIC = FROM_KEY
 
 # Arithmetic modulo 2^64 on the key `a` and the constant `c`, but for KEY_XOR, which takes the keys `a` and `b`.

@@ -7,6 +7,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
+from augcfg._ir.quantile import standard_quantile
 from augcfg._jit.linking import builtin, compiled, inlined
 from augcfg._jit.memory import address_of, ahead, allocate, pointer, release, reserve
 from augcfg._jit.simd import Pointer
@@ -14,12 +15,7 @@ from augcfg._tape import opcodes
 
 _STEP = opcodes.INSTRUCTION_WORDS
 _NO_MEMORY = -1
-
-
-@builtin(lambda function, x: types.float64)
-def _normal_quantile(context: Any, builder: Any, signature: Any, function: Any, x: Any) -> Any:
-    callee = builder.inttoptr(function, ir.FunctionType(x.type, [x.type] * 3).as_pointer())
-    return builder.call(callee, [x, x.type(0), x.type(1)])
+_normal_quantile = compiled(standard_quantile)
 
 
 @builtin(lambda function, row: types.int64)
@@ -53,9 +49,7 @@ def _play(request: Pointer, buffers: Pointer, registers: int) -> int:
         if opcode == opcodes.CONSTANT:
             words[i] = c
         elif opcode <= opcodes.LAST_ARITHMETIC:
-            numbers[i] = (
-                np.float64(keys[a]) if opcode == opcodes.FROM_KEY else _compute(opcode, numbers[a], numbers[b], c)
-            )
+            numbers[i] = np.float64(keys[a]) if opcode == opcodes.FROM_KEY else _compute(opcode, numbers[a], numbers[b])
             if not abs(numbers[i]) < opcodes.EXACT:
                 break
         elif opcode <= opcodes.KEY_XOR:
@@ -95,7 +89,7 @@ def _play(request: Pointer, buffers: Pointer, registers: int) -> int:
 
 
 @inlined
-def _compute(opcode: int, x: float, y: float, function: int) -> Any:
+def _compute(opcode: int, x: float, y: float) -> Any:
     if opcode == opcodes.ADD:
         return x + y
     if opcode == opcodes.SUBTRACT:
@@ -138,7 +132,7 @@ def _compute(opcode: int, x: float, y: float, function: int) -> Any:
         return math.sin(x)
     if opcode == opcodes.TAN:
         return math.tan(x)
-    return _normal_quantile(function, x) if 0 < x < 1 else math.nan
+    return _normal_quantile(x) if 0 < x < 1 else math.nan
 
 
 @inlined

@@ -4,16 +4,15 @@ Each also holds its value for that sample. Wherever Python needs the value itsel
 `EXPECT`, so it serves only the samples that would have gone the same way.
 """
 
-import ctypes
 import math
 import operator
-import statistics
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
 
-from augcfg._ir.numbers import Symbolic, Untraceable, standard_quantile, to_float32
+from augcfg._ir.numbers import Symbolic, Untraceable, to_float32
+from augcfg._ir.quantile import standard_quantile
 from augcfg._tape import opcodes
 from augcfg._tape.opcodes import Tape
 
@@ -28,9 +27,6 @@ _FUNCTIONS: dict[Method, int] = {
     to_float32: opcodes.TO_FLOAT32,
     standard_quantile: opcodes.NORMAL_QUANTILE,
 }
-# The C routine behind `inv_cdf`. A tape must run no Python code: ctypes would swallow a Ctrl-C that was raised there.
-_QUANTILE_IN_C = ctypes.CFUNCTYPE(*[ctypes.c_double] * 4)(vars(statistics)["_normal_dist_inv_cdf"])
-_ADDRESSES = {opcodes.NORMAL_QUANTILE: ctypes.cast(_QUANTILE_IN_C, ctypes.c_void_p).value}
 
 
 def _binary(opcode: int, function: Method) -> tuple[Method, Method]:
@@ -127,7 +123,7 @@ class Traced(_Register):
     def apply(self, function: Method) -> Any:
         if (opcode := _FUNCTIONS.get(function)) is None:
             raise Untraceable("a step does its own mathematics")
-        return Traced(self.tape, self.tape.once(opcode, self.at, 0, _ADDRESSES.get(opcode) or 0), function(self.value))
+        return Traced(self.tape, self.tape.once(opcode, self.at), function(self.value))
 
 
 def _with_constant(opcode: int, function: Method) -> Method:

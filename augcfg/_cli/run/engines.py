@@ -4,6 +4,7 @@ import math
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
@@ -29,6 +30,8 @@ _COPIES_HELD = 4
 """Copies of a task's pixels in memory: the input, the result, and the decoder's and the encoder's buffers."""
 TASKS_WORTH_PROCESSES = 2000
 """Threads start at once but share the GIL. From about this many tasks, processes make up for their start-up time."""
+_MOST_WINDOWS_PROCESSES = 61
+"""A pool can wait on no more there."""
 
 _worker_run: Run
 
@@ -40,6 +43,8 @@ def _start_pool(run: Run, workers: int, processes: bool) -> tuple[Executor, Call
         return threads, lambda task: threads.submit(augment, run, task)
     from concurrent.futures import ProcessPoolExecutor
 
+    if sys.platform == "win32":
+        workers = min(workers, _MOST_WINDOWS_PROCESSES)
     with starting_processes():  # This starts the process that tracks the pool's locks.
         pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (run,))
 

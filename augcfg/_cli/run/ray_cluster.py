@@ -1,16 +1,21 @@
-"""Joins the Ray cluster that `RAY_ADDRESS` names, or starts one that stays on this machine."""
+"""Joins the Ray cluster that `RAY_ADDRESS` names, or starts one that stays on this machine.
+
+No other module uses Ray's private names.
+"""
 
 import logging
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from typing import Any
 from unittest.mock import patch
 
 from augcfg._errors import Error
 
+SUPPORTED = "ray[data]>=2.61,<2.62"
+"""As in `pyproject.toml`. It matters only to a cluster that we start."""
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 _PRIVATE = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -60,17 +65,12 @@ def _private(cores: int | None, gpus: bool) -> Iterator[None]:
             yield
             return
         try:
-            # With the dashboard and statistics both off, Ray's API server still asks three clouds' metadata services
-            # where it is, and does nothing else. No option leaves it out. Looking for a TPU's type would ask one too.
-            with (
-                patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-                patch("ray._private.node.Node.start_api_server"),
-            ):
+            with _without_probes(ray.__version__):
                 ray.init(
                     "local",
                     num_cpus=cores,
                     num_gpus=None if gpus else 0,
-                    resources={"TPU": 0},
+                    resources={"TPU": 0},  # Looking for a TPU's type would ask a metadata service.
                     object_store_memory=_SMALL_STORE,
                     include_dashboard=False,
                     _node_ip_address="127.0.0.1",
@@ -79,3 +79,26 @@ def _private(cores: int | None, gpus: bool) -> Iterator[None]:
             yield
         finally:
             ray.shutdown()
+
+
+@contextmanager
+def _without_probes(version: str) -> Iterator[None]:
+    """Refuses a Ray whose private names have changed, since its cluster could reach outside the machine."""
+    refusal = Error(
+        f"augcfg cannot keep a cluster of Ray {version} on this machine; start one yourself and set RAY_ADDRESS, "
+        f'or run: pip install "{SUPPORTED}"'
+    )
+    with ExitStack() as patches:
+        try:
+            patches.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+            # With the dashboard and statistics both off, Ray's API server still asks three clouds' metadata services
+            # where it is, and does nothing else. No option leaves it out.
+            patches.enter_context(patch("ray._private.node.Node.start_api_server"))
+        except (AttributeError, ImportError) as error:
+            raise refusal from error
+        try:
+            yield
+        except RuntimeError as error:
+            if "_node_ip_address" in str(error):  # Ray names any keyword that it does not know.
+                raise refusal from error
+            raise

@@ -86,7 +86,7 @@ class PillowFile(FileStill, _PillowStill):
 
 
 class PillowBmp(PillowFile):
-    """Puts back a palette of plain greys. Pillow drops it, and then reads 1 or 8 bits a pixel whatever the depth."""
+    """Hides a palette of plain greys. Pillow would drop it, and then read 1 or 8 bits a pixel whatever the depth."""
 
     def _open(self, stream: IO[bytes]) -> ImageFile.ImageFile:
         try:
@@ -99,10 +99,10 @@ class PillowBmp(PillowFile):
         bits = self.file.head[24 if is_os2 else 28]
         if bits != _GRAY_MODE_BITS.get(image.mode, bits):
             greys = b"\0\xff" if image.mode == "1" else bytes(range(256))
-            decoder, extents, offset, arguments = image.tile[0]
-            raw_mode = "P" if bits == 8 else f"P;{bits}"
-            image.tile = [ImageFile._Tile(decoder, extents, offset, (raw_mode, *tuple(arguments or ())[1:]))]
-            image._mode, image.palette = "P", ImagePalette.raw("RGB", bytes([v for v in greys for _ in "RGB"]))
+            tinted = bytearray(self.file.whole())
+            tinted[14 + self.file.head[14]] ^= 1  # The palette's first byte, after both headers.
+            image = _open_to_decode(self.file, bytes(tinted))
+            image.palette = ImagePalette.raw("RGB", bytes([v for v in greys for _ in "RGB"]))
         return image
 
 

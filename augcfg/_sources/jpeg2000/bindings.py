@@ -1,15 +1,26 @@
-"""glymur's low-level bindings, on an OpenJPEG library that `pip install` provides."""
+"""glymur's low-level bindings, on an OpenJPEG library that `pip install` provides.
+
+They are not its public API, so this module checks that they still fit. If not, the next decoder takes over.
+"""
 
 import ctypes
 import sys
 from collections.abc import Iterator
 from ctypes.util import find_library
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+SUPPORTED = "glymur>=0.14,<0.16"
+"""As in `pyproject.toml`."""
 _PRIVATE_COPY = f"{__package__}._glymur"
+_NAMES = (
+    "CODEC_J2K OPENJP2 OpenJPEGLibraryError create_decompress decode destroy_codec image_destroy read_header "
+    "set_decode_area set_default_decoder_parameters set_error_handler setup_decoder stream_destroy"
+)
+"""All that `openjpeg.py` uses."""
 
 
 def load_bindings() -> Any:
@@ -20,14 +31,18 @@ def load_bindings() -> Any:
     """
     package = find_spec("glymur")
     path = Path(package.origin).parent / "lib" / "openjp2.py" if package and package.origin else None
-    spec = spec_from_file_location(f"{_PRIVATE_COPY}.lib.openjp2", path) if path and path.is_file() else None
+    spec = spec_from_file_location(f"{_PRIVATE_COPY}.lib.openjp2", path) if path else None
     if spec is None or spec.loader is None:
         raise ImportError("No module named 'glymur'")
     library = _load_library()
     config = sys.modules[f"{_PRIVATE_COPY}.config"] = ModuleType("config")
     vars(config)["glymur_config"] = lambda name: library
     bindings = module_from_spec(spec)
-    spec.loader.exec_module(bindings)
+    try:
+        spec.loader.exec_module(bindings)
+        attrgetter(*_NAMES.split())(bindings)
+    except Exception as error:  # Another version's module can fail in any way.
+        raise ImportError(f"this glymur's bindings have changed ({error}), and augcfg needs {SUPPORTED}") from error
     return bindings
 
 
