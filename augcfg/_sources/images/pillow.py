@@ -97,6 +97,8 @@ class PillowBmp(PillowFile):
             raise
         is_os2 = self.file.head[14] == 12
         bits = self.file.head[24 if is_os2 else 28]
+        if bits == 16 and self.file.head[14] >= 56 and has_bit_fields(self.file) and any(self.file.at(66, 4)):
+            raise Declined("would drop its alpha")
         if bits != _GRAY_MODE_BITS.get(image.mode, bits):
             greys = b"\0\xff" if image.mode == "1" else bytes(range(256))
             tinted = bytearray(self.file.whole())
