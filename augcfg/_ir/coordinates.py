@@ -46,7 +46,10 @@ def keeps_lines(primitive: Resample) -> bool:
 
 def keeps_axes(primitive: Resample) -> bool:
     """Whether upright rectangles stay upright rectangles."""
-    return isinstance(primitive, (Move, Resize))
+    if not isinstance(primitive, Warp):
+        return True
+    (_, x_by_y, *_), (y_by_x, *_), *_ = primitive.matrix
+    return primitive.bend is None and bool(x_by_y == y_by_x == 0)
 
 
 def mirrors(primitive: Resample) -> bool:

@@ -1,5 +1,6 @@
 """Bounding boxes: their formats, and how they move through the geometry, as polygons."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
@@ -9,14 +10,14 @@ from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field
 from augcfg._errors import InputError
 from augcfg._ir import coordinates
 from augcfg._ir.geometry import Move
-from augcfg._ir.numbers import Array, DType, Num, Nums
+from augcfg._ir.numbers import Array, DType, Nums
 from augcfg._model.base import Model
 from augcfg._model.hints import short_repr
 from augcfg._random.values import LARGEST
 from augcfg._targets import polygons
 from augcfg._targets.arrays import VISIBLE, check_frames, is_tensor, like, read_numbers, require_flat
 from augcfg._targets.drawn_steps import DrawnSteps
-from augcfg._targets.point_path import PointPath
+from augcfg._targets.point_path import Leg, PointPath
 from augcfg._targets.target import Annotation, JobRunner, ReadContext
 
 _Format = Literal["xyxy", "xywh", "cxcywh", "xyxy_normalized", "yolo", "pascal_voc", "coco"]
@@ -174,6 +175,8 @@ def _follow(corners: Array, path: PointPath) -> tuple[Array, Array]:
     """Moves boxes along the path. Returns the bounds of what stays in view, and that part's share of each area."""
     if not len(corners):
         return corners, np.empty(0)
+    if all(coordinates.keeps_axes(leg.primitive) for leg in path.legs):
+        return _follow_upright(corners, path)
     x, y = _clamped(corners[:, [0, 2, 2, 0]], corners[:, [1, 1, 3, 3]], path.size)
     share, upright = np.ones(len(corners)), True
     for leg in path.legs:
@@ -182,8 +185,8 @@ def _follow(corners: Array, path: PointPath) -> tuple[Array, Array]:
         x, y = leg.move(x, y) if straight else leg.move(*polygons.subdivide(x, y))
         if not upright:
             x, y = polygons.finite_vertices(x, y)
-        if isinstance(leg.primitive, Move) and leg.primitive.drops_by_centre and not leg.backwards:
-            share *= _centred_within(x, leg.size[1]) & _centred_within(y, leg.size[0])
+        if _drops_by_centre(leg):
+            share *= _centred_within((x.min(1), x.max(1)), (y.min(1), y.max(1)), leg.size)
         if min(x.min(), y.min(), leg.size[1] - x.max(), leg.size[0] - y.max()) < 0:
             before = polygons.area(x, y)
             x, y = _clamped(x, y, leg.size) if upright else polygons.cut(x, y, leg.size)
@@ -192,9 +195,38 @@ def _follow(corners: Array, path: PointPath) -> tuple[Array, Array]:
     return enclosing, np.where(polygons.area(x, y) > _ROUNDING, share, 0)
 
 
-def _centred_within(vertices: Array, extent: Num) -> Array:
-    centre = (vertices.min(1) + vertices.max(1)) / 2
-    return np.asarray((centre > 0) & (centre < extent))
+def _follow_upright(corners: Array, path: PointPath) -> tuple[Array, Array]:
+    """`_follow` for boxes that stay upright. Only the view is cut on the way, and the boxes once at the end."""
+    height, width = path.size
+    edges = np.concatenate([corners, [[0, 0, width, height]]]).T  # The view moves along as one more box.
+    (x, y), kept = _clamped(edges[::2], edges[1::2], path.size), np.ones(len(corners), bool)
+    for leg in path.legs:
+        x, y = leg.move(x, y)
+        if _drops_by_centre(leg):
+            kept &= _centred_within(_in_view(x), _in_view(y), leg.size)
+        for ends, extent in (x, leg.size[1]), (y, leg.size[0]):
+            ends[:, -1] = [min(max(end, 0), extent) for end in ends[:, -1].tolist()]
+    whole = np.abs((x[1] - x[0]) * (y[1] - y[0]))[:-1]
+    (left, right), (top, bottom) = np.sort(_in_view(x), 0), np.sort(_in_view(y), 0)
+    area = (right - left) * (bottom - top)
+    kept &= area > _ROUNDING
+    return np.array([left, top, right, bottom]).T, kept * area / np.maximum(whole, _ROUNDING)
+
+
+def _in_view(ends: Array) -> Array:
+    """The boxes' two ends on one axis, clipped to those of the view, which are the last column."""
+    low, high = sorted(ends[:, -1].tolist())
+    return np.asarray(np.minimum(np.maximum(ends[:, :-1], low), high))
+
+
+def _drops_by_centre(leg: Leg) -> bool:
+    return isinstance(leg.primitive, Move) and leg.primitive.drops_by_centre and not leg.backwards
+
+
+def _centred_within(x: Iterable[Array], y: Iterable[Array], size: Nums) -> Array:
+    """Whether the point between each box's two ends is strictly inside the window."""
+    across, down = sum(x) / 2, sum(y) / 2
+    return np.asarray((across > 0) & (across < size[1]) & (down > 0) & (down < size[0]))
 
 
 def _clamped(x: Array, y: Array, size: Nums) -> tuple[Array, Array]:
