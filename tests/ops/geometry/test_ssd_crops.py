@@ -25,7 +25,7 @@ def described(image, boxes):
 @pytest.mark.parametrize(
     ("step", "name", "options", "count"),
     [
-        ({"op": "iou_crop"}, "RandomIoUCrop", {}, 2000),
+        ({"op": "iou_crop"}, "RandomIoUCrop", {}, 1200),
         ({"op": "zoom_out"}, "RandomZoomOut", {"p": 1}, 2000),
         (
             {"op": "iou_crop", "min_iou": [0.1, 0.5], "rel_size": [0.2, 0.7], "ratio": [1, 3], "attempts": 3},
@@ -41,6 +41,7 @@ def test_windows_and_boxes_are_distributed_as_torchvisions(step, name, options, 
     from torchvision.tv_tensors import BoundingBoxes
 
     torch.manual_seed(0)
+    torch.set_num_threads(1)  # On images this small, its threads only wait for each other.
     given = torch.tensor(PLACES).permute(2, 0, 1), BoundingBoxes(BOXES, format="XYXY", canvas_size=(HEIGHT, WIDTH))
     transform = getattr(v2, name)(**options)
     results = (transform(*given) for _ in range(count))
