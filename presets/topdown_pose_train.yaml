@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../schemas/config.v1.json
 #
-# After the top-down HRNet recipe for COCO in open-mmlab/mmpose, whose steps are in datasets/transforms. It differs in that:
+# After the top-down HRNet recipe for COCO in open-mmlab/mmpose (mmpose/datasets/transforms). It differs in that:
 # - Coordinates are continuous, so a mirror takes x to width - x, and not to width - 1 - x. The window is half a pixel
 #   of the input, less half a pixel of the output, from the original's.
 # - The box is first clipped to the image, and a keypoint outside the image does not count as visible.

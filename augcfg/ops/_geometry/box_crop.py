@@ -42,7 +42,8 @@ class BoxCrop(WarpOperator):
     size: FlatSize
     """The output's `[height, width]`."""
     instance: Annotated[Value, Numeric(integer=True, ge=0, per_frame=False)] | None = None
-    """Which of the boxes that are left, from 0; if there is no such box, that is an error. By default a random one."""
+    """Which of the boxes that are left, from 0; by default a random one. A call with other targets than the image,
+    but not that box, is an error."""
     margin: _Margin = 1.25
     """Multiplies the box's sides."""
     scale: Bounds = (1.0, 1.0)
