@@ -25,6 +25,9 @@ class Backend(ABC):
         """A context around one call. Jobs may be deferred until it ends, and only then are their outputs valid."""
         return _AT_ONCE
 
+    def admit(self, inputs: Sequence[object]) -> None:  # noqa: B027
+        """Tells the backend of pixel targets that were not given to the call itself: those of a partner."""
+
     @abstractmethod
     def schedule(self, jobs: Sequence[Job]) -> None:
         """Works out how the jobs will run and what they will read, and refuses any that is over its limit."""

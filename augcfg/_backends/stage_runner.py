@@ -5,12 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from operator import mul
+from typing import cast
 
 import numpy as np
 
 from augcfg._backends import tables
 from augcfg._backends.reference import sampling
-from augcfg._compiler.job import Collage, Job
+from augcfg._compiler.job import Collage, Input, Job
 from augcfg._errors import InputError
 from augcfg._ir.dtypes import FLOAT32, FLOAT64
 from augcfg._ir.geometry import Border, Box, Resize, Warp
@@ -55,7 +56,7 @@ class StageRunner(ABC):
     def execute(self, job: Job, destination: Address, window: Pixels | None = None) -> None:
         """Runs the stages. The last writes a dense output at `destination`, or else into `window` of a collage."""
         frames, last, measured = job.result.frames, job.stages[-1], None
-        pixels = job.input.pixels or self._fetch(job, destination)
+        pixels = self.input_of(job, destination)
         size: Nums = job.source.size
         for stage in job.stages:
             if isinstance(stage, HostStage):
@@ -72,18 +73,25 @@ class StageRunner(ABC):
                 self.launch(stage, pixels, dest, measured.address if measured else None, job.planar and stage is last)
                 pixels = dest
 
-    def _fetch(self, job: Job, samples: Address) -> Pixels:
-        """Decodes the job's input, and stores it in `job.input` for the other jobs that share it."""
-        source, request, frames = job.source, job.input.request, job.result.frames
-        assert request is not None
-        if isinstance(source, Collage):
-            pixels = self.allocate(samples, frames, request.box.size, source.channels, source.dtype)
-            for start, part in source.parts:
-                offset = total(map(mul, Box(request.box.low, start).size, pixels.strides))
-                self.execute(part, samples, replace(pixels, address=pixels.address + offset))
-        else:
-            pixels = self.decode(source, request, frames)
-        job.input.pixels = pixels
+    def input_of(self, job: Job, samples: Address) -> Pixels:
+        """The pixels that the job reads. Of the jobs that share them, the first to come decodes or pastes them."""
+        if (shared := job.input).pixels is None:
+            with shared.lock:
+                if shared.pixels is None and isinstance(job.source, Collage):
+                    shared.pixels = self.paste(job.source, shared, job.result.frames, samples)
+                elif shared.pixels is None:
+                    shared.pixels = self.decode(job.source, cast(Read, shared.request), job.result.frames)
+        return shared.pixels
+
+    def paste(self, collage: Collage, shared: Input, frames: int | None, samples: Address) -> Pixels:
+        """Runs the collage's jobs, each into its own window of one buffer. Stacked channels lie in planes."""
+        box, channels, dtype = cast(Read, shared.request).box, collage.channels, collage.dtype
+        pixels, first_channel = self.allocate(samples, frames, box.size, channels, dtype), 0
+        pixels.strides = Pixels.dense(0, None, box.size, channels, dtype, collage.stacked, None).strides
+        for start, part in collage.parts:
+            offset = total(map(mul, (*Box(box.low, start).size, first_channel), pixels.strides))
+            self.execute(part, samples, replace(pixels, address=pixels.address + offset, channels=part.result.channels))
+            first_channel += part.result.channels * collage.stacked
         return pixels
 
     def allocate(

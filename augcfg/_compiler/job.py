@@ -1,17 +1,24 @@
 """Jobs: what the compiler hands to a backend."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
+from operator import add
 from typing import NoReturn
 
+import numpy as np
+
 from augcfg._ir.canvas import Canvas
-from augcfg._ir.geometry import Box, Move, TakeFrames
-from augcfg._ir.numbers import DType, Nums, clip, concrete, ever
+from augcfg._ir.geometry import Box, Move, Resize, TakeFrames
+from augcfg._ir.numbers import DType, Nums, concrete
 from augcfg._ir.pixels import Pixels
-from augcfg._ir.primitives import Lowered
+from augcfg._ir.primitives import Lowered, Primitive
 from augcfg._ir.stages import HostStage, Stage
+from augcfg._sources.arrays.host import ArraySource
 from augcfg._sources.base import Read, Source
 from augcfg._sources.images.exif import ORIENTATIONS
+
+_NOT_SHARED = nullcontext()
 
 
 @dataclass(slots=True)
@@ -24,6 +31,10 @@ class Input:
     """The part of the source to decode, unless it is read in place."""
     pixels: Pixels | None = None
     """The pixels in memory: known at once if they are read in place, or else after decoding."""
+    lock: AbstractContextManager[object] = _NOT_SHARED
+    """Held while the pixels are made, as the jobs that share them may be on several threads."""
+    launches_before: int = 0
+    """On a backend that defers its kernels: how many, in a row, must run before the pixels are there."""
 
 
 @dataclass(slots=True)
@@ -39,6 +50,8 @@ class Job:
     """Whether the output has its channels before its spatial axes."""
     fuse: bool
     max_pixels: int
+    reduces_alone: bool = False
+    """Whether it shares a decode only with jobs that want the same reduction, so that they cannot change its result."""
     stages: list[Stage | HostStage] = field(default_factory=list)
     """Filled in, with `input`, when a backend schedules the job. The reference backend makes none."""
     input: Input = field(default_factory=Input)
@@ -76,36 +89,53 @@ class Job:
         else:
             yield self
 
-    def then(self, primitive: Move | TakeFrames) -> "Job":
-        """A job, not yet scheduled, for a window of this one's result or for some of its frames."""
-        result, last = replace(self.result), Lowered(primitive, "collage", self.result.size)
+    def then(self, primitive: Primitive, step: str = "collage") -> "Job":
+        """A job, not yet scheduled, that goes on with one more primitive."""
+        result = self.result.copy()
         result.advance(primitive)
-        return replace(self, primitives=[*self.primitives, last], result=result, stages=[], input=Input())
+        return self.reading(self.source, [*self.primitives, Lowered(primitive, step, self.result.size)], result)
+
+    def reading(self, source: Source, primitives: list[Lowered], result: Canvas) -> "Job":
+        """Another job for the same target, not yet scheduled."""
+        return Job(self.name, source, primitives, result, self.planar, self.fuse, self.max_pixels, self.reduces_alone)
+
+    def shared(self) -> "Job":
+        """A job with the same result. However many go on from it, this one's work is done once, for what they read."""
+        work = [item for item in self.primitives if not _resizes_to_itself(item)]
+        if all(isinstance(item.primitive, Move | TakeFrames) for item in work):
+            return self.reading(self.source, work, self.result)
+        size = self.result.size
+        return self.reading(Collage(size, [((0,) * len(size), self)]), [], self.result)
 
 
 class Collage(Source):
     """The results of several jobs as one source. Each writes its own window of one buffer, later ones on top.
 
-    The windows must cover the canvas between them, and the jobs agree with it in type, channels and frames.
+    The windows must cover the canvas between them, and the jobs agree in type, channels and frames. If they are
+    `stacked`, each covers the whole canvas instead, and has its own channels, after those of the one before.
     """
 
-    def __init__(self, size: Nums, parts: Sequence[tuple[Nums, Job]]) -> None:
-        """Each part is where its window starts, and the job that fills it."""
+    def __init__(self, size: Nums, parts: Sequence[tuple[Nums, Job]], stacked: bool = False, step: str = "") -> None:
+        """Each part is where its window starts, and the job that fills it. `step` is the one that mixes them."""
         like = parts[0][1].result
-        self.size, self.frames, self.parts = concrete(size), like.frames, parts
-        self.channels, self.dtype, self.axis_names = like.channels, like.dtype, like.axis_names
+        self.size, self.frames, self.parts, self.stacked, self.step = concrete(size), like.frames, parts, stacked, step
+        self.dtype, self.axis_names = like.dtype, like.axis_names
+        self.channels = sum([job.result.channels for _, job in parts]) if stacked else like.channels
+        self.depth: int = 1 + max([job.source.depth if isinstance(job.source, Collage) else 0 for _, job in parts])
+        """How many collages deep it is."""
 
     def narrowed(self, request: Read) -> "Collage":
         """The collage with each job cropped to the requested region, so that its source is read only there."""
-        shown, box = [], request.box
+        shown = []
         for start, job in self.parts:
-            ends = [first + extent for first, extent in zip(start, job.result.size, strict=True)]
-            window = Box(*(tuple(map(clip, edge, box.low, box.high)) for edge in (start, ends)))
-            if all(ever(extent > 0) for extent in window.size):
-                job = job.then(Move.window(Box(start, window.low).size, window.size))
+            first, size = concrete(start), concrete(job.result.size)
+            window = request.box.overlap(Box(first, tuple(map(add, first, size))))
+            if all(window.size):
+                job = _without_unread_source(job, Move.window(Box(first, window.low).size, window.size))
                 job = job if request.frames is None else job.then(TakeFrames(tuple(request.frames)))
+                job.planar = self.stacked
                 shown.append((window.low, job))
-        narrowed = Collage(self.size, shown)
+        narrowed = Collage(self.size, shown, self.stacked, self.step)
         narrowed.frames = self.frames
         return narrowed
 
@@ -113,4 +143,24 @@ class Collage(Source):
         raise NotImplementedError("a backend runs the jobs of a collage")
 
     def describe(self, request: Read) -> str:
-        return f"collage of {len(self.parts)} jobs"
+        return f"mixed by {self.step}" if self.step else "made once for all that read it"
+
+
+def _resizes_to_itself(item: Lowered) -> bool:
+    """As when a data set's files already have the size that its first step asks for."""
+    resize = item.primitive
+    return isinstance(resize, Resize) and resize.size == item.size and {*resize.scale} == {1} and not any(resize.offset)
+
+
+def _without_unread_source(job: Job, window: Move) -> Job:
+    """The job for a window of its result. If that is all padding, it reads a blank pixel in place of its source."""
+    last = job.primitives[-1] if job.primitives else None
+    if last and isinstance(pad := last.primitive, Move) and pad.border and pad.border.policy == "pad":
+        read, ndim, like = pad.then(window).covered(), len(window.size), job.result
+        edges = zip(read.low, read.high, last.size, strict=True)
+        if any(np.all((low >= extent) | (high <= 0)) for low, high, extent in edges):
+            blank = np.zeros((like.frames or 1, *(1,) * ndim, like.channels), like.dtype)
+            outside = Lowered(Move.window((1,) * ndim, window.size, pad.border), last.step, (1,) * ndim)
+            source = ArraySource(blank, like.frames, like.axis_names)
+            return job.reading(source, [outside], replace(like, size=window.size))
+    return job.then(window)

@@ -19,9 +19,21 @@ from augcfg._random.values import Arg, Frames
 
 def lower(nodes: Sequence[StepNode], context: DrawContext, canvas: Canvas, lowered: list[Lowered]) -> list[Lowered]:
     """Appends the primitives of the steps that run to `lowered`, and advances `canvas` past each."""
-    for node in nodes:
-        _lower_step(context.draws(node, canvas), lowered)
+    if (mixer := context.mixer) is None:
+        for node in nodes:
+            _lower_step(context.draws(node, canvas), lowered)
+    else:
+        mixer.passed, mixer.lowered = [], lowered
+        for node in nodes:
+            _lower_and_note(context.draws(node, canvas), lowered, mixer.passed)
     return lowered
+
+
+def _lower_and_note(draw: Draws, lowered: list[Lowered], passed: list[StepNode]) -> None:
+    """Within a group, its earlier steps count as passed. Once it has ended, the group stands for them."""
+    before = len(passed)
+    _lower_step(draw, lowered)
+    passed[before:] = [draw.node]
 
 
 def _lower_step(draw: Draws, lowered: list[Lowered]) -> None:
@@ -44,7 +56,8 @@ def _lower_step(draw: Draws, lowered: list[Lowered]) -> None:
                 return
         for item in lower_user_operator(draw, canvas) if node.is_user_operator else node.model.lower(draw, canvas):
             if isinstance(item, Draws):
-                _lower_step(item, lowered)
+                mixer = draw.context.mixer
+                _lower_step(item, lowered) if mixer is None else _lower_and_note(item, lowered, mixer.passed)
                 continue
             if isinstance(item, (Host, TakeFrames)):
                 draw.alone()

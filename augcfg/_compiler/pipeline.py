@@ -1,6 +1,7 @@
 """The steps of a config and its input and output options, as planning needs them. Made once for each plan."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from augcfg._compiler.job import Job
@@ -29,6 +30,8 @@ class Pipeline:
     planar: bool
     """Whether `output.layout` puts channels first."""
     output_dtype: DType | None
+    mixes: bool = False
+    """Whether a step lowers to `Blend` or `Paste`."""
 
     @cached_property
     def per_frame_values(self) -> list[Frames | Arg]:
@@ -38,6 +41,10 @@ class Pipeline:
     def timeline(self) -> Timeline | None:
         """`None` unless a step depends on the epoch."""
         return Timeline.of(self.nodes)
+
+    def only(self, nodes: Sequence[StepNode]) -> "Pipeline":
+        """These steps alone, with their result left in its own type and layout."""
+        return replace(self, nodes=list(nodes), planar=False, output_dtype=None)
 
     def canvas(self, source: Source, kind: CanvasKind) -> Canvas:
         """The source as the first step sees it."""
@@ -61,4 +68,4 @@ class Pipeline:
             primitives = [*primitives, Lowered(last, "output", result.size)]
             result = result.copy()
             result.advance(last)
-        return Job(name, source, primitives, result, planar, self.fuse, self.reading.max_pixels)
+        return Job(name, source, primitives, result, planar, self.fuse, self.reading.max_pixels, self.mixes)

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from functools import reduce
 from operator import is_not
+from typing import cast
 
 import numpy as np
 
@@ -30,16 +31,19 @@ def push_frames(primitives: list[Lowered]) -> tuple[list[Lowered], range | tuple
     return kept, frames
 
 
-def push_reduction(readers: list[Stage], source: Source) -> int:
-    """Moves as much as it can of the readers' antialiased shrinks into the decoder, and returns that factor."""
-    shrinks = [(stage, stage.core) for stage in readers if isinstance(stage.core, Resize) and stage.core.antialias]
+def most_reduction(readers: list[Stage], source: Source) -> int:
+    """The largest factor by which the decoder may shrink the source for these stages, as part of their own shrinks."""
+    shrinks = [stage.core for stage in readers if isinstance(stage.core, Resize) and stage.core.antialias]
     if len(shrinks) < len(readers) or any(np.ndarray in map(type, stage.view.start) for stage in readers):
         return 1
-    least = min(scale for _, resize in shrinks for scale in resize.scale)
-    reduction = max(factor for factor in source.reductions if factor == 1 or factor <= least)
-    for stage, resize in shrinks if reduction > 1 else ():
-        _read_reduced(stage, resize, source, reduction)
-    return reduction
+    least = min(scale for resize in shrinks for scale in resize.scale)
+    return max(factor for factor in source.reductions if factor == 1 or factor <= least)
+
+
+def push_reduction(readers: list[Stage], source: Source, reduction: int) -> None:
+    """Moves that much of the readers' antialiased shrinks into the decoder."""
+    for stage in readers if reduction > 1 else ():
+        _read_reduced(stage, cast(Resize, stage.core), source, reduction)
 
 
 def _read_reduced(first: Stage, resize: Resize, source: Source, reduction: int) -> None:

@@ -1,18 +1,20 @@
 """Runs the passes in order, to give jobs their stages and to say what each source must decode."""
 
 import math
+import threading
 from collections.abc import Sequence
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Protocol, cast
 
 import numpy as np
 
 from augcfg._compiler.job import Collage, Input, Job
 from augcfg._compiler.merge import Merger
-from augcfg._compiler.pushdown import narrow, push_frames, push_reduction, push_region
+from augcfg._compiler.pushdown import most_reduction, narrow, push_frames, push_reduction, push_region
 from augcfg._ir.numbers import Nums, require
 from augcfg._ir.pixels import Pixels
 from augcfg._ir.stages import Stage
-from augcfg._sources.base import Source
+from augcfg._sources.base import Read, Source
 
 
 class Reader(Protocol):
@@ -25,49 +27,78 @@ class Reader(Protocol):
         """Whether the decoder that will be used is the source's own, which can shrink as it decodes."""
 
 
+@dataclass(slots=True)
+class _Sharers:
+    """The jobs that read one source, with their first stages."""
+
+    jobs: list[Job]
+    stages: list[Stage]
+    reduction: int
+
+
 def schedule(jobs: Sequence[Job], reader: Reader) -> None:
     """Fills in each job's stages and input. Jobs with the same source share one decode of all that they need."""
     jobs = list(jobs)
-    decoded: dict[object, tuple[list[Job], list[Stage]]] = {}
-    for job in jobs:  # The list grows by the jobs of each collage.
-        source = job.source
-        primitives, frames = (job.primitives, None) if source.frames is None else push_frames(job.primitives)
-        job.stages = Merger(source.size, job.upright, source.channels, source.dtype).merge(primitives, job.fuse)
-        job.input.frames, job.input.pixels = frames, reader.in_place(source)
-        if job.input.pixels is not None:
-            if len(job.stages) > 1:
-                push_region(job.stages, into_source=False)
-            if frames is not None:
-                job.input.pixels.take_frames(np.array(frames, np.intp))
-        elif isinstance(source, Collage):
-            _share_input([job], push_region(job.stages, into_source=True), reader)
-            assert job.input.request is not None
-            job.source = source.narrowed(job.input.request)
-            jobs += [part for _, part in job.source.parts]
-        else:
-            sharers, first_stages = decoded.setdefault((id(source), frames), ([], []))
-            sharers.append(job)
-            first_stages += push_region(job.stages, into_source=True)
-    for sharers, first_stages in decoded.values():
-        _share_input(sharers, first_stages, reader)
+    decoded: dict[object, _Sharers] = {}
+    collages: dict[int, dict[object, _Sharers]] = {}
+    for job in jobs:
+        _make_stages(job, reader, decoded, collages)
+    while collages:  # The deepest first, as its parts may read the others.
+        for sharers in collages.pop(max(collages)).values():
+            request = _share_input(sharers)
+            narrowed = cast(Collage, sharers.jobs[0].source).narrowed(request)
+            for job in sharers.jobs:
+                job.source = narrowed
+            for _, part in narrowed.parts:
+                jobs.append(part)
+                _make_stages(part, reader, decoded, collages)
+    for sharers in decoded.values():
+        _share_input(sharers)
     for job in jobs:
         for stage in job.stages:
             if isinstance(stage, Stage):
                 check_limit(job, stage.place.size, job.result.frames, stage.steps[-1] if stage.steps else "the output")
 
 
-def _share_input(jobs: Sequence[Job], first_stages: list[Stage], reader: Reader) -> None:
-    """Gives the jobs one `Input`, which asks their source for no more than these stages read."""
-    source, frames = jobs[0].source, jobs[0].input.frames
-    reduces = len(source.reductions) > 1 and all(job.fuse for job in jobs) and reader.can_reduce(source)
-    reduction = push_reduction(first_stages, source) if reduces else 1
-    request = narrow(first_stages)
-    request.frames, request.reduction = frames, reduction
+def _make_stages(
+    job: Job, reader: Reader, decoded: dict[object, _Sharers], collages: dict[int, dict[object, _Sharers]]
+) -> None:
+    """Merges the job's primitives. Unless its source is read in place, it joins those who wait for that."""
+    source = job.source
+    primitives, frames = (job.primitives, None) if source.frames is None else push_frames(job.primitives)
+    job.stages = Merger(source.size, job.upright, source.channels, source.dtype).merge(primitives, job.fuse)
+    job.input.frames, job.input.pixels = frames, reader.in_place(source)
+    if job.input.pixels is not None:
+        if len(job.stages) > 1:
+            push_region(job.stages, into_source=False)
+        if frames is not None:
+            job.input.pixels.take_frames(np.array(frames, np.intp))
+        return
+    stages = push_region(job.stages, into_source=True)
+    reduces = len(source.reductions) > 1 and job.fuse and reader.can_reduce(source)
+    reduction = most_reduction(stages, source) if reduces else 1
+    waiting = collages.setdefault(source.depth, {}) if isinstance(source, Collage) else decoded
+    if sharers := waiting.get(key := (id(source), frames, job.reduces_alone and reduction)):
+        sharers.jobs.append(job)
+        sharers.stages += stages
+        sharers.reduction = min(sharers.reduction, reduction)
+    else:
+        waiting[key] = _Sharers([job], stages, reduction)
+
+
+def _share_input(sharers: _Sharers) -> Read:
+    """Gives the jobs one `Input`, which asks their source for no more than their stages read."""
+    first, source, frames = sharers.jobs[0], sharers.jobs[0].source, sharers.jobs[0].input.frames
+    push_reduction(sharers.stages, source, sharers.reduction)
+    request = narrow(sharers.stages)
+    request.frames, request.reduction = frames, sharers.reduction
     if not source.checks_own_limit:
-        check_limit(jobs[0], request.box.size, source.frames if frames is None else len(frames), "the input")
-    shared = Input(frames, request)
-    for job in jobs:
+        what = source.step if isinstance(source, Collage) and source.step else "the input"
+        check_limit(first, request.box.size, source.frames if frames is None else len(frames), what)
+    shared = Input(frames, request) if len(sharers.jobs) == 1 else Input(frames, request, lock=threading.Lock())
+    for job in sharers.jobs:
         job.input = shared
+    return request
 
 
 def check_limit(job: Job, size: Nums, frames: int | None, what: str) -> None:

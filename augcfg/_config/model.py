@@ -8,6 +8,7 @@ from pydantic_core.core_schema import SerializationInfo, SerializerFunctionWrapH
 
 from augcfg._config.full_scale import full_scale_faults
 from augcfg._config.interpolation import escaped
+from augcfg._config.mixing_limit import samples_read
 from augcfg._config.targets import read_targets
 from augcfg._ir.dtypes import DTypeName
 from augcfg._model.base import Model
@@ -97,10 +98,11 @@ class Config(Model):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _check_full_scale(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+    def _check_order_of_steps(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         config = validate(given)
         if faults := list(islice(full_scale_faults(config, given), MOST_FAULTS)):
             raise error_of(cls.__name__, faults)
+        samples_read(config.steps)
         return config
 
     @model_serializer(mode="wrap")

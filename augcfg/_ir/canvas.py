@@ -11,7 +11,7 @@ from augcfg._ir.dtypes import default_range, limits
 from augcfg._ir.geometry import MAX_COORDINATE, Move, Resample, Resize, TakeFrames, Warp
 from augcfg._ir.instructions import Clamp, channels_after
 from augcfg._ir.numbers import DType, Nums, absolute, require
-from augcfg._ir.primitives import Convolve, Pointwise, Primitive
+from augcfg._ir.primitives import Convolve, Paste, Pointwise, Primitive
 
 CanvasKind = Literal["image", "video", "volume", "points"]
 _LUMA = 0.2989, 0.587, 0.114
@@ -129,6 +129,9 @@ class Canvas:
             self._retype(primitive.dtype)
         elif isinstance(primitive, TakeFrames):
             self.frames = len(primitive.index)
+        elif isinstance(primitive, Paste):
+            self._check_extents(primitive.size)
+            self.size = primitive.size
 
     def _require_range(self) -> None:
         if self.full_scale <= self.min_value:
@@ -137,8 +140,7 @@ class Canvas:
     def _check_reads(self, primitive: Resample) -> None:
         if not (isinstance(primitive, Move) and primitive.border and primitive.border.policy == "pad"):
             self.require_pixels()
-        for extent in primitive.size:
-            require(extent <= MAX_COORDINATE, "an extent of {} is over 2^30, whatever input.max_pixels is", extent)
+        self._check_extents(primitive.size)
         if isinstance(primitive, Warp):
             bounds = tuple([tuple(map(absolute, row)) for row in primitive.matrix])
             for reach in matrices.apply(bounds, primitive.size[::-1]):
@@ -146,6 +148,10 @@ class Canvas:
         elif isinstance(primitive, Move):
             for start in primitive.start:
                 require(absolute(start) <= MAX_COORDINATE, _TOO_FAR, start)
+
+    def _check_extents(self, size: Nums) -> None:
+        for extent in size:
+            require(extent <= MAX_COORDINATE, "an extent of {} is over 2^30, whatever input.max_pixels is", extent)
 
     def _retype(self, dtype: DType | None) -> None:
         if dtype is None or dtype == self.dtype:

@@ -60,6 +60,8 @@ class Move:
     """`None` when every pixel read is inside the input."""
     drops_by_centre: bool = False
     """Whether a box is dropped, and not just cut, when its centre is not strictly inside the window."""
+    hidden: "Box[int] | None" = None
+    """For annotations: a part of the output over which another sample is pasted."""
 
     @staticmethod
     def window(start: Nums, size: Nums, border: Border | None = None) -> "Move":
@@ -175,6 +177,11 @@ class Box(Generic[_Index]):
     @property
     def size(self) -> tuple[_Index, ...]:
         return tuple(map(sub, self.high, self.low))
+
+    def overlap(self: "Box[int]", other: "Box[int]") -> "Box[int]":
+        """The part of it that is also in the other. If there is none, an empty box at its edge."""
+        low = tuple(map(min, map(max, self.low, other.low), self.high))
+        return Box(low, tuple(map(max, map(min, self.high, other.high), low)))
 
 
 Resample: TypeAlias = Move | Resize | Warp

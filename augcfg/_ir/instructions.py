@@ -27,6 +27,13 @@ class Mix:
 
 
 @dataclass(slots=True)
+class WeightedSum:
+    """The channels are those of several images, one after another. Gives one image: their sum under these weights."""
+
+    weights: Nums
+
+
+@dataclass(slots=True)
 class Select:
     """Output channel `c` is input channel `index[c]`, or `fill[c]` where that is -1."""
 
@@ -247,7 +254,7 @@ class Grid:
 Dropout: TypeAlias = SaltAndPepper | Holes | Grid
 """The instructions that also blank masks, when they have a `mask_fill`."""
 
-_Arithmetic: TypeAlias = Linear | Mix | Select | Clamp | Round | Quantize | LinearAbove | Power | Extremes
+_Arithmetic: TypeAlias = Linear | Mix | WeightedSum | Select | Clamp | Round | Quantize | LinearAbove | Power | Extremes
 _Color: TypeAlias = Lookup | BlendWithMean | ShiftHue | ScaleHsv | ToHsv | FromHsv
 Instruction: TypeAlias = _Arithmetic | _Color | GaussianNoise | UniformGain | Poisson | Dropout
 
@@ -255,6 +262,8 @@ Instruction: TypeAlias = _Arithmetic | _Color | GaussianNoise | UniformGain | Po
 def channels_after(instruction: Instruction, channels: int) -> int:
     if isinstance(instruction, Mix):
         return len(instruction.rows)
+    if isinstance(instruction, WeightedSum):
+        return channels // len(instruction.weights)
     if isinstance(instruction, Extremes):
         return channels + 2
     return len(instruction.index) if isinstance(instruction, Select) else channels

@@ -8,7 +8,7 @@ import numpy as np
 
 from augcfg._errors import InputError
 from augcfg._ir.dtypes import cast
-from augcfg._ir.geometry import Resample, TakeFrames
+from augcfg._ir.geometry import Border, Box, Resample, TakeFrames
 from augcfg._ir.histograms import Histogram
 from augcfg._ir.instructions import Clamp, Instruction
 from augcfg._ir.numbers import Array, DType, Num, Nums
@@ -95,7 +95,47 @@ class Host:
         return cast(result, frame.dtype)
 
 
-Primitive: TypeAlias = Resample | TakeFrames | Pointwise | Convolve | Median | Unsharp | Measure | Host
+@dataclass(slots=True, eq=False)
+class Snapshot:
+    """A sample, or a partner of it, as it stands just before a mixing step."""
+
+    size: Nums
+    frames: int | None
+    label: str
+    """How messages name it."""
+
+
+@dataclass(slots=True)
+class Blend:
+    """A weighted sum of samples of one size. The first is the step's own."""
+
+    samples: tuple[Snapshot, ...]
+    weights: tuple[float, ...]
+    chains: "tuple[tuple[Primitive, ...], ...] | None" = None
+    """If set, every sample is the step's own, and goes through one of these first. Only images are then changed."""
+
+    @property
+    def size(self) -> Nums:
+        return self.samples[0].size
+
+
+@dataclass(slots=True)
+class Paste:
+    """Samples placed on one canvas, unscaled, later ones on top. The first is the step's own."""
+
+    size: Nums
+    samples: tuple[Snapshot, ...]
+    origins: tuple[tuple[int, ...], ...]
+    """Where each sample's first pixel would lie."""
+    windows: tuple[Box[int], ...]
+    """The part of the canvas that each gets. Together they cover it."""
+    border: Border | None = None
+    """What fills a window where its sample does not."""
+
+
+Mixing: TypeAlias = Blend | Paste
+"""No backend sees these: a target's job starts after the last of them, from a `Collage` of the samples' own jobs."""
+Primitive: TypeAlias = Resample | TakeFrames | Pointwise | Convolve | Median | Unsharp | Measure | Host | Mixing
 
 
 @dataclass(slots=True)

@@ -108,6 +108,10 @@ class Operator(Model):
     """Whether its output has no known full scale (the value of white), as after `normalize`."""
     only_mirrors: ClassVar[bool] = False
     """Whether it lowers to a `Move` that keeps the size and the axes, so that `p` need not split a batch's plan."""
+    mixes: ClassVar[bool] = False
+    """Whether it lowers to a `Blend` or a `Paste`."""
+    partners: ClassVar[int] = 0
+    """How many other samples it mixes in."""
     valid_on_arrays: ClassVar[bool] = False
     """Whether a user's own `lower` may be given a whole batch's values at once, as every built-in one is."""
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
 from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.numbers import Array, Key, Num, Nums, Split, Symbolic, Untraceable, clip, ever, floor, round_away
+from augcfg._ir.primitives import Lowered, Snapshot
 from augcfg._ir.target_view import TargetView
 from augcfg._random import keys
 from augcfg._random.call_args import checked, unpack
@@ -43,6 +44,18 @@ class StepNode:
         return (part for name in self.domains for part in parts(getattr(self.model, name)))
 
 
+class Mixer(Protocol):
+    """Gives the samples that a step mixes, while one sample is lowered."""
+
+    passed: list[StepNode]
+    """The steps that the sample has come through, which a partner must too. Lowering keeps this and the next."""
+    lowered: list[Lowered]
+
+    def own(self, draw: "Draws") -> Snapshot: ...
+
+    def partner(self, draw: "Draws", number: int) -> Snapshot: ...
+
+
 @dataclass(slots=True)
 class DrawContext:
     """Where the draws of one sample, or of a group planned together, come from: its key and the call's `args`.
@@ -61,6 +74,8 @@ class DrawContext:
     """Set while the main target is lowered, if the sample has other targets."""
     observed: dict[tuple[str, str], Nums] = field(default_factory=dict)
     """What each step found in `targets`, so that all of a sample's images get the same answer."""
+    mixer: Mixer | None = None
+    """Set if a step may mix, and the sample's pixels are at hand."""
 
     @property
     def is_group(self) -> bool:
@@ -136,6 +151,19 @@ class Draws:
             self.alone()
             context.observed[place] = _observation(name, length, look(context.targets))
         return context.observed.get(place, ())
+
+    def own_sample(self) -> Snapshot:
+        """The sample as it stands, for a `Blend` or a `Paste`."""
+        self.alone()
+        mixer, canvas = self.context.mixer, self.canvas
+        return Snapshot(canvas.size, canvas.frames, "the sample") if mixer is None else mixer.own(self)
+
+    def partner(self, number: int = 0) -> Snapshot:
+        """Another sample, drawn from the pool, as it stands at this step. Each number draws another."""
+        self.alone()
+        if self.context.mixer is None:
+            raise InputError("it mixes several samples, so it cannot be inverted")
+        return self.context.mixer.partner(self, number)
 
     def nested(self, field: str) -> list[Self]:
         """The draws of each model in a field that lists steps or transforms."""

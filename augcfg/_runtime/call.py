@@ -14,7 +14,11 @@ from augcfg._errors import InputError, OutOfMemory
 from augcfg._ir.numbers import Array, Key, Split
 from augcfg._runtime.batches import SMALLEST_GROUP, Group, as_groups, split_into_parts
 from augcfg._runtime.engine import AnyJob, CallDraws, Engine, plan_in_python
+from augcfg._runtime.mixer import open_for_mixing
 from augcfg._runtime.outputs import Outputs
+from augcfg._runtime.pool import Pool
+from augcfg._targets.annotations import Origin, results_of
+from augcfg._targets.arrays import stacked
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.sample import Sample
 from augcfg._threads import map_on_threads
@@ -39,6 +43,8 @@ class Call:
     threads: int = 1
     is_batch: bool = False
     """Whether error messages start with the sample's position."""
+    pool: Pool | None = None
+    """Set if any step mixes."""
     jobs: Sequence[AnyJob] = ()
     """The jobs that were submitted last, for the array fast path and the CLI."""
     _out_of_range: str | None = None
@@ -49,10 +55,18 @@ class Call:
 
     @classmethod
     def of_one(
-        cls, engine: Engine, given: Mapping[str, Any], args: Mapping[str, Any], key: int, epoch: int, draw: DrawsFor
+        cls,
+        engine: Engine,
+        given: Mapping[str, Any],
+        args: Mapping[str, Any],
+        key: int,
+        epoch: int,
+        draw: DrawsFor,
+        pool: Pool | None = None,
     ) -> Self:
         targets = {name: (value,) for name, value in given.items() if value is not None}
-        return cls(engine, engine.backend(given), targets, {name: (args[name],) for name in args}, (key,), epoch, draw)
+        by_sample = {name: (args[name],) for name in args}
+        return cls(engine, engine.backend(given), targets, by_sample, (key,), epoch, draw, pool=pool)
 
     def run_one(self) -> dict[str, Any]:
         return {name: value for name, (value,) in self.run().items()}
@@ -70,15 +84,25 @@ class Call:
         try:
             self._out_of_range = self.engine.range_check.out_of_range(first[0])
             with backend.running(self.threads):
-                self._run_batch(*first) if count > 1 else self._run_sample(0, first)
+                if count == 1:
+                    self._run_sample(0, first)
+                elif self.pool and self.engine.takes_partners(self.epoch):
+                    self._run_together(*first)
+                else:
+                    self._run_batch(*first)
         except MemoryError as error:
             raise OutOfMemory(f"out of memory ({error}); try a smaller size or batch") from None
+        finally:
+            if self.pool:
+                self.pool.close()
         results = {name: outputs.results(self.targets[name]) for name, outputs in self._outputs.items()}
         if len(results) == len(self.targets) and not self._other_results:
             return results
         others = [self._other_results.get(i, {}) for i in range(count)]
         names = dict.fromkeys(chain(self.targets, *others))
-        return {name: results[name] if name in results else [each.get(name) for each in others] for name in names}
+        results = {name: results[name] if name in results else [each.get(name) for each in others] for name in names}
+        stack = self.engine.declared.per_sample.intersection(results) if self.stack else ()
+        return results | {name: stacked(results[name], name) for name in stack}
 
     def _run_batch(self, first: Sample, draws: CallDraws) -> None:
         """Each thread takes a part of the batch from start to end, so that one plans while others' kernels run."""
@@ -98,6 +122,22 @@ class Call:
         opens_files = isinstance(self.targets[first.start.kind][0], str | os.PathLike)
         parts = split_into_parts(len(self.keys), groups, self.backend, self.threads)
         map_on_threads(run_part, parts, self.backend.planning_threads(self.threads, opens_files))
+
+    def _run_together(self, first: Sample, first_draws: CallDraws) -> None:
+        """Schedules all the samples as one, so that what several of them mix in is decoded and made only once."""
+        opened = [(first, first_draws), *map(self._open, range(1, len(self.keys)))]
+        waiting: dict[int, Sequence[Job]] = {}
+        for i, (sample, draws) in enumerate(opened):
+            try:
+                steps = draws.steps(sample, self.backend)
+                waiting[i] = [target.job(steps) for target in sample.pixel_targets.values()]
+                self._warn_of_range(steps)
+                self._finish(i, sample, draws, steps)
+            except InputError as error:
+                raise self._sample_error(i, error) from error.__cause__
+        self.backend.schedule([job for jobs in waiting.values() for job in jobs])
+        threads = self.backend.planning_threads(self.threads, False)
+        map_on_threads(lambda i: self._submit(waiting.pop(i), i), range(len(opened)), threads)  # `pop` frees pixels.
 
     def _run_grouped(self, part: Array, groups: Mapping[str, Group], first: Sample) -> None:
         """Plans the samples together, and splits them wherever their draws call for different plans."""
@@ -124,22 +164,29 @@ class Call:
                 for i, own in zip(members.tolist(), steps.by_sample(len(members)), strict=True):
                     try:
                         annotations = self.engine.declared.read_annotations(self._given(i), own.start)
-                        self._other_results[i] = annotations.results(own, self.backend) if annotations else {}
+                        self._other_results[i] = (
+                            results_of([Origin(annotations, own)], self.backend) if annotations else {}
+                        )
                     except InputError as error:
                         raise self._sample_error(i, error) from error.__cause__
 
     def _run_sample(self, i: int, opened: tuple[Sample, CallDraws] | None) -> None:
         sample, draws = opened or self._open(i)
         try:
-            jobs, steps = self._plan(sample, draws, sample.annotations is not None)
-            if steps is not None and (draws.uses_record or len(self._outputs) < len(self.targets)):
-                self._other_results[i] = sample.annotation_results(steps, self.backend) | draws.added_results(steps)
-            if self.stack and len(jobs) < len(self._outputs):
-                missing = next(name for name in self._outputs if name not in sample.pixel_targets)
-                raise InputError(f"{missing} is None, which cannot be stacked; pass stack=False")
+            jobs, steps = self._plan(sample, draws, sample.annotations is not None and sample.annotations.need_steps)
+            self._finish(i, sample, draws, steps)
         except InputError as error:
             raise self._sample_error(i, error) from error.__cause__
         self._submit(jobs, i)
+
+    def _finish(self, i: int, sample: Sample, draws: CallDraws, steps: DrawnSteps | None) -> None:
+        """Makes the results that are not a job's. `steps` is `None` if a tape planned, and none of them needs any."""
+        if draws.uses_record or sample.annotations:
+            steps = steps or DrawnSteps(sample.pipeline, draws, sample.start, [], sample.start)
+            self._other_results[i] = sample.annotation_results(steps, self.backend) | draws.added_results(steps)
+        if self.stack and len(sample.pixel_targets) < len(self._outputs):
+            missing = next(name for name in self._outputs if name not in sample.pixel_targets)
+            raise InputError(f"{missing} is None, which cannot be stacked; pass stack=False")
 
     def _plan(self, sample: Sample, draws: CallDraws, needs_steps: bool) -> tuple[Sequence[AnyJob], DrawnSteps | None]:
         """Scheduled jobs, from tapes or else from Python. With `needs_steps` the drawn steps are always returned."""
@@ -150,9 +197,12 @@ class Call:
             steps = draws.steps(sample, self.backend)
         else:
             return jobs, None
+        self._warn_of_range(steps)
+        return jobs, steps
+
+    def _warn_of_range(self, steps: DrawnSteps) -> None:
         if self._out_of_range:
             self.engine.range_check.warn_if_clamped(self._out_of_range, steps)
-        return jobs, steps
 
     def _submit(self, jobs: Sequence[AnyJob], members: int | Array) -> None:
         self.jobs = jobs
@@ -163,7 +213,9 @@ class Call:
         args = self.args and {name: each[i] for name, each in self.args.items()}
         draws = self.draws_for(int(self.keys[i]), args, self.epoch, int(self.keys[0]))
         try:
-            return draws.open(self.engine.declared, self._given(i)), draws
+            if self.pool is None:
+                return draws.open(self.engine.declared, self._given(i)), draws
+            return open_for_mixing(self.pool, self.backend, i, self._given(i), draws), draws
         except InputError as error:
             raise self._sample_error(i, error) from error.__cause__
 

@@ -10,9 +10,12 @@ from augcfg._backends import get_backend, host_backend
 from augcfg._backends.base import Backend
 from augcfg._compiler.job import Job
 from augcfg._compiler.pipeline import Pipeline
-from augcfg._compiler.steps import build_nodes
+from augcfg._compiler.steps import build_nodes, walk
 from augcfg._config import Config
-from augcfg._random.draws import DrawContext
+from augcfg._ir.numbers import concrete
+from augcfg._random.draws import DrawContext, Draws, StepNode
+from augcfg._random.schedules import is_within
+from augcfg._runtime.pool import Item, Pool
 from augcfg._runtime.range_check import RangeCheck
 from augcfg._sources import SourceOptions
 from augcfg._tape.cache import TapeCache, TapedJob, TapesByPeriod
@@ -28,7 +31,18 @@ class CallDraws(DrawContext):
     """Fresh draws from the sample's key. The subclasses `Recording`, `Replay` and `Inversion` use a record."""
 
     def open(self, declared: DeclaredTargets, given: Mapping[str, Any]) -> Sample:
-        return declared.open(given, self.args)
+        self.check_input(sample := declared.open(given, self.args))
+        return sample
+
+    def check_input(self, sample: Sample) -> None:
+        """Fresh draws suit any."""
+
+    def partner_position(self, draw: Draws, number: int, pool: Pool, own_index: int | None) -> int:
+        return pool.draw(concrete(draw.unit(f"partner {number}")), own_index)
+
+    def for_partner(self, step: StepNode, number: int, item: Item) -> "CallDraws":
+        """The item's own draws, in the call's epoch and with its per-batch values."""
+        return type(self)(item.key, item.args, self.epoch, self.batch_key)
 
     def steps(self, sample: Sample, backend: Backend) -> DrawnSteps:
         return sample.draw(self, backend)
@@ -48,10 +62,16 @@ class Engine:
         value_range = given.min_value, given.max_value, given.clamp is not False
         dtype = None if output.dtype is None else np.dtype(output.dtype)
         self.config, self.backend_name = config, backend_name
-        self.pipeline = Pipeline(nodes, reading, *value_range, config.fuse, output.layout == "CHW", dtype)
+        self.mixing_steps = [node for node in walk(nodes) if getattr(node.model, "mixes", False)]
+        planar, mixes = output.layout == "CHW", bool(self.mixing_steps)
+        self.pipeline = Pipeline(nodes, reading, *value_range, config.fuse, planar, dtype, mixes)
         self.declared = DeclaredTargets(config.targets, self.pipeline)
         self.tapes = TapesByPeriod(timeline) if (timeline := self.pipeline.timeline) else TapeCache()
         self.range_check = RangeCheck(given)
+
+    def takes_partners(self, epoch: int) -> bool:
+        steps = (node for node in self.mixing_steps if node.model.partners)
+        return any(node.epochs is None or is_within(epoch, node.epochs) for node in steps)
 
     def backend(self, targets: Mapping[str, Any]) -> Backend:
         if self.backend_name == "numpy":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from augcfg._backends.base import Backend
-from augcfg._compiler.job import Job
+from augcfg._compiler.job import Collage, Job
 from augcfg._compiler.steps import walk
 from augcfg._ir.canvas import in_words
 from augcfg._ir.geometry import Border, Box, Resize
@@ -18,10 +18,14 @@ from augcfg._random.draws import StepNode
 from augcfg._random.schedules import in_epoch, is_within
 from augcfg._random.values import parts
 from augcfg._runtime.engine import CallDraws, Engine, plan_in_python
+from augcfg._runtime.mixer import open_for_mixing
+from augcfg._runtime.pool import Pool
 from augcfg._sources import Read
 from augcfg._tape.cache import NOT_YET
 from augcfg._targets.image import example_image
 from augcfg._targets.kinds import MAIN_TARGETS
+
+_STAND_INS = 64
 
 
 @dataclass(slots=True)
@@ -43,24 +47,28 @@ class _DryRun:
         return self.backend.empty(shape, dtype)
 
 
-def explain(engine: Engine, given: Mapping[str, Any], draws: CallDraws) -> str:
+def explain(engine: Engine, given: Mapping[str, Any], draws: CallDraws, pool: Pool | None) -> str:
     if not any(name in given for name in MAIN_TARGETS):
         given = {**given, **example_image(engine.pipeline.reading)}
-    backend, sample, nodes = engine.backend(given), draws.open(engine.declared, given), engine.pipeline.nodes
+    backend, nodes = engine.backend(given), engine.pipeline.nodes
+    lines = [f"backend: {backend.name}"]
+    if pool and pool.given is None and engine.takes_partners(draws.epoch):
+        pool.given = [{**given, "args": draws.args}] * _STAND_INS
+        lines.append("partners: copies of the sample stand in, as there is no mix")
+    sample = open_for_mixing(pool, backend, 0, given, draws) if pool else draws.open(engine.declared, given)
     jobs, steps = plan_in_python(sample, draws, backend)
     followed = sample.annotation_results(steps, _DryRun(backend, jobs))
     jobs = [job for job in jobs if not isinstance(followed.get(job.name), list)]  # Leaves out per-frame jobs.
-    lines = [f"backend: {backend.name}"]
     for job in jobs:
-        source = job.source
+        source = sample.pixel_targets[job.name].source if job.name in sample.pixel_targets else job.source
         lines.append(f"{job.name}: {in_words(source.size, source.frames)}, {source.channels} channels, {source.dtype}")
-        work = _stages(job, backend) if job.stages else _primitives(job)
-        lines += [f"  {line}" for line in (_read(job, backend), *work, f"output: {job.shape} {job.dtype}")]
+        lines += [f"  {line}" for line in (*_work(job, backend, set()), f"output: {job.shape} {job.dtype}")]
     for name, value in followed.items():
         if name in given and all(job.name != name for job in jobs):
             lines += [f"{name}: on the host, through the same geometry", f"  output: {_shape(value)}"]
-    ran = {item.step for job in jobs for item in job.primitives}
-    optional = [node for node in walk(nodes) if hasattr(node.model, "p")]
+    ran = {item.step for item in steps.primitives} | {item.step for job in jobs for item in job.primitives}
+    of_partners = {each.path for node in walk(nodes) for each in walk(node.children.get("partner_steps", ()))}
+    optional = [node for node in walk(nodes) if hasattr(node.model, "p") and node.path not in of_partners]
     if idle := [node.label for node in optional if not any(each.label in ran for each in walk([node]))]:
         lines.append(f"not run in this draw: {', '.join(idle)}")
     lines += _epoch_and_batch(nodes, draws.epoch)
@@ -83,6 +91,17 @@ def _epoch_and_batch(nodes: Sequence[StepNode], epoch: int) -> Iterator[str]:
             shared += [name] if any(getattr(part, "per", None) == "batch" for part in parts(value)) else []
         if shared:
             yield f"drawn once a batch for {node.label}: {'; '.join(shared)}"
+
+
+def _work(job: Job, backend: Backend, shown: set[int]) -> Iterator[str]:
+    """What the job reads and its stages. The parts of a collage come first, unless an earlier job has `shown` them."""
+    yield _read(job, backend) + ("; shared with the above" if id(job.input) in shown else "")
+    if isinstance(job.source, Collage) and id(job.input) not in shown:
+        for number, (start, part) in enumerate(job.source.parts, 1):
+            yield f"  part {number}: {in_words(part.result.size)} at {tuple(start)}"
+            yield from (f"    {line}" for line in _work(part, backend, shown))
+    shown.add(id(job.input))
+    yield from _stages(job, backend) if job.stages else _primitives(job)
 
 
 def _shape(value: Any) -> str:

@@ -12,6 +12,7 @@ from augcfg._runtime.call import Call
 from augcfg._runtime.engine import CallDraws, Engine
 from augcfg._runtime.explain import explain
 from augcfg._runtime.inversion import Inversion
+from augcfg._runtime.pool import Pool
 from augcfg._runtime.records import Recording, Replay
 from augcfg._runtime.sample_keys import SampleKeys, integer
 from augcfg._sources.device.arrays import indexable
@@ -44,18 +45,21 @@ class Plan:
         view: int = 0,
         args: Mapping[str, Any] | None = None,
         record: bool = False,
+        mix: Sequence[Mapping[str, Any]] | None = None,
         **targets: Any,
     ) -> dict[str, Any]:
         """Augments one sample, and returns the same keys.
 
         The draws depend on the seed, `index`, `epoch` and `view` alone; with no `index` the plan counts its calls.
         `args` holds the values of `{arg: name}` arguments. `record` adds `out["record"]`, for `replay` and `invert`.
+        `mix` is the pool that mixing steps take partners from: dicts of the same targets. Only those drawn are read.
         """
         key, args = self._keys.one(index, epoch, view), _NO_ARGS if args is None else checked_args(args)
         epoch = epoch if type(epoch) is int else as_integer(epoch)
         if not (args or record) and (results := self._fast_path.run(targets, key, epoch)):
             return results
-        call = Call.of_one(self._engine, targets, args, key, epoch, Recording if record else CallDraws)
+        pool = self._pool(mix, None if index is None else (index,), key, epoch, view)
+        call = Call.of_one(self._engine, targets, args, key, epoch, Recording if record else CallDraws, pool)
         results = call.run_one()
         if not self._engine.range_check.still_checks(call.jobs[0].source.dtype):
             self._fast_path.remember(targets, call.jobs, epoch)
@@ -71,12 +75,14 @@ class Plan:
         record: bool = False,
         stack: bool = True,
         threads: int | None = None,
+        mix: Sequence[Mapping[str, Any]] | None = None,
         **targets: Any,
     ) -> dict[str, Any]:
         """Augments many samples on `threads` threads, by default one a core.
 
         Each target, `index` and each entry of `args` has one entry a sample. Sample `i` equals the single call with
-        `index[i]`. Pixel targets come back stacked, or with `stack=False` as lists; all else always as lists.
+        `index[i]`. Pixel targets and classes come back stacked, or with `stack=False` as lists; all else always as
+        lists. With no `mix`, mixing steps take their partners from the batch itself.
         """
         targets = {name: indexable(values, name) for name, values in present(targets).items()}
         self._engine.declared.check_names(targets, main_target(targets))
@@ -91,29 +97,54 @@ class Plan:
                 raise InputError("an empty batch has no shape to stack; pass at least one sample, or stack=False")
             return {name: [] for name in ([*targets, "record"] if record else targets)}
         keys = self._keys.several(count, index, epoch, view)
-        given = by_position(targets), by_position(args), keys, as_integer(epoch), Recording if record else CallDraws
-        return Call(self._engine, backend, *given, stack=stack, threads=threads, is_batch=True).run()
+        targets, args, draws = by_position(targets), by_position(args), Recording if record else CallDraws
+        call = Call(self._engine, backend, targets, args, keys, as_integer(epoch), draws, stack, threads, is_batch=True)
+        if self._engine.pipeline.mixes:
+            call.pool = self._pool(mix, None if index is None else list(index), int(keys[0]), epoch, view)
+            if call.pool and mix is None and self._engine.takes_partners(call.epoch):
+                call.pool.use_batch(targets, args, keys.tolist())
+        return call.run()
 
-    def replay(self, record: Mapping[str, Any], **targets: Any) -> dict[str, Any]:
-        """Repeats the call that gave `out["record"]`, on targets of the same size. The plan's seed plays no part."""
-        return self._from_record(Replay.read(record, self._engine.pipeline.nodes), targets)
+    def replay(
+        self, record: Mapping[str, Any], *, mix: Sequence[Mapping[str, Any]] | None = None, **targets: Any
+    ) -> dict[str, Any]:
+        """Repeats the call that gave `out["record"]`, on targets of the same size. The plan's seed plays no part.
+
+        If it mixed, `mix` is its pool, or the samples of its batch.
+        """
+        draws = Replay.read(record, self._engine.pipeline.nodes)
+        return self._from_record(draws, targets, self._pool(mix, None, 0, 0, 0))
 
     def invert(self, record: Mapping[str, Any], **targets: Any) -> dict[str, Any]:
         """Maps masks, heatmaps, boxes and keypoints from the output of the recorded call back onto its input."""
         return self._from_record(Inversion.read(record, self._engine.pipeline.nodes), targets)
 
     def explain(
-        self, *, index: int = 0, epoch: int = 0, view: int = 0, args: Mapping[str, Any] | None = None, **targets: Any
+        self,
+        *,
+        index: int = 0,
+        epoch: int = 0,
+        view: int = 0,
+        args: Mapping[str, Any] | None = None,
+        mix: Sequence[Mapping[str, Any]] | None = None,
+        **targets: Any,
     ) -> str:
         """The stages that will run for this sample, what was fused, the region decoded, and each fallback's reason.
 
-        With no targets, it explains a 720×1280 RGB array.
+        With no targets, it explains a 720×1280 RGB array. With no `mix`, copies of the sample stand in for partners.
         """
         key = self._keys.one(index, epoch, view)
-        return explain(self._engine, present(targets), CallDraws(key, checked_args(args), as_integer(epoch), key))
+        draws = CallDraws(key, checked_args(args), as_integer(epoch), key)
+        return explain(self._engine, present(targets), draws, self._pool(mix, (index,), key, epoch, view))
 
-    def _from_record(self, draws: Replay, targets: Mapping[str, Any]) -> dict[str, Any]:
-        return Call.of_one(self._engine, targets, _NO_ARGS, 0, draws.epoch, lambda *_: draws).run_one()
+    def _from_record(self, draws: Replay, targets: Mapping[str, Any], pool: Pool | None = None) -> dict[str, Any]:
+        return Call.of_one(self._engine, targets, _NO_ARGS, 0, draws.epoch, lambda *_: draws, pool).run_one()
+
+    def _pool(self, mix: Any, indices: Sequence[Any] | None, first_key: int, epoch: int, view: int) -> Pool | None:
+        if not self._engine.pipeline.mixes:
+            return None
+        stream = self._keys.of_partners(first_key if indices is None else None, epoch, view)
+        return Pool(self._engine.declared, mix, indices, stream)
 
 
 def engine_of(plan: Plan) -> Engine:
@@ -121,9 +152,11 @@ def engine_of(plan: Plan) -> Engine:
     return plan._engine
 
 
-def single_call(plan: Plan, targets: Mapping[str, Any], index: int, view: int, epoch: int = 0) -> Call:
-    """The `Call` of `plan(index=index, epoch=epoch, view=view, **targets)`, not yet run. The CLI needs its jobs too."""
-    return Call.of_one(plan._engine, targets, _NO_ARGS, plan._keys.one(index, epoch, view), epoch, CallDraws)
+def single_call(plan: Plan, targets: Mapping[str, Any], index: int, view: int, epoch: int = 0, mix: Any = None) -> Call:
+    """The `Call` of `plan(index=index, ..., **targets)`, not yet run. The CLI needs its jobs too."""
+    key = plan._keys.one(index, epoch, view)
+    pool = plan._pool(mix, (index,), key, epoch, view)
+    return Call.of_one(plan._engine, targets, _NO_ARGS, key, epoch, CallDraws, pool)
 
 
 def compile(

@@ -51,15 +51,25 @@ class _Input(_Part):
         return Canvas(self.size, self.channels, self.frames, dtype, *levels, self.bgr, self.kind, self.axes)
 
 
-class Record(_Part):
-    version: int
-    steps: dict[str, str]
+class RecordedSample(_Part):
     input: _Input
-    epoch: Annotated[int, Field(strict=True, ge=0)] | None = None
-    """Only if a step depends on it."""
     taken: list[str]
     args: dict[str, Any]
     draws: dict[str, dict[Literal["values", "units", "keys", "observed"], dict[str, Any]]]
+    partners: dict[str, list["Partner"]] = Field(default_factory=dict)
+    """By mixing step."""
+
+
+class Partner(RecordedSample):
+    position: Annotated[int, Field(strict=True, ge=0)]
+    """In the pool."""
+
+
+class Record(RecordedSample):
+    version: int
+    steps: dict[str, str]
+    epoch: Annotated[int, Field(strict=True, ge=0)] | None = None
+    """Only if a step depends on it."""
 
 
 def damaged(fault: str) -> InputError:

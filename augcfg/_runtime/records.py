@@ -18,8 +18,9 @@ from augcfg._random.schedules import in_epoch
 from augcfg._random.values import LARGEST, Arg, Domain, parts
 from augcfg._runtime import record_format
 from augcfg._runtime.engine import CallDraws
+from augcfg._runtime.mixer import SampleMixer
+from augcfg._runtime.pool import Item, Pool
 from augcfg._runtime.record_format import VERSION, damaged, fingerprints, from_json, to_json
-from augcfg._targets.declared import DeclaredTargets
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.sample import Sample
 
@@ -41,15 +42,25 @@ class Recording(CallDraws):
         return RecordingDraws(node, self, canvas)
 
     def added_results(self, steps: DrawnSteps) -> dict[str, Any]:
-        record = {
-            "version": VERSION,
-            "steps": fingerprints(steps.pipeline.nodes),
+        record = {"version": VERSION, "steps": fingerprints(steps.pipeline.nodes), **self.of_sample(steps)}
+        return {"record": record | ({"epoch": self.epoch} if steps.pipeline.timeline else {})}
+
+    def of_sample(self, steps: DrawnSteps) -> dict[str, Any]:
+        """What a record says of its sample, and in the same form of each partner."""
+        kept = {
             "input": record_format.input_to_json(steps.start),
             "taken": list(dict.fromkeys(item.step for item in steps.primitives)),
             "args": self.used_args,
             "draws": self.kept,
         }
-        return {"record": record | ({"epoch": self.epoch} if steps.pipeline.timeline else {})}
+        partners = {
+            path: [
+                {"position": position} | cast(Recording, partner.steps.context).of_sample(partner.steps)
+                for position, partner in chosen.values()
+            ]
+            for path, chosen in (self.mixer.partners if isinstance(self.mixer, SampleMixer) else {}).items()
+        }
+        return kept | ({"partners": partners} if partners else {})
 
 
 class RecordingDraws(Draws):
@@ -94,21 +105,37 @@ class Replay(CallDraws):
     start: Canvas
     """The input of the recorded call."""
     kept: Mapping[str, Mapping[Any, Mapping[str, Any]]]
+    partners: Mapping[str, Sequence[record_format.Partner]]
 
     @classmethod
     def read(cls, record: Any, nodes: Sequence[StepNode]) -> Self:
         checked = record_format.read(record, nodes)
-        return cls(0, checked.args, checked.epoch or 0, start=checked.input.canvas(), kept=checked.draws)
+        return cls.of(checked, checked.epoch or 0)
+
+    @classmethod
+    def of(cls, sample: record_format.RecordedSample, epoch: int) -> Self:
+        return cls(0, sample.args, epoch, start=sample.input.canvas(), kept=sample.draws, partners=sample.partners)
 
     def draws(self, node: StepNode, canvas: Canvas) -> Draws:
         return ReplayDraws(node, self, canvas)
 
-    def open(self, declared: DeclaredTargets, given: Mapping[str, Any]) -> Sample:
-        sample = declared.open(given, self.args)
+    def check_input(self, sample: Sample) -> None:
         recorded, found = self.start, sample.start
         if (found.kind, found.size, found.frames) != (recorded.kind, recorded.size, recorded.frames):
             raise InputError(f"the record is of {_described(recorded)}, but this is {_described(found)}; pass the same")
-        return sample
+
+    def partner_position(self, draw: Draws, number: int, pool: Pool, own_index: int | None) -> int:
+        if (position := self._partner(draw.node, number).position) >= pool.size():
+            raise InputError(f"the record has partner {position}, but mix has only {pool.size()} items; pass the same")
+        return position
+
+    def for_partner(self, step: StepNode, number: int, item: Item) -> Self:
+        return self.of(self._partner(step, number), self.epoch)
+
+    def _partner(self, step: StepNode, number: int) -> record_format.Partner:
+        if number >= len(partners := self.partners.get(step.path, ())):
+            raise damaged(f"partners[{step.path!r}] is missing, or too short")
+        return partners[number]
 
 
 class ReplayDraws(Draws):

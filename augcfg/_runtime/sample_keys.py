@@ -42,6 +42,10 @@ class SampleKeys:
             given = np.array([integer("index", index) % 2**64 for index in indices], np.uint64)
         return np.asarray(branch(key, given))
 
+    def of_partners(self, counted_key: int | None, epoch: Any, view: Any) -> int:
+        """What a partner's key is made from. If the call was counted, its partners' draws are new each time too."""
+        return self._stream(False, epoch, view) if counted_key is None else counted_key
+
     def _stream(self, counted: bool, epoch: Any, view: Any) -> int:
         key = name_key(self.seed, integer("epoch", epoch), integer("view", view))
         if not counted:

@@ -1,8 +1,8 @@
 """A sample's annotations as a whole: an instance that is dropped from one is dropped from all."""
 
-from collections.abc import Callable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 from augcfg._errors import InputError
 from augcfg._sources.arrays.host import is_array
@@ -24,18 +24,23 @@ class Annotations:
                 "partner; give one for each instance"
             )
 
+    @property
+    def need_steps(self) -> bool:
+        return not all(target.is_per_sample for target in self.targets.values())
+
     def parts(self, steps: DrawnSteps) -> Iterator[tuple["Annotations", DrawnSteps]]:
         yield self, steps
 
-    def results(self, steps: DrawnSteps, runner: JobRunner) -> dict[str, Any]:
+    def followed(self, steps: DrawnSteps, share: float) -> dict[str, Annotation]:
         """Moves each annotation through the steps. The first to drop any instances decides for the rest."""
-        results, kept_instances = dict[str, Any](), None
-        for target in self.targets.values():
+        followed, kept_instances = {}, None
+        for name, target in self.targets.items():
             target, kept = target.follow(steps)
             if target.instances is not None:
                 kept = kept_instances = kept if kept_instances is None else kept_instances
-            results |= (target if kept is None else target.take(kept)).write(steps, runner)
-        return results
+            target = target if kept is None else target.take(kept)
+            followed[name] = target if share == 1 else target.weighted(share)
+        return followed
 
 
 @dataclass(slots=True)
@@ -43,10 +48,13 @@ class AnnotationsByFrame:
     """The annotations of a clip whose frames each have their own instances. Each result is a list of frames."""
 
     frames: list[Annotations]
+    of_clip: Annotations
+    """Those that are of the whole sample, such as its class."""
+    need_steps = True
 
     @staticmethod
     def read(
-        given: Mapping[str, Any], frames: int, read: Callable[[dict[str, Any]], Annotations]
+        given: Mapping[str, Any], frames: int, read: Callable[[dict[str, Any]], Annotations], of_clip: Annotations
     ) -> "AnnotationsByFrame":
         for name, value in given.items():
             if not (isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0) or len(value) != frames:
@@ -60,15 +68,50 @@ class AnnotationsByFrame:
                 each.append(read({name: value[frame] for name, value in given.items()}))
             except InputError as error:
                 raise InputError(f"frame {frame}: {error}") from None
-        return AnnotationsByFrame(each)
+        return AnnotationsByFrame(each, of_clip)
 
     def parts(self, steps: DrawnSteps) -> Iterator[tuple[Annotations, DrawnSteps]]:
         """The annotations that each output frame shows, with that frame's steps."""
         return ((self.frames[frame], its_steps) for frame, its_steps in steps.by_frame())
 
-    def results(self, steps: DrawnSteps, runner: JobRunner) -> dict[str, Any]:
-        frames = [shown.results(its_steps, runner) for shown, its_steps in self.parts(steps)]
-        return {name: [each[name] for each in frames] for name in (frames[0] if frames else self.frames[0].targets)}
+
+class Origin(NamedTuple):
+    """The annotations of one of the samples that are mixed into a result."""
+
+    annotations: Annotations | AnnotationsByFrame
+    steps: DrawnSteps
+    """From that sample's input to the result."""
+    share: float = 1.0
+    name: str = ""
+    """For messages: the step and the partner that brought it in."""
+
+
+def by_frame(origins: Sequence[Origin]) -> Iterator[list[Origin]]:
+    """For each output frame that has instances of its own, or else once: the `Annotations` of each sample."""
+    for parts in zip(*[origin.annotations.parts(origin.steps) for origin in origins], strict=True):
+        yield [Origin(own, steps, *origin[2:]) for (own, steps), origin in zip(parts, origins, strict=True)]
+
+
+def results_of(origins: Sequence[Origin], runner: JobRunner) -> dict[str, Any]:
+    if isinstance(own := origins[0].annotations, Annotations):
+        return _joined(origins, runner)
+    frames = [_joined(shown, runner) for shown in by_frame(origins)]
+    of_clip = [each._replace(annotations=cast(AnnotationsByFrame, each.annotations).of_clip) for each in origins]
+    lists = {name: [each[name] for each in frames] for name in (frames[0] if frames else own.frames[0].targets)}
+    return lists | _joined(of_clip, runner)
+
+
+def _joined(origins: Sequence[Origin], runner: JobRunner) -> dict[str, Any]:
+    targets, *others = [cast(Annotations, each.annotations).followed(each.steps, each.share) for each in origins]
+    for origin, theirs in zip(origins[1:], others, strict=True):
+        try:
+            targets = {name: target.join(theirs[name]) for name, target in targets.items()}
+        except InputError as error:
+            raise InputError(f"{origin.name}: {error}") from None
+    written = dict[str, Any]()
+    for target in targets.values():
+        written |= target.write(origins[0].steps, runner)
+    return written
 
 
 def are_by_frame(given: Mapping[str, Any]) -> bool:

@@ -58,6 +58,13 @@ def like(given: Any, result: Any, same_device: bool = False) -> Any:
     return tensor.to(given.device) if same_device else tensor
 
 
+def stacked(results: Sequence[Any], name: str) -> Any:
+    """A batch's results as one array, or as one tensor if the first is one."""
+    if any(each is None for each in results):
+        raise InputError(f"{name} is None, which cannot be stacked; pass stack=False")
+    return like(results[0], np.stack([as_array(each, name) for each in results]), same_device=True)
+
+
 def host_column(values: Any) -> Sequence[Any]:
     """A batch's tensors in host memory as NumPy views, so that they can be grouped. Anything else is left as it is."""
     try:

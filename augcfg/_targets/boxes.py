@@ -187,6 +187,9 @@ def _follow(corners: Array, path: PointPath) -> tuple[Array, Array]:
             x, y = polygons.finite_vertices(x, y)
         if _drops_by_centre(leg):
             share *= _centred_within((x.min(1), x.max(1)), (y.min(1), y.max(1)), leg.size)
+        if isinstance(leg.primitive, Move) and leg.primitive.hidden:
+            x, y, left = polygons.behind(x, y, leg.primitive.hidden)
+            share *= left
         if min(x.min(), y.min(), leg.size[1] - x.max(), leg.size[0] - y.max()) < 0:
             before = polygons.area(x, y)
             x, y = _clamped(x, y, leg.size) if upright else polygons.cut(x, y, leg.size)

@@ -28,6 +28,7 @@ class DeclaredTargets:
         self.with_pixels = {name for name, kind in self.kinds.items() if kind.has_pixels}
         in_order = [kind for kind in kinds.IN_ORDER if issubclass(kind, Annotation)]
         self._annotations = {name: kind for kind in in_order for name in self.kinds if self.kinds[name] is kind}
+        self.per_sample = {name for name, kind in self._annotations.items() if kind.is_per_sample}
         self._options: dict[str, Any] = dict(declared)
 
     def options(self, name: str) -> Any:
@@ -39,7 +40,7 @@ class DeclaredTargets:
 
     def is_stackable(self, name: str) -> bool:
         """Whether the result's shape is set by the steps alone, and not by how many rows a sample has."""
-        return self.pixel_targets.get(name, Points) is not Points
+        return self.pixel_targets.get(name, Points) is not Points or name in self.per_sample
 
     def open(self, given: Mapping[str, Any], args: Mapping[str, Any]) -> Sample:
         """Reads the headers of the pixel targets, and checks all the targets against the main one."""
@@ -68,7 +69,8 @@ class DeclaredTargets:
             return None
         if main.frames and are_by_frame(given):
             still = partial(self._read_annotations, main=replace(main, frames=None), is_inverse=is_inverse)
-            return AnnotationsByFrame.read(given, main.frames, still)
+            of_clip = {name: given.pop(name) for name in list(given) if name in self.per_sample}
+            return AnnotationsByFrame.read(given, main.frames, still, still(of_clip))
         return self._read_annotations(given, main, is_inverse)
 
     def _read_annotations(self, given: Mapping[str, Any], main: Canvas, is_inverse: bool) -> Annotations:

@@ -12,9 +12,10 @@ from augcfg._ir.dtypes import limits, representable
 from augcfg._ir.geometry import NEAREST_BIAS, Border, Move, Resample, Resize, TakeFrames, Warp
 from augcfg._ir.instructions import Dropout, Fill, SaltAndPepper
 from augcfg._ir.numbers import Condition, Num, Nums, always, require, where
-from augcfg._ir.primitives import Lowered, Pointwise, Primitive
+from augcfg._ir.primitives import Blend, Lowered, Pointwise, Primitive
 from augcfg._ir.regions import reach
 from augcfg._sources import Source
+from augcfg._targets.mixed_pixels import SampleSoFar, Start, blended, jobs_of, last_mixing, pasted
 
 
 def geometry_of(primitives: Sequence[Lowered]) -> list[Lowered]:
@@ -47,7 +48,10 @@ class DerivedGeometry:
     takes_mask_fill: bool = True
 
     def job(self, pipeline: Pipeline, primitives: Sequence[Lowered], *, planar: bool, cast: bool) -> Job:
-        derived, result = [], pipeline.canvas(self.source, "image")
+        source, derived, result = self.source, list[Lowered](), pipeline.canvas(self.source, "image")
+        if pipeline.mixes and (place := last_mixing(primitives, with_partners=True)) is not None:
+            (source, derived), primitives = self._mixed(primitives[place]), primitives[place + 1 :]
+            result.size, result.frames = source.size, source.frames
         for item in primitives:
             primitive = item.primitive
             if coordinates.is_geometric(primitive):
@@ -59,7 +63,22 @@ class DerivedGeometry:
             elif self.is_mask:
                 for dropout in _mask_dropouts(primitive):
                     derived.append(Lowered(Pointwise((self._mask_dropout(dropout, item),)), item.step, item.size))
-        return pipeline.job(self.name, self.source, derived, result, planar=planar, cast=cast)
+        return pipeline.job(self.name, source, derived, result, planar=planar, cast=cast)
+
+    def _mixed(self, item: Lowered) -> Start:
+        """Labels cannot be blended, so a mask is the heaviest sample's."""
+        jobs = jobs_of(item, (self.name, self.takes_mask_fill), self._job_of)
+        if not isinstance(blend := item.primitive, Blend):
+            return pasted(item, jobs, lambda move, size: self._border(move, Lowered(move, item.step, size)))
+        if not self.is_mask:
+            return blended(item, jobs, blend.weights)
+        return blended(item, [jobs[blend.weights.index(max(blend.weights))]], [1])
+
+    def _job_of(self, each: SampleSoFar) -> Job:
+        geometry, steps = replace(self, source=each.sample.pixel_targets[self.name].source), each.steps
+        job = geometry.job(steps.pipeline, steps.primitives, planar=False, cast=False)
+        job.result.max_value = None  # Only images have a full scale that must agree.
+        return job
 
     def _mask_dropout(self, dropout: Dropout, item: Lowered) -> Dropout:
         fill = (self._fill_label(dropout.mask_fill, item, lambda: False),) * self.source.channels
@@ -72,11 +91,16 @@ class DerivedGeometry:
             primitive = replace(primitive, interpolation="nearest")
         if isinstance(primitive, Resize) or primitive.border is None or primitive.border.policy != "pad":
             return primitive
+        return replace(primitive, border=self._border(primitive, item))
+
+    def _border(self, primitive: Move | Warp, item: Lowered) -> Border:
+        """The padding of a primitive that pads, with this target's own fill."""
         if self.is_mask:
-            fill = self._fill_label(primitive.border.mask_fill, item, partial(_reads_inside, primitive, item.size))
+            mask_fill = primitive.border.mask_fill if primitive.border else None
+            fill = self._fill_label(mask_fill, item, partial(_reads_inside, primitive, item.size))
         else:
             fill = representable(self.fill, self.source.dtype)
-        return replace(primitive, border=Border("pad", (fill,) * self.source.channels))
+        return Border("pad", (fill,) * self.source.channels)
 
     def _fill_label(self, mask_fill: Num | None, item: Lowered, unused: Callable[[], Condition]) -> Num:
         """The step's `mask_fill`, or else the mask's `fill`. It must fit the type, unless it is `unused`."""

@@ -9,9 +9,12 @@ from augcfg._compiler.job import Job
 from augcfg._compiler.lowering import lower
 from augcfg._compiler.pipeline import Pipeline
 from augcfg._errors import InputError
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.primitives import Blend, Lowered
 from augcfg._model.base import Model
 from augcfg._sources import Kind, Source, SourceOptions, open_source
 from augcfg._targets.drawn_steps import DrawnSteps
+from augcfg._targets.mixed_pixels import Start, blended, jobs_of, last_mixing, pasted
 from augcfg._targets.opening import open_on_main
 from augcfg._targets.target import PixelTarget, ReadContext
 
@@ -43,7 +46,23 @@ class Image(PixelTarget):
             primitives = lower(pipeline.nodes, steps.context, canvas, [])
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from error.__cause__
-        return pipeline.job(self.name, self.source, primitives, canvas, planar=pipeline.planar, cast=True)
+        return self._job(pipeline, primitives, canvas)
+
+    def _job(self, pipeline: Pipeline, primitives: list[Lowered], result: Canvas) -> Job:
+        source = self.source
+        if pipeline.mixes and (place := last_mixing(primitives, with_partners=False)) is not None:
+            source, first = self._mixed(primitives[place])
+            primitives = first + primitives[place + 1 :]
+        return pipeline.job(self.name, source, primitives, result, planar=pipeline.planar, cast=True)
+
+    def _mixed(self, item: Lowered) -> Start:
+        jobs = jobs_of(item, self.name, lambda each: each.sample.pixel_targets[self.name].job(each.steps))
+        if not isinstance(blend := item.primitive, Blend):
+            return pasted(item, jobs, lambda move, size: move.border)
+        for i, chain in enumerate(blend.chains or ()):
+            for primitive in chain:
+                jobs[i] = jobs[i].then(primitive, item.step)
+        return blended(item, jobs, blend.weights)
 
 
 class MainTarget(Image):
@@ -60,8 +79,7 @@ class MainTarget(Image):
         return cls(name, source)
 
     def job(self, steps: DrawnSteps) -> Job:
-        pipeline = steps.pipeline
-        return pipeline.job(self.name, self.source, steps.primitives, steps.end, planar=pipeline.planar, cast=True)
+        return self._job(steps.pipeline, steps.primitives, steps.end)
 
 
 def example_image(reading: SourceOptions) -> dict[str, Any]:

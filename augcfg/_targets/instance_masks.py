@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from augcfg._compiler.job import Collage, Job
 from augcfg._errors import InputError
 from augcfg._ir.numbers import Array, concrete, require
 from augcfg._sources import Source, SourceOptions
@@ -32,6 +33,10 @@ class InstanceMasks(Annotation):
     masks: Array
     """`(F, N, [D,] H, W)`, at the input's size. They are moved only in `write`."""
     fill: int
+    steps: DrawnSteps | None = None
+    """Those that they have followed."""
+    later: tuple["InstanceMasks", ...] = ()
+    """Those of partners, which have steps of their own."""
 
     @classmethod
     def read(cls, name: str, value: Any, options: MaskOptions, context: ReadContext) -> Self:
@@ -53,20 +58,37 @@ class InstanceMasks(Annotation):
 
     @property
     def instances(self) -> int:
-        return int(self.masks.shape[1])
+        return int(self.masks.shape[1]) + sum([each.instances for each in self.later])
+
+    def follow(self, steps: DrawnSteps) -> tuple[Self, None]:
+        return replace(self, steps=steps), None
 
     def take(self, kept: Array) -> Self:
-        return replace(self, masks=self.masks.take(kept, 1))
+        parts, first = [], 0
+        for each in [self, *self.later]:
+            own = kept[(kept >= first) & (kept < first + each.masks.shape[1])] - first
+            parts.append(replace(each, masks=each.masks.take(own, 1), later=()))
+            first += each.masks.shape[1]
+        return replace(self, masks=parts[0].masks, later=tuple(parts[1:]))
 
     def join(self, other: Self) -> Self:
-        return replace(self, masks=np.concatenate([self.masks, other.masks], 1))
+        if not other.instances:
+            return self
+        if not self.instances:
+            return replace(other, given=self.given)
+        if other.masks.dtype != self.masks.dtype:
+            raise InputError(f"its {self.name} are {other.masks.dtype}, but the sample's {self.masks.dtype}")
+        return replace(self, later=(*self.later, replace(other, later=()), *other.later))
 
     def write(self, steps: DrawnSteps, runner: JobRunner) -> dict[str, Any]:
         if not self.instances:
             leading = () if steps.path.frames is None else (len(steps.path.frames),)
             return {self.name: like(self.given, runner.empty((*leading, 0, *steps.path.end), self.masks.dtype)[0])}
-        geometry = DerivedGeometry(self.name, _as_channels(self.masks, steps), self.fill, is_mask=True)
-        job = geometry.job(steps.pipeline, steps.primitives, planar=True, cast=False)
+        job, *others = (_job(each, each.steps or steps) for each in (self, *self.later) if each.masks.shape[1])
+        if others:
+            size = job.result.size
+            stack = Collage(size, [((0,) * len(size), each) for each in (job, *others)], stacked=True)
+            job = job.reading(stack, [], replace(job.result, channels=stack.channels))
         count, limit = math.prod(job.shape), job.max_pixels
         # A lowered `input.max_pixels` is meant for one image, and would refuse the masks of many instances.
         require(count <= max(limit, _DEFAULT_LIMIT), "masks: {} pixels are over input.max_pixels, {}", count, limit)
@@ -84,6 +106,11 @@ class InstanceMasks(Annotation):
             return None
         masks = self.masks if on_device(self.masks) else np.asarray(self.masks.any(1, keepdims=True))
         return np.asarray(mask_so_far(_as_channels(masks, steps), steps, runner).any(-1, keepdims=True))
+
+
+def _job(own: InstanceMasks, steps: DrawnSteps) -> Job:
+    geometry = DerivedGeometry(own.name, _as_channels(own.masks, steps), own.fill, is_mask=True)
+    return geometry.job(steps.pipeline, steps.primitives, planar=True, cast=False)
 
 
 def _as_channels(masks: Array, steps: DrawnSteps) -> Source:

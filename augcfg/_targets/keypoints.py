@@ -1,12 +1,13 @@
 """Keypoints: how they move, which stay in view, and which swap under a flip."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from augcfg._errors import InputError
+from augcfg._ir.geometry import Move
 from augcfg._ir.numbers import Array, DType, Nums
 from augcfg._model.base import Model
 from augcfg._targets.arrays import VISIBLE, check_frames, like, read_numbers, require_flat
@@ -97,8 +98,15 @@ class Keypoints(Annotation):
         return self._with(self.rows.take(kept, -3), self.visible.take(kept, -2))
 
     def join(self, other: Self) -> Self:
+        if not (self.rows.size and other.rows.size):  # An empty list says nothing of its shape.
+            fuller = other if other.rows.size or other.by_instance > self.by_instance else self
+            return replace(
+                self, by_instance=fuller.by_instance, rows=fuller.rows.astype(self.dtype), visible=fuller.visible
+            )
         axis = -3 if self.by_instance else -2
-        rows, visible = (self.rows, other.rows), (self.visible, other.visible)
+        if self.by_instance != other.by_instance or self.rows.shape[axis + 1 :] != other.rows.shape[axis + 1 :]:
+            raise InputError(f"its {self.name} have shape {other.rows.shape}, but the sample's {self.rows.shape}")
+        rows, visible = (self.rows, other.rows.astype(self.dtype)), (self.visible, other.visible)
         return self._with(np.concatenate(rows, axis), np.concatenate(visible, axis + 1))
 
     def write(self, steps: DrawnSteps, runner: JobRunner) -> dict[str, Any]:
@@ -119,6 +127,8 @@ class Keypoints(Annotation):
         for leg in path.legs:
             x, y = leg.move(x, y)
             visible &= _inside(x[1], y[1], leg.size)
+            if isinstance(leg.primitive, Move) and (cover := leg.primitive.hidden):
+                visible &= ~_inside(x[1] - cover.low[1], y[1] - cover.low[0], cover.size)
         moved = np.stack([x[0], y[0]], -1) - shift
         if column is not None:
             unlabelled = rows[..., column] == 0

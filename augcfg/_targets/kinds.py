@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from augcfg._targets.arrays import VISIBLE
 from augcfg._targets.boxes import Boxes, BoxesOptions
+from augcfg._targets.class_label import ClassLabel, ClassOptions
 from augcfg._targets.heatmap import Heatmap, HeatmapOptions
 from augcfg._targets.image import Image, ImageOptions, MainTarget
 from augcfg._targets.instance_masks import InstanceMasks
@@ -14,16 +15,18 @@ from augcfg._targets.mask import Mask, MaskOptions
 from augcfg._targets.points import Points
 from augcfg._targets.target import Annotation, Target
 
-TargetOptions: TypeAlias = ImageOptions | MaskOptions | HeatmapOptions | BoxesOptions | KeypointsOptions
+TargetOptions: TypeAlias = ImageOptions | MaskOptions | HeatmapOptions | BoxesOptions | KeypointsOptions | ClassOptions
 DECLARABLE: dict[str, type[Target]] = {
     "image": Image,
     "mask": Mask,
     "heatmap": Heatmap,
     "boxes": Boxes,
     "keypoints": Keypoints,
+    "class": ClassLabel,
 }
 """The class for each `kind` that a config can declare."""
-IN_ORDER: tuple[type[Target], ...] = MainTarget, Points, Image, Mask, Heatmap, Boxes, InstanceMasks, Keypoints, Labels
+_PIXEL_KINDS = MainTarget, Points, Image, Mask, Heatmap
+IN_ORDER: tuple[type[Target], ...] = *_PIXEL_KINDS, Boxes, InstanceMasks, Keypoints, Labels, ClassLabel
 """Annotations are read and moved in this order, so boxes, which drop instances, come before the others."""
 
 BUILT_IN = {name: kind for kind in IN_ORDER for name in kind.built_in_names}

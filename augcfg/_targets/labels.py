@@ -2,14 +2,14 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from augcfg._errors import InputError
 from augcfg._ir.numbers import Array
-from augcfg._targets.arrays import is_tensor
+from augcfg._targets.arrays import as_array, is_tensor
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.target import Annotation, JobRunner, ReadContext
 
@@ -47,27 +47,53 @@ class Labels(Annotation):
         labels = (row[i] for row in rows for i in self.kept.tolist())
         return np.fromiter(labels, object).reshape(len(frames), len(self.kept))
 
+    def follow(self, steps: DrawnSteps) -> tuple[Self, None]:
+        if not self.per_frame:
+            return self, None
+        frames = np.array(steps.path.frames, np.intp)
+        shown = [self.values[frame] for frame in frames] if isinstance(self.values, list) else self.values[frames]
+        return replace(self, values=shown), None
+
     def take(self, kept: Array) -> Self:
         return type(self)(self.name, self.values, self.per_frame, self.kept[kept])
 
     def join(self, other: Self) -> Self:
-        values = _joined(self.values, other.values, int(self.per_frame))
-        own = len(self.values[0] if self.per_frame else self.values)
-        return type(self)(self.name, values, self.per_frame, np.concatenate([self.kept, own + other.kept]))
+        if not other.instances:
+            return self
+        if not self.instances and type(self.values) is type(other.values):  # An empty array has no type of its own.
+            return other
+        if self.instances and self.per_frame != other.per_frame:
+            raise InputError(f"only one of it and the sample has {self.name} for each frame; use one form")
+        try:
+            values = _joined(self._left() if self.instances else None, other._left(), self.values, other.per_frame)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise InputError(f"its {self.name} cannot be joined to the sample's: {error}") from None
+        return type(self)(self.name, values, other.per_frame, np.arange(self.instances + other.instances))
 
     def write(self, steps: DrawnSteps, runner: JobRunner) -> dict[str, Any]:
+        return {self.name: self._left()}
+
+    def _left(self) -> Any:
         if not self.per_frame:
-            return {self.name: _take(self.values, self.kept)}
-        frames = np.array(steps.path.frames, np.intp)
+            return _take(self.values, self.kept)
         if isinstance(self.values, list):
-            return {self.name: [_take(self.values[frame], self.kept) for frame in frames]}
-        return {self.name: _take(self.values, np.ix_(frames, self.kept))}
+            return [_take(row, self.kept) for row in self.values]
+        return _take(self.values, np.ix_(np.arange(len(self.values)), self.kept))
 
 
-def _joined(first: Any, second: Any, axis: int) -> Any:
-    if isinstance(first, list | tuple):
-        return [_joined(*rows, 0) for rows in zip(first, second, strict=True)] if axis else [*first, *second]
-    return (sys.modules["torch"].cat if is_tensor(first) else np.concatenate)([first, second], axis)
+def _joined(first: Any, second: Any, form: Any, per_frame: bool) -> Any:
+    """Both, as a list, an array or a tensor, whichever `form` is. `first` is `None` if it has no rows."""
+    if isinstance(form, list):
+        second = second.tolist() if hasattr(second, "tolist") else second
+        if first is None:
+            return second
+        return [[*own, *theirs] for own, theirs in zip(first, second, strict=True)] if per_frame else first + second
+    if is_tensor(form):
+        torch = sys.modules["torch"]
+        second = torch.as_tensor(second, device=form.device)
+        return second if first is None else torch.cat([first, second], int(per_frame))
+    second = second if type(second) is type(form) else as_array(second, "it")
+    return second if first is None else np.concatenate([first, second], int(per_frame))
 
 
 def _length(row: Any) -> int | None:

@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from augcfg._ir.geometry import Box
 from augcfg._ir.numbers import Array, Nums
 
 _PIECE = 2.0
 """The length, in pixels, to which edges are subdivided. A smooth distortion hardly bends so short a piece."""
+_NOTHING = 1e-9
+"""A share of an area that is only a rounding error."""
 _MOST_PIECES, _MOST_VERTICES = 256, 2**21
 
 
@@ -22,6 +25,19 @@ def cut(x: Array, y: Array, size: Nums) -> tuple[Array, Array]:
     x, y = _cut_at(x, y, y)
     x, y = _cut_at(x, y, height - y)
     return x.clip(0, width), y.clip(0, height)
+
+
+def behind(x: Array, y: Array, cover: Box[int]) -> tuple[Array, Array, Array]:
+    """The polygons less any whole side that a box covers, and the share of each that it leaves in view."""
+    (top, left), (bottom, right), before = cover.low, cover.high, area(x, y)
+    covered = area(*cut(x - left, y - top, cover.size))
+    sides = (0, left, -1), (0, right, 1), (1, top, -1), (1, bottom, 1)
+    reaches = [(sign * ((x, y)[axis] - edge) > 0).any(1, keepdims=True) for axis, edge, sign in sides]
+    on_one_side = np.sum(reaches, 0) == 1
+    for (axis, edge, sign), here in zip(sides, reaches, strict=True):
+        x, y = _cut_at(x, y, np.where(here & on_one_side, sign * ((x, y)[axis] - edge), 1))
+    share = 1 - covered / np.where(before > 0, before, 1)
+    return x, y, np.where(share > _NOTHING, share, 0)
 
 
 def subdivide(x: Array, y: Array) -> tuple[Array, Array]:

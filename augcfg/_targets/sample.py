@@ -1,8 +1,8 @@
 """A sample: the targets of one call, opened and checked against each other."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,13 +12,14 @@ from augcfg._ir.canvas import Canvas
 from augcfg._ir.numbers import Array
 from augcfg._random.draws import DrawContext
 from augcfg._sources import Source
-from augcfg._targets.annotations import Annotations, AnnotationsByFrame
+from augcfg._targets.annotations import Annotations, AnnotationsByFrame, by_frame, results_of
 from augcfg._targets.boxes import Boxes
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.instance_masks import InstanceMasks
 from augcfg._targets.keypoints import Keypoints
 from augcfg._targets.labels import Labels
 from augcfg._targets.mask import mask_so_far
+from augcfg._targets.mixed_annotations import origins
 from augcfg._targets.target import JobRunner, PixelTarget
 
 
@@ -50,7 +51,7 @@ class Sample:
         return steps
 
     def annotation_results(self, steps: DrawnSteps, runner: JobRunner) -> dict[str, Any]:
-        return {} if self.annotations is None else self.annotations.results(steps, runner)
+        return {} if self.annotations is None else results_of(origins(self.annotations, steps), runner)
 
 
 @dataclass(slots=True)
@@ -88,16 +89,18 @@ class _View:
     def foreground(self) -> Array | None:
         if mask := self.sample.pixel_targets.get("mask"):
             return mask_so_far(mask.source, self.steps, self.runner)
-        found = self._annotations("masks")
-        each = [target.foreground(steps, self.runner) for target, steps in found if isinstance(target, InstanceMasks)]
-        shown = [frames for frames in each if frames is not None]
+        shown = []
+        for found in self._by_frame("masks"):
+            each = [cast(InstanceMasks, target).foreground(steps, self.runner) for target, steps in found]
+            if some := [frames for frames in each if frames is not None]:
+                shown.append(np.any(some, 0))
         return np.concatenate(shown) if shown else None
 
-    def _instances(self, name: str, by_frame: Callable[[Any, DrawnSteps], Array]) -> list[Array] | None:
-        """The rows that go with `boxes()`, for each part of the sample. `by_frame` gives all, as `(F, N, ...)`."""
+    def _instances(self, name: str, all_rows: Callable[[Any, DrawnSteps], Array]) -> list[Array] | None:
+        """The rows that go with `boxes()`, for each part of the sample. `all_rows` gives `(F, N, ...)`."""
         found, boxes = [], self._annotations("boxes")
         for part, (target, steps) in enumerate(self._annotations(name)):
-            rows = by_frame(target, steps)
+            rows = all_rows(target, steps)
             if boxes and target.instances:
                 found.append(rows[np.atleast_2d(boxes[part][0].moved(steps.path)[1] > 0)])
             else:
@@ -105,6 +108,10 @@ class _View:
         return found or None
 
     def _annotations(self, name: str) -> list[tuple[Any, DrawnSteps]]:
+        return [part for found in self._by_frame(name) for part in found]
+
+    def _by_frame(self, name: str) -> Iterator[list[tuple[Any, DrawnSteps]]]:
         so_far = replace(self.steps)  # A copy, as `path` is cached and more steps will follow.
-        parts = () if self.sample.annotations is None else self.sample.annotations.parts(so_far)
-        return [(each.targets[name], steps) for each, steps in parts if name in each.targets]
+        for shown in by_frame(origins(self.sample.annotations, so_far)) if self.sample.annotations else ():
+            parts = [(cast(Annotations, each.annotations).targets, each.steps) for each in shown]
+            yield [(targets[name], steps) for targets, steps in parts if name in targets]

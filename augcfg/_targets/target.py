@@ -71,6 +71,8 @@ class Annotation(Target):
     """Rows of instances or points. They follow the steps one sample at a time, and a batch gives them as lists."""
 
     __slots__ = ()
+    is_per_sample: ClassVar[bool] = False
+    """Whether it is one array that describes the whole sample. No geometry changes it, and a batch stacks it."""
 
     @property
     @abstractmethod
@@ -85,9 +87,13 @@ class Annotation(Target):
     def take(self, kept: Array) -> Self:
         """Only these rows."""
 
+    def weighted(self, share: float) -> Self:
+        """What it gives to a mixture of which its sample is this share. By default, all its rows."""
+        return self
+
     @abstractmethod
     def join(self, other: Self) -> Self:
-        """Its rows, followed by those of another sample of the same size."""
+        """Its rows, and then a partner's. Both have followed their steps. An `InputError` says how they differ."""
 
     @abstractmethod
     def write(self, steps: DrawnSteps, runner: JobRunner) -> dict[str, Any]:

@@ -31,6 +31,8 @@ from augcfg.ops._geometry.resize_and_pad import Pad, Resize, ZoomOut
 from augcfg.ops._geometry.slice import Slice
 from augcfg.ops._geometry.transforms import Combine, CropTransform, MatrixTransform, Rotation, Scale, Shear, Translation
 from augcfg.ops._geometry.warps import Rotate, WarpAffine
+from augcfg.ops._mixing.mixup_and_cutmix import Cutmix, Mixup
+from augcfg.ops._mixing.mosaic import Mosaic
 from augcfg.ops._noise.dropout import Erase, GridDropout, PixelDropout
 from augcfg.ops._noise.noise import GaussianNoise, MultiplicativeNoise, SaltAndPepper, ShotNoise
 
@@ -52,6 +54,7 @@ __all__ = [
     "CoordTransform",
     "Crop",
     "CropTransform",
+    "Cutmix",
     "Defocus",
     "Downscale",
     "Elastic",
@@ -75,6 +78,8 @@ __all__ = [
     "MaskAwareCrop",
     "MatrixTransform",
     "MedianBlur",
+    "Mixup",
+    "Mosaic",
     "MotionBlur",
     "MultiplicativeNoise",
     "Normalize",

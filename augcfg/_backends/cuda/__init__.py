@@ -45,13 +45,25 @@ class CudaBackend(Backend):
         devices = _devices(locations)
         if len(devices) > 1:
             raise InputError(f"the inputs are on GPUs {devices[0]} and {devices[1]}; put them all on one")
-        streams = {location.stream for location in locations}
-        self._gpu: Gpu = driver.open_gpu(devices[0] if devices else None, for_torch="torch" in streams)
+        self._device = devices[0] if devices else None
+        self._gpu: Gpu = driver.open_gpu(self._device, for_torch=any(each.stream == "torch" for each in locations))
         self._uploads = all(location.device == HOST for location in locations)
-        # Inputs from other streams are kept alive: if the caller freed one, its stream would not wait for our kernels.
-        other_streams = [stream for stream in streams if stream is None or self._gpu.follow(stream)]
-        self._kept_inputs = [list(each) if isinstance(each, list) else each for each in inputs] if other_streams else []
+        self._kept_inputs: list[object] = []
+        self._follow_streams(inputs, locations)
         self._submitted: list[tuple[Job, Address]] = []
+
+    def admit(self, inputs: Sequence[object]) -> None:
+        locations = locations_of(inputs)
+        if others := [device for device in _devices(locations) if device != self._device]:
+            own = "the host" if self._device is None else f"GPU {self._device}"
+            raise InputError(f"it is on GPU {others[0]}, but the sample is on {own}; put them on one")
+        self._follow_streams(inputs, locations)
+
+    def _follow_streams(self, inputs: Sequence[object], locations: set[Location]) -> None:
+        """Inputs from other streams are kept alive: if the caller freed one, its stream would not wait for ours."""
+        streams = {location.stream for location in locations}
+        if [stream for stream in streams if stream is None or self._gpu.follow(stream)]:
+            self._kept_inputs += [list(each) if isinstance(each, list) else each for each in inputs]
 
     @contextmanager
     def running(self, threads: int) -> Iterator[None]:

@@ -10,6 +10,7 @@ from augcfg._backends import tables
 from augcfg._backends.cuda.gpu import Gpu
 from augcfg._backends.cuda.modules import FIELDS, LIMBS, MOST_UNSHARP_RADIUS, QUAD, SURFACE_FIELDS, Kernel
 from augcfg._backends.stage_runner import StageRunner, check_decoded
+from augcfg._compiler.job import Collage, Input, Job
 from augcfg._errors import BackendError
 from augcfg._ir.dtypes import FLOAT32
 from augcfg._ir.numbers import Address, Array, DType, Nums, concrete
@@ -50,7 +51,8 @@ class HostCall:
 class LaunchList(StageRunner):
     def __init__(self, gpu: Gpu) -> None:
         self.gpu = gpu
-        self.work: list[Launch | HostCall] = []
+        self.work: list[Launch | HostCall | None] = []
+        """The lists of a call are launched side by side. `None` waits one turn for another list."""
         self.arrays: list[object] = []
         """What the launches use, to be kept until they are queued."""
         self.borrowed: list[object] = []
@@ -62,6 +64,16 @@ class LaunchList(StageRunner):
         if zeroed:
             self.gpu.clear(address, int(math.prod(shape)) * dtype.itemsize)
         return owner, address
+
+    def input_of(self, job: Job, samples: Address) -> Pixels:
+        pixels = super().input_of(job, samples)
+        self.work += [None] * (job.input.launches_before - len(self.work))
+        return pixels
+
+    def paste(self, collage: Collage, shared: Input, frames: int | None, samples: Address) -> Pixels:
+        pixels = super().paste(collage, shared, frames, samples)
+        shared.launches_before = len(self.work)
+        return pixels
 
     def stage_row(self, stage: Stage, source: Pixels, dest: Pixels, measured: Address | None) -> tables.Row:
         header, parameters = tables.stage_row(stage, source, dest, measured)

@@ -22,7 +22,7 @@ _MOST_BLOCKS = 2**31 - 1
 _MOST_SCRATCH_BLOCKS, _SCRATCH_BUDGET = 512, 2**28
 
 
-def queue(gpu: Gpu, chains: Sequence[Sequence[Launch | HostCall]], borrowed: list[Any], threads: int) -> None:
+def queue(gpu: Gpu, chains: Sequence[Sequence[Launch | HostCall | None]], borrowed: list[Any], threads: int) -> None:
     """Each chain's steps run in order. The pinned memory that this takes is added to `borrowed`."""
     rounds: list[list[Any]] = []
     for same_stage in zip_longest(*chains):

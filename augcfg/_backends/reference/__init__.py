@@ -26,6 +26,7 @@ class ReferenceBackend(Backend):
         """Runs no passes and makes no stages. It only checks the size of every array that the jobs will make."""
         for job in jobs:
             if isinstance(job.source, Collage):
+                check_limit(job, job.source.size, job.source.frames, job.source.step or "the input")
                 self.schedule([part for _, part in job.source.parts])
             for size, frames, what in sizes.arrays_made(job):
                 check_limit(job, size, frames, what)
@@ -64,6 +65,8 @@ def _first_frames(job: Job) -> tuple[list[Array], int]:
 
 
 def _paste(collage: Collage) -> ArraySource:
+    if collage.stacked:
+        return ArraySource(np.concatenate([_frames(job) for _, job in collage.parts], -1), collage.frames, "")
     clip = np.empty((collage.frames or 1, *collage.size, collage.channels), collage.dtype)
     for start, job in collage.parts:
         clip[:, *map(slice, start, map(add, start, job.result.size))] = _frames(job)

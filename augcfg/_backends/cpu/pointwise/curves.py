@@ -23,6 +23,19 @@ def round_all(planes: Pointer, count: int, channels: int, fits_float32: bool) ->
 
 
 @compiled
+def weighted_sum(planes: Pointer, count: int, channels: int, values: Pointer) -> int:
+    """Returns how many channels are left."""
+    images = int(values[0])
+    left, first = channels // images, values[1]
+    for c in range(left):
+        for image in range(1, images):
+            gain, weight, gap = first if image == 1 else 1.0, values[1 + image], image * left * PITCH
+            for i in range(c * PITCH, c * PITCH + count, LANES):
+                store(planes, i, fma(load(planes, i + gap), weight, load(planes, i) * gain))
+    return left
+
+
+@compiled
 def quantize(planes: Pointer, count: int, channels: int, steps: Pointer) -> None:
     fits_float32 = steps[channels] != 0
     for c in range(channels):

@@ -19,6 +19,8 @@ def kernel(stage: Any, values: Pointer, planes: Pointer, count: int, channels: i
     opcode, spare, floats = int(values[-2]), ahead(planes, stage.most_channels * PITCH), has_floats(stage)
     if opcode == programs.OP_ROUND:
         curves.round_all(planes, count, channels, values[0] != 0)
+    elif opcode == programs.OP_WEIGHTED_SUM:
+        return curves.weighted_sum(planes, count, channels, values)  # type: ignore[no-any-return]
     elif opcode == programs.OP_QUANTIZE:
         curves.quantize(planes, count, channels, values)
     elif opcode == programs.OP_LINEAR_ABOVE:

@@ -34,6 +34,15 @@ INLINE void select_channels(const double* q, Pixel& v) {
     EACH_CHANNEL(o, outputs) v[o] = chosen[o];
 }
 
+INLINE void weighted_sum(const double* q, Pixel& v, int channels) {
+    const int images = q[0], left = channels / images;
+    EACH_CHANNEL(c, left) {
+        real total = v[c] * (real)q[1];
+        ROLLED for (int k = 1; k < images; k++) total = fma(v.any(k * left + c), (real)q[1 + k], total);
+        v[c] = total;
+    }
+}
+
 INLINE real narrowed(real value, bool fits_float32) { return fits_float32 ? (float)value : value; }
 
 INLINE void quantize(const double* q, Pixel& v, int channels) {
@@ -58,6 +67,7 @@ INLINE void power(const double* q, Pixel& v, int channels) {
 NOINLINE Pixel run_on_pixel(int opcode, const double* q, Position at, Pixel v, int channels) {
     switch (opcode) {
         case OP_SELECT: select_channels(q, v); break;
+        case OP_WEIGHTED_SUM: weighted_sum(q, v, channels); break;
         case OP_QUANTIZE: quantize(q, v, channels); break;
         case OP_LINEAR_ABOVE: linear_above(q, v, channels); break;
         case OP_POWER: power(q, v, channels); break;
@@ -97,6 +107,7 @@ INLINE void run_program(const Stage& stage, const Tile& tile, Values& v) {
             default: EACH_PIXEL(p) v[p] = run_on_pixel(opcode, q, {tile.z, tile.y(p), tile.x(p)}, v[p], channels);
         }
         if (opcode == OP_MIX || opcode == OP_SELECT) channels = q[0];
+        if (opcode == OP_WEIGHTED_SUM) channels /= (int)q[0];
         if (opcode == OP_EXTREMES) channels += 2;
     }
 }

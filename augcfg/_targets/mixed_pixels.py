@@ -1,0 +1,89 @@
+"""What a mixing step makes of a pixel target: a collage of the samples' own jobs, from which its job goes on."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, cast
+
+from augcfg._compiler.job import Collage, Job
+from augcfg._errors import InputError
+from augcfg._ir.geometry import Border, Box, Move
+from augcfg._ir.instructions import WeightedSum
+from augcfg._ir.numbers import Nums
+from augcfg._ir.primitives import Blend, Lowered, Paste, Pointwise, Snapshot
+
+if TYPE_CHECKING:
+    from augcfg._targets.drawn_steps import DrawnSteps
+    from augcfg._targets.sample import Sample
+
+
+@dataclass(slots=True, eq=False)
+class SampleSoFar(Snapshot):
+    """A snapshot with its targets, and the steps that they have been through."""
+
+    sample: "Sample"
+    steps: "DrawnSteps"
+    jobs: dict[Hashable, Job] = field(default_factory=dict)
+    """Kept, so that all the samples that mix this one in share its work."""
+
+
+JobOf = Callable[[SampleSoFar], Job]
+Start = tuple[Collage, list[Lowered]]
+"""A job's source and first primitives."""
+
+
+def last_mixing(primitives: Sequence[Lowered], with_partners: bool) -> int | None:
+    """Its place among the primitives. With `with_partners`, blends of a sample with itself do not count."""
+    for place in reversed(range(len(primitives))):
+        primitive = primitives[place].primitive
+        if isinstance(primitive, Paste) or (isinstance(primitive, Blend) and not (with_partners and primitive.chains)):
+            return place
+    return None
+
+
+def jobs_of(item: Lowered, key: Hashable, make: JobOf) -> list[Job]:
+    """One target's job for each of the samples that a step mixes. `key` tells it from those of other targets."""
+    jobs: list[Job] = []
+    for each in cast(tuple[SampleSoFar, ...], cast(Blend | Paste, item.primitive).samples):
+        try:
+            if key not in each.jobs:
+                each.jobs[key] = make(each).shared()
+            jobs.append(each.jobs[key])
+            _check_alike(jobs[-1], jobs[0])
+        except InputError as error:
+            if not jobs and str(error).startswith("step "):
+                raise
+            raise InputError(f"{item.step}: {each.label}: {error}") from error.__cause__
+    return jobs
+
+
+def _check_alike(job: Job, own: Job) -> None:
+    forms = [(each.channels, each.dtype, each.max_value) for each in (job.result, own.result)]
+    if forms[0] != forms[1]:
+        theirs, ours = (
+            f"{channels} channels of {dtype}" + (f" up to {top:g}" if top and forms[0][:2] == forms[1][:2] else "")
+            for channels, dtype, top in forms
+        )
+        raise InputError(
+            f"its {job.name} has {theirs}, but the sample's has {ours}; make them alike, with input.color or an "
+            "earlier step such as to_float"
+        )
+
+
+def blended(item: Lowered, jobs: Sequence[Job], weights: Sequence[float]) -> Start:
+    """The samples' channels side by side, and their sum. One of no weight is not read."""
+    jobs, weights = zip(*[pair for pair in zip(jobs, weights, strict=True) if pair[1]], strict=True)
+    collage = Collage(item.size, [((0,) * len(item.size), job) for job in jobs], len(jobs) > 1, item.step)
+    return collage, [Lowered(Pointwise((WeightedSum(tuple(weights)),)), item.step, item.size)] * (len(jobs) > 1)
+
+
+def pasted(item: Lowered, jobs: Sequence[Job], border_for: Callable[[Move, Nums], Border | None]) -> Start:
+    """`border_for` gives the target's own fill for a window that reaches past a sample of this size."""
+    paste, parts = cast(Paste, item.primitive), []
+    for job, origin, window in zip(jobs, paste.origins, paste.windows, strict=True):
+        if all(window.size):
+            move = Move.window(Box(origin, window.low).size, window.size, paste.border)
+            read, size = move.covered(), job.result.size
+            overhangs = min(read.low) < 0 or any(end > extent for end, extent in zip(read.high, size, strict=True))
+            move.border = border_for(move, size) if overhangs else None
+            parts.append((window.low, job.then(move, item.step)))
+    return Collage(paste.size, parts, step=item.step), []
