@@ -18,6 +18,7 @@ CASES = [
     pytest.param({"op": op, **example}, id=f"{op}-{i}")
     for op, model in BUILT_IN.items()
     for i, example in enumerate(model.examples)
+    if not model.partners  # Those need a pool, and `mixing/` checks the same of them.
 ]
 NOT_TRACED = {"box_safe_crop", "mask_aware_crop", "defocus", "motion_blur", "jpeg_artifacts"}
 NOT_TRACED |= {"box_crop", "class_balanced_crop", "iou_crop"}

@@ -44,11 +44,11 @@ def test_any_plan_of_the_same_steps_replays_a_record(plan, random, kind, frames)
 
 @pytest.mark.parametrize("op", operators())
 def test_every_operator_replays(random, op):
-    video = random(4, 40, 50, 3)
+    video, pool = random(4, 40, 50, 3), [{"video": random(4, 40, 50, 3)} for _ in range(3)]
     for example in operators()[op].examples:
         first, later = (augcfg.compile({"steps": [{"op": op, **example}]}, seed=seed) for seed in (0, 1))
-        out = first(video=video, index=0, record=True)
-        assert_array_equal(later.replay(saved(out["record"]), video=video)["video"], out["video"])
+        out = first(video=video, index=0, record=True, mix=pool)
+        assert_array_equal(later.replay(saved(out["record"]), video=video, mix=pool)["video"], out["video"])
 
 
 def test_points_and_volumes_replay(plan, random):

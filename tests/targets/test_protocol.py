@@ -23,7 +23,8 @@ ROWS = {
 
 
 def test_every_kind_of_annotation_has_rows_here():
-    assert {BUILT_IN[name] for name in ROWS} == {kind for kind in IN_ORDER if issubclass(kind, Annotation)}
+    annotations = [kind for kind in IN_ORDER if issubclass(kind, Annotation)]
+    assert {BUILT_IN[name] for name in ROWS} == {kind for kind in annotations if not kind.is_per_sample}
 
 
 @pytest.mark.parametrize("form", [np.asarray, list])

@@ -3,7 +3,9 @@
 import math
 from dataclasses import replace
 from operator import mul
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
+
+from pydantic import model_validator
 
 from augcfg._errors import InputError
 from augcfg._ir import matrices
@@ -24,10 +26,11 @@ from augcfg._ir.numbers import (
     total,
 )
 from augcfg._model.base import Lowering, Operator
-from augcfg._model.numeric import Number, Numeric
+from augcfg._model.numeric import Number, Numeric, Size
 from augcfg._random.draws import Draws
 from augcfg._random.values import LARGEST_INTEGER, Value
 from augcfg.ops._geometry.borders import WarpOperator
+from augcfg.ops._geometry.resize_and_pad import spatial_size
 
 _AXIS_FROM_END = {"horizontal": 1, "vertical": 2, "depth": 3}
 
@@ -107,6 +110,7 @@ class Affine(WarpOperator):
         {"angle": {"ramp": [10, 80]}, "interpolation": "nearest", "out_of_bounds_policy": "wrap"},
         {"angle": {"uniform": [20, 35], "per": "frame"}, "shear": [10, 5], "shear_last": True, "fit": "canvas"},
         {"angle": {"uniform": [10, 40]}, "offset": {"uniform": [-4, 4]}, "fit": "picture"},
+        {"size": [24, 32], "scale": {"uniform": [0.5, 1.5]}, "translate": {"uniform": [-0.1, 0.1]}},
     )
 
     op: Literal["affine"] = "affine"
@@ -125,6 +129,15 @@ class Affine(WarpOperator):
     fit: Literal["none", "canvas", "picture"] = "none"
     """Keeps the whole input in view, before any translation: `canvas` sizes the output to hold it, and `picture`
     scales it on each axis to the input's size."""
+    size: Size | None = None
+    """The output's `[height, width]` or `[depth, height, width]`. The input's centre lands on its centre, and
+    `translate` is in fractions of it."""
+
+    @model_validator(mode="after")
+    def _one_size(self) -> Self:
+        if self.size is not None and self.fit != "none":
+            raise ValueError(f"fit: {self.fit} sets the size itself; leave out either it or size")
+        return self
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         ndim, centre = len(canvas.size), canvas.centre
@@ -143,10 +156,10 @@ class Affine(WarpOperator):
         linear = [[entry / x_scale for entry in x_row], [entry / y_scale for entry in y_row]]
         if z_scale:
             linear = [*([*row, 0.0] for row in linear), [0.0, 0.0, 1 / z_scale[0]]]
-        size, middle = canvas.size, centre
+        size = canvas.size if self.size is None else spatial_size(draw, canvas, "size")
         if self.fit != "none":
             linear, size = self._fitted(linear, size)
-            middle = tuple([extent / 2 for extent in reversed(size)])
+        middle = [extent / 2 for extent in reversed(size)]
         moved = [at * (1 + 2 * share) for at, share in zip(middle, draw.vector("translate", ndim), strict=True)]
         if self.offset is not None:
             moved = [at + pixels for at, pixels in zip(moved, draw.vector("offset", ndim), strict=True)]

@@ -16,6 +16,8 @@ from tests.backends.cpu.fences import Fences
 from tests.support import DTYPES, assert_agree, noise, plan
 
 EXAMPLES = [{"op": op, **example} for op, model in operators().items() if "." not in op for example in model.examples]
+MIXING = [step for step in EXAMPLES if operators()[step["op"]].partners]
+EXAMPLES = [step for step in EXAMPLES if step not in MIXING]
 POLICIES = "pad", "pad", "edge", "reflect", "reflect_101", "wrap"
 EXAMPLES += [{"op": "median_blur", "radius": radius} for radius in (1, 2, [3, 9])]  # Each has a method of its own.
 SMALL = {"max_pixels": 2**24}  # Enlarging a thin volume can make more than the comparison has memory for.
@@ -123,7 +125,23 @@ def a_tape_serves_other_samples_exactly(rng, target, array):
     return steps, outs[-2], outs[-1], 0
 
 
+def a_mixed_batch_equals_its_single_calls(rng, target, array):
+    """What a batch shares is made over other regions than in a single call."""
+    steps = [any_step(rng) for _ in range(rng.randint(0, 2))]
+    for _ in range(rng.randint(1, 2)):
+        steps += [rng.choice(MIXING) | {"p": rng.choice([1, 0.7])}, *(any_step(rng) for _ in range(rng.randint(0, 2)))]
+    arrays = [array, array[..., ::-1, :], array.astype(array.dtype.newbyteorder())[..., ::-1, :, :]]
+    try:
+        compiled = plan(*steps, input=SMALL, fuse=rng.random() < 0.8, output={"layout": rng.choice(["HWC", "CHW"])})
+        batch = compiled.batch(**{target: arrays}, index=range(3), stack=False, threads=1)[target]
+    except augcfg.Error:
+        return steps, None, None, 0
+    i = rng.randrange(3)
+    return steps, batch[i], compiled(**{target: arrays[i]}, index=i, mix=[{target: a} for a in arrays])[target], 0
+
+
 CHECKS = (
+    a_mixed_batch_equals_its_single_calls,
     one_step_agrees_with_reference,
     moves_around_a_step_stay_exact,
     reading_only_a_region_changes_nothing,

@@ -83,3 +83,10 @@ def test_rotate_a_volume_about_any_axis(plan, noise):
 def test_frames_share_the_largest_extents_and_the_commoner_parity(plan, noise, angles, size):
     out = plan({"op": "rotate", "angle": {"frames": angles}})(video=noise(len(angles), 10, 21, 1))["video"]
     assert out.shape[1:3] == size
+
+
+def test_affine_with_a_size_is_the_middle_of_the_whole_warp(step, scene):
+    warp = {"angle": 12, "scale": 1.2}
+    whole = step("affine", scene, offset=[4, -3], **warp)
+    part = step("affine", scene, size=[30, 41], translate=[4 / 41, -0.1], **warp)
+    np.testing.assert_allclose(part, whole[30:60, 38:79], atol=1)
