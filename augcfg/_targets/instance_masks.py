@@ -64,8 +64,8 @@ class InstanceMasks(Annotation):
         return replace(self, steps=steps), None
 
     def take(self, kept: Array) -> Self:
-        parts, first = [], 0
-        for each in [self, *self.later]:
+        parts, first = list[InstanceMasks](), 0
+        for each in self._all():
             own = kept[(kept >= first) & (kept < first + each.masks.shape[1])] - first
             parts.append(replace(each, masks=each.masks.take(own, 1), later=()))
             first += each.masks.shape[1]
@@ -84,7 +84,7 @@ class InstanceMasks(Annotation):
         if not self.instances:
             leading = () if steps.path.frames is None else (len(steps.path.frames),)
             return {self.name: like(self.given, runner.empty((*leading, 0, *steps.path.end), self.masks.dtype)[0])}
-        job, *others = (_job(each, each.steps or steps) for each in (self, *self.later) if each.masks.shape[1])
+        job, *others = (_job(each, each.steps or steps) for each in self._all() if each.masks.shape[1])
         if others:
             size = job.result.size
             stack = Collage(size, [((0,) * len(size), each) for each in (job, *others)], stacked=True)
@@ -106,6 +106,9 @@ class InstanceMasks(Annotation):
             return None
         masks = self.masks if on_device(self.masks) else np.asarray(self.masks.any(1, keepdims=True))
         return np.asarray(mask_so_far(_as_channels(masks, steps), steps, runner).any(-1, keepdims=True))
+
+    def _all(self) -> tuple["InstanceMasks", ...]:
+        return self, *self.later
 
 
 def _job(own: InstanceMasks, steps: DrawnSteps) -> Job:
