@@ -47,7 +47,7 @@ def keeps_lines(primitive: Resample) -> bool:
 def keeps_axes(primitive: Resample) -> bool:
     """Whether upright rectangles stay upright rectangles."""
     if not isinstance(primitive, Warp):
-        return True
+        return isinstance(primitive, Resize) or primitive.hidden is None
     (_, x_by_y, *_), (y_by_x, *_), *_ = primitive.matrix
     return primitive.bend is None and bool(x_by_y == y_by_x == 0)
 
