@@ -9,11 +9,13 @@ from benchmarks import races
 from benchmarks.inputs import Inputs
 from benchmarks.limits import limits
 from benchmarks.race import Library
+from benchmarks.recipes import recipes
 from benchmarks.report import write_section
 from benchmarks.scaling import scaling
 
 SUITES = {
     "workloads": races.workloads,
+    "recipes": recipes,
     "dali": races.beside_dali,
     "albumentations": races.beside_albumentations,
     "medians": races.medians,

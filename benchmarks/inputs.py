@@ -43,6 +43,27 @@ class Inputs:
     def sized(self, width, height, count=16):
         return [cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA) for photo in self.photos()[:count]]
 
+    def _recoded(self, longer, quality):
+        """The photos as JPEG files with this longer side: the bytes, the width and the height."""
+        for photo in map(Image.fromarray, self.photos()):
+            size = [round(extent * longer / max(photo.size)) for extent in photo.size]
+            photo.resize(size, Image.Resampling.LANCZOS).save(file := io.BytesIO(), "JPEG", quality=quality)
+            yield file.getvalue(), *size
+
+    def like_imagenet(self):
+        return [(data, label) for label, (data, _, _) in enumerate(self._recoded(500, 90))]
+
+    def like_coco(self):
+        """Each with seven `xyxy` boxes and their classes."""
+        rng, samples = np.random.default_rng(0), []
+        for data, *size in self._recoded(640, 95):
+            extents = rng.uniform(0.05, 0.5, (7, 2))
+            corners = rng.random((7, 2)) * (1 - extents)
+            samples.append(
+                (data, np.float32(np.hstack([corners, corners + extents]) * (size * 2)), rng.integers(80, size=7))
+            )
+        return samples
+
     def as_uint8(self):
         return self.sized(640, 480, 8)
 

@@ -64,11 +64,11 @@ class Race(ExitStack):
     def versions(self):
         return {worker.library.name: worker.version for worker in self.workers}
 
-    def time(self, case, rounds):
-        """Median seconds a sample, by library and variant."""
+    def time(self, case, rounds, average=statistics.median):
+        """Seconds a sample, by library and variant."""
         entries = [(worker, variant) for worker in self.workers for variant in worker.ask("start", case)]
         times = [[worker.ask("round", variant) for worker, variant in entries] for _ in range(rounds + 1)][1:]
         return {
-            (worker.library.name, variant): statistics.median(column)
+            (worker.library.name, variant): average(column)
             for (worker, variant), column in zip(entries, zip(*times, strict=True), strict=True)
         }

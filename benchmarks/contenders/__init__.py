@@ -6,8 +6,14 @@ set-up, so a variant goes on for ever, a round after another, and the first roun
 """
 
 from functools import partial
+from itertools import cycle, islice
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+BATCH = 24
+
+
+def batch_of(samples):
+    return list(islice(cycle(samples), BATCH))
 
 
 def by_filter(work):

@@ -101,7 +101,26 @@ def median(radius, images):
         yield [cv2.medianBlur(image, 2 * radius + 1)]
 
 
+def dino(samples):
+    """OpenCV's cubic filter does not antialias, so this does less work than the recipe."""
+
+    def view(size, scale, blur, *more):
+        crop = A.RandomResizedCrop((size, size), scale, interpolation=cv2.INTER_CUBIC)
+        color = A.ColorJitter((0.6, 1.4), (0.6, 1.4), (0.8, 1.2), (-0.1, 0.1), p=0.8), A.ToGray(p=0.2)
+        blurred = A.GaussianBlur((9, 9), (0.1, 2), p=blur)
+        steps = A.Compose([crop, A.HorizontalFlip(), *color, blurred, *more, A.Normalize(MEAN, STD)])
+        return lambda image: steps(image=image)["image"].transpose(2, 0, 1)
+
+    views = view(224, (0.32, 1), 0), view(224, (0.32, 1), 0.9, A.Solarize((0.5, 0.5), p=0.2))
+    local = view(96, (0.05, 0.32), 0.5)
+    for data, _ in cycle(samples):
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB)
+        small = np.stack([local(image) for _ in range(8)], out=np.empty((8, 3, 96, 96), np.float32))
+        yield [(*(np.ascontiguousarray(each(image)) for each in views), small)]
+
+
 CASES = {
+    "dino": {"": dino},
     "classify": by_filter(classify),
     "segment": by_filter(segment),
     # No draw reads further than 174 pixels from the centre.

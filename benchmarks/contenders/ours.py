@@ -4,11 +4,13 @@ import tempfile
 from functools import partial
 from importlib import metadata
 from itertools import count, cycle
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 
 import augcfg
+from benchmarks.contenders import BATCH, batch_of
 from benchmarks.operator_cases import BESIDE_ALBUMENTATIONS, BESIDE_DALI, MEDIANS
 
 VERSION = next((found.version for found in metadata.distributions(name="augcfg")), "checkout")
@@ -18,10 +20,13 @@ WORKLOADS = Path(__file__).parent.parent / "workloads"
 def compiled(config, **first):
     plan, reference = (augcfg.compile(config, backend=backend, seed=0) for backend in ("numpy", "reference"))
     name = next(iter(first))
-    out, expected = (each(index=0, **first)[name].astype(float) for each in (plan, reference))
-    error = np.sqrt(np.mean((out - expected) ** 2)) / np.ptp(expected)
-    assert error < 0.04, f"{config} differs from the reference by {error:.1%} of its range"
+    check_alike(config, *(each(index=0, **first)[name] for each in (plan, reference)))
     return plan
+
+
+def check_alike(config, out, expected):
+    error = np.sqrt(np.mean((out.astype(float) - expected) ** 2)) / np.ptp(expected)
+    assert error < 0.04, f"{config} differs from the reference by {error:.1%} of its range"
 
 
 def one_by_one(config, target, samples):
@@ -51,6 +56,21 @@ def tiny_batches(images, stacked):
         yield plan.batch(image=batch, index=range(len(images)), epoch=epoch, threads=1)["image"]
 
 
+def recipe(preset, names, results, samples):
+    """Partners come from the batch. The epoch stays 0, as the presets' later ones do less."""
+    plan, targets = augcfg.compile(preset, seed=0), dict(zip(names, zip(*batch_of(samples), strict=True), strict=False))
+    outs = (
+        augcfg.compile(preset, seed=0, backend=each).batch(
+            **{name: column[:2] for name, column in targets.items()}, index=range(2)
+        )
+        for each in ("numpy", "reference")
+    )
+    check_alike(preset, *(results(out)[0] for out in outs))
+    for first in count(0, BATCH):
+        out = plan.batch(**targets, index=range(first, first + BATCH), threads=1)
+        yield zip(*results(out), strict=True)
+
+
 def imported(name, images):
     """The config that `augcfg import` makes of an Albumentations transform."""
     import albumentations
@@ -68,6 +88,12 @@ def imported(name, images):
 
 CASES = {
     **{name: {"": partial(one_by_one, WORKLOADS / f"{name}.yaml", "image")} for name in ("classify", "tile", "tiny")},
+    "deit": {"": partial(recipe, "deit_train", ("image", "label"), itemgetter("image", "label"))},
+    "dino": {"": partial(recipe, "dinov2_train", ("image",), lambda out: [view["image"] for view in out.values()])},
+    **{
+        name: {"": partial(recipe, f"{name}_train", ("image", "boxes", "labels"), itemgetter("image", "boxes"))}
+        for name in ("yolo", "rtdetr")
+    },
     "segment": {"": segment},
     "clip": {"": clip},
     "tiny batch": {"": partial(tiny_batches, stacked=False), "stacked input": partial(tiny_batches, stacked=True)},

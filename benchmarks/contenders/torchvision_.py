@@ -1,15 +1,17 @@
 """torchvision's v2 transforms, on `uint8` tensors with channels last in memory, which is their quickest form."""
 
+import io
 from functools import partial
 from itertools import cycle
 
 import numpy as np
 import torch
 import torchvision
+from PIL import Image
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
-from benchmarks.contenders import MEAN, STD, by_filter
+from benchmarks.contenders import MEAN, STD, batch_of, by_filter
 
 VERSION = torchvision.__version__
 torch.set_num_threads(1)
@@ -58,7 +60,43 @@ def tiny(images):
         yield [normalized(steps(tensor(image)))]
 
 
+def decoded(data):
+    return torchvision.io.decode_jpeg(torch.from_numpy(np.frombuffer(data, np.uint8).copy()))
+
+
+def dino(samples):
+    def view(size, scale, blur, *more):
+        crop = v2.RandomResizedCrop(size, scale, interpolation=v2.InterpolationMode.BICUBIC)
+        color = v2.RandomApply([v2.ColorJitter(0.4, 0.4, 0.2, 0.1)], 0.8), v2.RandomGrayscale(0.2)
+        blurred = v2.RandomApply([v2.GaussianBlur(9, (0.1, 2))], blur)
+        return v2.Compose([crop, v2.RandomHorizontalFlip(), *color, blurred, *more, normalized])
+
+    first, second = view(224, (0.32, 1), 0), view(224, (0.32, 1), 0.9, v2.RandomSolarize(128, 0.2))
+    local = view(96, (0.05, 0.32), 0.5)
+    for data, _ in cycle(samples):
+        image = decoded(data)
+        yield [(first(image), second(image), torch.stack([local(image) for _ in range(8)]))]
+
+
+def rtdetr(samples, pillow):
+    """RT-DETR's own code runs these on Pillow images. Here the batch's size is drawn first, as in augcfg's preset."""
+    geometry = v2.RandomZoomOut(), v2.RandomApply([v2.RandomIoUCrop()], 0.8), v2.RandomHorizontalFlip()
+    steps, rng = v2.Compose([v2.RandomPhotometricDistort(), *geometry]), np.random.default_rng(0)
+    last = v2.SanitizeBoundingBoxes(), v2.ConvertBoundingBoxFormat("CXCYWH"), v2.ToImage()
+    while True:
+        size, outs = int(rng.choice([*range(480, 801, 32), 640, 640])), []
+        finish = v2.Compose([v2.Resize((size, size)), *last])
+        for data, boxes, labels in batch_of(samples):
+            image = Image.open(io.BytesIO(data)).convert("RGB") if pillow else tv_tensors.Image(decoded(data))
+            boxes = tv_tensors.BoundingBoxes(boxes, format="XYXY", canvas_size=v2.functional.get_size(image))
+            outs.append(finish(steps({"image": image, "boxes": boxes, "labels": torch.from_numpy(labels)})))
+        images = torch.stack([out["image"] for out in outs]).float().div_(255)
+        yield zip(images, [out["boxes"] / size for out in outs], strict=True)
+
+
 CASES = {
+    "dino": {"": dino},
+    "rtdetr": {"on Pillow images": partial(rtdetr, pillow=True), "on tensors": partial(rtdetr, pillow=False)},
     "classify": by_filter(classify),
     "segment": by_filter(segment),
     "clip": {

@@ -1,0 +1,44 @@
+"""Whole training recipes, each beside the way that its owners run it."""
+
+import statistics
+from typing import NamedTuple
+
+from benchmarks.contenders import BATCH
+from benchmarks.race import Library, Race
+from benchmarks.races import OURS, tensor
+from benchmarks.report import ms, table
+
+
+class Recipe(NamedTuple):
+    inputs: str
+    rounds: int
+    """Of one batch each."""
+    outputs: tuple
+
+
+RECIPES = {
+    "deit": Recipe("like_imagenet", 40, (tensor(224), ((1000,), "float32"))),
+    "dino": Recipe("like_imagenet", 15, (tensor(224), tensor(224), ((8, 3, 96, 96), "float32"))),
+    "yolo": Recipe("like_coco", 30, (((3, 640, 640), "uint8"), (None, None))),
+    "rtdetr": Recipe("like_coco", 20, ((None, "float32"), (None, "float32"))),
+}
+PEERS = {"timm": "timm_", "OpenCV": "opencv", "torchvision": "torchvision_", "Albumentations": "albumentations_"}
+
+
+def recipes(run):
+    libraries = [Library("augcfg", "ours"), *(Library(*peer) for peer in PEERS.items())]
+    if run.albumentationsx:
+        libraries.append(Library("AlbumentationsX", "albumentations_", run.albumentationsx))
+    rows = []
+    with Race(libraries, run.inputs.folder) as race:
+        for case in run.chosen(RECIPES):
+            recipe = RECIPES[case]
+            run.inputs.publish(case, recipe.inputs, BATCH, *recipe.outputs)
+            times = race.time(case, recipe.rounds, statistics.mean)  # Draws differ in cost.
+            ours = times.pop(OURS)
+            for peer in sorted(times, key=times.get):
+                ratio = f"{times[peer] / ours:.1f}×"
+                own = (case, ms(ours)) if times[peer] == min(times.values()) else ("", "")
+                rows.append((*own, ", ".join(filter(None, peer)), ms(times[peer]), f"**{ratio}**" if own[0] else ratio))
+        versions = [f"{name} {version}" for name, version in race.versions().items() if name != "augcfg"]
+    return table(("recipe", "augcfg, ms", "peer", "its ms", "ratio"), rows) + f"\n\nVersions: {', '.join(versions)}."
