@@ -89,8 +89,9 @@ class Job:
         else:
             yield self
 
-    def then(self, primitive: Primitive, step: str = "collage") -> "Job":
-        """A job, not yet scheduled, that goes on with one more primitive."""
+    def then(self, primitive: Primitive, step: str = "") -> "Job":
+        """A job, not yet scheduled, that goes on with one more primitive, by default as part of its last step."""
+        step = step or (self.primitives[-1].step if self.primitives else "the part that is read")
         result = self.result.copy()
         result.advance(primitive)
         return self.reading(self.source, [*self.primitives, Lowered(primitive, step, self.result.size)], result)

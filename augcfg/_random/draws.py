@@ -154,13 +154,13 @@ class Draws:
 
     def own_sample(self) -> Snapshot:
         """The sample as it stands, for a `Blend` or a `Paste`."""
-        self.alone()
+        self.alone("mixes samples")
         mixer, canvas = self.context.mixer, self.canvas
         return Snapshot(canvas.size, canvas.frames, "the sample") if mixer is None else mixer.own(self)
 
     def partner(self, number: int = 0) -> Snapshot:
         """Another sample, drawn from the pool, as it stands at this step. Each number draws another."""
-        self.alone()
+        self.alone("mixes samples")
         if self.context.mixer is None:
             raise InputError("it mixes several samples, so it cannot be inverted")
         return self.context.mixer.partner(self, number)
@@ -177,12 +177,12 @@ class Draws:
         """The same step with the draws of the batch's first sample, for what all the samples must share."""
         return type(self)(self.node, self.context, self.canvas, self.context.batch_key)
 
-    def alone(self) -> None:
+    def alone(self, why: str = "needs Python") -> None:
         """Leaves any group or trace, so that the sample is planned again by itself on plain Python numbers."""
         if self.context.is_group:
             raise Split
         if isinstance(self.context.key, Symbolic):
-            raise Untraceable(f"{self.node.label} needs Python")
+            raise Untraceable(f"{self.node.label} {why}")
 
     def _key(self, name: str, element: tuple[int, ...], per_frame: bool) -> Key:
         frames = self.canvas.frames if per_frame else None
