@@ -56,3 +56,18 @@ def test_a_deep_downscale_rounds_between_its_resizes_as_the_reference_does(dtype
 def test_white_stays_within_full_scale_through_a_resize(size):
     out = plan({"op": "resize", "size": size}, {"op": "to_float"})(image=np.full((61, 67, 3), 255, np.uint8))["image"]
     assert 0.99999 < out.min() <= out.max() <= 1
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("matrix", [[[0.93, 0.41, -9.3], [-0.07, 0.93, 2.7]], [[1, 0.3, -4], [0, 1, 0]]])
+def test_bicubic_warps_of_packed_rgb_equal_those_of_any_layout(matrix, dtype):
+    warp, image = (
+        {"op": "warp_affine", "matrix": matrix, "interpolation": "cubic", "fill_values": 77},
+        noise(43, 301, 3),
+    )
+    compiled = plan(warp, output={"dtype": dtype})
+    out = compiled(image=image)["image"]
+    expected = plan(warp, backend="reference")(image=image.astype(float))["image"]
+    np.testing.assert_allclose(out, expected.clip(0, 255), atol=1e-3)
+    for same in layouts(image):
+        np.testing.assert_array_equal(compiled(image=same)["image"], out)

@@ -10,7 +10,7 @@ import numpy as np
 
 from augcfg._backends.cpu.pointwise.nonfinite import add_tap, all_finite, has_floats, is_finite
 from augcfg._backends.cpu.pointwise.planes import PITCH, RUN, plane_bytes
-from augcfg._backends.cpu.sampling import bilinear, coordinates
+from augcfg._backends.cpu.sampling import bicubic, bilinear, coordinates
 from augcfg._backends.cpu.sampling.borders import fold
 from augcfg._backends.cpu.sampling.coordinates import blend, coverage, link_at, link_count, point_bytes
 from augcfg._backends.cpu.sampling.formats import read_each
@@ -35,6 +35,7 @@ def kernel(stage: Any, real: Any) -> bool:
     planes = pointer(aligned(scratch), real)
     points = pointer(aligned(scratch) + plane_bytes(stage, real), np.float64)
     taps = ahead(points, point_bytes(stage) // 8)
+    packed_cubic = bicubic.applies(stage)
     for z in range(stage.valid_low_z, stage.valid_high_z):
         for y in range(stage.valid_low_y, stage.valid_high_y):
             for x in range(stage.valid_low_x, stage.valid_high_x, RUN):
@@ -45,7 +46,9 @@ def kernel(stage: Any, real: Any) -> bool:
                     bilinear.sample(stage, points, address_of(taps), planes, count)
                 else:
                     for i in range(0, count, LANES):
-                        _sample_any(stage, ahead(points, i), taps, ahead(planes, i))
+                        point, out = ahead(points, i), ahead(planes, i)
+                        if not (packed_cubic and bicubic.sample_inside(stage, point, address_of(taps), out)):
+                            _sample_any(stage, point, taps, out)
                 for link in range(link_count(stage) - 2, -1, -1):
                     shares, fill = coverage(points, link), ahead(link_at(stage, link), LINK_FILL)
                     for i in range(0, count, LANES):
@@ -54,13 +57,6 @@ def kernel(stage: Any, real: Any) -> bool:
     finish_margin(stage, planes)
     release(scratch)
     return True
-
-
-@inlined
-def _cubic(distance: Vector) -> Vector:
-    """Keys' kernel with a = -0.5. It is factored, so that a weight near 0 is not lost in rounding."""
-    x = absolute(distance)
-    return (1 - x) * select(x < 1, fma(fma(x, -1.5, 1), x, 1), (x - 2) * fma(x, 0.5, -1))
 
 
 @inlined
@@ -74,7 +70,7 @@ def _find_taps(at: Vector, kind: int, extent: int, stride: int, policy: int, out
         index, slot = first + offset, ahead(out, tap * _TAP)
         folded = fold(index, extent, policy)
         inside = (folded == index) | (splat(policy, index) > PAD)
-        weight = _cubic(fraction - offset) if kind == CUBIC else fraction if tap else 1 - fraction
+        weight = bicubic.cubic(fraction - offset) if kind == CUBIC else fraction if tap else 1 - fraction
         store(slot, 0, folded * stride)
         store(_part(slot, _WEIGHTS, like), 0, weight)
         store(_part(slot, _INSIDE, like), 0, select(inside, splat(1, like), 0))
