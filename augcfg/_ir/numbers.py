@@ -221,7 +221,8 @@ def cos_sin(degrees: Num) -> tuple[Num, Num]:
     """The cosine and sine of an angle, exact at quarter turns."""
     radians, quarter = degrees % 360 * (math.pi / 180), degrees % 90 == 0
     c, s = cos(radians), sin(radians)
-    return where(quarter, rint(c), c), where(quarter, rint(s), s)
+    # Always floats: integers multiply by other code on a tape, which could then not serve both kinds of angle.
+    return where(quarter, rint(c) + 0.0, c), where(quarter, rint(s) + 0.0, s)
 
 
 def _over_frames(combine: Callable[..., Array]) -> Callable[[Num], Num]:

@@ -142,9 +142,10 @@ class TapeCache:
         with _tracing:  # Not `acquire(blocking=False)`: Ctrl-C could come between that and its `try`.
             if tree.branches_at(stop):
                 traced = trace(sample, name, request, self.epoch)
-                self._room -= len(traced.writer.tape.code)
+                kept = tree.instructions
                 if not tree.add(stop, traced.writer.linked(), traced.output, traced.reason):
                     tree.dead_ends[stop] = "in Python, as the steps do not trace the same way twice"
+                self._room -= tree.instructions - kept
         return ""
 
 

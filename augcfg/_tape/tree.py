@@ -28,6 +28,15 @@ class Output:
     """Whether the source needs no decoding."""
 
 
+@dataclass(slots=True)
+class _Branch:
+    """A tape from the instruction at which it takes over. What comes before that is never played, so it is not kept."""
+
+    code: Array
+    fork: int
+    """The address of the `EXPECT` that leads here, or 0 for the first tape."""
+
+
 class TapeTree:
     """Tapes that branch: each later one starts like an earlier one, and takes over where an `EXPECT` fails in that.
 
@@ -39,8 +48,10 @@ class TapeTree:
         self.dead_ends: dict[int, str] = {}
         """Where tracing could go no further, and why."""
         self.misses = Counter[int]()
+        self.instructions = 0
+        """How many are kept."""
         self._first = 0
-        self._tapes: dict[int, Array] = {}
+        self._branches: dict[int, _Branch] = {}
 
     def plan(self, request: Request) -> Output | None:
         """Plays the request. Returns `None` if no tape takes it to the end."""
@@ -60,31 +71,43 @@ class TapeTree:
         """Whether a new tape can be attached here: at the root, or at an `EXPECT` that has none yet."""
         if not stop:
             return not self._first
-        code, i = self._find(stop)
-        return bool(code[i, 0] == opcodes.EXPECT and not code[i, 3])
+        branch, i = self._find(stop)
+        return bool(branch.code[i, 0] == opcodes.EXPECT and not branch.code[i, 3])
 
     def add(self, stop: int, tape: Array, output: Output | None, reason: str) -> bool:
         """Attaches a tape at `stop`. Returns false if it differs from the earlier tape before that point."""
-        start, end = address_of(tape), address_of(tape[-1])
-        self._tapes[start] = tape
+        before = self._played_before(stop)
+        code = tape[len(before) :].copy()
+        if stop:
+            parent, i = self._find(stop)
+            same_check = np.array_equal(parent.code[i : i + 1, :2], code[:1, :2])
+            if not (np.array_equal(before, tape[: len(before)]) and same_check):
+                return False
+        start, end = address_of(code), address_of(code[-1])
+        self._branches[start] = _Branch(code, stop)
+        self.instructions += len(code)
         if output is None:
             self.dead_ends[end] = reason
         else:
             self.outputs[end] = output
-        if not stop:
+        if stop:
+            parent.code[i, 3] = start - len(before) * _INSTRUCTION_BYTES  # Where the whole tape would begin.
+        else:
             self._first = start
-            return True
-        code, i = self._find(stop)
-        before = code[:i].copy()
-        before[before[:, 0] == opcodes.EXPECT, 3] = 0
-        if not (np.array_equal(before, tape[:i]) and np.array_equal(code[i, :2], tape[i, :2])):
-            return False
-        code[i, 3] = start
         return True
 
-    def _find(self, address: int) -> tuple[Array, int]:
-        start = max(start for start in list(self._tapes) if start <= address)  # Another thread may be adding one.
-        return self._tapes[start], (address - start) // _INSTRUCTION_BYTES
+    def _played_before(self, stop: int) -> Array:
+        """The instructions that lead to `stop`, as they were traced: with no branch attached."""
+        code = np.empty((0, opcodes.INSTRUCTION_WORDS), np.int64)
+        while stop:
+            branch, i = self._find(stop)
+            code, stop = np.concatenate((branch.code[:i], code)), branch.fork
+        code[code[:, 0] == opcodes.EXPECT, 3] = 0
+        return code
+
+    def _find(self, address: int) -> tuple[_Branch, int]:
+        start = max(start for start in list(self._branches) if start <= address)  # Another thread may be adding one.
+        return self._branches[start], (address - start) // _INSTRUCTION_BYTES
 
 
 def play(request: Request) -> None:

@@ -179,6 +179,17 @@ def test_explain_says_when_a_plan_has_no_room_for_another_tape(budget, monkeypat
     assert "planning: in Python, as the plan has compiled as many" in compiled.explain(image=colour)
 
 
+def test_paths_share_the_room_for_what_they_have_in_common(monkeypatch):
+    """The crop is over 500 instructions, and sixteen paths follow it."""
+    monkeypatch.setattr(cache, "PATIENCE", 1)
+    monkeypatch.setattr(cache, "_MOST_INSTRUCTIONS", 8000)
+    steps = [{"op": op, "p": 0.5} for op in ("flip", "invert", "solarize", "posterize")]
+    compiled, image = plan({"op": "random_resized_crop", "size": 8}, *steps), noise(9, 9)
+    for index in range(100):
+        assert_as_in_python(compiled, index, image=image)
+    assert all("planning: compiled" in compiled.explain(image=image, index=index) for index in range(100))
+
+
 def test_a_fault_in_tracing_is_warned_of_and_shown_by_explain(monkeypatch):
     monkeypatch.setattr(TapeWriter, "call", lambda *_: 1 / 0)
     compiled = plan(CROP)
