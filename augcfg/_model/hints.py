@@ -88,6 +88,7 @@ _NO_CLAMP = "no operator only clamps; colour steps do, so `{op: channel_shift, s
 _ADVICE = {
     "clip": ({"channel_shift"}, _NO_CLAMP),
     "clamp": ({"channel_shift"}, _NO_CLAMP),
+    "policy": ({"bins"}, "this operator is torchvision's; timm's strings are for `op: timm_rand_augment`"),
     "per": (
         {"decide_per"},
         "`per` goes inside a draw, as in {uniform: [0, 1], per: batch}; "

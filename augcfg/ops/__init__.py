@@ -9,6 +9,8 @@ from augcfg.ops._color.hues import ColorJitter, ConvertColor, Grayscale, HsvGain
 from augcfg.ops._color.tones import BrightnessContrast, Gamma, Invert, Normalize, Posterize, Solarize, ToFloat
 from augcfg.ops._control.auto_augment import RandAugment, TrivialAugment
 from augcfg.ops._control.groups import OneOf, Sequence, SomeOf
+from augcfg.ops._control.learned_policies import AutoAugment, TimmAutoAugment
+from augcfg.ops._control.timm_rand_augment import TimmRandAugment
 from augcfg.ops._filters.artifacts import Downscale, JpegArtifacts
 from augcfg.ops._filters.blurs import BoxBlur, Defocus, MedianBlur, MotionBlur
 from augcfg.ops._filters.separable import GaussianBlur, Laplacian
@@ -38,6 +40,7 @@ from augcfg.ops._noise.noise import GaussianNoise, MultiplicativeNoise, SaltAndP
 
 __all__ = [
     "Affine",
+    "AutoAugment",
     "AutoContrast",
     "BoxBlur",
     "BoxCrop",
@@ -107,6 +110,8 @@ __all__ = [
     "Slice",
     "Solarize",
     "SomeOf",
+    "TimmAutoAugment",
+    "TimmRandAugment",
     "ToFloat",
     "Translation",
     "Transpose",

@@ -117,7 +117,7 @@ def test_stills_are_taped_and_give_what_python_plans(step, monkeypatch):
 def test_each_argument_takes_a_schedule_and_a_filter_may_be_drawn(step):
     (node,) = build_nodes(augcfg.load({"steps": [step]}).steps)
     stated = node.model.model_dump(include=set(node.domains), exclude_none=True)
-    if "interpolation" in type(node.model).model_fields:
+    if "interpolation" in type(node.model).model_fields and isinstance(stated["interpolation"], str):
         stated["interpolation"] = {"choice": [stated["interpolation"]]}
     scheduled = step | {name: {"schedule": [value], "at": [0]} for name, value in stated.items()}
     by_schedule, plain = (plan(each, backend="reference")(video=clip(), index=0) for each in (scheduled, step))
