@@ -1,14 +1,14 @@
 """Runs a plan in Ray Data's `map_batches`. This module does not import Ray."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence, Sized
+from typing import Any, Literal
 
 import numpy as np
 
 from augcfg._errors import InputError
 from augcfg._ir.numbers import Array
 from augcfg._random.keys import name_key
-from augcfg._runtime.plan import Plan
+from augcfg._runtime.plan import Plan, engine_of
 from augcfg._runtime.rows import RowReader
 from augcfg._runtime.sample_keys import integer
 
@@ -21,13 +21,32 @@ class Augment:
     A row's draws come from its value in the column `index`, an integer or text such as a path, so they do not depend on
     blocks, batch sizes, workers or retries. The exception is what the config draws once a batch: that comes from the
     first row of each batch that Ray makes. `epoch` is 0 by default, and required if the config depends on it.
+
+    A step that mixes samples needs `mix`: a sequence of rows, which is its pool. Or `"batch"` takes partners from each
+    batch that Ray makes, so that results do depend on the batching.
     """
 
-    def __init__(self, plan: Plan, *, index: str, epoch: int | None = None, view: int = 0) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        *,
+        index: str,
+        epoch: int | None = None,
+        view: int = 0,
+        mix: Sequence[Mapping[str, Any]] | Literal["batch"] | None = None,
+    ) -> None:
         self._rows, self._index = RowReader(plan), index
         if epoch is None and (timeline := self._rows.declared.pipeline.timeline):
             raise timeline.unknown_epoch("Augment was given none; pass epoch=, and map the data set again each epoch")
         self._epoch, self._view = integer("epoch", 0 if epoch is None else epoch), integer("view", view)
+        if mix is None and engine_of(plan).takes_partners(self._epoch):
+            step = next(node.label for node in engine_of(plan).mixing_steps if node.model.partners)
+            raise InputError(
+                f"{step} needs partners, and those from Ray's batches would make results depend on the batching; pass "
+                "mix=rows, a pool such as dataset.take(1000), or mix='batch' to accept that"
+            )
+        from_batch = mix is None or (isinstance(mix, str) and mix == "batch")
+        self._pool: Any = None if from_batch else _Pool(mix, self._rows, index)
 
     def __call__(self, batch: Mapping[str, Any]) -> dict[str, Any]:
         if not isinstance(batch, Mapping):
@@ -37,16 +56,45 @@ class Augment:
             columns = list(batch)
             raise InputError(f"index is {self._index!r}, but the columns are {columns}; name one that tells rows apart")
         out = self._rows.plan.batch(
-            index=[name_key(str(value)) >> 1 if isinstance(value, str) else value for value in batch[self._index]],
+            index=list(map(_as_index, batch[self._index])),
             epoch=self._epoch,
             view=self._view,
             args=_as_lists(self._rows.args(batch)),
+            mix=self._pool,
             stack=False,
             threads=1,  # Ray gives a task one core.
             **_as_lists(self._rows.targets(batch)),
         )
         may_stack = self._rows.declared.is_stackable
         return dict(batch) | {name: _column(values, may_stack(name)) for name, values in out.items()}
+
+
+class _Pool:
+    """Rows as the items of a plan's `mix`, read as they are drawn."""
+
+    def __init__(self, given: Any, rows: RowReader, index: str) -> None:
+        if isinstance(given, str | bytes | Mapping) or not (isinstance(given, Sized) and hasattr(given, "__getitem__")):
+            raise InputError(
+                f"mix must be 'batch' or a sequence of rows, such as dataset.take(1000), not {given!r:.80}"
+            )
+        if not len(given):
+            raise InputError("mix is empty, so there is no partner; give it at least one row")
+        self._given: Any = given
+        self._rows, self._index = rows, index
+
+    def __len__(self) -> int:
+        return len(self._given)
+
+    def __getitem__(self, position: int) -> dict[str, Any]:
+        row = self._given[position]
+        if not isinstance(row, Mapping) or self._index not in row:
+            raise InputError(f"it must be a row like the data set's, a dict with the column {self._index!r}")
+        keys = {"index": _as_index(row[self._index]), "args": _as_lists(self._rows.args(row))}
+        return _as_lists(self._rows.targets(row)) | keys
+
+
+def _as_index(value: Any) -> Any:
+    return name_key(str(value)) >> 1 if isinstance(value, str) else value
 
 
 def _as_lists(columns: Mapping[str, Any]) -> dict[str, Any]:

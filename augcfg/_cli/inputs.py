@@ -86,6 +86,16 @@ def find_inputs(given: Sequence[Path], npy: Kind | None = None, excluded: Collec
     return found
 
 
+def sample_and_inputs(
+    given: Sequence[Path], npy: Kind | None, excluded: Collection[Path] = ()
+) -> tuple[Input, list[Input]]:
+    """For a command that shows one sample: the first path's file, or its first, and then all the inputs."""
+    if missing := list(filter(None, map(_why_unreachable, given))):
+        raise InputError("\n".join(map(one_line, missing)))
+    inputs, first = find_inputs(given, npy, excluded).inputs, absolute(given[0])
+    return next((item for item in inputs if absolute(item.path).is_relative_to(first)), inputs[0]), inputs
+
+
 def output_stems(inputs: Sequence[Input]) -> list[str]:
     """Each input's name without its suffix, made unique even on a file system that ignores case."""
     plain = [stem_of(item.name) for item in inputs]

@@ -28,7 +28,9 @@ overrides = click.option(
 )
 backend = click.option("--backend", type=click.Choice(NAMES), default="auto", help="What runs the steps.")
 seed = click.option("--seed", type=click.IntRange(0), metavar="S", help="Replaces the config's seed.")
-epoch = click.option("--epoch", type=click.IntRange(0), default=0, metavar="E", help="The epoch to draw for.")
+epoch = click.option(
+    "--epoch", type=click.IntRange(0), default=0, metavar="E", help="The epoch to draw for. 0 by default."
+)
 npy = click.option(
     "--npy",
     type=click.Choice(["image", "video", "volume"]),

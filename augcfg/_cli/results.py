@@ -40,13 +40,13 @@ class Result:
         return pixels[..., [2, 1, 0, 3][:channels]] if self.job.result.bgr and channels in (3, 4) else pixels
 
 
-def apply(plan: Plan, targets: dict[str, Any], index: int, view: int) -> Result:
-    call = single_call(plan, targets, index, view)
+def apply(plan: Plan, targets: dict[str, Any], index: int, view: int, epoch: int = 0, mix: Any = None) -> Result:
+    call = single_call(plan, targets, index, view, epoch, mix)
     out = call.run_one()
     on_host = {name: each.get() if hasattr(each, "__cuda_array_interface__") else each for name, each in out.items()}
     return Result(on_host, call.jobs[0])
 
 
-def main_job(plan: Plan, targets: dict[str, Any], index: int, view: int) -> Job:
+def main_job(plan: Plan, targets: dict[str, Any], index: int, view: int, epoch: int = 0, mix: Any = None) -> Job:
     """Plans a sample and decodes nothing."""
-    return single_call(plan, targets, index, view).planned_jobs()[0]
+    return single_call(plan, targets, index, view, epoch, mix).planned_jobs()[0]

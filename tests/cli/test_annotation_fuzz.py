@@ -108,7 +108,7 @@ def carry(options, drop):
     plan = augcfg.compile(dataset.adapt(CONFIG), backend="reference", seed=0)
     annotation = dataset.annotation_of(ITEM)
     targets = {"image": np.zeros((4, 6, 3), np.uint8)} | annotation.targets((4, 6))
-    assert len(annotation.captions()) == len(targets["boxes"])
+    assert len(list(map(dataset.caption, targets["labels"]))) == len(targets["boxes"])
     result = apply(plan, targets, 0, 0)
     (data,) = (annotation.files(result, "a") | dataset.shared_files([annotation.entry(result, "a.png")])).values()
     return data

@@ -27,7 +27,7 @@ def _three_pictures(cli):
 def made(monkeypatch):
     """The names of the inputs that were really worked on."""
     names, make = [], tasks._make_files
-    monkeypatch.setattr(tasks, "_make_files", lambda run, task: names.append(task.input.name) or make(run, task))
+    monkeypatch.setattr(tasks, "_make_files", lambda *given: names.append(given[1].input.name) or make(*given))
     return names
 
 

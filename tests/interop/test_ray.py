@@ -139,6 +139,48 @@ def test_a_bad_file_fails_alone(cluster, run):
     assert run("ray", "--engine", "ray", status=1)[0] == run("local", status=1)[0]
 
 
+def test_a_run_that_mixes_writes_the_files_of_a_local_one(cluster, run):
+    steps = [*STEPS, {"op": "mosaic", "size": 20}]
+    written = run("ray", "--engine", "ray", steps=steps)[0]
+    assert written == run("local", steps=steps)[0]
+    assert written[Path("labels/0/0_0.txt")].count(b"\n") > 1
+    assert f"Kept {2 * COUNT} outputs" in run("local", "--engine", "ray", steps=steps)[1]
+
+
+def test_partners_from_a_pool_do_not_depend_on_blocks_or_batches(cluster):
+    compiled, pool = plan(*STEPS, {"op": "mixup"}), rows(range(3, 9)).take(6)
+    stage, items = (
+        Augment(compiled, index="id", mix=pool),
+        [{"image": row["image"], "index": row["id"]} for row in pool],
+    )
+    assert_each_row_once(rows().map_batches(stage, batch_size=5), compiled, mix=items)
+
+
+def test_partners_from_the_batch_must_be_asked_for():
+    compiled = plan({"op": "mixup", "weight": 0, "epochs": [0, 5]})
+    batch = {"path": np.array(["a", "b"], object), "image": IMAGES[:2]}
+    with pytest.raises(augcfg.InputError, match=r"step 1 \(mixup\) needs partners.*mix='batch'"):
+        Augment(compiled, index="path", epoch=0)
+    assert_array_equal(Augment(compiled, index="path", epoch=5)(batch)["image"], IMAGES[:2])
+    assert_array_equal(Augment(compiled, index="path", epoch=0, mix="batch")(batch)["image"], IMAGES[1::-1])
+    pool = [{"path": "a", "image": IMAGES[0]}, {"path": "b", "image": IMAGES[1]}]  # No row is its own partner.
+    assert_array_equal(Augment(compiled, index="path", epoch=0, mix=pool)(batch)["image"], IMAGES[1::-1])
+
+
+@pytest.mark.parametrize(
+    ("mix", "message"),
+    [
+        ("rows", "'batch' or a sequence"),
+        (True, "'batch' or a sequence"),
+        ([], "empty"),
+        ([{"image": 0}], "column 'id'"),
+    ],
+)
+def test_a_bad_pool_is_named(mix, message):
+    with pytest.raises(augcfg.InputError, match=message):
+        Augment(plan({"op": "mixup"}), index="id", mix=mix)({"id": [0], "image": IMAGES[:1]})
+
+
 def test_text_is_an_index_and_a_missing_column_is_named():
     stage = Augment(plan(*STEPS), index="path")
     out = stage({"path": np.array(["a", "b", "a"], object), "image": IMAGES[[0, 0, 0]]})["image"]

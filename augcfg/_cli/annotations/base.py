@@ -22,6 +22,8 @@ class Annotation(ABC):
 
     folder: ClassVar[str] = ""
     """Where its own files go in the output folder, ending with a slash."""
+    is_geometry: ClassVar[bool] = True
+    """Whether it describes places in a still image."""
     path: Path | None
     """The file that holds this image's annotations alone, if there is one."""
 
@@ -29,12 +31,9 @@ class Annotation(ABC):
     def targets(self, size: tuple[int, int]) -> dict[str, Any]:
         """The targets to pass to the plan, given the image's size after its EXIF orientation.
 
-        Boxes are `xyxy`, with row numbers as their labels, and keypoints have COCO's visibility as their third column.
+        Boxes are `xyxy`, and keypoints have COCO's visibility as their third column. A box's label is its whole row of
+        the file, so that a result can be written whichever inputs its instances came from.
         """
-
-    def captions(self) -> list[str]:
-        """The class name of each box."""
-        return []
 
     def files(self, result: Result, stem: str) -> dict[str, bytes]:
         """The transformed annotations' files, by their paths in the output folder."""
@@ -61,6 +60,14 @@ class Dataset(ABC):
         """The config with the target options that this format implies."""
         return config
 
+    def prepare_to_mix(self) -> None:
+        """Makes all the inputs give the same targets, and warns of whatever mixing them will make untrue."""
+        return
+
+    def caption(self, label: Any) -> str:
+        """The class name of the box with this label, if the format has boxes."""
+        return ""
+
     def refuse_stale(self, drop: bool) -> None:
         """Raises `StaleError` for annotations that cannot be transformed, unless `drop` can leave them out."""
         return
@@ -84,12 +91,11 @@ def reading_options(config: Config) -> SourceOptions:
 
 def annotated_targets(item: Input, annotations: Sequence[Annotation], reading: SourceOptions) -> dict[str, Any]:
     """The plan's targets for an input and its annotations."""
-    targets = item.targets
-    if not annotations:
-        return targets
-    if item.kind != "image":
-        raise InputError(f"annotation files describe still images, and this is a {item.kind}; run it without them")
-    height, width = open_source(item.path, "image", reading, "image").upright_size
+    targets, height, width = item.targets, 0, 0
+    if any(annotation.is_geometry for annotation in annotations):
+        if item.kind != "image":
+            raise InputError(f"annotation files describe still images, and this is a {item.kind}; run it without them")
+        height, width = open_source(item.path, "image", reading, "image").upright_size
     for annotation in annotations:
         targets |= annotation.targets((height, width))
     return targets

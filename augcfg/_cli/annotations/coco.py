@@ -19,6 +19,8 @@ from augcfg._errors import InputError
 from augcfg._model.hints import short_repr
 
 _LINKS_TO_ORIGINAL = "coco_url", "flickr_url", "path"
+_CLASS_LISTS = "neg_category_ids", "not_exhaustive_category_ids"
+"""What LVIS says of a whole image."""
 _UNAMBIGUOUSLY = "under a name or an ending that fits no other"
 
 
@@ -35,6 +37,8 @@ class CocoImage(Annotation):
     class_names: list[str]
     half_pixel: float = field(repr=False)
     """Added to the file's keypoints to make them continuous: 0.5 if they are pixel indices, or else 0."""
+    least_keypoints: int = field(repr=False)
+    """Each object is padded with hidden keypoints to this many, so that it can be joined to other images' objects."""
 
     def targets(self, size: tuple[int, int]) -> dict[str, Any]:
         stated = self.image.get("height") or size[0], self.image.get("width") or size[1]
@@ -45,22 +49,20 @@ class CocoImage(Annotation):
                 f"but they are {size[1]} and {size[0]}{turned if stated == size[::-1] else ''}"
             )
         boxes = np.reshape([each["bbox"] for each in self.objects], (-1, 4))
-        targets = {"boxes": np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]), "labels": np.arange(len(boxes))}
+        corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
+        targets: dict[str, Any] = {"boxes": corners, "labels": self.objects}
         points = [each.get("keypoints") or [] for each in self.objects]
-        if longest := max(map(len, points), default=0):
+        if longest := max([3 * self.least_keypoints, *map(len, points)]):
             padded = [own + [0.0] * (longest - len(own)) for own in points]
-            targets["keypoints"] = np.reshape(padded, (len(points), -1, 3)) + self._offset
+            targets["keypoints"] = np.reshape(padded, (len(points), longest // 3, 3)) + self._offset
         return targets
-
-    def captions(self) -> list[str]:
-        return self.class_names
 
     def entry(self, result: Result, image_name: str) -> Any:
         out, annotations = result.targets, []
-        for place, number in enumerate(out["labels"]):
+        for place, given in enumerate(out["labels"]):
             left, top, right, bottom = map(float, out["boxes"][place])
             box = [round(value, 3) for value in (left, top, right - left, bottom - top)]
-            annotation = self.objects[number] | {"bbox": box, "area": round(box[2] * box[3], 3)}
+            annotation = given | {"bbox": box, "area": round(box[2] * box[3], 3)}
             if count := len(annotation.get("keypoints") or ()) // 3:
                 points = (out["keypoints"][place][:count] - self._offset).tolist()
                 rows = [[round(x, 3), round(y, 3), int(flag)] if flag else [0, 0, 0] for x, y, flag in points]
@@ -94,7 +96,7 @@ class CocoDataset(Dataset):
         if self._file.orphans:
             note(f"Leaving out {counted(self._file.orphans, 'annotation')} whose image_id is not among the images.")
         self._images = {name: self._file.images[listed] for name, listed in matches.items()}
-        self._half_pixel = 0.0
+        self._half_pixel, self._least_keypoints = 0.0, 0
 
     @property
     def _annotations(self) -> list[Entry]:
@@ -109,10 +111,24 @@ class CocoDataset(Dataset):
             raise InputError(f"{self._path}: {image.faults[0]}")
         kept = list(map(without_uncarried, image.annotations))
         objects = [each for each in kept if each.get("bbox")]
-        classes = [str(each.get("category_id", "")) for each in objects]
-        names = [str(self._file.categories.get(each, {}).get("name", each)) for each in classes]
+        names = list(map(self.caption, objects))
         others = [each for each in kept if not each.get("bbox")]
-        return CocoImage(image.entry, objects, others, names, self._half_pixel)
+        return CocoImage(image.entry, objects, others, names, self._half_pixel, self._least_keypoints)
+
+    def caption(self, label: Entry) -> str:
+        category = str(label.get("category_id", ""))
+        return str(self._file.categories.get(category, {}).get("name", category))
+
+    def prepare_to_mix(self) -> None:
+        self._least_keypoints = max(self._keypoint_counts(), default=0)
+        of_whole = [repr(key) for key in _CLASS_LISTS if any(each.entry.get(key) for each in self._images.values())]
+        if boxless := sum(not each.get("bbox") for each in self._annotations):
+            of_whole.append(f"{counted(boxless, 'annotation')} with no box")
+        if of_whole:
+            note(
+                f"Warning: {self._path} describes whole images, by {' and '.join(of_whole)}. "
+                "A mixed output has only its own input's, which may be untrue of its partners."
+            )
 
     def refuse_stale(self, drop: bool) -> None:
         if doubtful := sorted({short_repr(key) for each in self._annotations for key in perhaps_geometry(each)}):

@@ -89,7 +89,6 @@ class YoloLabels(Annotation):
     path: Path | None
     """`None` for an image with no objects."""
     keypoints: int | None
-    class_names: list[str]
 
     def rows(self) -> list[Row]:
         return [] if self.path is None else parse_rows(self.path.read_bytes(), str(self.path), self.keypoints)
@@ -97,28 +96,25 @@ class YoloLabels(Annotation):
     def targets(self, size: tuple[int, int]) -> dict[str, Any]:
         rows, scale = self.rows(), np.array(size[::-1])
         centres, extents = np.reshape([row.box for row in rows], (-1, 2, 2)).swapaxes(0, 1) * scale
-        targets = {"boxes": np.hstack([centres - extents / 2, centres + extents / 2]), "labels": np.arange(len(rows))}
-        if self.keypoints and rows:
-            points = np.reshape([row.keypoints for row in rows], (len(rows), self.keypoints, -1))
+        targets: dict[str, Any] = {"boxes": np.hstack([centres - extents / 2, centres + extents / 2]), "labels": rows}
+        if self.keypoints:
+            points = np.reshape([row.keypoints for row in rows], (len(rows), self.keypoints, -1 if rows else 3))
             # With no visibility column, a point is unlabelled if it is negative or, by an older custom, at the origin.
             labelled = (points >= 0).all(axis=-1, keepdims=True) & points.any(axis=-1, keepdims=True)
             flags = points[..., 2:] if points.shape[-1] == 3 else 2.0 * labelled
             targets["keypoints"] = np.concatenate([points[..., :2] * scale, flags], axis=-1)
         return targets
 
-    def captions(self) -> list[str]:
-        classes = [int(float(row.label)) for row in self.rows()]
-        return [self.class_names[each] if each < len(self.class_names) else str(each) for each in classes]
-
     def files(self, result: Result, stem: str) -> dict[str, bytes]:
-        rows, scale, out, lines = self.rows(), np.array(result.size[::-1]), result.targets, []
-        for place, row in enumerate(rows[number] for number in out["labels"]):
+        scale, out, lines = np.array(result.size[::-1]), result.targets, []
+        has_flags = any(map(self._has_flags, out["labels"]))  # A partner's file may differ, but one file has one form.
+        for place, row in enumerate(out["labels"]):
             low, high = np.reshape(out["boxes"][place], (2, 2)) / scale
             values = [*(low + high) / 2, *(high - low)]
             if self.keypoints:
                 for x, y, flag in out["keypoints"][place]:
                     point = (x, y) / scale * (flag != 0)
-                    values += [*point, flag] if self._has_flags(row) else [*point] if flag else [-1, -1]
+                    values += [*point, flag] if has_flags else [*point] if flag else [-1, -1]
             numbers = (f"{value + 0.0:.6f}".rstrip("0").rstrip(".") for value in values)  # Adding 0.0 turns -0 into 0.
             lines.append(" ".join([row.label, *numbers, *row.confidence]) + "\n")
         return {f"{self.folder}{stem}.txt": "".join(lines).encode()}
@@ -144,7 +140,11 @@ class YoloFolder(Dataset):
         self.files_read = [self._classes, *(path for paths in self._files.values() for path in paths)]
 
     def annotation_of(self, item: Input) -> YoloLabels:
-        return YoloLabels(self._files.get(item.name, [None])[0], self._keypoints, self._names)
+        return YoloLabels(self._files.get(item.name, [None])[0], self._keypoints)
+
+    def caption(self, label: Row) -> str:
+        number = int(float(label.label))
+        return self._names[number] if number < len(self._names) else str(number)
 
     def adapt(self, config: Config) -> Config:
         mirrors = any(node.model.op in ("flip", "transpose") for node in walk(build_nodes(config.steps)))

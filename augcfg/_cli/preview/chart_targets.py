@@ -1,11 +1,12 @@
 """The test chart in the form that a config expects of its input."""
 
 from collections.abc import Iterator, Sequence
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 
-from augcfg._cli.preview.chart import make_chart
+from augcfg._cli.preview.chart import CLASSES, Chart, make_chart
 from augcfg._compiler.steps import build_nodes, walk
 from augcfg._config import Config
 from augcfg._ir.numbers import Array
@@ -16,14 +17,17 @@ _CROPS = "crop", "random_crop", "mask_aware_crop", "class_balanced_crop"
 _RESIZES = "resize", "random_resized_crop", "box_safe_crop", "box_crop"
 _NEEDED_BY = dict.fromkeys(("box_safe_crop", "box_crop", "iou_crop"), "boxes")
 _NEEDED_BY |= dict.fromkeys(("mask_aware_crop", "class_balanced_crop"), "mask")
+_CHANNEL_ORDERS = list(permutations(range(3)))
+VARIATIONS = len(_CHANNEL_ORDERS)
 
 
-def chart_targets(config: Config) -> dict[str, Any]:
+def chart_targets(config: Config, variation: int = 0) -> dict[str, Any]:
     """A still, a clip or a volume, with the annotations of each kind that the config declares."""
     nodes = list(walk(build_nodes(config.steps)))
     kind, count = _kind_and_count(config, nodes)
     height = _height(nodes, 480 if kind == "image" else 240)
     charts = [make_chart(height, time) for time in np.linspace(0, 1, count)]
+    charts = _varied(charts, variation) if variation else charts
     pixels = _in_input_form(np.stack([chart.image for chart in charts]), config, nodes)
     if config.input.layout == "CHW":
         pixels = np.moveaxis(pixels, -1, 0 if kind == "volume" else 1)
@@ -32,13 +36,37 @@ def chart_targets(config: Config) -> dict[str, Any]:
     if "mask" in kinds:
         targets["mask"] = charts[0].mask if kind == "image" else np.stack([chart.mask for chart in charts])
     if "boxes" in kinds and kind == "image":
-        targets |= {"boxes": charts[0].boxes, "labels": np.arange(len(charts[0].boxes))}
+        targets |= {"boxes": charts[0].boxes, "labels": list(CLASSES[1:])}
     if "keypoints" in kinds and kind == "image":
         pairs = getattr(config.targets.get("keypoints"), "flip_pairs", ())
         points = charts[0].keypoints
         points = np.resize(points, (max([len(points), *(max(pair) + 1 for pair in pairs)]), 2))
         targets["keypoints"] = np.hstack([points, np.full((len(points), 1), 2.0)])
     return targets
+
+
+def _varied(charts: Sequence[Chart], variation: int) -> list[Chart]:
+    """In other colours, and rolled sideways from a column that cuts no object. A mirror would look like a step's."""
+    width = charts[0].mask.shape[1]
+    lefts, _, rights, _ = np.concatenate([chart.boxes for chart in charts]).T[..., None]
+    free = np.flatnonzero(~((lefts < (columns := np.arange(width))) & (columns < rights)).any(axis=0))
+    seam = free[len(free) * variation // VARIATIONS]
+
+    def moved(points: Array) -> Array:
+        return np.asarray(
+            points + np.where(points[:, :1] < seam, width - seam, -seam) * np.resize([1, 0], points.shape[1])
+        )
+
+    order = list(_CHANNEL_ORDERS[variation])
+    return [
+        Chart(
+            np.roll(each.image[..., order], -seam, 1),
+            np.roll(each.mask, -seam, 1),
+            moved(each.boxes),
+            moved(each.keypoints),
+        )
+        for each in charts
+    ]
 
 
 def _values(nodes: Sequence[StepNode], *names: str) -> Iterator[Any]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from augcfg._cli.results import Result
-from augcfg._compiler.job import Job
+from augcfg._compiler.job import Collage, Job
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.geometry import TakeFrames
 from augcfg._ir.instructions import Linear
@@ -23,7 +23,8 @@ def without_normalize(steps: Sequence[Any]) -> tuple[Any, ...]:
     """Steps that draw what these do, but never normalise. Their plan knows the full scale that normalising ends."""
     changed = []
     for step in steps:
-        inner = {"steps": without_normalize(step.steps)} if "steps" in type(step).model_fields else {}
+        lists = [name for name in ("steps", "partner_steps") if name in type(step).model_fields and getattr(step, name)]
+        inner = {name: without_normalize(getattr(step, name)) for name in lists}
         changed.append(step.model_copy(update={"p": 0.0} if step.op == "normalize" else inner))
     return tuple(changed)
 
@@ -37,9 +38,15 @@ def shown_planes(result: Result, unnormalised: Canvas, count: int) -> tuple[Arra
     frames = result.frames()
     planes = frames[0] if frames.ndim == 5 else frames
     places = np.unique(np.linspace(0, len(planes) - 1, min(count, len(planes))).round()).astype(int).tolist()
-    values = _undone(planes[places].astype(np.float32), result.job.primitives, [0] if frames.ndim == 5 else places)
+    values = _undone(planes[places].astype(np.float32), _primitives(result.job), [0] if frames.ndim == 5 else places)
     low, top = unnormalised.min_value, unnormalised.max_value or 1.0
     return result.in_rgb_order(np.nan_to_num((values - low) / (top - low), posinf=1, neginf=0)), places
+
+
+def _primitives(job: Job) -> list[Lowered]:
+    """A job starts after the last mixing step. What came before that is taken from the first sample that shows."""
+    before = _primitives(job.source.parts[0][1]) if isinstance(job.source, Collage) else []
+    return before + job.primitives
 
 
 def _undone(values: Array, primitives: Sequence[Lowered], frames: list[int]) -> Array:

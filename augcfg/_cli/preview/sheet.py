@@ -1,8 +1,6 @@
 """A contact sheet: a sample, and then its variations."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,46 +9,40 @@ from PIL import Image
 from augcfg._cli.annotations.base import with_plain_coordinates, with_target_options
 from augcfg._cli.preview import display, overlays
 from augcfg._cli.preview.layout import CELL, Tile, lay_out
+from augcfg._cli.preview.samples import OWN_SHARE, Sample
 from augcfg._cli.results import Result, apply, main_job
 from augcfg._config import Config, load
 from augcfg._config.model import OutputOptions
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.numbers import Array
-from augcfg._runtime.plan import compile
+from augcfg._runtime.plan import compile, engine_of
 
 _ORIGINAL = "original"
 _STRIP = 6
 """The number of frames or slices shown of each variation."""
 
 
-@dataclass(frozen=True, slots=True)
-class Sample:
-    name: str
-    targets: dict[str, Any]
-    """As `Annotation.targets` gives them: `xyxy` boxes labelled by row, and keypoints with a visibility column."""
-    captions: Sequence[str] = ()
-    """The class of each box."""
-    index: int = 0
-
-
 def contact_sheet(
-    config: Config, sample: Sample, title: str, copies: int | None, seed: int, backend: str
+    config: Config, sample: Sample, title: str, copies: int | None, seed: int, epoch: int, backend: str
 ) -> Image.Image:
     """Variation `n` is copy `n` of a run with the same seed. Stills make a grid, and clips and volumes a row each."""
     still = "image" in sample.targets
-    painter = _Painter(with_plain_coordinates(config), sample, seed, backend)
+    painter = _Painter(with_plain_coordinates(config), sample, seed, epoch, backend)
     rows = [painter.original(), *map(painter.variation, range(copies or (11 if still else 4)))]
     if still:
         columns = max(min(4, len(rows)), math.ceil(math.sqrt(len(rows))))
         rows = [[row[0] for row in rows[start : start + columns]] for start in range(0, len(rows), columns)]
-    return lay_out(rows, title, "  |  ".join([sample.name, f"seed {seed}", *painter.notes]))
+    when = f"epoch {epoch}" if epoch or engine_of(compile(config)).pipeline.timeline else ""
+    return lay_out(
+        rows, title, "  |  ".join(filter(None, [sample.name, f"seed {seed}", when, sample.note, *painter.notes]))
+    )
 
 
 class _Painter:
     """Makes a tile for a still, and one for each frame or slice shown of a clip or a volume."""
 
-    def __init__(self, config: Config, sample: Sample, seed: int, backend: str) -> None:
-        self.config, self.sample, self.seed, self.backend = config, sample, seed, backend
+    def __init__(self, config: Config, sample: Sample, seed: int, epoch: int, backend: str) -> None:
+        self.config, self.sample, self.seed, self.epoch, self.backend = config, sample, seed, epoch, backend
         self.notes: dict[str, None] = {}
         self.window: display.Window = 0, 1
 
@@ -82,7 +74,7 @@ class _Painter:
         """The canvas that the config would give. Nothing is decoded, so the limit on pixels is lifted."""
         unlimited = config.model_copy(update={"input": config.input.model_copy(update={"max_pixels": 2**62})})
         plan = compile(unlimited, backend=self.backend, seed=self.seed)
-        return main_job(plan, self.sample.targets, self.sample.index, view).result
+        return main_job(plan, self.sample.targets, self.sample.index, view, self.epoch, self.sample.partners).result
 
     def _run(self, config: Config, planned: Canvas, view: int) -> tuple[Result, int]:
         """The result, and the stride of its frames: of a long clip, only the frames to be shown are computed."""
@@ -91,12 +83,14 @@ class _Painter:
             stride = (frames - 1) // (_STRIP - 1)
             config = _followed_by(config, {"op": "sample_frames", "start": 0, "count": _STRIP, "stride": stride})
         plan = compile(config, backend=self.backend, seed=self.seed)
-        call = plan, self.sample.targets, self.sample.index, view
+        call = plan, self.sample.targets, self.sample.index, view, self.epoch, self.sample.partners
         return Result(apply(*call).targets, main_job(*call)), stride
 
     def _tiles(self, result: Result, unnormalised: Canvas, caption: str, stride: int) -> list[Tile]:
         if not result.array.size:
             return [Tile(Image.new("RGB", (1, 1)), caption, "empty", False)]
+        if OWN_SHARE in result.targets and (share := result.targets[OWN_SHARE][0]) < 1:
+            caption += f", {share:.0%} own class"
         tiles: list[Tile] = []
         noun = "frame" if unnormalised.kind == "video" else "slice"
         for plane, place in zip(*display.shown_planes(result, unnormalised, _STRIP), strict=True):
@@ -110,7 +104,7 @@ class _Painter:
         if "mask" in out:
             picture = overlays.tint_mask(picture, out["mask"].reshape(-1, *result.size)[place])
         if "boxes" in out:
-            captions = [self.sample.captions[row] for row in out["labels"]]
+            captions = list(map(self.sample.caption, out["labels"]))
             overlays.draw_boxes(picture, out["boxes"] * np.tile(scale, 2), captions)
         if "keypoints" in out:
             points = out["keypoints"] if out["keypoints"].ndim == 3 else out["keypoints"][None]

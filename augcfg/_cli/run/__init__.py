@@ -20,6 +20,7 @@ _ENGINE_HELP = "ray uses the cluster that RAY_ADDRESS names, or else starts one 
 @click.option("-o", "--output", type=options.PATH, metavar="DIR", required=True, help="The folder to write to.")
 @click.option("--copies", type=click.IntRange(1, 10**6), metavar="N", default=1, help="Variations of each file.")
 @options.seed
+@options.epoch
 @options.overrides
 @options.backend
 @click.option("--workers", type=click.IntRange(1, 1024), metavar="N", help=_WORKERS_HELP)
@@ -33,6 +34,7 @@ def run(
     output: Path,
     copies: int,
     seed: int | None,
+    epoch: int,
     overrides: tuple[str, ...],
     backend: str,
     workers: int | None,
@@ -44,7 +46,7 @@ def run(
     """Augments files and folders, keeping the folder structure.
 
     Images and videos come out in their own format, or as .npy where the result is not a displayable image. The same
-    command resumes a run that was interrupted.
+    command resumes a run that was interrupted. Steps that mix samples take their partners from the inputs.
     """
     from augcfg._cli.run.engines import local
     from augcfg._cli.run.execution import execute
@@ -52,7 +54,7 @@ def run(
     from augcfg._cli.run.ray_cluster import ray_cluster
     from augcfg._cli.run.ray_engine import on_ray
 
-    work = prepare(load(config, overrides=overrides), inputs, output, copies, npy, annotations, drop_stale)
+    work = prepare(load(config, overrides=overrides), inputs, output, copies, epoch, npy, annotations, drop_stale)
     if engine == "ray":
         with ray_cluster(workers, gpus=backend == "cupy") as workers:
             complete = execute(work, seed, backend, on_ray, workers)

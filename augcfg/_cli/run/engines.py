@@ -1,6 +1,5 @@
 """The local engine, which runs tasks on threads or processes within a memory budget."""
 
-import math
 import multiprocessing
 import os
 import signal
@@ -8,15 +7,12 @@ import sys
 import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
-from functools import lru_cache, partial
 from typing import TypeAlias
 
-from augcfg._cli.annotations.base import reading_options
-from augcfg._cli.inputs import Input
+from augcfg._cli.run.memory import MemoryEstimates
 from augcfg._cli.run.stopping import starting_processes
 from augcfg._cli.run.tasks import Outcome, Run, Task, augment, augment_remotely
 from augcfg._errors import Error
-from augcfg._sources import SourceOptions, open_source
 
 Engine: TypeAlias = Callable[[Run, Sequence[Task], int], Generator[Outcome, None, None]]
 """Calls `augment` on every task with the given number of workers, and yields each outcome once, in any order.
@@ -26,8 +22,6 @@ Once the generator is closed, nothing more is written.
 
 MEMORY_BUDGET = 2**31
 """The most decoded bytes in flight at once, as estimated from the files' headers. A larger task runs alone."""
-_COPIES_HELD = 4
-"""Copies of a task's pixels in memory: the input, the result, and the decoder's and the encoder's buffers."""
 TASKS_WORTH_PROCESSES = 2000
 """Threads start at once but share the GIL. From about this many tasks, processes make up for their start-up time."""
 _MOST_WINDOWS_PROCESSES = 61
@@ -57,9 +51,10 @@ def _start_pool(run: Run, workers: int, processes: bool) -> tuple[Executor, Call
 
 def local(run: Run, tasks: Sequence[Task], workers: int) -> Generator[Outcome, None, None]:
     many = workers > 1 and len(tasks) >= TASKS_WORTH_PROCESSES and run.backend != "cupy"
+    most_pending = 4 * workers
+    estimates = MemoryEstimates(run, tasks, ample=MEMORY_BUDGET // most_pending)
     pool, submit = _start_pool(run, workers, processes=many)
     pending: dict[Future[Outcome], int] = {}
-    estimate = lru_cache(1)(partial(_memory_for, reading=reading_options(run.config)))  # A file's copies are adjacent.
 
     def next_outcomes() -> Generator[Outcome, None, None]:
         for future in wait(pending, return_when=FIRST_COMPLETED).done:
@@ -68,8 +63,8 @@ def local(run: Run, tasks: Sequence[Task], workers: int) -> Generator[Outcome, N
 
     try:
         for task in tasks:
-            memory = estimate(task.input)
-            while pending and (len(pending) >= 4 * workers or memory + sum(pending.values()) > MEMORY_BUDGET):
+            memory = estimates.of(task)
+            while pending and (len(pending) >= most_pending or memory + sum(pending.values()) > MEMORY_BUDGET):
                 yield from next_outcomes()
             pending[submit(task)] = memory
         while pending:
@@ -79,15 +74,6 @@ def local(run: Run, tasks: Sequence[Task], workers: int) -> Generator[Outcome, N
         raise Error(f"a worker was killed, perhaps for want of memory; {advice}") from None
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _memory_for(item: Input, reading: SourceOptions) -> int:
-    """A task's bytes, estimated from the header, since a PNG can decode to hundreds of times its file's size."""
-    try:
-        source = open_source(item.path, item.kind, reading, item.kind)
-    except Exception:  # The file's task reports the error.
-        return 0
-    return _COPIES_HELD * (source.frames or 1) * math.prod(source.size) * source.channels * source.dtype.itemsize
 
 
 def _start_worker(run: Run) -> None:

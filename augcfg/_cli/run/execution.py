@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -19,10 +19,11 @@ from augcfg._cli.run.fingerprints import fingerprint, settings_fingerprint, user
 from augcfg._cli.run.journal import Journal, claimed
 from augcfg._cli.run.pixel_aspect import with_direction_probe
 from augcfg._cli.run.preparation import Workload
+from augcfg._cli.run.stale_outputs import left_over, remove_outdated
 from augcfg._cli.run.stopping import stopping_once
 from augcfg._cli.run.tasks import Outcome, Run
 from augcfg._errors import Error
-from augcfg._runtime.plan import compile
+from augcfg._runtime.plan import compile, engine_of
 
 _RESUME = "The files written so far are whole, and the same command resumes the run."
 
@@ -37,7 +38,8 @@ def execute(work: Workload, seed: int | None, backend: str, engine: Engine, work
         seed = journal.seed_for(settings) if seed is None else seed
         plan = compile(with_direction_probe(work.config), backend=backend, seed=seed)
         code = user_code_digests(work.config)
-        run = Run(plan, backend, work.config, fingerprint(settings, seed), code, work.output, work.image_folder)
+        digest = fingerprint(settings, seed, work.epoch) if work.epoch else fingerprint(settings, seed)  # As released.
+        run = Run(plan, backend, work.config, digest, code, work.output, work.image_folder, work.epoch, work.pools)
         try:
             outcomes = _run_tasks(work, run, journal, engine, workers)
         except OSError as error:
@@ -45,7 +47,8 @@ def execute(work: Workload, seed: int | None, backend: str, engine: Engine, work
         except KeyboardInterrupt as interrupt:
             interrupt.add_note(_RESUME)
             raise
-    return _report(work, outcomes, seed)
+        left = left_over(work, journal)
+    return _report(work, run, outcomes, seed, left)
 
 
 def _run_tasks(work: Workload, run: Run, journal: Journal, engine: Engine, workers: int) -> dict[str, Outcome]:
@@ -65,6 +68,8 @@ def _run_tasks(work: Workload, run: Run, journal: Journal, engine: Engine, worke
             if outcome.receipt and not outcome.reused:
                 journal.add(outcome.stem, outcome.receipt)
             bar.update()
+    if work.pools:
+        remove_outdated(work, [task for task in tasks if outcomes[task.stem].failure], journal)
     entries = [receipt.entry for task in tasks if (receipt := outcomes[task.stem].receipt)]
     for dataset in work.datasets:
         write_files(work.output, dataset.shared_files(entries))
@@ -72,18 +77,32 @@ def _run_tasks(work: Workload, run: Run, journal: Journal, engine: Engine, worke
     return outcomes
 
 
-def _report(work: Workload, outcomes: Mapping[str, Outcome], seed: int) -> bool:
+def _report(work: Workload, run: Run, outcomes: Mapping[str, Outcome], seed: int, left: Sequence[str]) -> bool:
     failed = {task.input.name: why for task in work.tasks if (why := outcomes[task.stem].failure)}
     failures = [*work.failures, *failed.values()]
     written = [each.receipt for each in outcomes.values() if each.receipt and not each.reused]
     suffixes = Counter(PurePosixPath(name).suffix for receipt in written for name in receipt.checksums)
     kinds = ", ".join(f"{count} {suffix}" for suffix, count in suffixes.most_common())
     files = counted(suffixes.total(), "file") + (f" ({kinds})" if kinds else "")
-    click.echo(f"Wrote {files} to {work.output}, with seed {seed}.")
+    timeline = engine_of(run.plan).pipeline.timeline
+    epoch = f", for epoch {work.epoch}" if timeline or work.epoch else ""
+    click.echo(f"Wrote {files} to {work.output}, with seed {seed}{epoch}.")
+    if timeline and not work.epoch:
+        click.echo(f"The config depends on the epoch, as in {timeline.step}; --epoch chooses another.")
     if reused := sum(each.reused for each in outcomes.values()):
         click.echo(f"Kept {counted(reused, 'output')} that an earlier run made from the same input, config and seed.")
     if work.skipped:
         click.echo(f"Skipped {counted(work.skipped, 'file')} that held no image or video.")
+    if left:
+        note(
+            f"Warning: {work.output} also holds {counted(len(left), 'file')} that an earlier run made and this one "
+            f"did not, such as '{one_line(left[0])}'. Delete them, or use a new folder, if they should be gone."
+        )
     if failures:
         note("\n  ".join([f"{counted(len(failures), 'input')} failed:", *map(one_line, failures)]))
+    if lost := sum(each.by_partner for each in outcomes.values()):
+        note(
+            f"{counted(lost, 'output')} failed over a partner, and no other was drawn in its place. After mending a "
+            "file, the same command makes what is missing; leaving one out draws all the partners anew."
+        )
     return not failures

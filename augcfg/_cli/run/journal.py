@@ -4,6 +4,7 @@ import json
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from operator import index
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -27,8 +28,8 @@ class Journal:
                 self._drawn_seeds = TypeAdapter(dict[str, int]).validate_json(file.readline())
             for line in file:
                 with suppress(ValueError, TypeError):  # A crash may have cut the line short. Its task is done again.
-                    stem, (made_from, checksums, entry) = json.loads(line)
-                    self.receipts[str(stem)] = Receipt(made_from, dict(checksums), entry)
+                    stem, (made_from, checksums, entry, *partners) = json.loads(line)
+                    self.receipts[str(stem)] = Receipt(made_from, dict(checksums), entry, tuple(map(index, partners)))
 
     def seed_for(self, config_fingerprint: str) -> int:
         """The seed that an earlier run of this config drew, or else a new random one."""
@@ -45,7 +46,8 @@ class Journal:
         write_files(self.folder, {JOURNAL: b"".join(lines)})
 
     def _line(self, stem: str) -> bytes:
-        return json.dumps([stem, self.receipts[stem]]).encode() + b"\n"
+        made_from, checksums, entry, partners = self.receipts[stem]
+        return json.dumps([stem, [made_from, checksums, entry, *partners]]).encode() + b"\n"
 
 
 @contextmanager

@@ -15,6 +15,8 @@ from augcfg._targets.keypoints import KeypointsOptions
 
 _PROBE = "pixel_aspect_arrow"
 """An extra keypoints target: two points along a row, whose output shows which way the rows now run."""
+PARTNERS_PROBE: dict[str, Any] = {_PROBE: ()}
+"""A partner needs the sample's targets, but its pixels take the sample's shape."""
 
 
 def with_direction_probe(config: Config) -> Config:

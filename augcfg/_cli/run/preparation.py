@@ -10,14 +10,16 @@ import click
 
 from augcfg._cli.annotations import AnnotationOptions
 from augcfg._cli.annotations.base import Dataset
+from augcfg._cli.annotations.folders import FolderShares
 from augcfg._cli.annotations.strays import refuse_strays
 from augcfg._cli.encoding import FALLBACK_SUFFIXES
 from augcfg._cli.files import file_id, walk
 from augcfg._cli.inputs import find_inputs, output_stems
+from augcfg._cli.messages import note, one_line
+from augcfg._cli.pool import Member, PackedMembers, takes_partners
 from augcfg._cli.run.journal import JOURNAL
 from augcfg._cli.run.tasks import Task
 from augcfg._config import Config
-from augcfg._errors import InputError
 from augcfg._sources import Kind
 
 
@@ -31,6 +33,9 @@ class Workload:
     skipped: int
     """The number of files that are neither pictures, videos nor annotations."""
     failures: list[str]
+    epoch: int
+    pools: dict[Kind, PackedMembers]
+    """The inputs of each kind, or nothing if no step takes partners."""
 
 
 def prepare(
@@ -38,6 +43,7 @@ def prepare(
     given: Sequence[Path],
     output: Path,
     copies: int,
+    epoch: int,
     npy: Kind | None,
     annotations: AnnotationOptions,
     drop_stale: bool,
@@ -50,23 +56,33 @@ def prepare(
     annotation_files = [path for dataset in datasets for path in dataset.files_read]
     used = set(map(file_id, annotation_files))
     others = [path for path in found.others if file_id(path) not in used]
+    image_folder, mixes = "images/" if datasets else "", takes_partners(config, epoch)
+    if mixes and not datasets and len((shares := FolderShares(found.inputs)).folders) > 1:
+        datasets.append(shares)
     for dataset in datasets:
         dataset.refuse_stale(drop_stale)
         config = dataset.adapt(config)
     if not drop_stale:
         refuse_strays(found.inputs, others)
+    for dataset in datasets if mixes else ():
+        dataset.prepare_to_mix()
+    members = [Member.of(item, datasets) for item in found.inputs]
     tasks, digits = [], len(str(copies - 1))
-    for item, stem in zip(found.inputs, output_stems(found.inputs), strict=True):
-        try:
-            own = tuple([dataset.annotation_of(item) for dataset in datasets])
-        except InputError as error:
-            found.failures.append(f"{item.path}: {error}")
-            continue
-        tasks += [Task(item, copy, stem if copies == 1 else f"{stem}_{copy:0{digits}}", own) for copy in range(copies)]
-    image_folder = "images/" if datasets else ""
+    for member, stem in zip(members, output_stems(found.inputs), strict=True):
+        tasks += [Task(member, copy, stem if copies == 1 else f"{stem}_{copy:0{digits}}") for copy in range(copies)]
     names = chain(_possible_names(tasks, image_folder), *(dataset.shared_files([]) for dataset in datasets))
     _check_overwrites(output, names, chain((item.path for item in found.inputs), annotation_files))
-    return Workload(config, output, image_folder, datasets, tasks, len(others), found.failures)
+    pools = _pools(members) if mixes else {}
+    return Workload(config, output, image_folder, datasets, tasks, len(others), found.failures, epoch, pools)
+
+
+def _pools(members: Sequence[Member]) -> dict[Kind, PackedMembers]:
+    pools = {}
+    for kind in dict.fromkeys(member.input.kind for member in members):
+        pools[kind] = pool = PackedMembers([member for member in members if member.input.kind == kind])
+        if len(pool) == 1:
+            note(f"Warning: '{one_line(str(pool[0].input.path))}' is mixed with itself, for want of another {kind}.")
+    return pools
 
 
 def _check_output_folder(output: Path, read: Iterable[Path]) -> None:
@@ -105,7 +121,7 @@ def _check_overwrites(output: Path, names: Iterable[str], read: Iterable[Path]) 
 def _possible_names(tasks: Sequence[Task], image_folder: str) -> Iterator[str]:
     """Every path that the tasks might write. Which suffix a file gets is not known until it is made."""
     for task in tasks:
-        annotation_files = [(each.folder, each.path) for each in task.annotations if each.path]
+        annotation_files = [(each.folder, each.path) for each in task.member.annotations if each.path]
         for folder, source in (image_folder, task.input.path), *annotation_files:
             for suffix in {source.suffix, *FALLBACK_SUFFIXES}:
                 yield folder + task.stem + suffix
