@@ -10,7 +10,7 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import ListConfig, OmegaConf
 
 import augcfg
 from augcfg._cli.run import ray_cluster
@@ -49,9 +49,10 @@ def test_augcfg_works_without_them(tmp_path, pytestconfig, change):
 
 @pytest.mark.parametrize("name", ["_value", "_get_parent"])
 def test_a_changed_omegaconf_is_refused_with_a_way_round(monkeypatch, name):
-    config = OmegaConf.create({"steps": [{"op": "flip"}]})
+    config = {"steps": OmegaConf.create(["${oc.create:{op: flip}}"])}
+    assert len(augcfg.load(config).steps) == 1
     with monkeypatch.context() as patch:
-        patch.setattr(DictConfig, name, None)
+        patch.setattr(ListConfig, name, None)
         with pytest.raises(augcfg.ConfigError, match=r"OmegaConf 2\.\d.*to_container.*pip install"):
             augcfg.load(config)
 

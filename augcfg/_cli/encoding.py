@@ -82,8 +82,12 @@ def _picture(pixels: Array, suffix: str, top: float) -> Contents:
     if pixels.dtype == np.uint16:
         return _16_bit(pixels, suffix)
     if suffix.lower() in _JPEG and channels in (1, 3) and max(pixels.shape) <= 65500:
-        import simplejpeg
+        try:
+            import simplejpeg
+        except ImportError:  # It has no wheels for the newest Python.
+            import imagecodecs
 
+            return suffix, bytes(imagecodecs.jpeg8_encode(pixels, 95, subsampling="444"))
         color, chroma = ("GRAY", "Gray") if channels == 1 else ("RGB", "444")
         return suffix, simplejpeg.encode_jpeg(pixels, 95, color, chroma, fastdct=False)
     return _by_pillow(pixels[..., 0] if channels == 1 else pixels, suffix)

@@ -49,7 +49,7 @@ def decoder_report() -> list[DecoderStatus]:
             remedy = ""
             try:
                 if isinstance(loaded := load_decoder(decoder), str):
-                    reason, remedy = loaded, f"pip install {decoder.requirement}"
+                    reason, remedy = loaded, decoder.remedy
                 else:
                     reason = "" if _decodes_test_image(loaded, known.name) else "a sample gave the wrong pixels"
             except Exception as error:  # A broken installation fails in its own way.

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
@@ -22,7 +23,11 @@ class Decoder(NamedTuple):
     """Importing it fails if the decoder cannot work here."""
     source_class: str
     requirement: str
-    """What `pip install` needs."""
+    installer: str = "pip install"
+
+    @property
+    def remedy(self) -> str:
+        return f"{self.installer} {self.requirement}"
 
 
 class Format(NamedTuple):
@@ -47,6 +52,8 @@ def _imagecodecs(source_class: str) -> Decoder:
 _PILLOW = _pillow("PillowFile")
 _SIMPLEJPEG = Decoder("simplejpeg", "jpeg.source", "JpegSource", "simplejpeg")
 _GLYMUR = Decoder("glymur", "jpeg2000.openjpeg", "OpenJpegSource", "glymur pillow")
+if sys.platform == "win32":  # No wheel there has OpenJPEG as a DLL.
+    _GLYMUR = _GLYMUR._replace(requirement="openjpeg", installer="conda install -c conda-forge")
 _TIFFFILE = Decoder("tifffile", "images.tiff", "TiffSource", "tifffile imagecodecs")
 _JPEG_HEADER = rb"\xff\xd8(\xff|.+?\xff(\xe0\0\x10JFIF|\xe1..Exif|\xdb\0[\x43\x84]\0))"
 _JPEG2000_HEADER = rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51"
@@ -159,7 +166,7 @@ def _first_decoder(found: Format, file: Encoded, kind: Kind, options: SourceOpti
     for decoder in found.decoders:
         loaded = load_decoder(decoder)
         if isinstance(loaded, str):
-            passed_over.append(f"{decoder.name} is not available ({loaded}; pip install {decoder.requirement})")
+            passed_over.append(f"{decoder.name} is not available ({loaded}; {decoder.remedy})")
             continue
         with Decoding(file.label):
             try:

@@ -51,7 +51,7 @@ def test_anchors_and_merge_keys(write):
         ("a.json", '{\n"seed": 1,\n"seed": 2}', 3, "duplicate key 'seed'"),
         ("a.json", '{"steps": [\n{"op": "flip", "p": NaN}]}', 2, "finite"),
         ("a.json", '{"description": "\\ud83d"}', 1, "half of a surrogate pair"),
-        ("a.json", '{"seed": 1,\n}', 2, "trailing commas"),
+        ("a.json", '{\n"seed": 1,}', 2, "trailing commas"),
         ("a.json", "{\n\n“seed”: 1}", 3, "straight double quote"),
         ("a.json", '{"seed":\xa01}', 1, "no-break space"),
         ("a.yaml", "seed: 1\ndescription: “a: b”", 2, "curly quotes"),

@@ -129,6 +129,7 @@ def test_exif_after_a_pngs_pixels(tmp_path, size):
 @pytest.mark.parametrize("bits", [8, 10])
 @pytest.mark.parametrize("turns", [0, 1])
 def test_heic(tmp_path, bits, turns):
+    pytest.importorskip("pi_heif")
     pixels = np.asarray(Image.fromarray(picture(4, 6)).resize((96, 64), Image.BICUBIC))
     (tmp_path / "a").write_bytes(data := heic(pixels, bits, turns))
     source = opened(tmp_path / "a")
@@ -184,6 +185,7 @@ def test_a_dicom_file_is_named(preamble, kind):
         decoded(preamble.ljust(128, b"\0") + b"DICM\2\0\0\0UL\4\0" + bytes(500), kind)
 
 
+@pytest.mark.skipif(imagecodecs.__version__ < "2026", reason="cannot write TIFF")
 def test_a_dicom_file_that_is_also_a_tiff_is_read():
     pixels = RGB.copy()
     data = bytearray(imagecodecs.tiff_encode(pixels))

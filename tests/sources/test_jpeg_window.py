@@ -7,8 +7,9 @@ from PIL import Image
 import augcfg
 from augcfg._ir.geometry import Box
 from augcfg._sources import Read, SourceOptions, open_source
-from augcfg._sources.jpeg import source as jpeg
 from tests.support import noise, plan
+
+jpeg = pytest.importorskip("augcfg._sources.jpeg.source", exc_type=ImportError)  # It needs simplejpeg.
 
 
 def encoded(mode="RGB", **options):

@@ -25,7 +25,7 @@ from tests.sources.files import (
 RGBA = Image.fromarray(picture(channels=4))
 MODES = {
     "PNG": ["1", "L", "LA", "P", "RGB", "RGBA"],
-    "TIFF": ["1", "L", "LA", "P", "RGB", "RGBA", "CMYK", "YCbCr"],
+    "TIFF": ["1", "L", "LA", "P", "RGB", "RGBA", "YCbCr", "CMYK"],
     "BMP": ["1", "L", "P", "RGB"],
     "PPM": ["1", "L", "RGB"],
     "WEBP": ["RGB", "RGBA"],
@@ -60,6 +60,10 @@ def gray_png(width, height, bits, rows):
 @pytest.mark.parametrize(("format", "mode"), [(format, mode) for format in MODES for mode in MODES[format]])
 def test_files_are_what_pillow_shows(format, mode):
     data = encode(in_mode(mode), format)
+    if mode == "YCbCr" and Image.open(io.BytesIO(data)).mode != mode:
+        with pytest.raises(InputError, match="Pillow misreads uncompressed YCbCr"):
+            decoded(data)
+        return
     assert distance(decoded(data), by_pillow(data)) <= (mode == "CMYK")
     assert distance(decoded(data, color="gray"), by_pillow(data, "L")) <= (mode in ("CMYK", "YCbCr"))
     np.testing.assert_array_equal(decoded(data, color="bgr"), decoded(data)[..., ::-1])

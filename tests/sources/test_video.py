@@ -1,4 +1,5 @@
 import io
+import struct
 from fractions import Fraction
 
 import numpy as np
@@ -205,7 +206,9 @@ def test_rgb_grey_and_animated_gif():
 @pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270])
 def test_rotation_becomes_an_orientation(degrees, mirrored):
-    data = video(times=range(2), adjust=lambda stream: stream.set_display_rotation(degrees, hflip=mirrored))
+    data, sign = bytearray(video(times=range(2))), -1 if mirrored else 1
+    cos, sin = (round(2**16 * function(np.radians(degrees))) for function in (np.cos, np.sin))
+    struct.pack_into(">5i", data, data.index(b"tkhd") + 44, sign * cos, -sin, 0, sign * sin, cos)  # The display matrix.
     image = Image.fromarray(FRAMES[0])
     image.getexif()[0x0112] = opened(data, "video").orientation
     turned = np.rot90(FRAMES[0], degrees // 90)

@@ -117,6 +117,8 @@ class PillowTiff(PillowFile):
         as_stored = set(bits) == {8} or bits == (1,) or deep_gray or image.mode == "P"
         if is_signed or not as_stored or len(bits) > len(image.getbands()) or 1 in tags.get(_EXTRA_SAMPLES, ()):
             raise Declined(f"would not keep its {len(bits)} channels of {bits[0]} bits as they are")
+        if tags.get(_PHOTOMETRIC) == 6 and image.tile[0][0] == "raw" and image.mode == "RGB":
+            raise Declined("misreads uncompressed YCbCr in this version (pip install --upgrade pillow)")
         if tags.get(exif.ORIENTATION_TAG, 1) != 1 and not self.options.exif_orientation:
             raise Declined("always turns a TIFF upright")
         return 1

@@ -54,7 +54,8 @@ def _load_library() -> ctypes.CDLL:
             continue
         if hasattr(library, "opj_decoder_set_strict_mode"):
             return library
-    raise ImportError("no OpenJPEG library of version 2.5 or later was found, in a wheel or on the system")
+    where = "as openjp2.dll on PATH" if sys.platform == "win32" else "in a wheel or on the system"
+    raise ImportError(f"without OpenJPEG 2.5 or later {where}, regions are decoded as whole tiles at full size")
 
 
 def _library_paths() -> Iterator[str]:

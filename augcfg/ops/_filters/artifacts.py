@@ -1,5 +1,8 @@
 """Operators that imitate low resolution and JPEG compression."""
 
+import logging
+from collections.abc import Callable
+from functools import cache
 from typing import Annotated, Literal
 
 import numpy as np
@@ -78,12 +81,9 @@ class JpegArtifacts(NeedsFullScale):
 
 def _recompress(frame: Array, quality: int, subsampling: str, colors: str, low: float, high: float) -> Array:
     """One frame after a JPEG round trip, with `low` to `high` mapped onto 8 bits."""
-    from simplejpeg import decode_jpeg, encode_jpeg
 
     def through_jpeg(part: Array) -> Array:
-        space, sampling = (colors, subsampling) if part.shape[-1] == 3 else ("GRAY", "Gray")
-        data = encode_jpeg(np.ascontiguousarray(part), quality, space, sampling)
-        return np.asarray(decode_jpeg(data, space))
+        return _round_trip()(part, quality, *((colors, subsampling) if part.shape[-1] == 3 else ("GRAY", "Gray")))
 
     if not frame.size:
         return frame
@@ -95,3 +95,28 @@ def _recompress(frame: Array, quality: int, subsampling: str, colors: str, low: 
     else:
         result = np.dstack([*map(through_jpeg, np.split(levels, range(3 if channels > 3 else 1, channels), -1))])
     return result if as_is else result * level + low
+
+
+@cache
+def _round_trip() -> Callable[[Array, int, str, str], Array]:
+    """Takes the pixels, the quality, their colour space and the subsampling."""
+    try:
+        from simplejpeg import decode_jpeg, encode_jpeg
+    except ImportError:
+        logging.getLogger("augcfg").warning(
+            "simplejpeg is not installed, so jpeg_artifacts uses imagecodecs. Some blocks will round differently."
+        )
+        return _through_imagecodecs
+    return lambda pixels, quality, space, sampling: np.asarray(
+        decode_jpeg(encode_jpeg(np.ascontiguousarray(pixels), quality, space, sampling), space)
+    )
+
+
+def _through_imagecodecs(pixels: Array, quality: int, space: str, sampling: str) -> Array:
+    from imagecodecs import jpeg8_decode, jpeg8_encode
+
+    order = slice(None, None, -1 if space == "BGR" else 1)
+    data = jpeg8_encode(
+        np.ascontiguousarray(pixels[..., order]), quality, subsampling=None if space == "GRAY" else sampling
+    )
+    return np.asarray(jpeg8_decode(data)).reshape(pixels.shape)[..., order]

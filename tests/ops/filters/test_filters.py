@@ -2,6 +2,7 @@
 
 import io
 import random
+import sys
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from PIL import Image
 from scipy import ndimage
 
 import augcfg
+from augcfg.ops._filters import artifacts
 
 pytestmark = pytest.mark.parametrize("backend", ["reference", "numpy"])
 KINDS = [("uint8", 3), ("uint8", 5), ("uint16", 1), ("int16", 2), ("float16", 3), ("float32", 4), ("float64", 6)]
@@ -209,6 +211,17 @@ def through_pillow(image, quality, subsampling="4:2:0"):
 def test_jpeg_artifacts_are_pillows(backend, subsampling):
     step = {"op": "jpeg_artifacts", "quality": 96, "subsampling": subsampling.replace(":", "")}
     assert_close(run(step, picture(), backend), through_pillow(picture(), 96, subsampling))
+
+
+@pytest.mark.parametrize(("color", "channels"), [("rgb", 1), ("rgb", 3), ("bgr", 3)])
+def test_jpeg_artifacts_without_simplejpeg_are_pillows_and_say_so(backend, monkeypatch, caplog, color, channels):
+    monkeypatch.setitem(sys.modules, "simplejpeg", None)
+    monkeypatch.setattr(artifacts, "_round_trip", artifacts._round_trip.__wrapped__)
+    image, order = picture(channels=channels), slice(None, None, -1 if color == "bgr" else 1)
+    config = {"steps": [{"op": "jpeg_artifacts", "quality": 30}], "input": {"color": color}}
+    found = augcfg.compile(config, backend=backend)(image=image[..., order])["image"]
+    np.testing.assert_array_equal(found[..., order].squeeze(), through_pillow(image.squeeze(), 30, -1))
+    assert "simplejpeg is not installed" in caplog.text
 
 
 @pytest.mark.parametrize("channels", [1, 2, 4, 5])
