@@ -362,3 +362,15 @@ def test_a_run_needs_no_standard_error(cli, monkeypatch):
 def test_draws_do_not_depend_on_how_the_locale_reads_a_name():
     as_ascii_reads_it = "é.jpg".encode().decode("ascii", "surrogateescape")
     assert {Input(Path(name), name, "image").index for name in ("é.jpg", as_ascii_reads_it)} == {name_key("é.jpg") >> 1}
+
+
+def test_windows_gets_no_more_processes_than_it_can_wait_on(monkeypatch):
+    from concurrent.futures import ProcessPoolExecutor  # Before the platform changes.
+
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.platform", "win32")
+        with pytest.raises(ValueError, match="61"):
+            ProcessPoolExecutor(62)
+        pool, _ = engines._start_pool(None, 64, processes=True)
+    with pool:
+        assert pool._max_workers == 61
