@@ -17,14 +17,16 @@ from augcfg._errors import InputError
 from augcfg._random.keys import name_key
 from augcfg._sources import Kind, sniff_kind
 
+_VIDEO_SUFFIXES = ".avi", ".m4v", ".mkv", ".mov", ".mp4", ".webm"
+_RARE_VIDEO_SUFFIXES = ".3gp", ".flv", ".h264", ".hevc", ".m2ts", ".mpeg", ".mpg", ".ogv", ".wmv", ".y4m"
 MEDIA_SUFFIXES = (
     *(".avif", ".bmp", ".gif", ".heic", ".j2c", ".j2k", ".jp2", ".jpeg", ".jpg", ".npy", ".pbm", ".pgm", ".png"),
-    *(".pnm", ".ppm", ".tga", ".tif", ".tiff", ".webp", ".avi", ".m4v", ".mkv", ".mov", ".mp4", ".webm"),
+    *(".pnm", ".ppm", ".tga", ".tif", ".tiff", ".webp", *_VIDEO_SUFFIXES),
 )
 _EXPECTED_SUFFIXES = (
     *MEDIA_SUFFIXES,
     *(".dcm", ".exr", ".heif", ".jfif", ".jpe", ".jpf", ".jpx", ".jxl", ".pfm", ".qoi"),
-    *(".3gp", ".flv", ".h264", ".hevc", ".m2ts", ".mpeg", ".mpg", ".ogv", ".wmv", ".y4m"),
+    *_RARE_VIDEO_SUFFIXES,
 )
 
 
@@ -61,6 +63,7 @@ def find_inputs(given: Sequence[Path], npy: Kind | None = None, excluded: Collec
         raise InputError("\n".join(map(one_line, found.failures)))
     root = os.path.commonpath([absolute(path if path.is_dir() else path.parent) for path in present])
     seen, barred = set(), frozenset(filter(None, map(file_id, excluded)))
+    damaged = []
     for top in sorted(present, key=Path.is_dir):
         in_folder = top.is_dir()
         for path in walk(top, found.failures, barred) if in_folder else [top]:
@@ -71,12 +74,18 @@ def find_inputs(given: Sequence[Path], npy: Kind | None = None, excluded: Collec
             kind = _kind_of(path, npy)
             # A file that should be a picture, or might be one, is reported as a failure and not skipped.
             hidden = path.name.startswith(".")
-            if kind or not in_folder or (path.suffix.lower() in _EXPECTED_SUFFIXES and not hidden):
-                found.inputs.append(Input(path, name, kind or "image"))
+            if kind:
+                found.inputs.append(Input(path, name, kind))
+            elif not in_folder or (path.suffix.lower() in _EXPECTED_SUFFIXES and not hidden):
+                damaged.append((path, name))
             elif not hidden and (why := _why_unreadable(path)):
                 found.failures.append(why)
             else:
                 found.others.append(path)
+    # A damaged file takes its place in the pool that it is meant for, or the others there would draw other partners.
+    likely: dict[str, Kind] = dict.fromkeys((*_VIDEO_SUFFIXES, *_RARE_VIDEO_SUFFIXES), "video")
+    likely[".npy"] = npy or next((item.kind for item in found.inputs if item.path.suffix.lower() == ".npy"), "image")
+    found.inputs += [Input(path, name, likely.get(path.suffix.lower(), "image")) for path, name in damaged]
     if not found.inputs:
         where = ", ".join(f"'{path}'" for path in given)
         other = f", only {counted(len(found.others), 'other file')}" if found.others else ""
@@ -136,6 +145,7 @@ def _why_unreadable(path: Path) -> str | None:
 def _kind_of(path: Path, npy: Kind | None) -> Kind | None:
     kind = sniff_kind(path)
     if kind and path.suffix.lower() == ".npy":
-        with suppress(Exception):  # The plan reports a damaged file later.
+        with suppress(Exception):
             return npy or ("volume" if np.load(path, mmap_mode="r").ndim > 3 else "image")
+        return None  # The plan reports a damaged file later.
     return kind

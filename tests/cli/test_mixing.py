@@ -219,6 +219,24 @@ def test_a_bad_partner_fails_by_name_and_changes_no_other_output(cli, fault):
     assert cli.files() == whole
 
 
+@pytest.mark.parametrize("suffix", [".mp4", ".npy"])
+def test_a_damaged_video_or_volume_keeps_its_place_in_the_pool(cli, suffix):
+    cli.config(MIXUP)
+    for n in range(5):
+        frames = np.full((2, 16, 16, 3), 50 * n, np.uint8)
+        cli.video(f"set/{n}.mp4", frames, 25) if suffix == ".mp4" else np.save(cli.write(f"set/{n}.npy", b""), frames)
+    command = "run", "config.json", "set", "--seed", 1, "--backend", "reference", "--copies", 2, "-o"
+    cli(*command, "whole")
+    cli.write(path := f"set/0{suffix}", Path(path).read_bytes()[:7])
+    assert "failed over a partner" in cli(*command, "out", status=1).stderr
+    assert cli.files()
+    assert cli.files().items() < cli.files("whole").items()
+
+
+def test_a_missing_input_is_said_to_be_out_of_the_pool(cli):
+    assert "is not in the pool" in cli(*RUN, "lost.png", "-o", "out", status=1).stderr
+
+
 def test_a_partner_of_another_size_is_named(cli):
     cli.config(MIXUP)
     cli.picture("in/1.png")
@@ -243,6 +261,7 @@ def test_class_folders_get_a_warning_and_their_true_shares(cli):
     assert "Kept 24" in cli(*command).stdout
     assert cli.files() == first
     assert "such as 'shares.csv'" in cli(*command, "--set", "steps=[]").stderr
+    assert "get no classes" in cli("run", "config.json", "pets/dog", "-o", "dogs").stderr
 
 
 def test_videos_mix_with_videos_and_keep_their_pixel_aspect(cli):

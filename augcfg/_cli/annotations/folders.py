@@ -63,5 +63,14 @@ class FolderShares(Dataset):
         return {SHARES_FILE: text.getvalue().encode(errors="surrogateescape")}
 
 
+def class_folders(inputs: Sequence[Input], config: Config) -> list[Dataset]:
+    """For a run that mixes inputs with no annotation files."""
+    if len((shares := FolderShares(inputs)).folders) > 1:
+        return [shares]
+    if any(isinstance(options, ClassOptions) for options in config.targets.values()):
+        note(f"Warning: the mixed outputs get no classes. With a folder for each class, {SHARES_FILE} would have them.")
+    return []
+
+
 def _folder_of(item: Input) -> str:
     return str(PurePosixPath(item.name).parent)

@@ -100,6 +100,8 @@ def _report(work: Workload, run: Run, outcomes: Mapping[str, Outcome], seed: int
         )
     if failures:
         note("\n  ".join([f"{counted(len(failures), 'input')} failed:", *map(one_line, failures)]))
+    if work.failures and work.pools:
+        note("What could not be found or listed is not in the pool, so adding it will draw all the partners anew.")
     if lost := sum(each.by_partner for each in outcomes.values()):
         note(
             f"{counted(lost, 'output')} failed over a partner, and no other was drawn in its place. After mending a "

@@ -10,7 +10,7 @@ import click
 
 from augcfg._cli.annotations import AnnotationOptions
 from augcfg._cli.annotations.base import Dataset
-from augcfg._cli.annotations.folders import FolderShares
+from augcfg._cli.annotations.folders import class_folders
 from augcfg._cli.annotations.strays import refuse_strays
 from augcfg._cli.encoding import FALLBACK_SUFFIXES
 from augcfg._cli.files import file_id, walk
@@ -57,8 +57,8 @@ def prepare(
     used = set(map(file_id, annotation_files))
     others = [path for path in found.others if file_id(path) not in used]
     image_folder, mixes = "images/" if datasets else "", takes_partners(config, epoch)
-    if mixes and not datasets and len((shares := FolderShares(found.inputs)).folders) > 1:
-        datasets.append(shares)
+    if mixes and not datasets:
+        datasets = class_folders(found.inputs, config)
     for dataset in datasets:
         dataset.refuse_stale(drop_stale)
         config = dataset.adapt(config)

@@ -141,9 +141,11 @@ def _make_files(run: Run, task: Task, partners: Partners) -> tuple[dict[str, byt
         result = apply(run.plan, targets, task.input.index, task.copy, run.epoch, partners)
     suffix, data = encode_result(result, task.input, output_aspect(aspect, result))
     if suffix == ".npy" != task.input.path.suffix and "boxes" in targets:
+        names = [step.name for step in run.config.steps if step.op in ("normalize", "to_float") and step.name]
         warn(
             "the images are written as .npy, which YOLO and COCO tools do not read as pictures; "
-            "leave out the step that normalises them or changes their type, as with --set steps.norm=null"
+            "leave out the step that normalises them or changes their type"
+            + "".join(f", as with --set steps.{name}=null" for name in names[:1])
         )
     files: dict[str, bytes] = {}
     entry = None
