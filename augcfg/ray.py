@@ -24,6 +24,9 @@ class Augment:
 
     A step that mixes samples needs `mix`: a sequence of rows, which is its pool. Or `"batch"` takes partners from each
     batch that Ray makes, so that results do depend on the batching.
+
+    If the config has views, each target's column gives way to one for each view, such as `local_image`, in which a row
+    holds all the copies.
     """
 
     def __init__(
@@ -53,8 +56,8 @@ class Augment:
             kind = type(batch).__name__
             raise InputError(f"a batch must be a dict of columns, not a {kind}; use batch_format='numpy'")
         if self._index not in batch:
-            columns = list(batch)
-            raise InputError(f"index is {self._index!r}, but the columns are {columns}; name one that tells rows apart")
+            names = list(batch)
+            raise InputError(f"index is {self._index!r}, but the columns are {names}; name one that tells rows apart")
         out = self._rows.plan.batch(
             index=list(map(_as_index, batch[self._index])),
             epoch=self._epoch,
@@ -66,6 +69,13 @@ class Augment:
             **_as_lists(self._rows.targets(batch)),
         )
         may_stack = self._rows.declared.is_stackable
+        if self._rows.views:
+            columns = {
+                f"{view}_{name}": _column([_column(copies, may_stack(name)) for copies in values], may_stack(name))
+                for view, own in out.items()
+                for name, values in own.items()
+            }
+            return self._rows.with_views(batch, columns)
         return dict(batch) | {name: _column(values, may_stack(name)) for name, values in out.items()}
 
 

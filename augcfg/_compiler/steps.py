@@ -11,9 +11,26 @@ from augcfg._model.strengths import HasStrengths
 from augcfg._random.draws import StepNode
 from augcfg._random.values import Domain, Form, parts
 
+VIEW_MARK = "@"
+"""Starts the path of each step of a view, and of no other."""
+
 
 def build_nodes(models: Sequence[Any]) -> list[StepNode]:
     return _build(models, "", "", "", Counter())
+
+
+def build_view_nodes(name: str, models: Sequence[Any], salt: int = 0) -> list[StepNode]:
+    """The steps of one copy of a view. The copies have the same paths, and differ in their `salt`."""
+    nodes = _build(models, VIEW_MARK + name, VIEW_MARK + name, f"{name}.", Counter())
+    for node in walk(nodes):
+        node.salt = salt
+    return nodes
+
+
+def build_all_nodes(config: Any) -> list[StepNode]:
+    """A config's steps and then those of each of its views, to find out what any of them needs."""
+    in_views = (node for name, view in config.views.items() for node in build_view_nodes(name, view.steps))
+    return [*build_nodes(config.steps), *in_views]
 
 
 def walk(nodes: Sequence[StepNode]) -> Iterator[StepNode]:

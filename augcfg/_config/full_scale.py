@@ -16,12 +16,21 @@ _MOST_EPOCHS = 64
 
 def full_scale_faults(config: Any, given: Any) -> Iterable[Fault]:
     """`given` is the data that the config was validated from, whose keys locate the faults."""
-    if not any(_faults(config, given, None)):
+    if not any(_all_faults(config, given, None)):
         return ()
     # Two steps that ever run together do so in the epoch in which the later one starts.
-    starts = sorted({0, *_first_epochs(config)})
+    starts = sorted({0, *(epoch for part in (config, *config.views.values()) for epoch in _first_epochs(part))})
     epochs = starts if len(starts) <= _MOST_EPOCHS else [None]
-    return dict.fromkeys(fault for epoch in epochs for fault in islice(_faults(config, given, epoch), MOST_FAULTS))
+    return dict.fromkeys(fault for epoch in epochs for fault in islice(_all_faults(config, given, epoch), MOST_FAULTS))
+
+
+def _all_faults(config: Any, given: Any, epoch: int | None) -> Iterator[Fault]:
+    """Checks the shared steps, and each view as it follows them."""
+    yield from _faults(config, given, epoch)
+    removed_by = next(filter(None, (_removing_step(step, epoch) for step in config.steps)), None)
+    for name, view in config.views.items():
+        written = given["views"] if isinstance(given, Mapping) else given.views
+        yield from (fault.under("views", name) for fault in _faults(view, written[name], epoch, removed_by))
 
 
 def _first_epochs(parent: Any) -> Iterator[int]:

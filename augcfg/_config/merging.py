@@ -13,7 +13,7 @@ from augcfg._model.hints import hint, short_repr
 
 _Container = TypeVar("_Container", list[Node], dict[str, Node])
 # A step or a target may be named `frames` or `op`, so a mapping's role comes from its position, not its keys.
-_Role = Literal["config", "options", "steps", "step", "argument"]
+_Role = Literal["config", "options", "views", "view", "steps", "step", "argument"]
 
 
 def merged(under: Node, over: Node, role: _Role = "config") -> Node:
@@ -24,6 +24,8 @@ def merged(under: Node, over: Node, role: _Role = "config") -> Node:
         return over
     entries = dict(under.value)
     for key, child in over.value.items():
+        if role == "views" and key not in entries and under.value and child.value is not None:
+            _require_new_view(key, [], child, under.value)
         entries[key] = merged(entries[key], child, _role_of(key, role)) if key in entries else child
     return Node(entries, over.place)
 
@@ -31,7 +33,11 @@ def merged(under: Node, over: Node, role: _Role = "config") -> Node:
 def _role_of(key: str, parent: _Role) -> _Role:
     if parent == "steps":
         return "step"
-    if parent == "options" or (parent == "config" and key != "steps"):
+    if parent == "views":
+        return "view"
+    if parent == "config" and key == "views":
+        return "views"
+    if parent == "options" or (parent in ("config", "view") and key != "steps"):
         return "options"
     return "steps" if key == "steps" else "argument"
 
@@ -131,6 +137,8 @@ class _Setter:
                 _require_new_step(key, rest, value, entries)
             else:
                 key = next(islice(entries, position, None))
+        elif role == "views" and key not in entries:
+            _require_new_view(key, rest, value, entries)
         child = self.set(entries.get(key, Node(None, value.place)), rest, value, _role_of(key, role))
         alone = Node({key: child}, value.place)
         # Setting `uniform` in a draw that is already uniform keeps its `per`.
@@ -174,3 +182,10 @@ def _require_new_step(name: str, rest: list[str], value: Node, names: Iterable[s
     if rest != ["op"] and (rest or (value.get("op") is None and not isinstance(value.value, str))):
         advice = hint(name, list(islice(names, 100)), "named steps")
         raise value.place.stop(f"no step is named {short_repr(name)}; {advice} (to add a step, give its op first)")
+
+
+def _require_new_view(name: str, rest: list[str], value: Node, names: Iterable[str]) -> None:
+    """An unknown view name is taken for a typo, unless it comes with the steps of a view to add."""
+    if rest != ["steps"] and (rest or (unwrapped(value).get("steps") is None and not isinstance(value.value, str))):
+        advice = hint(name, list(islice(names, 100)), "views")
+        raise value.place.stop(f"no view is named {short_repr(name)}; {advice} (to add a view, give its steps)")

@@ -55,6 +55,8 @@ def _is_unresolved(value: Any) -> bool:
 def _subject(path: list[str | int], values: list[Any]) -> str:
     """What a message is about, such as `step 'pick' (one_of) > steps[0] (flip), p`."""
     steps, done = [], 0
+    if len(path) > 1 and path[0] == "views":
+        steps, done = [f"view {short_repr(path[1])}"], 2
     while len(path) > done + 1 and path[done] == "steps":
         key, step = path[done + 1], values[done + 1]
         name, op = key if isinstance(key, str) else _child(step, "name"), _child(step, "op")

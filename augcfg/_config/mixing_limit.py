@@ -1,12 +1,19 @@
 """Refuses mixing steps that follow one another so often that one result would read too many samples."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from augcfg._model.base import Operator
 from augcfg.ops._control.groups import Group, OneOf
 from augcfg.ops._mixing.base import MixingStep
 
 MOST_SAMPLES = 1000
+
+
+def most_samples_read(config: Any) -> int:
+    """In one result of a config, or in one copy of any of its views."""
+    shared = samples_read(config.steps)
+    return max([shared, *(samples_read(view.steps, shared) for view in config.views.values())])
 
 
 def samples_read(steps: Sequence[Operator], before: int = 1) -> int:

@@ -8,8 +8,9 @@ from pydantic_core.core_schema import SerializationInfo, SerializerFunctionWrapH
 
 from augcfg._config.full_scale import full_scale_faults
 from augcfg._config.interpolation import escaped
-from augcfg._config.mixing_limit import samples_read
+from augcfg._config.mixing_limit import most_samples_read
 from augcfg._config.targets import read_targets
+from augcfg._config.views import View, read_views
 from augcfg._ir.dtypes import DTypeName
 from augcfg._model.base import Model
 from augcfg._model.faults import MOST_FAULTS, error_of
@@ -93,6 +94,8 @@ class Config(Model):
     """Options by target name. A name that is not built in needs a `kind`."""
     steps: Steps = ()
     """A list of steps, or an ordered mapping of name to step. A null step is left out."""
+    views: Annotated[dict[str, View], BeforeValidator(read_views)] = Field(default_factory=dict)
+    """Several results of one call, by name. They share one run of `steps`, and each goes on with its own."""
     output: OutputOptions = Field(default_factory=OutputOptions)
     """The layout and dtype of image-like targets."""
 
@@ -102,7 +105,7 @@ class Config(Model):
         config = validate(given)
         if faults := list(islice(full_scale_faults(config, given), MOST_FAULTS)):
             raise error_of(cls.__name__, faults)
-        samples_read(config.steps)
+        most_samples_read(config)
         return config
 
     @model_serializer(mode="wrap")

@@ -10,6 +10,7 @@ from typing import Any
 from augcfg._config.interpolation import check_expansion, escaped
 from augcfg._config.omegaconf_nodes import is_omegaconf, parent_of, stored_value
 from augcfg._config.tree import MOST_NODES, Budget, Node, Place
+from augcfg._config.views import View
 from augcfg._model.base import Model
 from augcfg._model.forms import plain, written
 from augcfg._model.hints import short_repr
@@ -80,7 +81,7 @@ class _Converter:
 
     def _count_steps(self, model: Model) -> None:
         """Counts nested steps against the budget: a model is one leaf here, but later passes walk them all."""
-        if isinstance(model, Group):
+        if isinstance(model, Group | View):
             self.budget.spend(_NOWHERE, nodes=len(model.steps))
             for step in model.steps:
                 self._count_steps(step)

@@ -42,13 +42,15 @@ def json_schema(root: type[Model]) -> Schema:
     config = defs.pop(refs[root, "validation"]["$ref"].rpartition("/")[2])
     keys = config["properties"]
     keys["targets"] = _nullable(_with_docs(keys["targets"], _targets()) | {"default": {}})
+    keys["views"] = _nullable(_with_docs(keys["views"], _VIEWS) | {"default": {}})
     extends = {"type": "string", "description": "A preset's name or a path, merged underneath this config."}
     keys["extends"] = _nullable(extends | {"default": None})
     for section in ("input", "output"):
         keys[section]["default"] = {}
     # Over `extends` a step may give only what changes, so only a config without it must be complete.
     config["if"] = {"required": ["extends"], "properties": {"extends": {"type": "string"}}}
-    config["else"] = {"properties": {"steps": _ref("complete_steps")}}
+    complete = {"steps": _ref("complete_steps")}
+    config["else"] = {"properties": complete | {"views": {"additionalProperties": {"properties": complete}}}}
     defs |= _step_defs(by_op, defs) | _SHARED | dict(sorted(converter.domains.items()))
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **config, "title": "augcfg", "$defs": defs}
 
@@ -57,6 +59,11 @@ def _ref(name: str) -> Schema:
     return {"$ref": f"#/$defs/{name}"}
 
 
+_VIEWS: Schema = {
+    "type": "object",
+    "propertyNames": {"not": {"const": "record"}},
+    "additionalProperties": {"anyOf": [_ref("View"), _ref("unstated")]},
+}
 _SHARED: dict[str, Schema] = {
     "interpolation": {"description": "Another key's value: ${other.key}.", "type": "string", "pattern": _INTERPOLATION},
     "unstated": {"anyOf": [{"type": "null"}, _ref("interpolation")]},

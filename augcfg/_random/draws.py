@@ -38,6 +38,8 @@ class StepNode:
     epochs: tuple[int, int | None] | None = None
     """The first epoch in which the step runs, and the first in which it no longer does. `None` is all of them."""
     decides_per_batch: bool = False
+    salt: int = 0
+    """Mixed into the sample's key, though not into the batch's, so that each copy of a view has its own draws."""
 
     def parts(self) -> Iterator[Any]:
         """The value of each numeric argument, and every value nested in one."""
@@ -94,7 +96,7 @@ class Draws:
         self.node = node
         self.context = context
         self.canvas = canvas
-        self._root = context.key if root is None else root
+        self._root = root if root is not None else context.key ^ node.salt if node.salt else context.key
 
     def value(self, name: str, length: int | None = None) -> Any:
         """The argument as a number or nested tuples of numbers. A draw for a whole vector is made `length` times."""

@@ -1,8 +1,9 @@
 """What a plan keeps between calls, and the planning of a sample in Python."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from augcfg._backends import get_backend, host_backend
 from augcfg._backends.base import Backend
 from augcfg._compiler.job import Job
 from augcfg._compiler.pipeline import Pipeline
-from augcfg._compiler.steps import build_nodes, walk
+from augcfg._compiler.steps import build_all_nodes, walk
 from augcfg._config import Config
 from augcfg._ir.numbers import concrete
 from augcfg._random.draws import DrawContext, Draws, StepNode
@@ -52,22 +53,33 @@ class CallDraws(DrawContext):
 
 
 class Engine:
-    """The pipeline, the declared targets and the tapes of one plan."""
+    """The pipeline, the declared targets and the tapes of one plan.
+
+    If the config has views, the pipeline lists all their steps and is only looked at. `Views` has those that are run.
+    """
 
     def __init__(self, config: Config, backend_name: str) -> None:
-        given, output, nodes = config.input, config.output, build_nodes(config.steps)
+        given, output, nodes = config.input, config.output, build_all_nodes(config)
         decoding = given.color, given.layout, given.exif_orientation, given.max_pixels
         layout_is_stated = "layout" in given.model_fields_set
         reading = SourceOptions(*decoding, truncated=given.truncated, layout_is_stated=layout_is_stated)
         value_range = given.min_value, given.max_value, given.clamp is not False
         dtype = None if output.dtype is None else np.dtype(output.dtype)
         self.config, self.backend_name = config, backend_name
-        self.mixing_steps = [node for node in walk(nodes) if getattr(node.model, "mixes", False)]
-        planar, mixes = output.layout == "CHW", bool(self.mixing_steps)
-        self.pipeline = Pipeline(nodes, reading, *value_range, config.fuse, planar, dtype, mixes)
-        self.declared = DeclaredTargets(config.targets, self.pipeline)
-        self.tapes = TapesByPeriod(timeline) if (timeline := self.pipeline.timeline) else TapeCache()
         self.range_check = RangeCheck(given)
+        self._set_pipeline(Pipeline(nodes, reading, *value_range, config.fuse, output.layout == "CHW", dtype))
+
+    def with_steps(self, nodes: list[StepNode]) -> Self:
+        """An engine for other steps. It shares this one's warnings, so that each is still given once."""
+        other: Self = copy(self)
+        other._set_pipeline(replace(self.pipeline, nodes=nodes))
+        return other
+
+    def _set_pipeline(self, pipeline: Pipeline) -> None:
+        self.mixing_steps = [node for node in walk(pipeline.nodes) if getattr(node.model, "mixes", False)]
+        self.pipeline = replace(pipeline, mixes=bool(self.mixing_steps))
+        self.declared = DeclaredTargets(self.config.targets, self.pipeline)
+        self.tapes = TapesByPeriod(timeline) if (timeline := self.pipeline.timeline) else TapeCache()
 
     def takes_partners(self, epoch: int) -> bool:
         steps = (node for node in self.mixing_steps if node.model.partners)

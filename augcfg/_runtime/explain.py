@@ -1,7 +1,7 @@
 """The text of `Plan.explain`."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,16 +14,18 @@ from augcfg._ir.numbers import Array, DType, Nums
 from augcfg._ir.primitives import Convolve, Median, Unsharp
 from augcfg._ir.stages import HostStage, Stage, Warps
 from augcfg._model.forms import written
-from augcfg._random.draws import StepNode
 from augcfg._random.schedules import in_epoch, is_within
 from augcfg._random.values import parts
 from augcfg._runtime.engine import CallDraws, Engine, plan_in_python
 from augcfg._runtime.mixer import open_for_mixing
 from augcfg._runtime.pool import Pool
+from augcfg._runtime.views import CopyOfSample, SharedPart, Views, schedule_in_python
 from augcfg._sources import Read
 from augcfg._tape.cache import NOT_YET
+from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.image import example_image
 from augcfg._targets.kinds import MAIN_TARGETS
+from augcfg._targets.sample import Sample
 
 _STAND_INS = 64
 
@@ -47,22 +49,55 @@ class _DryRun:
         return self.backend.empty(shape, dtype)
 
 
-def explain(engine: Engine, given: Mapping[str, Any], draws: CallDraws, pool: Pool | None) -> str:
+def explain(engine: Engine, views: Views | None, given: Mapping[str, Any], draws: CallDraws, pool: Pool | None) -> str:
     if not any(name in given for name in MAIN_TARGETS):
         given = {**given, **example_image(engine.pipeline.reading)}
-    backend, nodes = engine.backend(given), engine.pipeline.nodes
+    backend = engine.backend(given)
     lines = [f"backend: {backend.name}"]
     if pool and pool.given is None and engine.takes_partners(draws.epoch):
         pool.given = [{**given, "args": draws.args}] * _STAND_INS
         lines.append("partners: copies of the sample stand in, as there is no mix")
     sample = open_for_mixing(pool, backend, 0, given, draws) if pool else draws.open(engine.declared, given)
+    if views:
+        lines += _views(views, sample, draws, given, backend, engine.takes_partners(draws.epoch))
+        return "\n".join([*lines, *_epoch_and_batch(engine, draws.epoch)])
     jobs, steps = plan_in_python(sample, draws, backend)
+    lines += _targets(sample, jobs, steps, given, backend, set())
+    lines += _epoch_and_batch(engine, draws.epoch)
+    return "\n".join([*lines, *_planning(engine.tapes.jobs(sample, draws, backend, trial=True))])
+
+
+def _views(
+    views: Views, sample: Sample, draws: CallDraws, given: Mapping[str, Any], backend: Backend, takes_partners: bool
+) -> Iterator[str]:
+    """Each copy in turn. The first to read something, such as the result of the shared steps, describes it."""
+    shared, shown = SharedPart(views.shared, sample, draws, backend), set[int]()
+    ways = [
+        CopyOfSample(copy, shared, CallDraws(draws.key, draws.args, draws.epoch, draws.key)) for copy in views.copies
+    ]
+    planned = schedule_in_python(ways, takes_partners)
+    for way, jobs in zip(ways, planned, strict=True):
+        yield f"view {way.copy.view}, copy {way.copy.number}"
+        lines = _targets(sample, jobs, way.steps, given, backend, shown)
+        yield from (f"  {line}" for line in (*lines, *_planning(way.on_tapes(shared.sources, trial=True))))
+
+
+def _planning(found: object) -> list[str]:
+    """`found` is what the tapes gave."""
+    return [f"planning: {found if isinstance(found, str) else NOT_YET}"] if found else []
+
+
+def _targets(
+    sample: Sample, jobs: list[Job], steps: DrawnSteps, given: Mapping[str, Any], backend: Backend, shown: set[int]
+) -> list[str]:
+    """The work on each target, and the steps that did not run."""
+    lines, nodes = list[str](), steps.pipeline.nodes
     followed = sample.annotation_results(steps, _DryRun(backend, jobs))
     jobs = [job for job in jobs if not isinstance(followed.get(job.name), list)]  # Leaves out per-frame jobs.
     for job in jobs:
         source = sample.pixel_targets[job.name].source if job.name in sample.pixel_targets else job.source
         lines.append(f"{job.name}: {in_words(source.size, source.frames)}, {source.channels} channels, {source.dtype}")
-        lines += [f"  {line}" for line in (*_work(job, backend, set()), f"output: {job.shape} {job.dtype}")]
+        lines += [f"  {line}" for line in (*_work(job, backend, shown), f"output: {job.shape} {job.dtype}")]
     for name, value in followed.items():
         if name in given and all(job.name != name for job in jobs):
             lines += [f"{name}: on the host, through the same geometry", f"  output: {_shape(value)}"]
@@ -71,15 +106,12 @@ def explain(engine: Engine, given: Mapping[str, Any], draws: CallDraws, pool: Po
     optional = [node for node in walk(nodes) if hasattr(node.model, "p") and node.path not in of_partners]
     if idle := [node.label for node in optional if not any(each.label in ran for each in walk([node]))]:
         lines.append(f"not run in this draw: {', '.join(idle)}")
-    lines += _epoch_and_batch(nodes, draws.epoch)
-    if planning := engine.tapes.jobs(sample, draws, backend, trial=True):
-        lines.append(f"planning: {planning if isinstance(planning, str) else NOT_YET}")
-    return "\n".join(lines)
+    return lines
 
 
-def _epoch_and_batch(nodes: Sequence[StepNode], epoch: int) -> Iterator[str]:
+def _epoch_and_batch(engine: Engine, epoch: int) -> Iterator[str]:
     """What the epoch sets, and what a batch shares."""
-    for node in walk(nodes):
+    for node in walk(engine.pipeline.nodes):
         if node.epochs and not is_within(epoch, node.epochs):
             yield f"in epoch {epoch}: {node.label} is off, as its epochs are {json.dumps(node.epochs)}"
             continue

@@ -62,7 +62,7 @@ class SampleMixer:
         return chosen[number][1]
 
     def _key(self, position: int, nodes: Sequence[StepNode]) -> Hashable:
-        return position, self.names, *[node.path for node in nodes]
+        return position, self.names, *[(node.path, node.salt) for node in nodes]
 
     def _taken_through(self, position: int, nodes: Sequence[StepNode], draws: CallDraws) -> SampleSoFar:
         sample = self.pool.partner(position, self.names, self.backend)

@@ -20,10 +20,11 @@ _Form = tuple[tuple[int, ...], DType]
 class Outputs:
     """One target's results: an array a sample, or one stack, which is allocated for the first job that arrives."""
 
-    __slots__ = ("_address", "_backend", "_count", "_form", "_lock", "_name", "_result")
+    __slots__ = ("_address", "_backend", "_count", "_form", "_leading", "_lock", "_name", "_result")
 
-    def __init__(self, name: str, count: int, stack: bool, backend: Backend) -> None:
-        self._name, self._count, self._backend = name, count, backend
+    def __init__(self, name: str, count: int, stack: bool, backend: Backend, leading: tuple[int, ...] = ()) -> None:
+        """`leading` splits a stack's first axis, as into samples and copies."""
+        self._name, self._count, self._backend, self._leading = name, count, backend, leading
         self._lock = threading.Lock() if stack else None
         self._result: Any = [None] * count
         self._form: _Form | None = None
@@ -58,9 +59,10 @@ class Outputs:
         if len(forms) > 1:
             some = " and ".join(sorted(f"{shape} {dtype}" for shape, dtype in forms)[:2])
             remedy = "end with a fixed size" if len({shape for shape, _ in forms}) > 1 else "set output.dtype"
-            raise InputError(f"the results for {self._name} differ, such as {some}; {remedy}, or pass stack=False")
+            unstack = "pass stack=False" + " to plan.batch" * (len(self._leading) == 1)
+            raise InputError(f"the results for {self._name} differ, such as {some}; {remedy}, or {unstack}")
         if self._form is None:
-            self._result, self._address = self._backend.empty((self._count, *shape), job.dtype)
+            self._result, self._address = self._backend.empty((self._leading or (self._count,)) + shape, job.dtype)
             self._form = shape, job.dtype
         rows = members if isinstance(members, int) else members[:, None]
         return self._address + rows * (math.prod(shape) * job.dtype.itemsize)

@@ -1,6 +1,8 @@
 """The compiled pipeline that users call."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
 from operator import index as as_integer
 from typing import Any
 
@@ -15,6 +17,9 @@ from augcfg._runtime.inversion import Inversion
 from augcfg._runtime.pool import Pool
 from augcfg._runtime.records import Recording, Replay
 from augcfg._runtime.sample_keys import SampleKeys, integer
+from augcfg._runtime.view_records import copy_that_made, is_whole, read_whole
+from augcfg._runtime.views import Views, engine_of_copy
+from augcfg._runtime.views_call import ViewsCall
 from augcfg._sources.device.arrays import indexable
 from augcfg._tape.array_fast_path import ArrayFastPath
 from augcfg._targets.declared import main_target, present
@@ -28,14 +33,17 @@ class Plan:
 
     __module__ = "augcfg"
 
-    def __init__(self, config: Config, backend: str, keys: SampleKeys) -> None:
+    def __init__(self, config: Config, backend: str, keys: SampleKeys, copy: tuple[str, int] | None = None) -> None:
         """Use `augcfg.compile`."""
         check_name(backend)
-        self._engine, self._keys = Engine(config, backend), keys
+        self._engine, self._keys, self._copy = Engine(config, backend), keys, copy
+        self._views = Views.of(self._engine) if config.views and copy is None else None
+        if copy is not None:
+            self._engine = engine_of_copy(self._engine, *copy)
         self._fast_path = ArrayFastPath(self._engine.pipeline.timeline)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Plan, (self._engine.config, self._engine.backend_name, self._keys)
+        return Plan, (self._engine.config, self._engine.backend_name, self._keys, self._copy)
 
     def __call__(
         self,
@@ -48,7 +56,7 @@ class Plan:
         mix: Sequence[Mapping[str, Any]] | None = None,
         **targets: Any,
     ) -> dict[str, Any]:
-        """Augments one sample, and returns the same keys.
+        """Augments one sample, and returns the same keys; or if the config has views, those for each view's copies.
 
         The draws depend on the seed, `index`, `epoch` and `view` alone; with no `index` the plan counts its calls.
         `args` holds the values of `{arg: name}` arguments. `record` adds `out["record"]`, for `replay` and `invert`.
@@ -60,6 +68,8 @@ class Plan:
             return results
         pool = self._pool(mix, None if index is None else (index,), key, epoch, view)
         call = Call.of_one(self._engine, targets, args, key, epoch, Recording if record else CallDraws, pool)
+        if self._views:
+            return ViewsCall.of(call, self._views).run()
         results = call.run_one()
         if not self._engine.range_check.still_checks(call.jobs[0].source.dtype):
             self._fast_path.remember(targets, call.jobs, epoch)
@@ -95,7 +105,10 @@ class Plan:
         if not count:
             if stack:
                 raise InputError("an empty batch has no shape to stack; pass at least one sample, or stack=False")
-            return {name: [] for name in ([*targets, "record"] if record else targets)}
+            empty = {name: list[Any]() for name in ([*targets, "record"] if record else targets)}
+            if self._views:
+                return {view: deepcopy(empty) for view in self._views.counts} | ({"record": []} if record else {})
+            return empty
         keys = self._keys.several(count, index, epoch, view)
         targets, args, draws = by_position(targets), by_position(args), Recording if record else CallDraws
         call = Call(self._engine, backend, targets, args, keys, as_integer(epoch), draws, stack, threads, is_batch=True)
@@ -103,20 +116,31 @@ class Plan:
             call.pool = self._pool(mix, None if index is None else list(index), int(keys[0]), epoch, view)
             if call.pool and mix is None and self._engine.takes_partners(call.epoch):
                 call.pool.use_batch(targets, args, keys.tolist())
-        return call.run()
+        return (ViewsCall.of(call, self._views) if self._views else call).run()
 
     def replay(
         self, record: Mapping[str, Any], *, mix: Sequence[Mapping[str, Any]] | None = None, **targets: Any
     ) -> dict[str, Any]:
         """Repeats the call that gave `out["record"]`, on targets of the same size. The plan's seed plays no part.
 
-        If it mixed, `mix` is its pool, or the samples of its batch.
+        If it mixed, `mix` is its pool, or the samples of its batch. The record of one copy of a view gives that copy.
         """
-        draws = Replay.read(record, self._engine.pipeline.nodes)
-        return self._from_record(draws, targets, self._pool(mix, None, 0, 0, 0))
+        if self._views and not is_whole(record):
+            return plan_of_copy(self, *copy_that_made(record, self._views)).replay(record, mix=mix, **targets)
+        pool = self._pool(mix, None, 0, 0, 0)
+        if self._views:
+            each = read_whole(record, self._views)
+            call = Call.of_one(self._engine, targets, _NO_ARGS, 0, each[0].epoch, lambda *_: replace(each[0]), pool)
+            return ViewsCall.of(call, self._views, each).run()
+        return self._from_record(Replay.read(record, self._engine.pipeline.nodes), targets, pool)
 
     def invert(self, record: Mapping[str, Any], **targets: Any) -> dict[str, Any]:
-        """Maps masks, heatmaps, boxes and keypoints from the output of the recorded call back onto its input."""
+        """Maps masks, heatmaps, boxes and keypoints from the output of the recorded call back onto its input.
+
+        With views it takes the record of one copy, such as `out["local"]["record"][0]`.
+        """
+        if self._views:
+            return plan_of_copy(self, *copy_that_made(record, self._views)).invert(record, **targets)
         return self._from_record(Inversion.read(record, self._engine.pipeline.nodes), targets)
 
     def explain(
@@ -135,7 +159,7 @@ class Plan:
         """
         key = self._keys.one(index, epoch, view)
         draws = CallDraws(key, checked_args(args), as_integer(epoch), key)
-        return explain(self._engine, present(targets), draws, self._pool(mix, (index,), key, epoch, view))
+        return explain(self._engine, self._views, present(targets), draws, self._pool(mix, (index,), key, epoch, view))
 
     def _from_record(self, draws: Replay, targets: Mapping[str, Any], pool: Pool | None = None) -> dict[str, Any]:
         return Call.of_one(self._engine, targets, _NO_ARGS, 0, draws.epoch, lambda *_: draws, pool).run_one()
@@ -152,8 +176,18 @@ def engine_of(plan: Plan) -> Engine:
     return plan._engine
 
 
+def key_of(plan: Plan, index: int, epoch: int, view: int) -> int:
+    return plan._keys.one(index, epoch, view)
+
+
+def plan_of_copy(plan: Plan, view: str, number: int) -> Plan:
+    """A plan with no views, which makes just this copy, with the draws that it has among the others."""
+    return Plan(plan._engine.config, plan._engine.backend_name, plan._keys, (view, number))
+
+
 def single_call(plan: Plan, targets: Mapping[str, Any], index: int, view: int, epoch: int = 0, mix: Any = None) -> Call:
     """The `Call` of `plan(index=index, ..., **targets)`, not yet run. The CLI needs its jobs too."""
+    assert plan._views is None, "a plan with views has one for each `plan_of_copy`"
     key = plan._keys.one(index, epoch, view)
     pool = plan._pool(mix, (index,), key, epoch, view)
     return Call.of_one(plan._engine, targets, _NO_ARGS, key, epoch, CallDraws, pool)

@@ -80,6 +80,8 @@ def read(record: Any, nodes: Sequence[StepNode]) -> Record:
     """Validates a record, and checks that it was made by these steps."""
     if not isinstance(record, Mapping):
         raise InputError(f'a record is the dict out["record"] of one sample, not a {type(record).__name__}')
+    if "views" in record:
+        raise InputError("the record is of a config with views, and this plan has none; use a plan with the same views")
     version = record.get("version")
     if type(version) is not int or version < 1:
         raise InputError(f'this is not a record, as its version is {version!r:.80}; pass out["record"]')

@@ -15,6 +15,7 @@ class RowReader:
         if not isinstance(plan, Plan):
             raise InputError(f"plan must be what augcfg.compile returns, not {plan!r:.80}")
         self.plan, self.declared = plan, engine_of(plan).declared
+        self.views = tuple(engine_of(plan).config.views)
         values = (part for node in walk(self.declared.pipeline.nodes) for part in node.parts())
         self._args = {value.name for value in values if isinstance(value, Arg)}
 
@@ -25,6 +26,14 @@ class RowReader:
         if not any(name in row for name in MAIN_TARGETS):
             raise InputError(f"one key must be {' or '.join(MAIN_TARGETS)}, but the keys are {list(row)}; rename one")
         return {name: row[name] for name in row if name in self.declared.kinds and not is_whole_label(name, row)}
+
+    def with_views(self, row: Mapping[str, Any], results: Mapping[str, Any]) -> dict[str, Any]:
+        """The row with the views' results in place of its targets."""
+        targets = self.targets(row)
+        others = {name: value for name, value in row.items() if name not in targets}
+        if taken := others.keys() & results:
+            raise InputError(f"the key {min(taken)!r} would be replaced by a view's result; rename it, or the view")
+        return others | dict(results)
 
     def args(self, row: Mapping[str, Any]) -> dict[str, Any]:
         return {name: row[name] for name in self._args if name in row}

@@ -8,17 +8,18 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from augcfg._backends.base import Backend
 from augcfg._backends.cpu import CpuBackend
+from augcfg._compiler.job import Input
 from augcfg._compiler.timeline import Timeline
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.numbers import Address, Array, DType, Nums, Split, concrete
 from augcfg._random.draws import DrawContext
-from augcfg._sources import Source
+from augcfg._sources import Read, Source
 from augcfg._tape import requests
 from augcfg._tape.opcodes import DESTINATION, STOPPED_AT
 from augcfg._tape.requests import SHAPE, Request, kind_of
@@ -106,7 +107,8 @@ class TapeCache:
         while (output := tree.plan(request)) is None:
             if reason := self.miss(tree, sample, name, request, 1, trial):
                 return reason
-        return TapedJob(name, tuple(request[SHAPE : SHAPE + output.ndim]), output, request, tree, sample, self)
+        wanted = None if output.in_place else Input(None, requests.wanted_read(request, len(sample.start.size)))
+        return TapedJob(name, tuple(request[SHAPE : SHAPE + output.ndim]), output, request, tree, sample, self, wanted)
 
     def _for_group(self, tree: TapeTree, sample: Sample, name: str, group: Array) -> "TapedJob | str":
         stops, reasons = group[:, STOPPED_AT], [""]
@@ -161,6 +163,8 @@ class TapedJob:
     tree: TapeTree
     sample: Sample
     cache: TapeCache
+    input: Input | None = None
+    """What to decode, unless the source is read in place. Whoever decodes for several jobs sets its pixels."""
 
     @property
     def source(self) -> Source:
@@ -194,7 +198,8 @@ class TapedJob:
             self._decode_and_run(request, backend, destination)
 
     def _decode_and_run(self, request: Request, backend: CpuBackend, destination: Address) -> None:
-        pixels = backend.decode(self.source, requests.wanted_read(request, len(self.source.size)), None)
+        assert self.input is not None
+        pixels = self.input.pixels or backend.decode(self.source, cast(Read, self.input.request), None)
         requests.set_pixels(request, pixels)
         request[DESTINATION] = concrete(destination)
         if self.tree.plan(request) is None:  # The decoder gave unusual strides, which call for another kernel.

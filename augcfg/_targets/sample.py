@@ -40,12 +40,15 @@ class Sample:
         start = self.pipeline.canvas(sources[self.start.kind], self.start.kind)
         return Sample(self.pipeline, start, targets, None, self.has_others)
 
-    def draw(self, context: DrawContext, runner: JobRunner) -> DrawnSteps:
-        """Draws the steps' values, and lowers the steps for the main target."""
-        steps = DrawnSteps(self.pipeline, context, self.start, [], self.start.copy())
+    def draw(self, context: DrawContext, runner: JobRunner, after: DrawnSteps | None = None) -> DrawnSteps:
+        """Draws the steps' values, and lowers the steps for the main target. `after` has the first ones done."""
+        steps, nodes = DrawnSteps(self.pipeline, context, self.start, [], self.start.copy()), self.pipeline.nodes
+        if after is not None:
+            steps.primitives, steps.end = after.primitives.copy(), after.end.copy()
+            nodes = nodes[len(after.pipeline.nodes) :]
         context.targets = _View(self, steps, runner) if self.has_others else None
         try:
-            lower(self.pipeline.nodes, context, steps.end, steps.primitives)
+            lower(nodes, context, steps.end, steps.primitives)
         finally:
             context.targets = None
         return steps

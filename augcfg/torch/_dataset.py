@@ -11,6 +11,7 @@ from torch.utils.dlpack import from_dlpack
 
 from augcfg._errors import InputError
 from augcfg._runtime.plan import Plan
+from augcfg._runtime.plan_lists import PlanList
 from augcfg._runtime.rows import RowReader
 from augcfg._runtime.sample_keys import integer
 from augcfg._targets.boxes import check_stated_format
@@ -28,6 +29,9 @@ class AugmentedDataset(Dataset[Any]):
     An item keeps its form. Its targets become tensors, and all else passes through. With a list of plans, each makes
     one view, and the result is a tuple of such items. `fields` names a tuple's entries, by default only the first, as
     `image`. `with_index` gives `(item, index, epoch)`, for a second plan to go on with the same draws.
+
+    If a config has views, a dict item has an entry for each in place of its targets, and in a tuple each target becomes
+    a dict by view.
     """
 
     def __init__(
@@ -46,6 +50,7 @@ class AugmentedDataset(Dataset[Any]):
         self._multi_view = isinstance(plan, list | tuple) and bool(plan)
         plans: Any = plan if self._multi_view else [plan]
         self._views = list(map(RowReader, plans))
+        self._plans = PlanList(self._views)
         self._fields = (fields,) if isinstance(fields, str) else tuple(fields)
         for name in self._fields:
             if name is not None and not all(name in view.declared.kinds for view in self._views):
@@ -64,28 +69,30 @@ class AugmentedDataset(Dataset[Any]):
         item = self._dataset[position]
         index = position % len(self) + sum(repeat) * len(self)
         try:
-            views = tuple([self._augment(item, view, index, epoch) for view in range(len(self._views))])
+            views = tuple(self._augment(item, index, epoch))
         except InputError as error:
             raise InputError(f"item {position}: {error}") from error.__cause__
         result = views if self._multi_view else views[0]
         return (result, index, epoch) if self._with_index else result
 
-    def _augment(self, item: Any, view: int, index: int, epoch: int) -> Any:
-        rows = self._views[view]
-
-        def run(row: Mapping[str, Any]) -> dict[str, Any]:
-            targets = rows.targets(row)
+    def _augment(self, item: Any, index: int, epoch: int) -> list[Any]:
+        """The item as each plan leaves it."""
+        is_tuple = isinstance(item, tuple) or (isinstance(item, list) and self._fields != ("video",))
+        if not (is_tuple or isinstance(item, Mapping)):
+            return [result for (result,) in self._augment((item,), index, epoch)]
+        row = self._as_row(item) if is_tuple else item
+        given = [rows.targets(row) for rows in self._views]
+        for rows, targets in zip(self._views, given, strict=True):
             for name, value in targets.items():
                 check_stated_format(name, value, rows.declared.options(name))
-            out = rows.plan(index=index, epoch=epoch, view=view, args=rows.args(row), **targets)
-            return {name: _as_tensor(value) for name, value in out.items()}
-
-        if isinstance(item, Mapping):
-            return dict(item) | run(item)
-        if isinstance(item, tuple) or (isinstance(item, list) and self._fields != ("video",)):
-            return self._rebuilt(item, run(self._as_row(item)))
-        (result,) = self._augment((item,), view, index, epoch)
-        return result
+        results: list[Any] = []
+        for rows, out in zip(self._views, self._plans.run(row, given, index, epoch), strict=True):
+            out = _views_as_tensors(out) if rows.views else {name: _as_tensor(value) for name, value in out.items()}
+            if is_tuple:
+                results.append(self._rebuilt(item, _by_target(out) if rows.views else out))
+            else:
+                results.append(rows.with_views(item, out) if rows.views else dict(item) | out)
+        return results
 
     def _as_row(self, item: Sequence[Any]) -> dict[str, Any]:
         """The named entries, and the keys of any dict after them, as in torchvision's `(image, {"boxes": ...})`."""
@@ -126,3 +133,17 @@ def _as_tensor(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return torch.from_numpy(value) if value.dtype.kind in "biuf" else value
     return from_dlpack(value) if hasattr(value, "__dlpack__") and not torch.is_tensor(value) else value
+
+
+def _views_as_tensors(out: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """What is not stacked, such as boxes, is a list with an entry for each copy."""
+    return {
+        view: {
+            name: [*map(_as_tensor, each)] if isinstance(each, list) else _as_tensor(each) for name, each in own.items()
+        }
+        for view, own in out.items()
+    }
+
+
+def _by_target(by_view: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    return {name: {view: by_view[view][name] for view in by_view} for name in next(iter(by_view.values()))}

@@ -200,3 +200,15 @@ def test_an_interrupted_run_lets_its_calls_end_and_cancels_none(cluster, run, mo
         written, _ = run("ray", "--engine", "ray", status=130)
     assert not cancelled
     assert [path.name for path in written if path.name.startswith(".")] == [".augcfg-journal"]
+
+
+def test_each_view_and_target_gets_a_column():
+    views = plan(views={"near": {"count": 2, "steps": STEPS}, "far": {}})
+    boxes = np.fromiter([np.float32([[0, 0, 16, 16]] * n).reshape(-1, 4) for n in (1, 2, 1)], object, 3)
+    out = Augment(views, index="id")({"id": np.arange(3), "image": IMAGES[:3], "boxes": boxes})
+    assert list(out) == ["id", "near_image", "near_boxes", "far_image", "far_boxes"]
+    assert_array_equal(out["near_image"], views.batch(image=IMAGES[:3], index=range(3))["near"]["image"])
+    from ray.data.block import BlockAccessor
+
+    stored = BlockAccessor.for_block(BlockAccessor.batch_to_block(out)).to_numpy()
+    assert [each.tolist() for each in stored["near_boxes"][1]] == [[[0, 0, 12, 8]] * 2] * 2

@@ -14,7 +14,7 @@ from augcfg._cli.annotations.matching import files_by_input
 from augcfg._cli.inputs import Input
 from augcfg._cli.messages import counted, note
 from augcfg._cli.results import Result
-from augcfg._compiler.steps import build_nodes, walk
+from augcfg._compiler.steps import build_all_nodes, walk
 from augcfg._config import Config
 from augcfg._errors import InputError
 from augcfg._model.hints import short_repr
@@ -147,7 +147,7 @@ class YoloFolder(Dataset):
         return self._names[number] if number < len(self._names) else str(number)
 
     def adapt(self, config: Config) -> Config:
-        mirrors = any(node.model.op in ("flip", "transpose") for node in walk(build_nodes(config.steps)))
+        mirrors = any(node.model.op in ("flip", "transpose") for node in walk(build_all_nodes(config)))
         if mirrors and (self._keypoints or 0) > 1 and not getattr(config.targets.get("keypoints"), "flip_pairs", ()):
             note("Warning: mirroring swaps no left and right keypoints without targets.keypoints.flip_pairs.")
         return with_plain_coordinates(config)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from augcfg._cli.preview.chart import CLASSES, Chart, make_chart
-from augcfg._compiler.steps import build_nodes, walk
+from augcfg._compiler.steps import build_all_nodes, walk
 from augcfg._config import Config
 from augcfg._ir.numbers import Array
 from augcfg._random.draws import StepNode
@@ -23,7 +23,7 @@ VARIATIONS = len(_CHANNEL_ORDERS)
 
 def chart_targets(config: Config, variation: int = 0) -> dict[str, Any]:
     """A still, a clip or a volume, with the annotations of each kind that the config declares."""
-    nodes = list(walk(build_nodes(config.steps)))
+    nodes = list(walk(build_all_nodes(config)))
     kind, count = _kind_and_count(config, nodes)
     height = _height(nodes, 480 if kind == "image" else 240)
     charts = [make_chart(height, time) for time in np.linspace(0, 1, count)]

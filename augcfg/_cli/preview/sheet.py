@@ -1,7 +1,7 @@
 """A contact sheet: a sample, and then its variations."""
 
 import math
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -13,11 +13,13 @@ from augcfg._cli.preview.samples import OWN_SHARE, Sample
 from augcfg._cli.results import Result, apply, main_job
 from augcfg._config import Config, load
 from augcfg._config.model import OutputOptions
+from augcfg._config.views import View
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.numbers import Array
-from augcfg._runtime.plan import compile, engine_of
+from augcfg._runtime.plan import Plan, compile, engine_of, plan_of_copy
 
 _ORIGINAL = "original"
+_HasSteps = TypeVar("_HasSteps", Config, View)
 _STRIP = 6
 """The number of frames or slices shown of each variation."""
 
@@ -28,7 +30,11 @@ def contact_sheet(
     """Variation `n` is copy `n` of a run with the same seed. Stills make a grid, and clips and volumes a row each."""
     still = "image" in sample.targets
     painter = _Painter(with_plain_coordinates(config), sample, seed, epoch, backend)
-    rows = [painter.original(), *map(painter.variation, range(copies or (11 if still else 4)))]
+    of_views = [(name, number) for name, view in config.views.items() for number in range(view.count)]
+    rows = [painter.original()]
+    for variation in range(copies or max((11 if still else 4) // max(len(of_views), 1), 1)):
+        for painter.of_view in of_views or (None,):
+            rows.append(painter.variation(variation))
     if still:
         columns = max(min(4, len(rows)), math.ceil(math.sqrt(len(rows))))
         rows = [[row[0] for row in rows[start : start + columns]] for start in range(0, len(rows), columns)]
@@ -45,10 +51,12 @@ class _Painter:
         self.config, self.sample, self.seed, self.epoch, self.backend = config, sample, seed, epoch, backend
         self.notes: dict[str, None] = {}
         self.window: display.Window = 0, 1
+        self.of_view: tuple[str, int] | None = None
+        """If the config has views: the one that is being painted, and which of its copies."""
 
     def original(self) -> list[Tile]:
         """The unaugmented input, shrunk so that a large file is cheap. It sets the display range for all the tiles."""
-        bare = self.config.model_copy(update={"steps": (), "output": OutputOptions(), "fuse": True})
+        bare = self.config.model_copy(update={"steps": (), "views": {}, "output": OutputOptions(), "fuse": True})
         bare = with_target_options(bare, "boxes", min_size=0.0, min_area=0.0, min_visibility=0.0)
         canvas = self._planned(bare, 0)
         *depth, height, width = map(int, canvas.size)
@@ -66,14 +74,21 @@ class _Painter:
             self.notes[f"the first 3 of {canvas.channels} channels"] = None
         if canvas.max_value is None:
             self.notes["normalisation undone"] = None
-            steps = display.without_normalize(self.config.steps)
-            canvas = self._planned(self.config.model_copy(update={"steps": steps}), view)
-        return self._tiles(result, canvas, f"copy {view}", stride)
+            views = {name: _without_normalize(each) for name, each in self.config.views.items()}
+            canvas = self._planned(_without_normalize(self.config).model_copy(update={"views": views}), view)
+        caption = (
+            f"copy {view}" if self.of_view is None else "{}[{}]".format(*self.of_view) + f", copy {view}" * (view > 0)
+        )
+        return self._tiles(result, canvas, caption, stride)
+
+    def _compiled(self, config: Config) -> Plan:
+        plan = compile(config, backend=self.backend, seed=self.seed)
+        return plan if self.of_view is None else plan_of_copy(plan, *self.of_view)
 
     def _planned(self, config: Config, view: int) -> Canvas:
         """The canvas that the config would give. Nothing is decoded, so the limit on pixels is lifted."""
         unlimited = config.model_copy(update={"input": config.input.model_copy(update={"max_pixels": 2**62})})
-        plan = compile(unlimited, backend=self.backend, seed=self.seed)
+        plan = self._compiled(unlimited)
         return main_job(plan, self.sample.targets, self.sample.index, view, self.epoch, self.sample.partners).result
 
     def _run(self, config: Config, planned: Canvas, view: int) -> tuple[Result, int]:
@@ -82,7 +97,7 @@ class _Painter:
         if planned.kind == "video" and frames > _STRIP**2:
             stride = (frames - 1) // (_STRIP - 1)
             config = _followed_by(config, {"op": "sample_frames", "start": 0, "count": _STRIP, "stride": stride})
-        plan = compile(config, backend=self.backend, seed=self.seed)
+        plan = self._compiled(config)
         call = plan, self.sample.targets, self.sample.index, view, self.epoch, self.sample.partners
         return Result(apply(*call).targets, main_job(*call)), stride
 
@@ -124,6 +139,14 @@ def _scaled(size: tuple[int, int], scale: float) -> tuple[int, int]:
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
-def _followed_by(config: Config, step: dict[str, Any]) -> Config:
-    """The config with one more step. It goes at the end, where it changes no other step's draws."""
+def _without_normalize(part: _HasSteps) -> _HasSteps:
+    return part.model_copy(update={"steps": display.without_normalize(part.steps)})
+
+
+def _followed_by(config: _HasSteps, step: dict[str, Any]) -> _HasSteps:
+    """The config with one more step. It goes at the end, of each view if any, where it changes no other's draws."""
+    if isinstance(config, Config) and config.views:
+        return config.model_copy(
+            update={"views": {name: _followed_by(view, step) for name, view in config.views.items()}}
+        )
     return config.model_copy(update={"steps": (*config.steps, *load({"steps": [step]}).steps)})

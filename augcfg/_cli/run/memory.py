@@ -8,7 +8,7 @@ from augcfg._cli.annotations.base import reading_options
 from augcfg._cli.inputs import Input
 from augcfg._cli.results import main_job
 from augcfg._cli.run.tasks import Run, Task
-from augcfg._config.mixing_limit import samples_read
+from augcfg._config.mixing_limit import most_samples_read
 from augcfg._sources import open_source
 
 _COPIES_HELD = 4
@@ -22,7 +22,7 @@ class MemoryEstimates:
         self._ample, self._most_for_partners = ample, 0
         if run.pools:
             largest = max([self._of_file(task.input) for task in tasks], default=0)
-            self._most_for_partners = (samples_read(run.config.steps) - 1) * largest
+            self._most_for_partners = (most_samples_read(run.config) - 1) * largest
 
     def of(self, task: Task) -> int:
         own = self._of_file(task.input)

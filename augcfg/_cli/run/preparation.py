@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -70,6 +70,8 @@ def prepare(
     tasks, digits = [], len(str(copies - 1))
     for member, stem in zip(members, output_stems(found.inputs), strict=True):
         tasks += [Task(member, copy, stem if copies == 1 else f"{stem}_{copy:0{digits}}") for copy in range(copies)]
+    if config.views:
+        tasks = [each for task in tasks for each in _for_each_view(task, config)]
     names = chain(_possible_names(tasks, image_folder), *(dataset.shared_files([]) for dataset in datasets))
     _check_overwrites(output, names, chain((item.path for item in found.inputs), annotation_files))
     pools = _pools(members) if mixes else {}
@@ -83,6 +85,14 @@ def _pools(members: Sequence[Member]) -> dict[Kind, PackedMembers]:
         if len(pool) == 1:
             note(f"Warning: '{one_line(str(pool[0].input.path))}' is mixed with itself, for want of another {kind}.")
     return pools
+
+
+def _for_each_view(task: Task, config: Config) -> Iterator[Task]:
+    """A view has a folder of its own, and its copies are numbered if it has several."""
+    for name, view in config.views.items():
+        for number in range(view.count):
+            ending = f"_{number:0{len(str(view.count - 1))}}" if view.count > 1 else ""
+            yield replace(task, stem=f"{name}/{task.stem}{ending}", of_view=(name, number))
 
 
 def _check_output_folder(output: Path, read: Iterable[Path]) -> None:

@@ -21,7 +21,7 @@ from augcfg._cli.run.old_outputs import is_still_right
 from augcfg._cli.run.pixel_aspect import PARTNERS_PROBE, input_aspect, output_aspect
 from augcfg._config import Config
 from augcfg._errors import BackendError, InputError
-from augcfg._runtime.plan import Plan
+from augcfg._runtime.plan import Plan, plan_of_copy
 from augcfg._sources import Kind
 
 _ENDS_THE_RUN = errno.ENOSPC, errno.EDQUOT, errno.EROFS
@@ -69,6 +69,8 @@ class Task:
     stem: str
     """The output's relative path, without its suffix. No other task has it."""
     earlier: Receipt | None = None
+    of_view: tuple[str, int] | None = None
+    """If the config has views: which one, and which of its copies."""
 
     @property
     def input(self) -> Input:
@@ -137,8 +139,9 @@ def _make_files(run: Run, task: Task, partners: Partners) -> tuple[dict[str, byt
     reading = reading_options(run.config)
     aspect, probe = input_aspect(task.input, reading)
     targets, annotations = task.member.targets(reading) | probe, task.member.annotations
+    plan = run.plan if task.of_view is None else plan_of_copy(run.plan, *task.of_view)
     with partners.named_in_errors():
-        result = apply(run.plan, targets, task.input.index, task.copy, run.epoch, partners)
+        result = apply(plan, targets, task.input.index, task.copy, run.epoch, partners)
     suffix, data = encode_result(result, task.input, output_aspect(aspect, result))
     if suffix == ".npy" != task.input.path.suffix and "boxes" in targets:
         names = [step.name for step in run.config.steps if step.op in ("normalize", "to_float") and step.name]

@@ -1,0 +1,53 @@
+"""Runs each of a list of plans on one row of a data set, and decodes the row's files once for all of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from augcfg._runtime.call import Call
+from augcfg._runtime.engine import CallDraws
+from augcfg._runtime.plan import engine_of, key_of
+from augcfg._runtime.rows import RowReader
+from augcfg._runtime.views import Views
+from augcfg._runtime.views_call import ViewsCall
+from augcfg._sources.arrays.host import is_array
+
+_Row = Mapping[str, Any]
+
+
+class PlanList:
+    """Plan `i` is called with `view=i`. Those that read their inputs alike run as the views of one call."""
+
+    def __init__(self, readers: Sequence[RowReader]) -> None:
+        self._readers = readers
+        engines, alike = [engine_of(reader.plan) for reader in readers], dict[int, list[int]]()
+        reads = [(each.backend_name, each.config.input.model_dump(), each.config.targets) for each in engines]
+        for i, engine in enumerate(engines):
+            if not (engine.config.views or engine.pipeline.mixes):
+                alike.setdefault(reads.index(reads[i]), []).append(i)
+        self._together = [
+            (members, Views.of_plans([engines[i] for i in members])) for members in alike.values() if len(members) > 1
+        ]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PlanList, (self._readers,)
+
+    def run(self, row: _Row, given: Sequence[_Row], index: int, epoch: int) -> list[dict[str, Any]]:
+        """`given` has the row's targets for each plan."""
+        done: dict[int, dict[str, Any]] = {}
+        for members, views in self._together:
+            targets, engine = given[members[0]], views.copies[0].whole
+            with_pixels = (targets[name] for name in engine.declared.with_pixels.intersection(targets))
+            if "points" not in targets and not all(map(is_array, with_pixels)):  # Arrays are quicker one by one.
+                each = [self._draws(i, row, index, epoch) for i in members]
+                call = Call.of_one(engine, targets, {}, 0, epoch, lambda *_, first=each[0]: replace(first))
+                for i, out in zip(members, ViewsCall.of(call, views, each, stack=False).run().values(), strict=True):
+                    done[i] = {name: value for name, (value,) in out.items()}
+        return [
+            done.get(i) or rows.plan(index=index, epoch=epoch, view=i, args=rows.args(row), **given[i])
+            for i, rows in enumerate(self._readers)
+        ]
+
+    def _draws(self, i: int, row: _Row, index: int, epoch: int) -> CallDraws:
+        key = key_of(self._readers[i].plan, index, epoch, i)
+        return CallDraws(key, self._readers[i].args(row), epoch, key)
