@@ -49,8 +49,8 @@ def shown(cli, path):
     return [level // 10 - 1 for level in cli.pixels(path)[[39, 39, 40, 40], [39, 40, 39, 40], 0].tolist()]
 
 
-def having(cli, n, folder="out"):
-    return {path.stem for path in Path(folder, "images").iterdir() if n in shown(cli, path)}
+def having(cli, n, view=""):
+    return {path.stem for path in Path("out/images", view).iterdir() if n in shown(cli, path)}
 
 
 def assert_frames_its_object(image, n, left, top, width, height):
@@ -281,7 +281,10 @@ def test_a_lone_input_is_said_to_mix_with_itself(cli):
     assert shown(cli, "out/2.png") == [2] * 4
 
 
-def test_a_task_is_charged_for_the_partners_that_it_draws(cli, monkeypatch):
+@pytest.mark.parametrize("view", ["", "tiled"])
+def test_a_task_is_charged_for_the_partners_that_it_draws(cli, monkeypatch, view):
+    if view:
+        cli.config(views={view: {"count": 2, "steps": [MOSAIC]}})
     cli.picture("in/3.png", np.full((300, 400, 3), 40, np.uint8))
     charged, estimate = {}, engines.MemoryEstimates.of
     monkeypatch.setattr(engines, "MEMORY_BUDGET", 10**6)
@@ -289,7 +292,9 @@ def test_a_task_is_charged_for_the_partners_that_it_draws(cli, monkeypatch):
         engines.MemoryEstimates, "of", lambda self, task: charged.setdefault(task.stem, estimate(self, task))
     )
     cli(*YOLO, "out")
-    assert {stem for stem, size in charged.items() if size > 4 * 300 * 400 * 3} == having(cli, 3)
+    heavy = {Path(stem).name for stem, size in charged.items() if size > 4 * 300 * 400 * 3}
+    assert heavy == having(cli, 3, view)
+    assert not all(stem.startswith("3") for stem in heavy)
 
 
 def test_the_epoch_is_said_and_journalled(cli, made):
@@ -346,7 +351,7 @@ def test_preview_undoes_a_normalisation_before_mixing_and_states_the_class_share
     mixup = MIXUP | ({"partner_steps": [normalize]} if own_steps else {})
     cli.config(normalize, mixup, targets={"label": {"kind": "class", "classes": 1000, "smoothing": 0.1}})
     tile = preview("in/0.png", "in/4.png")[0][1]
-    assert tile.caption == "copy 0, 75% own class"
+    assert tile.caption == "copy 0, 75% own"
     assert tile.picture.getpixel((250, 180)) == (20, 20, 20)
 
 

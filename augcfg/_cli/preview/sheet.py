@@ -105,7 +105,7 @@ class _Painter:
         if not result.array.size:
             return [Tile(Image.new("RGB", (1, 1)), caption, "empty", False)]
         if OWN_SHARE in result.targets and (share := result.targets[OWN_SHARE][0]) < 1:
-            caption += f", {share:.0%} own class"
+            caption += f", {share:.0%} own"
         tiles: list[Tile] = []
         noun = "frame" if unnormalised.kind == "video" else "slice"
         for plane, place in zip(*display.shown_planes(result, unnormalised, _STRIP), strict=True):

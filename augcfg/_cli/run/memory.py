@@ -34,7 +34,8 @@ class MemoryEstimates:
         """Plans the task, to learn which it draws."""
         run, partners = self._run, self._run.partners_for(task)
         with suppress(Exception):  # The task reports the error.
-            main_job(run.plan, task.member.targets(self._reading), task.input.index, task.copy, run.epoch, partners)
+            targets = task.member.targets(self._reading)
+            main_job(run.plan_for(task), targets, task.input.index, task.copy, run.epoch, partners)
         return [partners.members[position].input for position in partners.drawn]
 
     def _of_file(self, item: Input) -> int:

@@ -58,6 +58,9 @@ class Run:
     pools: Mapping[Kind, PackedMembers]
     """The inputs of each kind, or nothing if no step takes partners."""
 
+    def plan_for(self, task: "Task") -> Plan:
+        return self.plan if task.of_view is None else plan_of_copy(self.plan, *task.of_view)
+
     def partners_for(self, task: "Task") -> Partners:
         return Partners(self.pools.get(task.input.kind, ()), reading_options(self.config), PARTNERS_PROBE)
 
@@ -139,9 +142,8 @@ def _make_files(run: Run, task: Task, partners: Partners) -> tuple[dict[str, byt
     reading = reading_options(run.config)
     aspect, probe = input_aspect(task.input, reading)
     targets, annotations = task.member.targets(reading) | probe, task.member.annotations
-    plan = run.plan if task.of_view is None else plan_of_copy(run.plan, *task.of_view)
     with partners.named_in_errors():
-        result = apply(plan, targets, task.input.index, task.copy, run.epoch, partners)
+        result = apply(run.plan_for(task), targets, task.input.index, task.copy, run.epoch, partners)
     suffix, data = encode_result(result, task.input, output_aspect(aspect, result))
     if suffix == ".npy" != task.input.path.suffix and "boxes" in targets:
         names = [step.name for step in run.config.steps if step.op in ("normalize", "to_float") and step.name]
