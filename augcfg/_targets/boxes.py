@@ -53,6 +53,10 @@ class BoxesOptions(Model):
     min_visibility: Annotated[float, Field(ge=0, le=1)] = 0.0
     """A box with a smaller share of its area left is dropped."""
 
+    @property
+    def returns_fractions(self) -> bool:
+        return _FORMATS[self.output_format or self.format][1]
+
     @field_validator("min_size", mode="wrap")
     @classmethod
     def _one_fault(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:

@@ -2,22 +2,40 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from numbers import Number
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from torch.utils.data import default_collate
 
 from augcfg._errors import InputError
+from augcfg._runtime.plan import Plan
 from augcfg._targets.kinds import varies_in_length
+from augcfg.torch._padding import Padding
 
 
-def collate(batch: Sequence[Any], *, as_lists: Collection[str | int] = ()) -> Any:
+def collate(
+    batch: Sequence[Any],
+    *,
+    as_lists: Collection[str | int] = (),
+    pad_to: Literal["largest"] | int | Sequence[int] | None = None,
+    pad_multiple: int | None = None,
+    plan: Plan | None = None,
+    fields: Sequence[str | None] = ("image",),
+    pad_value: float = 0,
+    rescale_boxes: bool = True,
+) -> Any:
     """A `collate_fn` that stacks arrays and numbers, and gives anything else as a list with one entry a sample.
 
     Boxes, their labels, keypoints and instance masks are always lists, and so is each dict key or tuple position in
     `as_lists`.
+
+    With `pad_to` or `pad_multiple`, items are first padded at the bottom and right to one size, and gain a
+    `padding_mask`. `plan` is the one that made them, and `fields` names a tuple's entries. Images are padded with
+    `pad_value`. Boxes in fractions become fractions of the padded size, unless `rescale_boxes` is false.
     """
+    if pad_to is not None or pad_multiple is not None:
+        batch = Padding.of(plan, fields, pad_to, pad_multiple, pad_value, rescale_boxes).apply(batch)
     return _collate(batch, "the item", {as_lists} if isinstance(as_lists, str) else set(as_lists))
 
 
@@ -36,7 +54,8 @@ def _collate(values: Sequence[Any], key: str | int, as_lists: set[str | int]) ->
     if len(shapes := {tuple(np.shape(value)) for value in values}) > 1:
         raise InputError(
             f"cannot stack {key!r}, which has the shapes {' and '.join(map(str, sorted(shapes)[:2]))}; end the plan "
-            f"with a fixed size, or keep a list with functools.partial(collate, as_lists=[{key!r}])"
+            f"with a fixed size, keep a list with functools.partial(collate, as_lists=[{key!r}]), or pad images with "
+            "functools.partial(collate, pad_to='largest', plan=plan)"
         )
     return default_collate(list(values))
 
