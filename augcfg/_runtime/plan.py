@@ -114,7 +114,7 @@ class Plan:
         call = Call(self._engine, backend, targets, args, keys, as_integer(epoch), draws, stack, threads, is_batch=True)
         if self._engine.pipeline.mixes:
             call.pool = self._pool(mix, None if index is None else list(index), int(keys[0]), epoch, view)
-            if call.pool and mix is None and self._engine.takes_partners(call.epoch):
+            if call.pool and call.pool.given is None and self._engine.takes_partners(call.epoch):
                 call.pool.use_batch(targets, args, keys.tolist())
         return (ViewsCall.of(call, self._views) if self._views else call).run()
 

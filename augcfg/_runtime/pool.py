@@ -28,6 +28,15 @@ class Item(NamedTuple):
     key: int
 
 
+@dataclass(frozen=True, slots=True)
+class FromDataSet:
+    """A `mix` for samples of a data set, where a repeat of an item adds a multiple of its `length` to the index."""
+
+    items: Any
+    """`None` for the batch itself."""
+    length: int
+
+
 @dataclass(slots=True)
 class Pool:
     """Each item is read, opened and taken through a given list of steps once, however many samples use it."""
@@ -46,6 +55,12 @@ class Pool:
     _items: dict[int, Item] = field(default_factory=dict)
     _samples: dict[Hashable, Sample] = field(default_factory=dict)
     _sources: dict[Hashable, tuple[object, Source]] = field(default_factory=dict)
+    _period: int | None = None
+    """Indices that are a multiple of this apart are of the same item."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.given, FromDataSet):
+            self.given, self._period = self.given.items, self.given.length
 
     def use_batch(self, targets: Mapping[str, Any], args: Mapping[str, Any], keys: Sequence[int]) -> None:
         """Makes the call's own samples the pool. `targets` and `args` have an entry for each key."""
@@ -71,7 +86,7 @@ class Pool:
         size = self.size()
         first = min(int(unit * size), size - 1)
         later = (position % size for position in range(first, first + size))
-        return next((position for position in later if self.item(position).number != own_index), first)
+        return next((position for position in later if not self._is_own(position, own_index)), first)
 
     def item(self, position: int) -> Item:
         if self.batch:
@@ -107,6 +122,12 @@ class Pool:
         """Breaks the cycles between draws and snapshots, which would keep the inputs alive until a full collection."""
         for context in self.contexts:
             context.mixer = None
+
+    def _is_own(self, position: int, own_index: int | None) -> bool:
+        number = self.item(position).number
+        if self._period is None or own_index is None:
+            return number == own_index
+        return (number - own_index) % self._period == 0
 
     def _read(self, position: int) -> Item:
         item = self.given[position]

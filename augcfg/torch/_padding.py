@@ -36,6 +36,8 @@ class Padding:
                 "padding needs the plan that made the items, for their layout, fills and box formats; use "
                 "functools.partial(collate, pad_to=..., plan=plan)"
             )
+        if engine_of(plan).config.views:
+            raise InputError("the results of views are not padded; end each view with a fixed size")
         if not isinstance(value, Real):
             raise InputError(f"pad_value must be one number, not {value!r:.80}")
         if isinstance(size, str) and size != "largest":
@@ -107,7 +109,9 @@ class Padding:
         if self.size is not None:
             size = (self.size,) * len(largest) if isinstance(self.size, int) else self.size
             if len(size) != len(largest) or any(np.less(size, largest)):
-                raise InputError(f"pad_to is {list(size)}, but the items need {list(largest)}; raise it, or use 'largest'")
+                raise InputError(
+                    f"pad_to is {list(size)}, but the items need {list(largest)}; raise it, or use 'largest'"
+                )
         return tuple([extent + -extent % self.multiple for extent in size])
 
     def _target(self, name: str, value: Any, main: str, size: _Size, common: _Size) -> Any:
@@ -134,7 +138,7 @@ class Padding:
     def _pixels(self, name: str, value: Any, main: str) -> tuple[torch.Tensor, slice]:
         """The target as a tensor, and which of its axes are those of space."""
         count, first = 3 if main == "volume" else 2, int(main == "video")
-        if not isinstance(value, torch.Tensor | np.ndarray) or value.ndim < first + count:
+        if not isinstance(value, torch.Tensor | np.ndarray) or value.ndim - first - count not in (0, 1):
             found = f"has shape {tuple(value.shape)}" if hasattr(value, "shape") else f"is a {type(value).__name__}"
             raise InputError(f"{name} {found}, so it cannot be padded; check fields, and pad what the plan gave")
         are_last = self.declared.pipeline.planar or name not in self.declared.pixel_targets

@@ -181,8 +181,10 @@ def test_mistakes_are_named(make, said):
         make()
 
 
-def test_the_example_learns(python):
-    lines = python(Path(__file__).parents[2] / "examples/pytorch/train.py").stdout.splitlines()
+@pytest.mark.parametrize("name", ["train.py", "detect.py"])
+def test_the_example_learns(python, monkeypatch, name):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # Torch's idle threads would spin on the workers' cores.
+    lines = python(Path(__file__).parents[2] / "examples/pytorch" / name).stdout.splitlines()
     losses = [float(line.split()[-1]) for line in lines]
     assert losses[-1] < losses[0] / 2
 

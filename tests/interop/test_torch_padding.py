@@ -107,6 +107,7 @@ IMAGE = noise(4, 6, 3)
     ("item", "options", "said"),
     [
         (IMAGE, {"plan": None}, "padding needs the plan"),
+        (IMAGE, {"plan": plan(views={"a": {"steps": []}})}, "views are not padded"),
         (IMAGE, {"pad_to": 5}, r"pad_to is \[5, 5\], but the items need \[4, 6\]"),
         (IMAGE, {"pad_to": [8, 8, 8]}, r"the items need \[4, 6\]"),
         (IMAGE, {"pad_to": "longest"}, "must be 'largest'"),
@@ -117,6 +118,7 @@ IMAGE = noise(4, 6, 3)
         ({"image": IMAGE, "mask": IMAGE[1:, :, 0]}, {}, r"mask is \[3, 6\], but the image \[4, 6\]"),
         ({"image": IMAGE, "padding_mask": 1}, {}, "already has the key"),
         ({"picture": IMAGE}, {}, "needs an image"),
+        (np.stack([IMAGE] * 2), {}, r"image has shape \(2, 4, 6, 3\).*check fields"),
         ("a.jpg", {}, "image is a str"),
     ],
 )

@@ -49,7 +49,7 @@ def test_ranks_number_their_repeats_as_one_process_does(ranks, batched):
         whole = list(alone)
         assert sorted(repeat for *_, repeat in whole) == [0] * 12 + [1] * 12 + [2] * 12
         for rank, sampler in enumerate(samplers):
-            assert (sum(sampler, []) if batched else list(sampler)) == whole[rank::ranks]
+            assert ([key for batch in sampler for key in batch] if batched else list(sampler)) == whole[rank::ranks]
 
 
 def test_three_copies_on_three_ranks_are_three_pictures():
