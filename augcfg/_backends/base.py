@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import cast
 
@@ -55,6 +55,9 @@ class Backend(ABC):
     def evaluate(self, job: Job) -> Array:
         """The job's output now, and in host memory, for a step that must look at it before planning can go on."""
         return cast(Array, self.run(job))
+
+    def load_device_kernels(self, kernels: Collection[tuple[str, bool]], channels: int) -> None:  # noqa: B027
+        """Gets kernels ready, by their names and whether they are wide, for pixels of up to this many channels."""
 
     def group_size(self, pixels: int, count: int, threads: int) -> int:
         """How many of a batch's `count` arrays, of about this many pixels each, to plan together."""

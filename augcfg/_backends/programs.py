@@ -57,6 +57,10 @@ def pack_instruction(instruction: do.Instruction, position: Move, measured: Addr
     return opcode, len(values) + 2, *values
 
 
+def is_rare(instruction: do.Instruction) -> bool:
+    return _INSTRUCTIONS[type(instruction)][0] >= FIRST_RARE
+
+
 def require_every_opcode(interpreter_source: str, backend: str) -> None:
     """Checks that an interpreter's source names every opcode. A kernel cannot raise, and would skip an unknown one."""
     named = {globals()[name] for name in re.findall(r"\bOP_[A-Z_]+", interpreter_source)}

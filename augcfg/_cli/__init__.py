@@ -19,6 +19,7 @@ from augcfg._cli.messages import describe_failure, escaped_lines, note, warnings
 from augcfg._cli.preview import preview
 from augcfg._cli.run import run
 from augcfg._cli.validate import validate
+from augcfg._cli.warm import warm
 from augcfg._errors import Error, InputWarning
 
 INTERRUPTED = 130
@@ -43,7 +44,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, preview, validate, explain, schema, ops, presets, doctor, import_],
+    commands=[run, preview, validate, explain, schema, ops, presets, doctor, warm, import_],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="augcfg %(version)s")

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -32,8 +32,12 @@ KERNEL_SOURCES = (
     "_tape/player.py",
 )
 """Every file that kernels take code or constants from. After a change to any of them, no entry matches."""
+_LOADERS = "compiling.py", "object_cache.py", "parallel.py"
+"""The files of `_jit` that have no bearing on the code."""
 _QUIET_SECONDS, _MOST_SECONDS = 1, 60
 _DIGEST_BYTES = 32
+
+Build = Callable[[KernelName], bytes]
 
 
 def folders() -> list[Path]:
@@ -49,40 +53,69 @@ def file_name(name: KernelName) -> str:
 
 def read(name: KernelName) -> bytes | None:
     """Needs no lock and writes nothing, so a read-only cache serves."""
-    for folder in SHIPPED, *folders():
+    return next(filter(None, (_read_from(folder, name) for folder in (SHIPPED, *folders()))), None)
+
+
+def holder(name: KernelName) -> Path | None:
+    """The folder that the kernel would be read from."""
+    return next((folder for folder in (SHIPPED, *folders()) if _read_from(folder, name)), None)
+
+
+def writable_folder() -> Path | None:
+    for folder in folders():
         with suppress(OSError):
-            entry = (folder / file_name(name)).read_bytes()
-            if entry[:_DIGEST_BYTES] == _digest(name, code := entry[_DIGEST_BYTES:]):
-                return code
+            folder.mkdir(parents=True, exist_ok=True)
+            (trial := folder / f"{uuid4().hex}.partial").touch()
+            trial.unlink()
+            return folder
     return None
 
 
-def read_or_build(name: KernelName, build: Callable[[KernelName], bytes]) -> bytes:
+def read_or_build(name: KernelName, build: Build) -> bytes:
     """Of processes that start together, one builds and the others wait for it."""
     if code := read(name):
         return code
-    for folder in _existing(folders()):
-        turn = FileLock(folder / f"{file_name(name)}.lock")
-        try:
+    if (folder := writable_folder()) is None:
+        _say_once("augcfg is compiling its CPU kernels. To keep them, set NUMBA_CACHE_DIR to a writable folder.")
+        return build(name)
+    turn = _lock(folder, name)
+    try:
+        with suppress(OSError, NotImplementedError):  # The lock is another user's, or the file system has none.
             _wait_for(turn)
-        except (OSError, NotImplementedError):  # The folder is read-only, or its file system has no locks.
-            continue
-        try:
-            if not (code := read(name)):
-                _say_once("augcfg is compiling its CPU kernels. This takes some seconds, and only the first time.")
-                _write(folder, name, code := build(name))
-            return code
-        finally:
-            turn.release()
-    _say_once("augcfg is compiling its CPU kernels. To keep them, set NUMBA_CACHE_DIR to a writable folder.")
-    return build(name)
+        if not (code := read(name)):
+            announce_compiling()
+            _write(folder, name, code := build(name))
+        return code
+    finally:
+        turn.release()
 
 
-def _existing(wanted: list[Path]) -> Iterator[Path]:
-    for folder in wanted:
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            yield folder
+def build_if_free(name: KernelName, build: Build) -> bool:
+    """Builds a missing entry, unless another process is at it. Returns whether this one has added it."""
+    if (folder := writable_folder()) is None:
+        return False
+    with suppress(Timeout), _lock(folder, name).acquire(0):
+        if not read(name):
+            _write(folder, name, build(name))
+            return bool(read(name))
+    return False
+
+
+def announce_compiling() -> None:
+    _say_once("augcfg is compiling its CPU kernels. This takes some seconds, and only the first time.")
+
+
+def _read_from(folder: Path, name: KernelName) -> bytes | None:
+    try:
+        entry = (folder / file_name(name)).read_bytes()
+    except OSError:
+        return None
+    code = entry[_DIGEST_BYTES:]
+    return code if entry[:_DIGEST_BYTES] == _digest(name, code) else None
+
+
+def _lock(folder: Path, name: KernelName) -> FileLock:
+    return FileLock(folder / f"{file_name(name)}.lock")
 
 
 def _wait_for(turn: FileLock) -> None:
@@ -115,7 +148,7 @@ def _digest(name: KernelName, code: bytes) -> bytes:
 
 @cache
 def _source_digest() -> str:
-    files = [path for pattern in KERNEL_SOURCES for path in sorted(_PACKAGE.glob(pattern))]
+    files = [path for pattern in KERNEL_SOURCES for path in sorted(_PACKAGE.glob(pattern)) if path.name not in _LOADERS]
     return hashlib.sha256(b"".join([system().encode(), *map(Path.read_bytes, files)])).hexdigest()[:16]
 
 

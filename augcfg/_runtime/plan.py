@@ -161,6 +161,15 @@ class Plan:
         draws = CallDraws(key, checked_args(args), as_integer(epoch), key)
         return explain(self._engine, self._views, present(targets), draws, self._pool(mix, (index,), key, epoch, view))
 
+    def warm(self, **targets: Any) -> None:
+        """Loads, or compiles, every kernel that the plan can reach for inputs like these, so that no call stalls.
+
+        It draws nothing, and decodes nothing. With no targets, it expects 8-bit colour input and a mask.
+        """
+        from augcfg._runtime.warming import warm
+
+        warm(self._engine, present(targets))
+
     def _from_record(self, draws: Replay, targets: Mapping[str, Any], pool: Pool | None = None) -> dict[str, Any]:
         return Call.of_one(self._engine, targets, _NO_ARGS, 0, draws.epoch, lambda *_: draws, pool).run_one()
 

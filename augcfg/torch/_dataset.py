@@ -8,9 +8,10 @@ import torch
 from torch.utils.data import Dataset, IterableDataset
 
 from augcfg._errors import InputError
-from augcfg._runtime.plan import Plan
+from augcfg._runtime.plan import Plan, engine_of
 from augcfg._runtime.plan_lists import PlanList
 from augcfg._runtime.rows import RowReader
+from augcfg._runtime.warming import warm_for_unseen_input
 from augcfg.torch._batches import BatchRunner
 from augcfg.torch._fetches import Fetch, Key
 from augcfg.torch._items import Item
@@ -61,6 +62,8 @@ class AugmentedDataset(Dataset[Any]):
         for name in self._fields:
             if name is not None and not all(name in view.declared.kinds for view in self._views):
                 raise InputError(f"fields has {name!r}, which is not a target; write None for an entry to pass through")
+        for view in self._views:  # No item is read here: that could open a handle that must not cross a fork.
+            warm_for_unseen_input(engine_of(view.plan), [name for name in self._fields if name])
 
     def __len__(self) -> int:
         return len(self._dataset)

@@ -222,3 +222,17 @@ def test_a_network_s_outputs_serve_as_arguments_and_boxes(options):
 def test_bfloat16_pixels_are_refused_with_the_remedy():
     with pytest.raises(augcfg.InputError, match=r"image has dtype bfloat16.*\.float\(\)"):
         plan({"op": "flip"})(image=torch.zeros(4, 4, 3, dtype=torch.bfloat16))
+
+
+def test_kernels_are_loaded_before_workers_fork_and_no_item_is_read(monkeypatch):
+    class Unreadable:
+        def __getitem__(self, index):
+            raise AssertionError
+
+    loaded = []
+    monkeypatch.setattr("augcfg._backends.cpu.loading.load_all", loaded.extend)
+    AugmentedDataset(Unreadable(), augcfg.compile("imagenet_train", backend="cupy"))
+    assert not loaded
+    AugmentedDataset(Unreadable(), augcfg.compile("imagenet_train"), fields=("image", "mask"))
+    modules = {name.module.rpartition(".")[2] for name in loaded}
+    assert modules == {"epilogue", "resize", "move", "pick", "player", "window_kernel", "scan_kernel"}

@@ -10,7 +10,7 @@ import pytest
 from filelock import FileLock
 
 import augcfg
-from augcfg._jit import object_cache
+from augcfg._jit import object_cache, parallel
 from augcfg._jit.names import KernelName
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork")
@@ -102,6 +102,50 @@ def test_the_digest_covers_every_module_that_kernel_code_is_in():
     package = Path(augcfg.__file__).parent
     covered = {path for pattern in object_cache.KERNEL_SOURCES for path in package.glob(pattern)}
     assert {path for path in package.rglob("*.py") if "_jit.linking import" in path.read_text("utf-8")} <= covered
+
+
+def test_missing_kernels_are_compiled_by_subprocesses_of_an_unguarded_daemon(tmp_path):
+    code = """
+import multiprocessing, sys
+from augcfg._jit import parallel
+parallel.available_cores = lambda: 2
+def work():
+    augcfg.compile({"steps": [{"op": "flip"}]}).warm(image=np.uint8([[1]]))
+    print(flip(), "numba" in sys.modules)
+worker = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+worker.start()
+worker.join()
+"""
+    out, error = start(code, NUMBA_CACHE_DIR=str(tmp_path)).communicate(timeout=120)
+    assert (out, error.count("\n")) == ("[[3, 2, 1]] False\n", 1)
+    assert len(list(tmp_path.rglob("*.kernel"))) == 2
+
+
+@pytest.mark.parametrize("executable", ["/no/such/python", "/bin/true", None])
+def test_kernels_are_left_to_the_caller_where_no_worker_starts(cache, monkeypatch, executable):
+    monkeypatch.setattr(parallel, "available_cores", lambda: 2)
+    monkeypatch.setattr(sys, "executable", executable)
+    assert list(parallel.build_in_parallel([NAME, NAME._replace(wide=True)])) == []
+
+
+def test_a_worker_skips_a_kernel_that_is_taken_or_done(cache):
+    with FileLock(cache / f"{object_cache.file_name(NAME)}.lock"):
+        assert not object_cache.build_if_free(NAME, built(b"first"))
+    assert object_cache.build_if_free(NAME, built(b"second"))
+    assert not object_cache.build_if_free(NAME, built(b"third"))
+    assert object_cache.read(NAME) == b"second"
+
+
+def test_a_file_system_without_locks_still_keeps_kernels(cache, monkeypatch):
+    monkeypatch.setattr(FileLock, "acquire", Mock(side_effect=NotImplementedError))
+    assert object_cache.read_or_build(NAME, built(b"code")) == b"code" == object_cache.read(NAME)
+
+
+def test_shipped_kernels_come_first(cache, monkeypatch):
+    object_cache.read_or_build(NAME, built(b"shipped"))
+    monkeypatch.setattr(object_cache, "SHIPPED", cache.rename(cache.with_name("shipped")))
+    assert object_cache.read_or_build(NAME, built(b"new")) == b"shipped"
+    assert not cache.exists()
 
 
 def test_an_unknown_numba_is_refused_by_name(tmp_path):

@@ -113,4 +113,4 @@ def has_rare_instructions(name: str, row: tables.Row) -> bool:
     at, end = header[_PROGRAM_AT], header[_PROGRAM_END]
     while at < end and parameters[at] < programs.FIRST_RARE:
         at += parameters[at + 1]
-    return bool(at < end) and name != "blank"
+    return bool(at < end) and name not in ("blank", "tabulate")

@@ -1,9 +1,10 @@
 """The GPU backend. It holds a call's jobs back, and then launches the same stage of all of them at once."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
+from itertools import product
 
 import numpy as np
 
@@ -13,8 +14,9 @@ from augcfg._backends.cuda import driver
 from augcfg._backends.cuda.borrowing import keep_until_done, release_done
 from augcfg._backends.cuda.decoding import decode_on_gpu, why_on_cpu
 from augcfg._backends.cuda.gpu import Gpu
-from augcfg._backends.cuda.launch_list import LaunchList
+from augcfg._backends.cuda.launch_list import CONVERTING, LaunchList
 from augcfg._backends.cuda.launching import queue
+from augcfg._backends.cuda.modules import PARTS, QUAD, Kernel
 from augcfg._compiler.job import Job
 from augcfg._compiler.scheduling import schedule
 from augcfg._errors import BackendError, InputError
@@ -115,6 +117,13 @@ class CudaBackend(Backend):
         if result.size:
             self._gpu.download(array.address, result)
         return result
+
+    def load_device_kernels(self, kernels: Collection[tuple[str, bool]], channels: int) -> None:
+        wanted = {*kernels, *((CONVERTING[name], wide) for name, wide in kernels if name in CONVERTING)}
+        wanted |= {("total", True)} if any(name == "copy" for name, _ in wanted) else set()
+        choices = product(sorted(each for each in wanted if each[0] in PARTS), {False, channels > QUAD})
+        for kernel in dict.fromkeys(Kernel.choose(name, wide, many) for (name, wide), many in choices):
+            self._gpu.load(kernel)
 
     def in_place(self, source: Source) -> Pixels | None:
         return source.on_device()

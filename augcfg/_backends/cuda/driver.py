@@ -137,6 +137,10 @@ class CupyGpu:
         with self._current():
             self._runtime.memsetAsync(address, 0, size, self._stream.ptr)
 
+    def load(self, kernel: Kernel) -> None:
+        with self._current():
+            _function(self._cupy, kernel)
+
     def launch(self, kernel: Kernel, blocks: int, arguments: Sequence[int]) -> None:
         with self._current():
             _function(self._cupy, kernel)((blocks,), (THREADS,), tuple(map(np.int64, arguments)))

@@ -31,6 +31,9 @@ class Gpu(Protocol):
 
     def clear(self, address: int, size: int) -> None: ...
 
+    def load(self, kernel: Kernel) -> None:
+        """Compiles the kernel if need be, as its first launch would."""
+
     def launch(self, kernel: Kernel, blocks: int, arguments: Sequence[int]) -> None: ...
 
     def follow(self, stream: int | str) -> bool:

@@ -24,7 +24,7 @@ from augcfg._sources.device.sources import Scattered, Surface, device_pixels
 
 _MOST_CHANNELS, _COLOUR_AT = FIELDS.index("most_channels"), FIELDS.index("colour_at")
 _NO_SURFACE = (0,) * (len(SURFACE_FIELDS) + 1)
-_CONVERTING = {"move": "copy", "pick": "warp"}
+CONVERTING = {"move": "copy", "pick": "warp"}
 _INT64 = np.dtype(np.int64)
 
 
@@ -90,7 +90,7 @@ class LaunchList(StageRunner):
 
     def call(self, name: str, wide: bool, row: tables.Row, dests: Address, pieces: int | None = None) -> None:
         channels = concrete(row[0][_MOST_CHANNELS])
-        kernel = Kernel.choose(_CONVERTING.get(name, name) if row[0][_COLOUR_AT] else name, wide, channels > QUAD)
+        kernel = Kernel.choose(CONVERTING.get(name, name) if row[0][_COLOUR_AT] else name, wide, channels > QUAD)
         if isinstance(dests, np.ndarray):
             table = tables.pack_many(row, dests.shape)
         else:

@@ -17,6 +17,7 @@ from augcfg._config.views import View
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.numbers import Array
 from augcfg._runtime.plan import Plan, compile, engine_of, plan_of_copy
+from augcfg._runtime.warming import warm_known_steps
 
 _ORIGINAL = "original"
 _HasSteps = TypeVar("_HasSteps", Config, View)
@@ -30,6 +31,7 @@ def contact_sheet(
     """Variation `n` is copy `n` of a run with the same seed. Stills make a grid, and clips and volumes a row each."""
     still = "image" in sample.targets
     painter = _Painter(with_plain_coordinates(config), sample, seed, epoch, backend)
+    warm_known_steps(engine_of(compile(painter.config, backend=backend)), sample.targets)
     of_views = [(name, number) for name, view in config.views.items() for number in range(view.count)]
     rows = [painter.original()]
     for variation in range(copies or max((11 if still else 4) // max(len(of_views), 1), 1)):

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from augcfg._backends import get_backend
 from augcfg._cli.files import write_files
 from augcfg._cli.messages import counted, describe_failure, note, one_line, warn
-from augcfg._cli.run.engines import Engine
+from augcfg._cli.run.engines import Engine, local
 from augcfg._cli.run.fingerprints import fingerprint, settings_fingerprint, user_code_digests
 from augcfg._cli.run.journal import Journal, claimed
 from augcfg._cli.run.pixel_aspect import with_direction_probe
@@ -24,6 +24,7 @@ from augcfg._cli.run.stopping import stopping_once
 from augcfg._cli.run.tasks import Outcome, Run
 from augcfg._errors import Error
 from augcfg._runtime.plan import compile, engine_of
+from augcfg._runtime.warming import warm_known_steps
 
 _RESUME = "The files written so far are whole, and the same command resumes the run."
 
@@ -41,6 +42,8 @@ def execute(work: Workload, seed: int | None, backend: str, engine: Engine, work
         digest = fingerprint(settings, seed, work.epoch) if work.epoch else fingerprint(settings, seed)  # As released.
         run = Run(plan, backend, work.config, digest, code, work.output, work.image_folder, work.epoch, work.pools)
         try:
+            if engine is local and work.tasks:
+                warm_known_steps(engine_of(plan), {work.tasks[0].input.kind: work.tasks[0].input.path})
             outcomes = _run_tasks(work, run, journal, engine, workers)
         except OSError as error:
             raise Error(f"cannot write to '{work.output}': {describe_failure(error)}. {_RESUME}") from None

@@ -97,6 +97,9 @@ class HostGpu:
     def clear(self, address, size):
         ctypes.memset(address, 0, size)
 
+    def load(self, kernel):
+        self.log.append(("load", kernel))
+
     def launch(self, kernel, blocks, arguments):
         self.log.append(("launch", kernel, blocks))
         with self._running:

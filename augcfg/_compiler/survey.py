@@ -1,0 +1,158 @@
+"""Finds every kind of primitive that the steps can lower to, whatever is drawn, so that kernels can be loaded ahead."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeAlias
+from zlib import crc32
+
+from augcfg._errors import InputError
+from augcfg._ir.canvas import Canvas
+from augcfg._ir.geometry import Resize, Warp
+from augcfg._ir.numbers import DType, Num, Nums
+from augcfg._ir.primitives import Convolve, Median, Primitive, Unsharp
+from augcfg._random.draws import DrawContext, Draws, Look, StepNode
+from augcfg._random.values import Choice, LogUniform, Schedule, Uniform
+
+_TRIALS = 64
+"""The least number of times that a step is lowered. Each of up to this many alternatives gets its turn."""
+_OTHER_EXTENTS = 5, 4099
+"""Whether a window needs padding depends on the input's size, so a small and a large one are tried too."""
+
+_Canvases: TypeAlias = dict[tuple[object, ...], Canvas]
+"""One canvas for each form of data that a step may get."""
+
+
+class Found(NamedTuple):
+    primitive: Primitive
+    size: Nums
+    """Of its input, as is `dtype`."""
+    dtype: DType
+
+
+@dataclass
+class Survey:
+    primitives: list[Found] = field(default_factory=list)
+    dtypes: set[DType] = field(default_factory=set)
+    """Of the input, and of every step's result."""
+    channels: int = 1
+    """The most at any step."""
+    always_has_core: bool = False
+    """Whether every sample is resized, warped or filtered."""
+    observes: bool = False
+    """Whether a step looks at other targets. It is lowered without them, and with them may have other geometry."""
+    refusals: int = 0
+    """How many steps could never be lowered: they do not take this input, or need a call's `args` or targets."""
+    has_user_operator: bool = False
+    """Such a step is not lowered, as it could do anything."""
+
+
+def survey(nodes: Sequence[StepNode], start: Canvas) -> Survey:
+    """Lowers each step by itself, many times over. Nothing is drawn from a plan's keys, and no user's code is run."""
+    found, canvases = Survey(), _by_form([start])
+    _note_forms(found, canvases)
+    for node in nodes:
+        results, has_core = _survey_step(node, canvases, found)
+        always_runs = bool(results) and node.constants.get("p") == 1 and node.epochs is None
+        found.always_has_core |= always_runs and has_core
+        canvases = results if always_runs else canvases | results
+    return found
+
+
+def _survey_step(node: StepNode, canvases: _Canvases, found: Survey) -> tuple[_Canvases, bool]:
+    """The canvases after the step, and whether all its trials had a core."""
+    if node.is_user_operator:
+        found.has_user_operator = True
+        return {}, False
+    results, children, has_core = [], {}, True
+    for start in canvases.values():
+        for trial in _trials(node, start):
+            try:
+                primitives, nested = _lower(trial)
+            except InputError:  # A real call would fail too, unless that happens in every trial.
+                continue
+            children |= {child.path: child for child in nested}
+            has_core &= any(isinstance(p.primitive, Resize | Warp | Convolve | Median | Unsharp) for p in primitives)
+            found.primitives += primitives
+            found.observes |= trial.context.observes
+            results.append(trial.canvas)
+    found.refusals += not results
+    after = _by_form(results)
+    for _ in children:  # They may run in any order, so each is tried on what the others make.
+        before = len(after)
+        for child in children.values():
+            after = _survey_step(child, after, found)[0] | after
+        if len(after) == before:
+            break
+    _note_forms(found, after)
+    return after, has_core
+
+
+def _lower(trial: "_Trial") -> tuple[list[Found], list[StepNode]]:
+    """The step's own primitives, and the nested steps that it runs."""
+    primitives, nested, canvas = [], [], trial.canvas
+    for item in trial.node.model.lower(trial, canvas):
+        if isinstance(item, Draws):
+            nested.append(item.node)
+        else:
+            primitives.append(Found(item, canvas.size, canvas.dtype))
+            canvas.advance(item)
+    return primitives, nested
+
+
+def _trials(node: StepNode, start: Canvas) -> Iterator["_Trial"]:
+    options = [len(part.options) for part in node.parts() if isinstance(part, Choice)]
+    count = max([_TRIALS, *options, *map(len, node.children.values())])
+    sizes = [start.size] * count + [(extent,) * len(start.size) for extent in _OTHER_EXTENTS] * (_TRIALS // 8)
+    for epoch in {0}.union(*(part.at for part in node.parts() if isinstance(part, Schedule))):
+        for number, size in enumerate(sizes):
+            (canvas := start.copy()).size = size
+            yield _Trial(node, _TrialContext(number, {}, epoch, count=count), canvas)
+
+
+def _by_form(canvases: Sequence[Canvas]) -> _Canvases:
+    return {(each.dtype, each.channels, each.max_value is None): each for each in reversed(canvases)}
+
+
+def _note_forms(found: Survey, canvases: _Canvases) -> None:
+    found.dtypes |= {canvas.dtype for canvas in canvases.values()}
+    found.channels = max([found.channels, *(canvas.channels for canvas in canvases.values())])
+
+
+@dataclass(slots=True)
+class _TrialContext(DrawContext):
+    """Its key is the trial's number."""
+
+    count: int = _TRIALS
+    observes: bool = False
+
+
+class _Trial(Draws):
+    """Draws that go through every alternative as the trials go on, however unlikely it is."""
+
+    __slots__ = ()
+    context: Any
+
+    def unit(self, name: str, per_frame: bool = False) -> Num:
+        place = (self.context.key + crc32(f"{self.node.path} {name}".encode())) % self.context.count
+        return min(place / (self.context.count - 1), math.nextafter(1, 0))
+
+    def happens(self, name: str, chance: Num) -> Num:
+        """True throughout the first `count` trials, so that it is true along with each alternative of other draws."""
+        return chance > 0 if self.context.key < self.context.count else chance >= 1
+
+    def pick(self, name: str, weights: Sequence[float]) -> Num:
+        possible = [i for i, weight in enumerate(weights) if weight]
+        return possible[self.context.key % len(possible)]  # type: ignore[no-any-return]
+
+    def observe(self, name: str, length: int, look: Look) -> Nums:
+        self.context.observes = True
+        return ()
+
+    def _resolve(self, value: Any, name: str, element: tuple[int, ...], length: int | None) -> Any:
+        if isinstance(value, Choice):
+            value = replace(value, options=(value.options[self.context.key % len(value.options)],), weights=None)
+        elif isinstance(value, Uniform | LogUniform) and self.context.key < 2:
+            end = value.high if self.context.key else value.low
+            value = replace(value, low=end, high=end)
+        return super()._resolve(value, name, element, length)

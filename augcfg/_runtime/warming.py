@@ -1,0 +1,145 @@
+"""Loads every kernel that a plan can reach before it is needed, so that no later call stalls."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from augcfg._backends import get_backend
+from augcfg._backends.base import Backend
+from augcfg._backends.cpu import CpuBackend, loading
+from augcfg._backends.reach import Reach, is_wide
+from augcfg._compiler.survey import Survey, survey
+from augcfg._errors import Error
+from augcfg._ir.canvas import Canvas, CanvasKind
+from augcfg._ir.numbers import DType
+from augcfg._jit.names import KernelName
+from augcfg._runtime.engine import Engine
+from augcfg._sources import ArraySource, Source
+from augcfg._sources.arrays.host import with_axes
+from augcfg._sources.arrays.npy import NpyFile
+from augcfg._sources.base import Decoded
+from augcfg._sources.device.sources import DeviceSource
+from augcfg._sources.formats import STILL_FORMATS, load_decoder
+from augcfg._sources.jpeg.base import JpegStill
+from augcfg._sources.video.yuv import Planes
+from augcfg._targets.image import Image
+from augcfg._targets.mask import Mask
+from augcfg._targets.target import PixelTarget
+
+_PLAYER = KernelName("augcfg._tape.player")
+_JPEG = KernelName("augcfg._sources.jpeg.window_kernel"), KernelName("augcfg._sources.jpeg.scan_kernel")
+_UINT8, _FLOAT32 = np.dtype(np.uint8), np.dtype(np.float32)
+_USUAL_INPUTS: tuple[tuple[CanvasKind, str, tuple[int, ...], DType], ...] = (
+    ("image", "HWC", (720, 1280, 3), _UINT8),
+    ("video", "FHWC", (64, 720, 1280, 3), _UINT8),
+    ("volume", "DHWC", (256, 256, 256, 1), _FLOAT32),
+    ("image", "HWC", (720, 1280, 1), _UINT8),
+    ("image", "HWC", (720, 1280, 4), _UINT8),
+)
+"""With no targets to go by, the input is taken to be the first of these that the steps accept."""
+_MANY_INSTANCES = 8
+
+
+class Needs:
+    """The kernels that a plan can call on some input."""
+
+    def __init__(self, engine: Engine, start: Canvas, found: Survey) -> None:
+        self._pipeline, self._found, self.reach = engine.pipeline, found, Reach()
+        self._has_tapes, self._reads_jpeg = start.frames is None and start.kind != "points", False
+        self.reach.add_image(found, engine.pipeline)
+
+    @classmethod
+    def of_targets(cls, engine: Engine, targets: Mapping[str, Any]) -> "Needs":
+        sample, pipeline = engine.declared.open(targets, {}), engine.pipeline
+        needs = cls(engine, sample.start, survey(pipeline.nodes, sample.start))
+        for name, target in sample.pixel_targets.items():
+            source = target.source
+            needs._add_decoder(source)
+            if isinstance(target, Image) and name != sample.start.kind:
+                needs.reach.add_image(survey(pipeline.nodes, pipeline.canvas(source, sample.start.kind)), pipeline)
+            elif name != sample.start.kind:
+                needs._add_other(type(target), source.dtype, source.channels)
+        for name in engine.declared.with_pixels.intersection(targets).difference(sample.pixel_targets):
+            needs._add_other(engine.declared.kinds[name], _UINT8, 1)
+        return needs
+
+    @classmethod
+    def of_usual_input(cls, engine: Engine, names: Collection[str] = ("video", "mask")) -> "Needs":
+        """For files or arrays of the commonest type, under these targets' names and those that the config declares."""
+        pipeline, tried = engine.pipeline, []
+        for kind, axes, shape, dtype in _USUAL_INPUTS:
+            start = pipeline.canvas(with_axes(np.broadcast_to(dtype.type(0), shape), axes), kind)
+            tried.append((start, found := survey(pipeline.nodes, start)))
+            if not found.refusals:
+                break
+        start, found = min(tried, key=lambda each: each[1].refusals)
+        needs = cls(engine, start, found)
+        needs._reads_jpeg = start.kind != "volume"
+        needs.reach.add(["yuv"] if start.kind == "video" or "video" in names else [])
+        for name in engine.declared.with_pixels.intersection([*names, *engine.config.targets]):
+            if not issubclass(target := engine.declared.kinds[name], Image):
+                needs._add_other(target, _FLOAT32, 1)
+        return needs
+
+    def with_unknown_steps(self) -> "Needs":
+        """Adds every kernel, if a step could not be surveyed. A user's own may also change the type to any."""
+        if self._found.has_user_operator:
+            self.reach.add_everything([False, True])
+        elif self._found.refusals:
+            self.reach.add_everything({False, *map(is_wide, self._found.dtypes)})
+        return self
+
+    def cpu_kernels(self) -> list[KernelName]:
+        return [*_stage_kernels(self.reach), *[_PLAYER] * self._has_tapes, *self._decoder_kernels()]
+
+    def load(self, backend: Backend) -> None:
+        loading.load_all(self.cpu_kernels() if isinstance(backend, CpuBackend) else self._decoder_kernels())
+        backend.load_device_kernels(self.reach.kernels, self.reach.channels)
+
+    def _decoder_kernels(self) -> tuple[KernelName, ...]:
+        return _JPEG if self._reads_jpeg else ()
+
+    def _add_other(self, kind: type, dtype: DType, channels: int) -> None:
+        if not issubclass(kind, PixelTarget):
+            self.reach.add_mask(self._found, _MANY_INSTANCES)
+        elif issubclass(kind, Mask):
+            self.reach.add_mask(self._found, channels)
+        else:
+            self.reach.add_heatmap(self._found, {dtype, self._pipeline.output_dtype or dtype}, channels)
+
+    def _add_decoder(self, source: Source) -> None:
+        """A source that is made of others, such as a list of frames, may hold any."""
+        is_plain = isinstance(source, ArraySource | NpyFile | DeviceSource)
+        self._reads_jpeg |= isinstance(source, JpegStill) or not (is_plain or isinstance(source, Decoded | Planes))
+        if isinstance(source, Planes) or (source.frames is not None and not is_plain):
+            self.reach.add(["yuv"])
+
+
+def warm(engine: Engine, targets: Mapping[str, Any]) -> None:
+    needs = Needs.of_targets(engine, targets) if targets else Needs.of_usual_input(engine)
+    needs.with_unknown_steps().load(engine.backend(targets))
+
+
+def warm_known_steps(engine: Engine, targets: Mapping[str, Any]) -> None:
+    """For a command that is about to run the plan once: it leaves to the run both errors and unforeseeable kernels."""
+    with suppress(Error, OSError):
+        Needs.of_targets(engine, targets).load(engine.backend(targets))
+
+
+def warm_for_unseen_input(engine: Engine, names: Collection[str]) -> None:
+    """Loads the CPU kernels that are most likely to be needed. It leaves the GPU alone, as a fork may follow."""
+    if engine.backend_name in ("auto", "numpy"):
+        Needs.of_usual_input(engine, names).load(get_backend("numpy"))
+        for common in STILL_FORMATS[:2]:  # JPEG and PNG. Each new worker would import their decoders again.
+            load_decoder(common.decoders[0])
+
+
+def every_cpu_kernel() -> list[KernelName]:
+    (reach := Reach()).add_everything([False, True])
+    return [*_stage_kernels(reach), _PLAYER, *_JPEG]
+
+
+def _stage_kernels(reach: Reach) -> list[KernelName]:
+    return loading.names_of(reach.kernels, reach.has_rare_instructions)
