@@ -12,6 +12,7 @@ from benchmarks.race import Library
 from benchmarks.recipes import recipes
 from benchmarks.report import write_section
 from benchmarks.scaling import scaling
+from benchmarks.startup import startup
 
 SUITES = {
     "workloads": races.workloads,
@@ -19,6 +20,7 @@ SUITES = {
     "dali": races.beside_dali,
     "albumentations": races.beside_albumentations,
     "medians": races.medians,
+    "startup": startup,
     "scaling": scaling,
     "limits": limits,
 }
@@ -37,6 +39,7 @@ class Run:
     inputs: Inputs
     only: list[str] | None
     albumentationsx: str | None
+    against: str | None
     write: bool
 
     def chosen(self, cases):
@@ -55,13 +58,15 @@ parser.add_argument("photos", type=Path, help="a folder of at least sixteen JPEG
 parser.add_argument("--suite", choices=SUITES, action="append", help="by default, all")
 parser.add_argument("--only", nargs="+", metavar="CASE", help="just these workloads or operators")
 parser.add_argument("--albumentationsx", metavar="PYTHON", help="an interpreter that has AlbumentationsX")
-parser.add_argument("--against", metavar="COMMIT", help="in place of the suites, race the augcfg of this commit")
+parser.add_argument("--against", metavar="COMMIT", help="race the augcfg of this commit, or start up beside it")
 parser.add_argument("--write", action="store_true", help="put the results into docs/benchmarks.md")
 options = parser.parse_args()
 
 with tempfile.TemporaryDirectory() as folder:
-    run = Run(Inputs(options.photos, Path(folder)), options.only, options.albumentationsx, options.write)
-    if options.against:
+    run = Run(
+        Inputs(options.photos, Path(folder)), options.only, options.albumentationsx, options.against, options.write
+    )
+    if options.against and not options.suite:
         print(races.beside_commit(run, options.against))
     for name in options.suite or (() if options.against else SUITES):
         text = SUITES[name](run)

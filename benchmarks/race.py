@@ -22,6 +22,14 @@ QUIET = {
 }
 
 
+def export(commit, folder):
+    """Writes that commit's augcfg into a new folder, from which it can be imported."""
+    folder.mkdir()
+    archive = subprocess.check_output(["git", "archive", commit, "augcfg", "presets"], cwd=ROOT)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return folder
+
+
 @dataclass
 class Library:
     name: str

@@ -1,11 +1,10 @@
 """The suites that time augcfg beside its peers. Each returns Markdown."""
 
 import statistics
-import subprocess
 from typing import NamedTuple
 
 from benchmarks.operator_cases import BESIDE_ALBUMENTATIONS, BESIDE_DALI, MEDIANS
-from benchmarks.race import ROOT, Library, Race
+from benchmarks.race import Library, Race, export
 from benchmarks.report import ms, table, write_chart
 
 OURS = "augcfg", ""
@@ -101,9 +100,7 @@ def medians(run):
 
 def beside_commit(run, commit):
     """The workloads and DALI's operators, alternated with the augcfg of an earlier commit."""
-    (tree := run.inputs.folder / "earlier").mkdir()
-    archive = subprocess.check_output(["git", "archive", commit, "augcfg", "presets"], cwd=ROOT)
-    subprocess.run(["tar", "-x", "-C", tree], input=archive, check=True)
+    tree = export(commit, run.inputs.folder / "earlier")
     cases = WORKLOADS | {name: Workload(case.inputs, 8, 7, ((None, None),), 0) for name, case in BESIDE_DALI.items()}
     rows = []
     with Race([Library("augcfg", "ours"), Library(commit, "ours", tree=tree)], run.inputs.folder) as race:

@@ -1,4 +1,4 @@
-"""How augcfg's time and memory scale: with threads, from process start, with the job, and over many calls.
+"""How augcfg's time and memory scale: with threads, with the job, and over many calls.
 
 Each probe runs in a fresh process. Memory is read from /proc, so this suite needs Linux.
 """
@@ -113,17 +113,6 @@ def probe(name, *arguments):
     )
 
 
-def first_image(photo):
-    """Seconds from process start with a cold kernel cache, and then with a warm one."""
-    code = "import sys, augcfg; augcfg.compile('imagenet_train', seed=0)(image=sys.argv[1])"
-    with tempfile.TemporaryDirectory() as cache:
-        options = {"cwd": ROOT, "env": os.environ | {"NUMBA_CACHE_DIR": cache}, "check": True, "capture_output": True}
-        cold, *warm = (
-            seconds(lambda: subprocess.run([sys.executable, "-c", code, photo], **options)) for _ in range(4)
-        )
-    return cold, statistics.median(warm)
-
-
 def enlarged(mosaic):
     """A 16,384² codestream that holds each of the mosaic's coded tiles sixteen times."""
     stream = Path(mosaic).read_bytes().partition(b"jp2c")[2]
@@ -143,10 +132,6 @@ def scaling(run):
     for workload in "classify", "segment":
         one, two = probe("threads", workload, str(photos.resolve()))
         rows.append((f"a `{workload}` batch on two threads, over one", f"{one / two:.2f}×"))
-    cold, warm = first_image(run.inputs.paths[0].resolve())
-    rows.append(
-        ("process start to first `imagenet_train` image: cold cache, warm cache", f"{cold:.1f} s, {warm:.1f} s")
-    )
     validate = partial(subprocess.run, [sys.executable, "-m", "augcfg", "validate", "imagenet_train"], cwd=ROOT)
     taken = statistics.median(seconds(partial(validate, check=True, capture_output=True)) for _ in range(5))
     rows.append(("`augcfg validate imagenet_train`, from process start", f"{taken:.1f} s"))

@@ -36,7 +36,7 @@ class Reach:
         """For a target that takes every step."""
         output = pipeline.output_dtype
         names = {name for item in found.primitives for name in _choices(item)}
-        if "move" in names or not (pipeline.fuse and found.always_has_core):
+        if "move" in names or not (pipeline.fuse and found.starts_with_core):
             computes = any(isinstance(item.primitive, Pointwise) for item in found.primitives)
             names |= {"move", "copy"} if computes or pipeline.planar or output is not None else {"move"}
         else:  # Every program ends a stage that has a core.

@@ -8,9 +8,9 @@ from zlib import crc32
 
 from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
-from augcfg._ir.geometry import Resize, Warp
+from augcfg._ir.geometry import Move, Resize, Warp
 from augcfg._ir.numbers import DType, Num, Nums
-from augcfg._ir.primitives import Convolve, Median, Primitive, Unsharp
+from augcfg._ir.primitives import Convolve, Median, Pointwise, Primitive, Unsharp
 from augcfg._random.draws import DrawContext, Draws, Look, StepNode
 from augcfg._random.values import Choice, LogUniform, Schedule, Uniform
 
@@ -37,8 +37,8 @@ class Survey:
     """Of the input, and of every step's result."""
     channels: int = 1
     """The most at any step."""
-    always_has_core: bool = False
-    """Whether every sample is resized, warped or filtered."""
+    starts_with_core: bool = False
+    """Whether every sample is resized, warped or filtered before any pointwise program runs."""
     observes: bool = False
     """Whether a step looks at other targets. It is lowered without them, and with them may have other geometry."""
     refusals: int = 0
@@ -52,15 +52,16 @@ def survey(nodes: Sequence[StepNode], start: Canvas) -> Survey:
     found, canvases = Survey(), _by_form([start])
     _note_forms(found, canvases)
     for node in nodes:
+        is_early = not any(isinstance(item.primitive, Pointwise) for item in found.primitives)
         results, has_core = _survey_step(node, canvases, found)
         always_runs = bool(results) and node.constants.get("p") == 1 and node.epochs is None
-        found.always_has_core |= always_runs and has_core
+        found.starts_with_core |= is_early and always_runs and has_core
         canvases = results if always_runs else canvases | results
     return found
 
 
 def _survey_step(node: StepNode, canvases: _Canvases, found: Survey) -> tuple[_Canvases, bool]:
-    """The canvases after the step, and whether all its trials had a core."""
+    """The canvases after the step, and whether all its trials started with a core, but for moves."""
     if node.is_user_operator:
         found.has_user_operator = True
         return {}, False
@@ -72,7 +73,8 @@ def _survey_step(node: StepNode, canvases: _Canvases, found: Survey) -> tuple[_C
             except InputError:  # A real call would fail too, unless that happens in every trial.
                 continue
             children |= {child.path: child for child in nested}
-            has_core &= any(isinstance(p.primitive, Resize | Warp | Convolve | Median | Unsharp) for p in primitives)
+            first = next((item.primitive for item in primitives if not isinstance(item.primitive, Move)), None)
+            has_core &= isinstance(first, Resize | Warp | Convolve | Median | Unsharp)
             found.primitives += primitives
             found.observes |= trial.context.observes
             results.append(trial.canvas)
