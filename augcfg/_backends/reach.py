@@ -19,6 +19,7 @@ _ON_BYTES = "byte_mean", "byte_median", "byte_sums", "levels", "triples"
 _ONLY_NARROW = "blank", "byte_mean", "byte_sums", "levels", "move", "pick", "tabulate", "triples", "yuv"
 STAGE_KERNELS = frozenset([*KERNELS.values(), *_ON_BYTES, *_ONLY_NARROW])
 _GEOMETRY = "copy", "move", "pick", "resize", "warp"
+_MOST_BLENDED = 8
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Reach:
         """For a target that takes every step."""
         output = pipeline.output_dtype
         names = {name for item in found.primitives for name in _choices(item)}
+        names |= {"move", "copy"} if found.mixes else set()
         if "move" in names or not (pipeline.fuse and found.starts_with_core):
             computes = any(isinstance(item.primitive, Pointwise) for item in found.primitives)
             names |= {"move", "copy"} if computes or pipeline.planar or output is not None else {"move"}
@@ -47,7 +49,7 @@ class Reach:
             self.has_rare_instructions |= any(map(is_rare, getattr(item.primitive, "program", ())))
             if _needs_float64(item):
                 self.add([KERNELS[type(item.primitive)]], [True])
-        self.channels = max(self.channels, found.channels)
+        self._add_mixing(found, found.channels)
 
     def add_heatmap(self, found: Survey, dtypes: set[DType], channels: int) -> None:
         """For a target that takes the geometry, with the steps' own filters."""
@@ -56,7 +58,7 @@ class Reach:
         self._add_for_types(names.union(*map(_choices, moves)), dtypes)
         if any(_needs_float64(item._replace(dtype=dtype)) for item in moves for dtype in dtypes):
             self.add(["resize"], [True])
-        self.channels = max(self.channels, channels)
+        self._add_mixing(found, channels)
 
     def add_mask(self, found: Survey, channels: int) -> None:
         primitives = [item.primitive for item in found.primitives]
@@ -64,7 +66,8 @@ class Reach:
         self.add(["move"])
         if found.observes or any(isinstance(each, Resize | Warp) for each in primitives):
             self.add(["pick"])
-        if any(getattr(each, "mask_fill", None) is not None for program in programs for each in program):
+        fills = any(getattr(each, "mask_fill", None) is not None for program in programs for each in program)
+        if fills or (found.mixes and channels > 1):  # What covers an instance is blanked in its mask.
             self.add(["blank", "copy", "warp"], [False, True])
             self.has_rare_instructions = True
         self.add(["copy"] if channels > 1 else [])  # It splits three channels into planes.
@@ -73,6 +76,11 @@ class Reach:
     def add_everything(self, precisions: Iterable[bool]) -> None:
         self.add(STAGE_KERNELS, list(precisions))
         self.has_rare_instructions = True
+
+    def _add_mixing(self, found: Survey, channels: int) -> None:
+        """A blend is an instruction on the channels of all its samples."""
+        self.has_rare_instructions |= found.mixes
+        self.channels = max(self.channels, channels * (_MOST_BLENDED if found.mixes else 1))
 
     def _add_for_types(self, names: set[str], dtypes: set[DType]) -> None:
         self.add(names if np.dtype(np.uint8) in dtypes else names - set(_ON_BYTES), set(map(is_wide, dtypes)))

@@ -10,7 +10,7 @@ from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.geometry import Move, Resize, Warp
 from augcfg._ir.numbers import DType, Num, Nums
-from augcfg._ir.primitives import Convolve, Median, Pointwise, Primitive, Unsharp
+from augcfg._ir.primitives import Blend, Convolve, Median, Pointwise, Primitive, Unsharp
 from augcfg._random.draws import DrawContext, Draws, Look, StepNode
 from augcfg._random.values import Choice, LogUniform, Schedule, Uniform
 
@@ -32,6 +32,7 @@ class Found(NamedTuple):
 
 @dataclass
 class Survey:
+    start: Canvas
     primitives: list[Found] = field(default_factory=list)
     dtypes: set[DType] = field(default_factory=set)
     """Of the input, and of every step's result."""
@@ -39,6 +40,7 @@ class Survey:
     """The most at any step."""
     starts_with_core: bool = False
     """Whether every sample is resized, warped or filtered before any pointwise program runs."""
+    mixes: bool = False
     observes: bool = False
     """Whether a step looks at other targets. It is lowered without them, and with them may have other geometry."""
     refusals: int = 0
@@ -49,15 +51,22 @@ class Survey:
 
 def survey(nodes: Sequence[StepNode], start: Canvas) -> Survey:
     """Lowers each step by itself, many times over. Nothing is drawn from a plan's keys, and no user's code is run."""
-    found, canvases = Survey(), _by_form([start])
+    found = Survey(start)
+    found.starts_with_core = _survey_steps(nodes, found)
+    return found
+
+
+def _survey_steps(nodes: Sequence[StepNode], found: Survey) -> bool:
+    """Returns whether they start with a core."""
+    canvases, starts_with_core = _by_form([found.start]), False
     _note_forms(found, canvases)
     for node in nodes:
         is_early = not any(isinstance(item.primitive, Pointwise) for item in found.primitives)
         results, has_core = _survey_step(node, canvases, found)
         always_runs = bool(results) and node.constants.get("p") == 1 and node.epochs is None
-        found.starts_with_core |= is_early and always_runs and has_core
+        starts_with_core |= is_early and always_runs and has_core
         canvases = results if always_runs else canvases | results
-    return found
+    return starts_with_core
 
 
 def _survey_step(node: StepNode, canvases: _Canvases, found: Survey) -> tuple[_Canvases, bool]:
@@ -65,7 +74,11 @@ def _survey_step(node: StepNode, canvases: _Canvases, found: Survey) -> tuple[_C
     if node.is_user_operator:
         found.has_user_operator = True
         return {}, False
-    results, children, has_core = [], {}, True
+    found.mixes |= node.model.mixes
+    if node.model.partners:  # It keeps the data's form, and its partners start as the sample did.
+        _survey_steps([child for children in node.children.values() for child in children], found)
+        return canvases, False
+    results, children, has_core = [], dict[str, StepNode](), True
     for start in canvases.values():
         for trial in _trials(node, start):
             try:
@@ -98,6 +111,8 @@ def _lower(trial: "_Trial") -> tuple[list[Found], list[StepNode]]:
             nested.append(item.node)
         else:
             primitives.append(Found(item, canvas.size, canvas.dtype))
+            for chain in (item.chains if isinstance(item, Blend) else None) or ():
+                primitives += [Found(link, canvas.size, canvas.dtype) for link in chain]
             canvas.advance(item)
     return primitives, nested
 

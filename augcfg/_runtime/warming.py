@@ -12,7 +12,7 @@ from augcfg._backends.cpu import CpuBackend, loading
 from augcfg._backends.reach import Reach, is_wide
 from augcfg._compiler.survey import Survey, survey
 from augcfg._errors import Error
-from augcfg._ir.canvas import Canvas, CanvasKind
+from augcfg._ir.canvas import CanvasKind
 from augcfg._ir.numbers import DType
 from augcfg._jit.names import KernelName
 from augcfg._runtime.engine import Engine
@@ -45,7 +45,8 @@ _MANY_INSTANCES = 8
 class Needs:
     """The kernels that a plan can call on some input."""
 
-    def __init__(self, engine: Engine, start: Canvas, found: Survey) -> None:
+    def __init__(self, engine: Engine, found: Survey) -> None:
+        start = found.start
         self._pipeline, self._found, self.reach = engine.pipeline, found, Reach()
         self._has_tapes, self._reads_jpeg = start.frames is None and start.kind != "points", False
         self.reach.add_image(found, engine.pipeline)
@@ -53,7 +54,7 @@ class Needs:
     @classmethod
     def of_targets(cls, engine: Engine, targets: Mapping[str, Any]) -> "Needs":
         sample, pipeline = engine.declared.open(targets, {}), engine.pipeline
-        needs = cls(engine, sample.start, survey(pipeline.nodes, sample.start))
+        needs = cls(engine, survey(pipeline.nodes, sample.start))
         for name, target in sample.pixel_targets.items():
             source = target.source
             needs._add_decoder(source)
@@ -71,11 +72,11 @@ class Needs:
         pipeline, tried = engine.pipeline, []
         for kind, axes, shape, dtype in _USUAL_INPUTS:
             start = pipeline.canvas(with_axes(np.broadcast_to(dtype.type(0), shape), axes), kind)
-            tried.append((start, found := survey(pipeline.nodes, start)))
-            if not found.refusals:
+            tried.append(survey(pipeline.nodes, start))
+            if not tried[-1].refusals:
                 break
-        start, found = min(tried, key=lambda each: each[1].refusals)
-        needs = cls(engine, start, found)
+        found = min(tried, key=lambda each: each.refusals)
+        needs, start = cls(engine, found), found.start
         needs._reads_jpeg = start.kind != "volume"
         needs.reach.add(["yuv"] if start.kind == "video" or "video" in names else [])
         for name in engine.declared.with_pixels.intersection([*names, *engine.config.targets]):

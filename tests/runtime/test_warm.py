@@ -14,6 +14,7 @@ from augcfg._backends.cpu import loading
 from augcfg._jit import compiling
 from augcfg._jit.names import KernelName
 from augcfg._model import registry
+from augcfg._runtime.plan import engine_of
 from augcfg._runtime.warming import every_cpu_kernel
 from augcfg._tape import cache
 from augcfg.lowering import Operator
@@ -57,11 +58,10 @@ class Loads:
         self.warmed.clear()
         self.asked.clear()
         plan.warm(**targets)
-        ran = 0
+        ran, pool = 0, [targets] * 2 if engine_of(plan).pipeline.mixes else None
         for index in range(samples):
             try:
-                pool = {"mix": [targets] * 2} if "mix" in augcfg.Plan.__call__.__kwdefaults__ else {}
-                plan(index=index, epoch=epochs[index % len(epochs)], **pool, **targets)
+                plan(index=index, epoch=epochs[index % len(epochs)], mix=pool, **targets)
                 ran += 1
             except augcfg.InputError:
                 pass
@@ -128,6 +128,11 @@ def test_an_unlikely_step_is_reached(loads, step):
     plan(step).warm(image=noise(8, 8, 3))
     assert "byte_median" in loads.names()
     assert "resize" not in loads.names()
+
+
+def test_a_partners_own_steps_are_reached_with_no_pool(loads):
+    plan({"op": "mixup", "partner_steps": [RARE]}).warm(image=noise(8, 8, 3))
+    assert loads.names() == {"byte_median", "median", "copy", "move", "epilogue", "rare_instructions", "player"}
 
 
 def test_every_operation_of_rand_augment_is_reached(loads):
