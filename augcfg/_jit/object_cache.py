@@ -133,7 +133,8 @@ def _wait_for(turn: FileLock) -> None:
 def _write(folder: Path, name: KernelName, code: bytes) -> None:
     partial = folder / f"{uuid4().hex}.partial"
     try:
-        partial.write_bytes(_digest(name, code) + code)
+        with partial.open("xb") as file:
+            file.writelines([_digest(name, code), code])
         partial.replace(folder / file_name(name))
     except OSError as error:
         _say_once(f"augcfg cannot keep its CPU kernels in {folder} ({error.strerror}); set NUMBA_CACHE_DIR.")
