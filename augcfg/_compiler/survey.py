@@ -49,19 +49,20 @@ class Survey:
     """Such a step is not lowered, as it could do anything."""
 
 
-def survey(nodes: Sequence[StepNode], start: Canvas) -> Survey:
+def survey(shared: Sequence[StepNode], views: Sequence[Sequence[StepNode]], start: Canvas) -> Survey:
     """Lowers each step by itself, many times over. Nothing is drawn from a plan's keys, and no user's code is run."""
     found = Survey(start)
-    found.starts_with_core = _survey_steps(nodes, found)
+    each = [_survey_steps([*shared, *view], found) for view in views or [()]]
+    found.starts_with_core = all(each) and not (shared and views)  # A view may start again from the shared result.
     return found
 
 
 def _survey_steps(nodes: Sequence[StepNode], found: Survey) -> bool:
     """Returns whether they start with a core."""
-    canvases, starts_with_core = _by_form([found.start]), False
+    canvases, starts_with_core, first = _by_form([found.start]), False, len(found.primitives)
     _note_forms(found, canvases)
     for node in nodes:
-        is_early = not any(isinstance(item.primitive, Pointwise) for item in found.primitives)
+        is_early = not any(isinstance(item.primitive, Pointwise) for item in found.primitives[first:])
         results, has_core = _survey_step(node, canvases, found)
         always_runs = bool(results) and node.constants.get("p") == 1 and node.epochs is None
         starts_with_core |= is_early and always_runs and has_core

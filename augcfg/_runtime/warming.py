@@ -10,9 +10,10 @@ from augcfg._backends import get_backend
 from augcfg._backends.base import Backend
 from augcfg._backends.cpu import CpuBackend, loading
 from augcfg._backends.reach import Reach, is_wide
+from augcfg._compiler.steps import build_nodes, build_view_nodes
 from augcfg._compiler.survey import Survey, survey
 from augcfg._errors import Error
-from augcfg._ir.canvas import CanvasKind
+from augcfg._ir.canvas import Canvas, CanvasKind
 from augcfg._ir.numbers import DType
 from augcfg._jit.names import KernelName
 from augcfg._runtime.engine import Engine
@@ -54,12 +55,12 @@ class Needs:
     @classmethod
     def of_targets(cls, engine: Engine, targets: Mapping[str, Any]) -> "Needs":
         sample, pipeline = engine.declared.open(targets, {}), engine.pipeline
-        needs = cls(engine, survey(pipeline.nodes, sample.start))
+        needs = cls(engine, _survey(engine, sample.start))
         for name, target in sample.pixel_targets.items():
             source = target.source
             needs._add_decoder(source)
             if isinstance(target, Image) and name != sample.start.kind:
-                needs.reach.add_image(survey(pipeline.nodes, pipeline.canvas(source, sample.start.kind)), pipeline)
+                needs.reach.add_image(_survey(engine, pipeline.canvas(source, sample.start.kind)), pipeline)
             elif name != sample.start.kind:
                 needs._add_other(type(target), source.dtype, source.channels)
         for name in engine.declared.with_pixels.intersection(targets).difference(sample.pixel_targets):
@@ -72,7 +73,7 @@ class Needs:
         pipeline, tried = engine.pipeline, []
         for kind, axes, shape, dtype in _USUAL_INPUTS:
             start = pipeline.canvas(with_axes(np.broadcast_to(dtype.type(0), shape), axes), kind)
-            tried.append(survey(pipeline.nodes, start))
+            tried.append(_survey(engine, start))
             if not tried[-1].refusals:
                 break
         found = min(tried, key=lambda each: each.refusals)
@@ -140,6 +141,11 @@ def warm_for_unseen_input(engine: Engine, names: Collection[str]) -> None:
 def every_cpu_kernel() -> list[KernelName]:
     (reach := Reach()).add_everything([False, True])
     return [*_stage_kernels(reach), _PLAYER, *_JPEG]
+
+
+def _survey(engine: Engine, start: Canvas) -> Survey:
+    views = [build_view_nodes(name, view.steps) for name, view in engine.config.views.items()]
+    return survey(build_nodes(engine.config.steps), views, start)
 
 
 def _stage_kernels(reach: Reach) -> list[KernelName]:

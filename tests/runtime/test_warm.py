@@ -135,6 +135,15 @@ def test_a_partners_own_steps_are_reached_with_no_pool(loads):
     assert loads.names() == {"byte_median", "median", "copy", "move", "epilogue", "rare_instructions", "player"}
 
 
+@pytest.mark.parametrize("shared", [(), ({"op": "resize", "size": [30, 30]},)])
+def test_each_view_is_reached_from_the_shared_steps(loads, shared):
+    normalized = [{"op": "resize", "size": [9, 9]}, {"op": "normalize", "mean": 0.5, "std": 0.5}]
+    views = {"first": {"steps": normalized}, "second": {"count": 2, "steps": [{"op": "gamma", "gamma": 2}]}}
+    assert loads.check(plan(*shared, views=views), {"image": noise(40, 40, 3)}, 1)
+    assert "levels" in loads.names()
+    assert "warp" not in loads.names()
+
+
 def test_every_operation_of_rand_augment_is_reached(loads):
     plan({"op": "rand_augment", "n": 1}).warm(image=noise(8, 8, 3))
     assert loads.names() >= {"warp", "pick", "convolve", "byte_sums", "tabulate", "levels", "rare_instructions"}
