@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from augcfg._tape import cache
+
 SAME, DIFFERENT = 3, 4
 """Bounds on `gap`."""
 
@@ -26,7 +28,9 @@ def peer_draws(transform, image, count):
 
 
 def own_draws(plan, image, count):
-    return plan.batch(image=np.broadcast_to(image, (count, *image.shape)), index=range(count), threads=1)["image"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cache, "PATIENCE", 30)  # A policy's rare paths would not repay their tracing here.
+        return plan.batch(image=np.broadcast_to(image, (count, *image.shape)), index=range(count), threads=1)["image"]
 
 
 def gap(ours, theirs):
