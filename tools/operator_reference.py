@@ -85,7 +85,7 @@ def picture(op: str) -> Image.Image:
         return _side_by_side(np.hstack(clip), np.hstack(plan(video=clip, index=0)["video"]))
     chart = make_chart(_HEIGHT)
     image = chart.image // 2 + 50 if op in _DULL_INPUT else chart.image
-    targets = {"image": image, "mask": chart.mask, "boxes": chart.boxes}
+    targets = {"image": image} | ({} if op.endswith("augmix") else {"mask": chart.mask, "boxes": chart.boxes})
     partner = targets | {"image": image[::-1, ::-1, ::-1]}
     draws = [plan(**targets, index=index, mix=[partner])["image"] for index in range(_DRAWS)]
     return _side_by_side(image, max(map(_displayable, draws), key=lambda after: _change(image, after)))

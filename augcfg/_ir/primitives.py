@@ -104,6 +104,10 @@ class Snapshot:
     label: str
     """How messages name it."""
 
+    def located_targets(self) -> list[str]:
+        """The names of its targets, other than images, that must follow any geometry."""
+        return []
+
 
 @dataclass(slots=True)
 class Blend:

@@ -10,7 +10,7 @@ from augcfg._errors import InputError
 from augcfg._ir.geometry import Box
 from augcfg._ir.instructions import Clamp, Instruction, Linear
 from augcfg._ir.numbers import DType, largest
-from augcfg._ir.primitives import Lowered, Pointwise
+from augcfg._ir.primitives import Blend, Lowered, Pointwise
 from augcfg._sources import ArraySource, Read, Source
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.image import Image
@@ -81,6 +81,10 @@ def first_to_clamp(primitives: Iterable[Lowered]) -> str | None:
                 return None
             last = pointwise.keeps_to or pointwise.program[-1]
             if isinstance(last, Clamp) and largest(last.high) < math.inf:
+                return item.step
+        elif isinstance(blend := item.primitive, Blend):
+            chains = ([Lowered(each, item.step, item.size) for each in chain] for chain in blend.chains or ())
+            if any(map(first_to_clamp, chains)):
                 return item.step
     return None
 

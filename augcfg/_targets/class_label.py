@@ -29,6 +29,7 @@ class ClassOptions(Model):
 class ClassLabel(Annotation):
     options_model = ClassOptions
     is_per_sample = True
+    has_location = False
     name: str
     given: Any
     shares: Array

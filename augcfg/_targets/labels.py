@@ -17,6 +17,7 @@ from augcfg._targets.target import Annotation, JobRunner, ReadContext
 @dataclass(slots=True)
 class Labels(Annotation):
     built_in_names = ("labels",)
+    has_location = False
     name: str
     values: Any
     """A list, an array or a tensor."""

@@ -25,6 +25,9 @@ class SampleSoFar(Snapshot):
     jobs: dict[Hashable, Job] = field(default_factory=dict)
     """Kept, so that all the samples that mix this one in share its work."""
 
+    def located_targets(self) -> list[str]:
+        return self.sample.located_targets()
+
 
 JobOf = Callable[[SampleSoFar], Job]
 Start = tuple[Collage, list[Lowered]]

@@ -15,6 +15,7 @@ from augcfg._sources import Source
 from augcfg._targets.annotations import Annotations, AnnotationsByFrame, by_frame, results_of
 from augcfg._targets.boxes import Boxes
 from augcfg._targets.drawn_steps import DrawnSteps
+from augcfg._targets.image import Image
 from augcfg._targets.instance_masks import InstanceMasks
 from augcfg._targets.keypoints import Keypoints
 from augcfg._targets.labels import Labels
@@ -52,6 +53,16 @@ class Sample:
         finally:
             context.targets = None
         return steps
+
+    def located_targets(self) -> list[str]:
+        """The names of the targets, other than images, that geometry changes."""
+        names = [name for name, target in self.pixel_targets.items() if not isinstance(target, Image)]
+        given = self.annotations
+        for each in (
+            [*given.frames[:1], given.of_clip] if isinstance(given, AnnotationsByFrame) else filter(None, [given])
+        ):
+            names += [name for name, target in each.targets.items() if target.has_location]
+        return names
 
     def annotation_results(self, steps: DrawnSteps, runner: JobRunner) -> dict[str, Any]:
         return {} if self.annotations is None else results_of(origins(self.annotations, steps), runner)

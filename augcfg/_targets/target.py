@@ -73,6 +73,8 @@ class Annotation(Target):
     __slots__ = ()
     is_per_sample: ClassVar[bool] = False
     """Whether it is one array that describes the whole sample. No geometry changes it, and a batch stacks it."""
+    has_location: ClassVar[bool] = True
+    """Whether it refers to places in the image, and so would be wrong if it did not follow a step's geometry."""
 
     @property
     @abstractmethod

@@ -7,6 +7,7 @@ from augcfg.ops._color.coord_transform import CoordTransform
 from augcfg.ops._color.histograms import AutoContrast, Clahe, Equalize
 from augcfg.ops._color.hues import ColorJitter, ConvertColor, Grayscale, HsvGain, HsvShift
 from augcfg.ops._color.tones import BrightnessContrast, Gamma, Invert, Normalize, Posterize, Solarize, ToFloat
+from augcfg.ops._control.augmix import Augmix, TimmAugmix
 from augcfg.ops._control.auto_augment import RandAugment, TrivialAugment
 from augcfg.ops._control.groups import OneOf, Sequence, SomeOf
 from augcfg.ops._control.learned_policies import AutoAugment, TimmAutoAugment
@@ -40,6 +41,7 @@ from augcfg.ops._noise.noise import GaussianNoise, MultiplicativeNoise, SaltAndP
 
 __all__ = [
     "Affine",
+    "Augmix",
     "AutoAugment",
     "AutoContrast",
     "BoxBlur",
@@ -110,6 +112,7 @@ __all__ = [
     "Slice",
     "Solarize",
     "SomeOf",
+    "TimmAugmix",
     "TimmAutoAugment",
     "TimmRandAugment",
     "ToFloat",

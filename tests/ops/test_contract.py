@@ -98,6 +98,8 @@ def test_stills_are_taped_and_give_what_python_plans(step, monkeypatch):
     """An operator that stopped tracing would only get slower, so those that cannot be traced are listed."""
     if BUILT_IN[step["op"]].needs_frames or "frames" in str(step):
         pytest.skip("it needs a clip")
+    if BUILT_IN[step["op"]].mixes:
+        pytest.skip("a blend is planned in Python")
     monkeypatch.setattr(cache, "PATIENCE", 1)
     played, run = [], cache.TapedJob.run
     monkeypatch.setattr(cache.TapedJob, "run", lambda job, *rest: played.append(job.name) or run(job, *rest))

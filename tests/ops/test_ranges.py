@@ -32,9 +32,9 @@ def backend(request, monkeypatch):
 
 
 def needs_a_range(step):
-    if step.get("policy", "").endswith("3a"):  # Those three operations have no histogram.
+    if "3a" in step.get("policy", ""):  # Those three operations have no histogram.
         return False
-    by_operations = step["op"].endswith("_augment") and "equalize" in step.get("operations", ["equalize"])
+    by_operations = step["op"].endswith(("_augment", "augmix")) and "equalize" in step.get("operations", ["equalize"])
     named = step["op"] in ("auto_contrast", "equalize", "clahe", "hsv_shift", "hsv_gain", "jpeg_artifacts")
     return by_operations or named or "hsv" in step.values()
 

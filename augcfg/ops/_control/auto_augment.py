@@ -15,12 +15,10 @@ from augcfg._model.numeric import DrawnInterpolation, Numeric
 from augcfg._model.strengths import NeedsFullScale
 from augcfg._random.draws import Draws
 from augcfg._random.values import Value, literal_numbers
-from augcfg.ops._control.operations import Geometric, adjust, require_fit
+from augcfg.ops._control.operations import Enhancement, Geometric, ToneCurve, adjust, require_fit
 from augcfg.ops._geometry.borders import FillPolicy, WarpOperator
 
-_Enhancement: TypeAlias = Literal["brightness", "saturation", "contrast", "sharpness"]
-_ToneCurve: TypeAlias = Literal["posterize", "solarize", "auto_contrast", "equalize"]
-Operation: TypeAlias = Literal["identity", Geometric, _Enhancement, _ToneCurve]
+Operation: TypeAlias = Literal["identity", Geometric, Enhancement, ToneCurve]
 
 
 @dataclass(frozen=True, slots=True)

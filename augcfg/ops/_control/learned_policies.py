@@ -40,7 +40,7 @@ class AutoAugment(TorchvisionPolicy):
     The tables and magnitudes are those of torchvision's `AutoAugment`. It differs from that as `rand_augment` does.
     """
 
-    examples = ({"policy": "cifar10"}, {"policy": "svhn"})
+    examples = ({"policy": "svhn"},)
 
     op: Literal["auto_augment"] = "auto_augment"
     policy: Literal["imagenet", "cifar10", "svhn"] = "imagenet"
@@ -60,7 +60,7 @@ def _arguments(policy: str) -> Mapping[str, Any]:
 class TimmAutoAugment(TimmPolicy):
     """timm's AutoAugment: one line of a table, with the operations of `timm_rand_augment`."""
 
-    examples = ({"policy": "3a"}, {"policy": "v0r-mstd0.5", "interpolation": "nearest"})
+    examples = ({"policy": "3a"}, {"policy": "3a-mstd2"})
 
     op: Literal["timm_auto_augment"] = "timm_auto_augment"
     policy: str = "v0"

@@ -15,6 +15,8 @@ from augcfg.ops._color.histograms import channel_histogram, map_by_histogram
 from augcfg.ops._color.hues import except_alpha, jitter
 
 Geometric: TypeAlias = Literal["shear_x", "shear_y", "translate_x", "translate_y", "rotate"]
+Enhancement: TypeAlias = Literal["brightness", "saturation", "contrast", "sharpness"]
+ToneCurve: TypeAlias = Literal["posterize", "solarize", "auto_contrast", "equalize"]
 GEOMETRIC: tuple[str, ...] = get_args(Geometric)
 
 

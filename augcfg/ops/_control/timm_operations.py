@@ -35,13 +35,12 @@ from augcfg._random.draws import Draws
 from augcfg._random.values import Choice
 from augcfg.ops._color.curves import round_integers
 from augcfg.ops._color.hues import except_alpha
-from augcfg.ops._control.operations import GEOMETRIC, Geometric, adjust
+from augcfg.ops._control.operations import GEOMETRIC, Enhancement, Geometric, ToneCurve, adjust
 from augcfg.ops._geometry.borders import FillPolicy, WarpOperator
 
-_Enhancement: TypeAlias = Literal["saturation", "contrast", "brightness", "sharpness"]
-_Curve: TypeAlias = Literal["auto_contrast", "equalize", "invert", "posterize", "solarize", "solarize_add"]
-TimmOperation: TypeAlias = Literal[Geometric, _Enhancement, _Curve, "desaturate", "gaussian_blur"]
-USUAL_OPERATIONS = *GEOMETRIC, *get_args(_Enhancement), *get_args(_Curve)
+_Usual: TypeAlias = Literal[Geometric, Enhancement, ToneCurve, "invert", "solarize_add"]
+TimmOperation: TypeAlias = Literal[_Usual, "desaturate", "gaussian_blur"]
+USUAL_OPERATIONS: tuple[str, ...] = get_args(_Usual)
 FULL_MAGNITUDE = 10
 
 

@@ -92,9 +92,8 @@ def test_a_geometric_operation_is_timms_but_for_the_edge_of_the_fill(both_result
         ("rand-p0.9-tweights", "rand-p0.9-t3aw"),
     ],
 )
-def test_a_policy_draws_what_timms_does(timm, scene, policy, near_miss, monkeypatch):
+def test_a_policy_draws_what_timms_does(timm, scene, policy, near_miss):
     """Fused warps sample once and the blur has its own border. Both show on so small an image, so they are left out."""
-    monkeypatch.setattr(cache, "PATIENCE", 30)  # Few of the rare paths would repay their tracing here.
     image, inside = tiny(scene, 16, 12), np.s_[:, 2:-2, 2:-2]
     step = {"op": "timm_rand_augment", "interpolation": "nearest", "fill_values": [20, 240, 90]}
     transform = timm.rand_augment_transform(policy, {"interpolation": FILTERS["nearest"], "img_mean": (20, 240, 90)})
