@@ -76,6 +76,7 @@ class SharedPart:
         """For each image, the job that every copy's goes on from. Other targets only follow the geometry."""
         self.sources = {name: target.source for name, target in sample.pixel_targets.items()}
         """What the copies read: for an image that the shared steps do more than move, their result."""
+        self._last_sources, self._last_sample = self.sources.copy(), sample
         for name, target in sample.pixel_targets.items() if pipeline.nodes and sample.start.kind != "points" else ():
             if isinstance(target, Image):
                 job = target.job(self.steps)
@@ -90,6 +91,13 @@ class SharedPart:
         if isinstance(mixer, SampleMixer):
             SampleMixer(mixer.pool, mixer.backend, sample, mixer.names, mixer.index, mixer.position).attach(draws)
         return sample
+
+    def on(self, sources: Mapping[str, Source], pipeline: Pipeline) -> Sample:
+        """The sample for tapes of these steps, on these sources. Most copies ask for the same ones."""
+        if sources != self._last_sources:
+            self._last_sources, self._last_sample = dict(sources), self.sample.with_sources(sources)
+        sample = self._last_sample
+        return Sample(pipeline, sample.start, sample.pixel_targets, None, sample.has_others)
 
     def _use_of_tapes(self) -> tuple[str, bool]:
         """Why no tape can plan a copy, if none can; and whether a tape starts after the shared steps, or plays them."""
@@ -125,8 +133,7 @@ class CopyOfSample:
         engine = copy.own if shared.tapes_start_after else copy.whole
         if shared.tapes_start_after and not draws.uses_record:
             draws = DrawContext(draws.key ^ copy.salt, draws.args, draws.epoch, draws.batch_key)
-        sample = shared.sample_for(engine.pipeline, self.draws).with_sources(sources)
-        return engine.tapes.jobs(sample, draws, shared.backend, trial)
+        return engine.tapes.jobs(shared.on(sources, engine.pipeline), draws, shared.backend, trial)
 
     def in_python(self) -> list[Job]:
         steps, heads = self.steps, {} if self.copy.own.pipeline.mixes else self.shared.heads
