@@ -1,16 +1,17 @@
 """Runs a plan in Ray Data's `map_batches`. This module does not import Ray."""
 
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Collection, Mapping, Sequence, Sized
 from typing import Any, Literal
 
 import numpy as np
 
-from augcfg._errors import InputError
+from augcfg._errors import InputError, WarnOnce
 from augcfg._ir.numbers import Array
 from augcfg._random.keys import name_key
-from augcfg._runtime.plan import Plan, engine_of
+from augcfg._runtime.plan import Plan
 from augcfg._runtime.rows import RowReader
 from augcfg._runtime.sample_keys import integer
+from augcfg._runtime.stale_keys import stale_keys
 
 __all__ = ["Augment"]
 
@@ -23,7 +24,8 @@ class Augment:
     first row of each batch that Ray makes. `epoch` is 0 by default, and required if the config depends on it.
 
     A step that mixes samples needs `mix`: a sequence of rows, which is its pool. Or `"batch"` takes partners from each
-    batch that Ray makes, so that results do depend on the batching.
+    batch that Ray makes, so that results do depend on the batching. A column that passes through such a step
+    and looks like a label gets a warning, unless `unmixed` lists it.
 
     If the config has views, each target's column gives way to one for each view, such as `local_image`, in which a row
     holds all the copies.
@@ -37,13 +39,15 @@ class Augment:
         epoch: int | None = None,
         view: int = 0,
         mix: Sequence[Mapping[str, Any]] | Literal["batch"] | None = None,
+        unmixed: Collection[str] = (),
     ) -> None:
         self._rows, self._index = RowReader(plan), index
         if epoch is None and (timeline := self._rows.declared.pipeline.timeline):
             raise timeline.unknown_epoch("Augment was given none; pass epoch=, and map the data set again each epoch")
         self._epoch, self._view = integer("epoch", 0 if epoch is None else epoch), integer("view", view)
-        if mix is None and engine_of(plan).takes_partners(self._epoch):
-            step = next(node.label for node in engine_of(plan).mixing_steps if node.model.partners)
+        self._mixing_step, self._warn = self._rows.needs(self._epoch).mixes, WarnOnce()
+        self._unmixed = [unmixed] if isinstance(unmixed, str) else list(unmixed)
+        if mix is None and (step := self._mixing_step):
             raise InputError(
                 f"{step} needs partners, and those from Ray's batches would make results depend on the batching; pass "
                 "mix=rows, a pool such as dataset.take(1000), or mix='batch' to accept that"
@@ -68,6 +72,8 @@ class Augment:
             threads=1,  # Ray gives a task one core.
             **_as_lists(self._rows.targets(batch)),
         )
+        if self._mixing_step and len(batch[self._index]):
+            self._warn_of_stale(batch)
         may_stack = self._rows.declared.is_stackable
         if self._rows.views:
             columns = {
@@ -77,6 +83,16 @@ class Augment:
             }
             return self._rows.with_views(batch, columns)
         return dict(batch) | {name: _column(values, may_stack(name)) for name, values in out.items()}
+
+    def _warn_of_stale(self, batch: Mapping[str, Any]) -> None:
+        row = {
+            name: first.item() if isinstance(first := values[0], np.generic) else first
+            for name, values in batch.items()
+        }
+        taken = {self._index, *self._rows.targets(row), *self._rows.args(row), *self._unmixed}
+        for what, remedy in stale_keys(row, taken):
+            said = f"{self._mixing_step} mixes in other rows, but {what} passes through and tells of its own row only"
+            self._warn(what, f"{said}; {remedy}")
 
 
 class _Pool:

@@ -14,14 +14,15 @@ from augcfg._cli.inputs import Input
 from augcfg._cli.messages import describe_failure
 from augcfg._config import Config
 from augcfg._errors import InputError
-from augcfg._runtime.engine import Engine
+from augcfg._runtime.plan import compile
+from augcfg._runtime.rows import RowReader
 from augcfg._sources import SourceOptions
 
 _BY_POSITION = re.compile(r"\bpartner (\d+)(?=:| is )")
 
 
 def takes_partners(config: Config, epoch: int) -> bool:
-    return Engine(config, "auto").takes_partners(epoch)
+    return RowReader(compile(config)).needs(epoch).mixes is not None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """Runs a `DataLoader`'s batch as one call of each plan, for plans that mix or that draw once a batch."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -13,11 +13,11 @@ from augcfg._runtime.plan import Plan, engine_of
 from augcfg._runtime.pool import FromDataSet
 from augcfg._runtime.rows import BatchNeeds, RowReader
 from augcfg._runtime.sample_keys import SampleKeys
+from augcfg._runtime.stale_keys import DECLARE, stale_keys
 from augcfg._targets.declared import present
 from augcfg._targets.kinds import target_of
 from augcfg.torch._fetches import Key
 from augcfg.torch._items import Item, as_tensor
-from augcfg.torch._stale import stale
 
 _ALONE = (
     "this item was asked for alone, as by dataset[i], batch_size=None, a wrapper such as ConcatDataset, or a "
@@ -105,7 +105,7 @@ class BatchRunner:
 
     def _warn_of_stale(self, step: str, view: int, item: Item, position: int) -> None:
         taken = {*item.targets[view], *self.readers[view].args(item.row), *self.unmixed}
-        for what, remedy in stale(item, taken):
+        for what, remedy in _stale(item, taken):
             said = f"item {position}: {step} mixes in other items, but {what} passes through and tells of this one only"
             self.warn(what, f"{said}; {remedy}")
 
@@ -187,3 +187,11 @@ def _stacked(copies: Mapping[str, Any], reader: RowReader, view: str, position: 
             raise InputError(f"item {position}: the copies of {name} in view {view} differ; end it with a fixed size")
         results[name] = torch.stack(list(map(as_tensor, copies[name])))
     return results
+
+
+def _stale(item: Item, taken: Collection[str]) -> Iterator[tuple[str, str]]:
+    """As `stale_keys`, and for a tuple's entries that have no name too."""
+    for position in item.unnamed():
+        remedy = DECLARE.format("label") + ", and name it, as in fields=('image', 'label')"
+        yield f"entry {position}", f"if it is a class, {remedy}; to keep it as it is, write None for it in fields"
+    yield from stale_keys(item.row, taken)

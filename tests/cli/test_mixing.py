@@ -276,6 +276,13 @@ def test_videos_mix_with_videos_and_keep_their_pixel_aspect(cli):
             assert next(file.decode(video=0)).to_ndarray(format="rgb24").mean() == pytest.approx(level, abs=4)
 
 
+@pytest.mark.parametrize("off", [MIXUP | {"p": 0}, {"op": "sequence", "steps": [MIXUP], "epochs": [3, 4]}])
+def test_a_mixing_step_that_cannot_run_needs_no_pool(cli, off):
+    cli.config(off)
+    assert "Warning" not in cli("run", "config.json", "in/2.png", "-o", "out").stderr
+    np.testing.assert_array_equal(cli.pixels("out/2.png"), pixels_of(2))
+
+
 def test_a_lone_input_is_said_to_mix_with_itself(cli):
     assert "'in/2.png' is mixed with itself" in cli("run", "config.json", "in/2.png", "-o", "out").stderr
     assert shown(cli, "out/2.png") == [2] * 4

@@ -167,6 +167,17 @@ def test_partners_from_the_batch_must_be_asked_for():
     assert_array_equal(Augment(compiled, index="path", epoch=0, mix=pool)(batch)["image"], IMAGES[1::-1])
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_label_that_would_not_be_mixed_is_warned_of():
+    batch = {"id": np.arange(2), "image": IMAGES[:2], "label": np.array([0, 1]), "note": np.array(["a", "b"])}
+    mixup, options = {"op": "mixup", "weight": 0.75}, {"index": "id", "mix": "batch"}
+    with pytest.warns(augcfg.InputWarning, match="'label' passes through"):
+        Augment(plan(mixup), **options)(batch)
+    assert Augment(plan(mixup), **options, unmixed=["label"])(batch)["label"].tolist() == [0, 1]
+    declared = plan(mixup, targets={"label": {"kind": "class", "classes": 2}})
+    assert Augment(declared, **options)(batch)["label"].tolist() == [[0.75, 0.25], [0.25, 0.75]]
+
+
 @pytest.mark.parametrize(
     ("mix", "message"),
     [

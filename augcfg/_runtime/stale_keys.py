@@ -6,7 +6,6 @@ from numbers import Number
 from typing import Any
 
 from augcfg._targets.kinds import varies_in_length
-from augcfg.torch._items import Item
 
 # Words in a key's name. The first set that has one decides, so `label_path` is no label, and `class_id` no identifier.
 _PLACES = {"path", "file", "filename", "url", "uri"}
@@ -16,22 +15,19 @@ _CONTENTS = {
 }
 _IDENTITIES = {"id", "uid", "idx", "index", "key", "size", "shape", "width", "height", "meta"}
 
-_DECLARE = "declare it in the config, as in targets.{}: {{kind: class, classes: N}}"
+DECLARE = "declare it in the config, as in targets.{}: {{kind: class, classes: N}}"
 
 
-def stale(item: Item, taken: Collection[str]) -> Iterator[tuple[str, str]]:
-    """Words for each such key or entry, and its remedy. `taken` are the keys that are used, or are meant to stay."""
-    for position in item.unnamed():
-        remedy = _DECLARE.format("label") + ", and name it, as in fields=('image', 'label')"
-        yield f"entry {position}", f"if it is a class, {remedy}; to keep it as it is, write None for it in fields"
-    for name, value in item.row.items():
+def stale_keys(row: Mapping[str, Any], taken: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Words for each such key, and its remedy. `taken` are the keys that are used, or are meant to stay."""
+    for name, value in row.items():
         if name not in taken and _describes_contents(str(name), value):
-            if varies_in_length(name, item.row) or _has_a_row_an_instance(value, item.row):
+            if varies_in_length(name, row) or _has_a_row_an_instance(value, row):
                 remedy = "to keep a value with its instance, make it a column of labels"
             elif name == "labels":
-                remedy = "if it is a class, rename it to label and " + _DECLARE.format("label")
+                remedy = "if it is a class, rename it to label and " + DECLARE.format("label")
             else:
-                remedy = "if it is a class, " + _DECLARE.format(name)
+                remedy = "if it is a class, " + DECLARE.format(name)
             yield f"the key {name!r}", f"{remedy}; to keep it as it is, pass unmixed=[{name!r}]"
 
 
