@@ -71,7 +71,7 @@ class Inputs:
         return [photo * np.uint16(257) for photo in self.as_uint8()]
 
     def as_int16(self):
-        return [(photo ^ 0x8000).view(np.int16) for photo in self.as_uint16()]
+        return [photo * np.int16(16) - 1024 for photo in self.as_uint8()]
 
     def as_float32(self):
         return [photo / np.float32(255) for photo in self.as_uint8()]
