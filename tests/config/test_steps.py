@@ -70,6 +70,10 @@ def group(op, *steps, **arguments):
         ([NORM, group("one_of", FLIP, JITTER)], "steps[1] (one_of) > steps[1] (color_jitter)"),
         ([group("one_of", NORM, FLIP), JITTER], "steps[1] (color_jitter)"),
         ([group("sequence", NORM, JITTER)], "steps[0] (sequence) > steps[1] (color_jitter)"),
+        (
+            [group("one_of", {"op": "mixup", "partner_steps": {"norm": NORM, "jitter": JITTER}})],
+            "steps[0] (one_of) > steps[0] (mixup), partner_steps.jitter",
+        ),
         ([group("some_of", JITTER, NORM, n=2, shuffle=True)], "steps[0] (some_of) > steps[0] (color_jitter)"),
         (
             [ops.Normalize(mean=0, std=1), ops.Sequence(steps=[ops.ColorJitter()])],
