@@ -91,6 +91,7 @@ class StageRunner(ABC):
         for start, part in collage.parts:
             offset = total(map(mul, (*Box(box.low, start).size, first_channel), pixels.strides))
             self.execute(part, samples, replace(pixels, address=pixels.address + offset, channels=part.result.channels))
+            part.input = replace(part.input, pixels=None)  # The collage may wait for other samples; its parts need not.
             first_channel += part.result.channels * collage.stacked
         return pixels
 

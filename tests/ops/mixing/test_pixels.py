@@ -171,6 +171,17 @@ def test_only_what_shows_is_read_or_made():
     assert peak < 2**20
 
 
+def test_a_batch_keeps_its_shrunk_samples_and_not_their_decoded_files():
+    files = [encoded(np.full((500, 500, 3), i, np.uint8)) for i in range(24)]
+    mixing = support.plan({"op": "resize", "size": 20}, MOSAIC)
+    mixing.batch(image=files[:2])
+    tracemalloc.start()
+    mixing.batch(image=files, threads=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5 * 500 * 500 * 3
+
+
 def test_explain_shows_the_parts():
     text = augcfg.compile({"steps": [{"op": "resize", "longer": 64}, MOSAIC, TURN]}).explain()
     assert "copies of the sample stand in" in text
