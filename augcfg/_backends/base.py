@@ -9,9 +9,11 @@ from typing import cast
 import numpy as np
 
 from augcfg._compiler.job import Job
+from augcfg._errors import InputError
 from augcfg._ir.numbers import Address, Array, DType, Nums, concrete
 from augcfg._ir.pixels import address_of
 from augcfg._sources.base import Read
+from augcfg._sources.device.locations import HOST, locations_of
 
 _AT_ONCE = nullcontext()
 
@@ -25,8 +27,12 @@ class Backend(ABC):
         """A context around one call. Jobs may be deferred until it ends, and only then are their outputs valid."""
         return _AT_ONCE
 
-    def admit(self, inputs: Sequence[object]) -> None:  # noqa: B027
+    def admit(self, inputs: Sequence[object]) -> None:
         """Tells the backend of pixel targets that were not given to the call itself: those of a partner."""
+        if any(location.device != HOST for location in locations_of(inputs)):
+            raise InputError(
+                "it is in GPU memory, but this call runs on the host; compile with backend='cupy', or keep mix on the host"
+            )
 
     @abstractmethod
     def schedule(self, jobs: Sequence[Job]) -> None:

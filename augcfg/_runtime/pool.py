@@ -133,7 +133,7 @@ class Pool:
         item = self.given[position]
         if not isinstance(item, Mapping):
             raise InputError(f"it is a {type(item).__name__}, but mix must be {_HOW}")
-        index, args = item.get("index"), item.get("args") or {}
+        index, args = item.get("index"), {} if item.get("args") is None else item["args"]
         if not isinstance(args, Mapping):
             raise InputError(f"its args must be a mapping of name to value, not {type(args).__name__}")
         index = position if index is None else integer("index", index)

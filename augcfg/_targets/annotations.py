@@ -105,7 +105,8 @@ def _joined(origins: Sequence[Origin], runner: JobRunner) -> dict[str, Any]:
     targets, *others = [cast(Annotations, each.annotations).followed(each.steps, each.share) for each in origins]
     for origin, theirs in zip(origins[1:], others, strict=True):
         try:
-            targets = {name: target.join(theirs[name]) for name, target in targets.items()}
+            # Counted again, as an empty list passes for any number of instances until it meets a full one.
+            targets = Annotations({name: target.join(theirs[name]) for name, target in targets.items()}).targets
         except InputError as error:
             raise InputError(f"{origin.name}: {error}") from None
     written = dict[str, Any]()

@@ -98,8 +98,8 @@ class Keypoints(Annotation):
         return self._with(self.rows.take(kept, -3), self.visible.take(kept, -2))
 
     def join(self, other: Self) -> Self:
-        if not (self.rows.size and other.rows.size):  # An empty list says nothing of its shape.
-            fuller = other if other.rows.size or other.by_instance > self.by_instance else self
+        if self._is_empty or other._is_empty:  # An empty list says nothing of its shape.
+            fuller = other if self._is_empty and (other.by_instance or not other._is_empty) else self
             return replace(
                 self, by_instance=fuller.by_instance, rows=fuller.rows.astype(self.dtype), visible=fuller.visible
             )
@@ -112,6 +112,10 @@ class Keypoints(Annotation):
     def write(self, steps: DrawnSteps, runner: JobRunner) -> dict[str, Any]:
         results = {self.name: self.rows, self.name + VISIBLE: self.visible}
         return {name: like(self.given, result, same_device=True) for name, result in results.items()}
+
+    @property
+    def _is_empty(self) -> bool:
+        return not (self.rows.size or self.instances)
 
     def _with(self, rows: Array, visible: Array) -> Self:
         return type(self)(self.name, self.given, self.options, self.dtype, self.by_instance, rows, visible)

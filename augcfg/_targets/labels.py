@@ -94,7 +94,11 @@ def _joined(first: Any, second: Any, form: Any, per_frame: bool) -> Any:
         second = torch.as_tensor(second, device=form.device)
         return second if first is None else torch.cat([first, second], int(per_frame))
     second = second if type(second) is type(form) else as_array(second, "it")
-    return second if first is None else np.concatenate([first, second], int(per_frame))
+    if first is None:
+        return second
+    if (kinds := {first.dtype.kind, second.dtype.kind}) & {*"US"} and kinds & {*"biuf"}:
+        raise TypeError("one has text and the other numbers")  # NumPy would spell the numbers out.
+    return np.concatenate([first, second], int(per_frame))
 
 
 def _length(row: Any) -> int | None:

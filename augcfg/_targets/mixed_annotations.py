@@ -28,7 +28,10 @@ def origins(annotations: Annotations | AnnotationsByFrame, steps: DrawnSteps) ->
     for each, share, placing in _placed(item):
         name = f"{item.step}: {each.label}" if found else ""
         if type(theirs := each.sample.annotations) is not type(annotations):
-            raise InputError(f"{name}: only one of it and the sample has its boxes as a list of frames; use one form")
+            raise InputError(
+                f"{name}: only one of it and the sample has its boxes as a list of frames; give each a list with an "
+                "array for each frame, or each one (F, N, 4) array"
+            )
         for origin in origins(cast(Annotations, theirs), each.steps):
             primitives = [*origin.steps.primitives, *placing, *later]
             path = DrawnSteps(steps.pipeline, steps.context, origin.steps.start, primitives, steps.end)

@@ -8,6 +8,7 @@ import numpy as np
 
 from augcfg._compiler.lowering import lower
 from augcfg._compiler.pipeline import Pipeline
+from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.numbers import Array
 from augcfg._random.draws import DrawContext
@@ -90,7 +91,12 @@ class _View:
 
     def keypoints(self) -> Array | None:
         each = self._instances("keypoints", Keypoints.by_frame)
-        return None if each is None else np.concatenate([part for part in each if len(part)] or each)
+        if each is None:
+            return None
+        each = [part for part in each if len(part)] or each[:1]
+        if len(counts := sorted({part.shape[1] for part in each})) > 1:
+            raise InputError(f"keypoints has {counts[0]} points in one frame or partner, but {counts[1]} in another")
+        return np.concatenate(each)
 
     def masks(self) -> Array | None:
         each = self._instances("masks", lambda target, steps: target.moved(steps, self.runner))

@@ -104,12 +104,27 @@ def test_labels_keep_the_samples_form():
     [
         ("keypoints", np.ones((1, 2, 2)), np.ones((1, 3, 2))),
         ("labels", np.ones((1, 2)), np.ones((1, 3))),
+        ("keypoints", np.ones((1, 0, 2)), np.ones((1, 3, 2))),
+        ("labels", np.array([1]), ["cat"]),
         ("masks", np.ones((1, 20, 20), bool), np.ones((1, 20, 20), np.uint8)),
     ],
 )
 def test_rows_that_cannot_be_joined_name_the_partner(name, own, other):
     with pytest.raises(augcfg.InputError, match=rf"step 1 \(mixup\): partner 0: its {name}"):
         support.plan({"op": "mixup"})(image=IMAGE, **{name: own}, mix=[{"image": IMAGE, name: other}])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_boxes_with_no_keypoints_do_not_take_another_samples(order):
+    own, other = [{"image": IMAGE, "boxes": [[0, 0, 9, 9]], "keypoints": k} for k in ([], np.ones((1, 3, 2)))][::order]
+    with pytest.raises(augcfg.InputError, match=r"\(mixup\): partner 0: keypoints has 1 entries, but boxes has 2"):
+        support.plan({"op": "mixup"})(**own, mix=[other])
+
+
+def test_a_step_that_looks_at_keypoints_refuses_two_skeletons():
+    own, other = ({"image": IMAGE, "boxes": [[0, 0, 9, 9]], "keypoints": np.ones((1, k, 2))} for k in (17, 18))
+    with pytest.raises(augcfg.InputError, match="17 points in one frame or partner, but 18"):
+        support.plan({"op": "mixup"}, {"op": "box_crop", "size": 8, "half_body_prob": 1})(**own, mix=[other])
 
 
 def test_clips_join_tracks_and_lists_of_frames(plan):

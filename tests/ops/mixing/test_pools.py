@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 from scipy import stats
 
 import augcfg
+from tests.backends.cuda.host_gpu import OnDevice
 from tests.support import noise, plan
 
 TAKE = {"op": "mixup", "weight": 0}
@@ -104,6 +105,8 @@ GOOD = {"image": IMAGE, "mask": IMAGE[..., 0], "label": 1}
         (iter([GOOD]), "not a list_iterator"),
         ([(IMAGE, 1)], "partner 0: it is a tuple"),
         ([GOOD | {"index": "a"}], "partner 0: index must be an integer"),
+        ([GOOD | {"args": np.ones(2)}], "partner 0: its args must be a mapping"),
+        ([GOOD | {"image": OnDevice(IMAGE)}], "partner 0: it is in GPU memory, but this call runs on the host"),
         ([GOOD | {"mask": None}], "partner 0: it has no mask"),
         ([GOOD | {"label": 3}], "partner 0: label is 3, but with 3 classes must be from 0 to 2"),
         (
@@ -131,6 +134,23 @@ def test_too_much_nesting_is_refused():
     mosaic = {"op": "mosaic", "size": 8}
     augcfg.load({"steps": [*[mosaic] * 4, {"op": "one_of", "steps": [{"op": "mixup"}] * 9}]})
     augcfg.load({"steps": [mosaic | {"partner_steps": []}] * 9})
-    for steps in [mosaic] * 5, [mosaic | {"partner_steps": [{"op": "sequence", "steps": [mosaic] * 5}]}]:
+    augcfg.load({"steps": [mosaic | {"epochs": [i, i + 4]} for i in range(9)]})
+    augcfg.load({"steps": [{"op": "some_of", "n": 1, "steps": [mosaic] * 9}]})
+    overlapping = [mosaic | {"epochs": [i, i + 5]} for i in range(9)]
+    for steps in overlapping, [mosaic] * 5, [mosaic | {"partner_steps": [{"op": "sequence", "steps": [mosaic] * 5}]}]:
         with pytest.raises(augcfg.ConfigError, match="could read 1024 samples"):
             augcfg.load({"steps": steps})
+
+
+def test_the_longest_row_of_mixing_steps_runs(plan):
+    step, pool = {"op": "mixup", "weight": 0.9, "partner_steps": []}, [{"image": np.float32([[0]]), "labels": [0]}]
+    out = plan(*[step] * 50)(image=np.float32([[1]]), labels=[1], mix=pool, record=True)
+    assert (out["image"].item(), out["labels"]) == (pytest.approx(0.9**50, rel=1e-4), [1] + [0] * 50)
+    with pytest.raises(augcfg.ConfigError, match="over 50 times in a row"):
+        plan(*[step] * 51)
+
+
+def test_a_partners_own_steps_start_with_a_full_scale():
+    norm = {"op": "normalize", "mean": 0, "std": 1}
+    mixing = plan(norm, TAKE | {"partner_steps": [{"op": "invert"}, norm]})
+    assert mixing(image=pixel(0), mix=[{"image": pixel(51)}])["image"].item() == pytest.approx(0.8)
