@@ -6,6 +6,7 @@
 # - Partners come from the batch, or from `mix`, and a sample is never its own partner.
 # - A box is dropped if it is under 2 pixels or a tenth of its area is left. That counts what the mosaic cut off too.
 # - Boxes stay in `xyxy` pixels; set `targets.boxes.output_format: yolo` for fractions.
+# - A mirror swaps no keypoints until `targets.keypoints.flip_pairs` is set, as `flip_idx` is in a data set's file.
 # - Blur, median, grey and CLAHE, each run once in a hundred where Albumentations is installed, are left out.
 # Mixup, CutMix, copy-paste, turns, shear and the vertical flip are off by default there too.
 version: 1
