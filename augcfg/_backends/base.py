@@ -31,7 +31,7 @@ class Backend(ABC):
         """Tells the backend of pixel targets that were not given to the call itself: those of a partner."""
         if any(location.device != HOST for location in locations_of(inputs)):
             raise InputError(
-                "it is in GPU memory, but this call runs on the host; compile with backend='cupy', or keep mix on the host"
+                "it is in GPU memory, but this call runs on the host; use backend='cupy', or keep mix on the host"
             )
 
     @abstractmethod

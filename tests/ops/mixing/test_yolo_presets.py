@@ -103,5 +103,6 @@ def test_yolos_colours():
 def test_yoloxs_colours():
     shifts = colours_of("yolox_train", ["fit", "frame"]) - [[1 / 18], [0.5], [150 / 255]]
     for each, bound in zip(shifts, (5 / 180, 30 / 255, 30 / 255), strict=True):
-        assert (changed := np.abs(each) > 1e-5).mean() == pytest.approx(0.5, abs=0.06)
+        changed = np.abs(each) > 1e-5
+        assert changed.mean() == pytest.approx(0.5, abs=0.06)
         assert_uniform(each[changed], bound)
