@@ -285,3 +285,13 @@ def test_mixing_in_a_view_counts_the_shared_steps_partners():
     mosaics = [{"op": "mosaic", "size": 8}] * 3
     with pytest.raises(ConfigError, match="could read 1024 samples"):
         on_cpu(*mosaics, views={"a": {"steps": mosaics}})
+
+
+def test_augmix_copies_and_a_clean_one_come_from_one_decode(plan, jpeg, reads):
+    views = plan(CROP, views={"clean": {}, "mixed": {"count": 2, "steps": [{"op": "augmix"}]}})
+    out = views(image=jpeg, index=1, record=True)
+    assert len(reads) == 1 or "reference" in views.explain(image=jpeg)
+    assert_same(out["clean"]["image"][0], plan(CROP)(image=jpeg, index=1)["image"])
+    for copy, record in zip(out["mixed"]["image"], out["mixed"]["record"], strict=True):
+        assert_same(copy, views.replay(record, image=jpeg)["image"])
+    assert not np.array_equal(*out["mixed"]["image"])
