@@ -3,10 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from augcfg import ops
-from augcfg._config import Config, load
-from augcfg._errors import BackendError, ConfigError, Error, InputError, InputWarning
-from augcfg._model.registry import register
+from augcfg._garbage import collection_paused
+
+with collection_paused(all_survive=True):  # Collections would take a tenth of the time.
+    from augcfg import ops
+    from augcfg._config import Config, load
+    from augcfg._errors import BackendError, ConfigError, Error, InputError, InputWarning
+    from augcfg._model.registry import register
 
 # Loading and validating a config need none of the engine, so these are imported on first use.
 _ENGINE = {"NV12": "_sources", "Plan": "_runtime.plan", "compile": "_runtime.plan", "matrix": "_runtime.matrix"}
@@ -19,11 +22,12 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _ENGINE:
             raise AttributeError(f"module 'augcfg' has no attribute {name!r}")
-        globals()[name] = getattr(import_module(f"augcfg.{_ENGINE[name]}"), name)
+        with collection_paused(all_survive=True):
+            globals()[name] = getattr(import_module(f"augcfg.{_ENGINE[name]}"), name)
         return globals()[name]
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *_ENGINE} - {"TYPE_CHECKING", "import_module"})
+        return sorted({*globals(), *_ENGINE} - {"TYPE_CHECKING", "collection_paused", "import_module"})
 
 
 __version__ = "0.1.0"

@@ -1,24 +1,19 @@
 """Compiles a kernel to object code. Only this needs Numba, so a process that finds its kernels never imports it."""
 
-import gc
 import importlib
 from types import FunctionType
 
 import numpy as np
 from llvmlite import binding
 
+from augcfg._garbage import collection_paused
 from augcfg._jit.machine import system, target_machine
 from augcfg._jit.names import KernelName
 
 
 def build(name: KernelName) -> bytes:
-    was_enabled = gc.isenabled()
-    gc.disable()  # Numba makes millions of objects that all stay alive, and collections would take a fifth of the time.
-    try:
+    with collection_paused(all_survive=False):  # One collection afterwards is cheaper than many meanwhile.
         return _assemble(_lower(name), name.symbol)
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _lower(name: KernelName) -> list[str]:

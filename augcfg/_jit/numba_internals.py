@@ -25,8 +25,9 @@ if not NUMBA_VERSIONS[0] <= numba.version_info.short <= NUMBA_VERSIONS[1]:
         f'run: pip install "numba>={_oldest},<={_newest}.*"'
     )
 
-from numba.core import compiler, cpu, datamodel, funcdesc, lowering, rewrites, typed_passes, typing
+from numba.core import bytecode, compiler, cpu, datamodel, funcdesc, interpreter, lowering, typed_passes, typing
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.rewrites.static_getitem import RewriteConstGetitems
 from numba.core.targetconfig import ConfigStack
 from numba.core.typing import templates
 
@@ -177,15 +178,31 @@ class Lowered:
         return context.call_internal_no_propagate(builder, self.descriptor, signature, values)[1]
 
 
+class _Interpreter(interpreter.Interpreter):  # type: ignore[misc]
+    def post_process(self, peepholes: Any, code: Any) -> Any:
+        """Kernel code has no `with` and no dicts, and looking for them is slow."""
+        unused = "peep_hole_delete_with_exit", "peep_hole_fuse_dict_add_updates"
+        return super().post_process([each for each in peepholes if each.__name__ not in unused], code)
+
+
+def _interpret(function: Callable[..., Any]) -> Any:
+    """Numba's front end, without the analyses of lifetimes, which serve only objects that are counted or yielded."""
+    identity = bytecode.FunctionIdentity.from_function(function)
+    code = _Interpreter(identity).interpret(bytecode.ByteCode(identity))
+    constant_indices = RewriteConstGetitems()  # A tuple of mixed types can be indexed only by those.
+    for label, block in code.blocks.items():
+        if constant_indices.match(code, block, None, None):
+            code.blocks[label] = constant_indices.apply()
+    return code
+
+
 @global_compiler_lock  # type: ignore[untyped-decorator]
 def lower(function: Callable[..., Any], kinds: tuple[Any, ...], attribute: str | None) -> Lowered:
     """`attribute` is LLVM's, such as `alwaysinline`."""
     context, flags, lowered = _context(), compiler.Flags(), Lowered(attribute)
     flags.nrt, flags.error_model = False, "numpy"
     with ConfigStack().enter(flags):
-        code = compiler.run_frontend(function)
-        state = compiler.StateDict(func_ir=code, typemap=None, calltypes=None)
-        rewrites.rewrite_registry.apply("before-inference", state)
+        code = _interpret(function)
         typemap, result, calls, _ = typed_passes.type_inference_stage(
             context.typing_context, context, code, kinds, None
         )

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 import sys
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Mapping
@@ -24,6 +25,8 @@ from augcfg._random.values import Value
 Lowering: TypeAlias = Iterator[Primitive | Draws]
 _LATER_KEYS = "decide_per", "epochs"
 """Step keys added since the first release. A user's operator that has an argument of such a name keeps it."""
+_FUNCTION = re.compile(r"^( *)(?:@.*\n\1)*def .*\n(?:\1[ )].*\n|\n)*", re.MULTILINE)
+"""A function, in source that is formatted as augcfg's is. They would take most of the time to parse."""
 
 
 def _make_scalars_strict(schema: Any) -> None:
@@ -51,7 +54,8 @@ def _field_docstrings(model: type) -> Iterator[tuple[str, str]]:
 @lru_cache(1)
 def _module_ast(module: str) -> ast.Module:
     try:
-        return ast.parse(inspect.getsource(sys.modules[module]))
+        source = inspect.getsource(sys.modules[module])
+        return ast.parse(_FUNCTION.sub("", source) if module.startswith("augcfg.") else source)
     except (KeyError, OSError, TypeError, SyntaxError):  # Such as a class typed at a prompt.
         return ast.Module([], [])
 
