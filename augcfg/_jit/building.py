@@ -36,7 +36,7 @@ def _assemble(texts: list[str], symbol: str) -> bytes:
         if not value.is_declaration and value.name != symbol:
             value.linkage = "linkonce_odr"  # With `internal`, LLVM inlines more, for no gain and half again the time.
     module.verify()
-    options = binding.create_pipeline_tuning_options(speed_level=3)
+    options = binding.create_pipeline_tuning_options(speed_level=2)  # 3 takes longer, and its code is no faster.
     options.loop_vectorization, options.slp_vectorization = True, False
     passes = binding.create_pass_builder(machine, options)
     passes.getModulePassManager().run(module, passes)
