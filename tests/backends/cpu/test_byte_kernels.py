@@ -58,14 +58,13 @@ def test_white_stays_within_full_scale_through_a_resize(size):
     assert 0.99999 < out.min() <= out.max() <= 1
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("matrix", [[[0.93, 0.41, -9.3], [-0.07, 0.93, 2.7]], [[1, 0.3, -4], [0, 1, 0]]])
-def test_bicubic_warps_of_packed_rgb_equal_those_of_any_layout(matrix, dtype):
-    warp, image = (
-        {"op": "warp_affine", "matrix": matrix, "interpolation": "cubic", "fill_values": 77},
-        noise(43, 301, 3),
-    )
-    compiled = plan(warp, output={"dtype": dtype})
+@pytest.mark.parametrize("policy", MODES)
+@pytest.mark.parametrize("shape", [(43, 301, 3), (3, 2, 3)])
+@pytest.mark.parametrize("matrix", [[[0.93, 0.41, -19.3], [-0.07, 0.93, 2.7]], [[1, 0.3, -4], [0, 1, 0]]])
+def test_bicubic_warps_of_packed_rgb_equal_those_of_any_layout(matrix, shape, policy):
+    warp = {"op": "warp_affine", "matrix": matrix, "size": [50, 330], "interpolation": "cubic"}
+    warp |= {"out_of_bounds_policy": policy, "fill_values": [77, 5, 200]}
+    compiled, image = plan(warp, output={"dtype": "float32"}), noise(*shape)
     out = compiled(image=image)["image"]
     expected = plan(warp, backend="reference")(image=image.astype(float))["image"]
     np.testing.assert_allclose(out, expected.clip(0, 255), atol=1e-3)

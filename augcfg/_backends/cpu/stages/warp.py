@@ -35,7 +35,6 @@ def kernel(stage: Any, real: Any) -> bool:
     planes = pointer(aligned(scratch), real)
     points = pointer(aligned(scratch) + plane_bytes(stage, real), np.float64)
     taps = ahead(points, point_bytes(stage) // 8)
-    packed_cubic = bicubic.applies(stage)
     for z in range(stage.valid_low_z, stage.valid_high_z):
         for y in range(stage.valid_low_y, stage.valid_high_y):
             for x in range(stage.valid_low_x, stage.valid_high_x, RUN):
@@ -44,11 +43,11 @@ def kernel(stage: Any, real: Any) -> bool:
                 coordinates.map_points(stage, points, count, z, y, x)
                 if bilinear.applies(stage):
                     bilinear.sample(stage, points, address_of(taps), planes, count)
+                elif bicubic.applies(stage):
+                    bicubic.sample(stage, points, address_of(taps), planes, count)
                 else:
                     for i in range(0, count, LANES):
-                        point, out = ahead(points, i), ahead(planes, i)
-                        if not (packed_cubic and bicubic.sample_inside(stage, point, address_of(taps), out)):
-                            _sample_any(stage, point, taps, out)
+                        _sample_any(stage, ahead(points, i), taps, ahead(planes, i))
                 for link in range(link_count(stage) - 2, -1, -1):
                     shares, fill = coverage(points, link), ahead(link_at(stage, link), LINK_FILL)
                     for i in range(0, count, LANES):
