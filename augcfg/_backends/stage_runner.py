@@ -56,6 +56,10 @@ class StageRunner(ABC):
     def execute(self, job: Job, destination: Address, window: Pixels | None = None) -> None:
         """Runs the stages. The last writes a dense output at `destination`, or else into `window` of a collage."""
         frames, last, measured = job.result.frames, job.stages[-1], None
+        if isinstance(job.source, Collage) and job.source.planar == job.planar and job.is_its_collage:
+            form = frames, job.result.size, job.result.channels, job.dtype
+            dest = window or Pixels.dense(destination, *form, job.planar, None)
+            return self._paste_into(dest, job.source, job.input, destination)
         pixels = self.input_of(job, destination)
         size: Nums = job.source.size
         for stage in job.stages:
@@ -72,6 +76,7 @@ class StageRunner(ABC):
                     dest = self.allocate(destination, *form)
                 self.launch(stage, pixels, dest, measured.address if measured else None, job.planar and stage is last)
                 pixels = dest
+        return None
 
     def input_of(self, job: Job, samples: Address) -> Pixels:
         """The pixels that the job reads. Of the jobs that share them, the first to come decodes or pastes them."""
@@ -84,16 +89,21 @@ class StageRunner(ABC):
         return shared.pixels
 
     def paste(self, collage: Collage, shared: Input, frames: int | None, samples: Address) -> Pixels:
-        """Runs the collage's jobs, each into its own window of one buffer. Stacked channels lie in planes."""
+        """Runs the collage's jobs into a new buffer."""
         box, channels, dtype = cast(Read, shared.request).box, collage.channels, collage.dtype
-        pixels, first_channel = self.allocate(samples, frames, box.size, channels, dtype), 0
-        pixels.strides = Pixels.dense(0, None, box.size, channels, dtype, collage.stacked, None).strides
+        pixels = self.allocate(samples, frames, box.size, channels, dtype)
+        pixels.strides = Pixels.dense(0, None, box.size, channels, dtype, collage.planar, None).strides
+        self._paste_into(pixels, collage, shared, samples)
+        return pixels
+
+    def _paste_into(self, pixels: Pixels, collage: Collage, shared: Input, samples: Address) -> None:
+        """Each job writes its own window, or if they are stacked its own channels."""
+        box, first_channel = cast(Read, shared.request).box, 0
         for start, part in collage.parts:
             offset = total(map(mul, (*Box(box.low, start).size, first_channel), pixels.strides))
             self.execute(part, samples, replace(pixels, address=pixels.address + offset, channels=part.result.channels))
             part.input = replace(part.input, pixels=None)  # The collage may wait for other samples; its parts need not.
             first_channel += part.result.channels * collage.stacked
-        return pixels
 
     def allocate(
         self, samples: Address, frames: int | None, size: Nums, channels: int, dtype: DType, zeroed: bool = False
@@ -135,7 +145,8 @@ class StageRunner(ABC):
             wide = True  # The step rounds between its two resizes, and a cubic one would enlarge a wrong rounding.
         if not stage.program and source.dtype == dest.dtype:
             # Splitting channels into planes is quicker through vectors of floats, where those are exact.
-            if name == "copy" and (wide or not planar or source.channels != 3):
+            is_split = type(source.strides[-1]) is int and source.strides[-1] > 3 * source.dtype.itemsize
+            if name == "copy" and (wide or not planar or source.channels != 3 or is_split):
                 name, wide = "move", False
             elif isinstance(core, Warps) and core.interpolation == "nearest":
                 name, wide = "pick", False

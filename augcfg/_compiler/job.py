@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from operator import add
-from typing import NoReturn
+from typing import NoReturn, cast
 
 import numpy as np
 
@@ -81,6 +81,23 @@ class Job:
         start, order = (height - 1 if down < 0 else 0, width - 1 if across < 0 else 0), -1 if swap else 1
         return Move(size[::order], start[::order], (down, across)[::order], (0, 1)[::order])
 
+    @property
+    def only_copies(self) -> bool:
+        """Whether, as scheduled, it gives a window of a still as it is."""
+        only, *others = self.stages
+        if others or not isinstance(only, Stage) or self.result.frames is not None:
+            return False
+        upright = -1 not in only.place.step and list(only.place.axes) == sorted(only.place.axes)
+        return only.is_view and upright and only.dtype == self.source.dtype
+
+    @property
+    def is_its_collage(self) -> bool:
+        """Whether its result is all that is made of its collage, so that the parts can write the output themselves."""
+        if self.input.lock is not _NOT_SHARED or self.input.pixels is not None or not self.only_copies:
+            return False
+        only, whole = cast(Stage, self.stages[0]), Move.whole(cast(Read, self.input.request).box.size)
+        return only.view.then(only.place) == whole
+
     def leaves(self) -> Iterator["Job"]:
         """The jobs that read files or arrays: this one, or those in its collage."""
         if isinstance(self.source, Collage):
@@ -124,8 +141,10 @@ class Collage(Source):
         self.channels = sum([job.result.channels for _, job in parts]) if stacked else like.channels
         self.depth: int = 1 + max([job.source.depth if isinstance(job.source, Collage) else 0 for _, job in parts])
         """How many collages deep it is."""
+        self.planar = stacked
+        """Whether its buffer holds each channel as a plane."""
 
-    def narrowed(self, request: Read) -> "Collage":
+    def narrowed(self, request: Read, planar: bool = False) -> "Collage":
         """The collage with each job cropped to the requested region, so that its source is read only there."""
         shown = []
         for start, job in self.parts:
@@ -134,10 +153,10 @@ class Collage(Source):
             if all(window.size):
                 job = _without_unread_source(job, Move.window(Box(first, window.low).size, window.size))
                 job = job if request.frames is None else job.then(TakeFrames(tuple(request.frames)))
-                job.planar = self.stacked
+                job.planar = planar or self.stacked
                 shown.append((window.low, job))
         narrowed = Collage(self.size, shown, self.stacked, self.step)
-        narrowed.frames = self.frames
+        narrowed.frames, narrowed.planar = self.frames, planar or self.stacked
         return narrowed
 
     def read(self, request: Read) -> NoReturn:

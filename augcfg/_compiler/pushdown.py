@@ -108,6 +108,8 @@ def _union(a: Box, b: Box) -> Box:
 
 
 def _over_frames(box: Box) -> Box:
+    if np.ndarray not in map(type, box.low + box.high):
+        return box
     return Box(tuple(map(numbers.least_over_frames, box.low)), tuple(map(numbers.most_over_frames, box.high)))
 
 

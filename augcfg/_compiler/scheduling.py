@@ -46,7 +46,9 @@ def schedule(jobs: Sequence[Job], reader: Reader) -> None:
     while collages:  # The deepest first, as its parts may read the others.
         for sharers in collages.pop(max(collages)).values():
             request = _share_input(sharers)
-            narrowed = cast(Collage, sharers.jobs[0].source).narrowed(request)
+            # If it is only copied into planes, its parts may as well write planes, which copy quicker.
+            planar = all(job.planar and job.only_copies for job in sharers.jobs)
+            narrowed = cast(Collage, sharers.jobs[0].source).narrowed(request, planar)
             for job in sharers.jobs:
                 job.source = narrowed
             for _, part in narrowed.parts:

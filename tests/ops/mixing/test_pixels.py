@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import augcfg
+from augcfg._backends.cpu import CpuBackend
 from augcfg._model.registry import operators
 from augcfg._sources.images.stills import Still
 from tests import support
@@ -188,3 +189,16 @@ def test_explain_shows_the_parts():
     assert "read: mixed by step 2 (mosaic); region" in text
     assert "antialiased linear resize" in text
     assert "not run" not in text
+
+
+@pytest.mark.parametrize("layout", ["HWC", "CHW"])
+def test_a_last_cutmix_pastes_straight_into_the_output(layout):
+    """Each sample is made once, and copied twice: into its own result, and as the other's box."""
+    steps = {"op": "to_float"}, {"op": "cutmix", "weight": 0.75, "center": 0.5}
+    compiled, images = support.plan(*steps, output={"layout": layout}), noise(2, 20, 28, 3)
+    with mock.patch.object(CpuBackend, "call", autospec=True, side_effect=CpuBackend.call) as call:
+        out = compiled.batch(image=images, index=[0, 1], threads=1)["image"]
+    assert sorted(each.args[1] for each in call.call_args_list) == ["copy"] * 2 + ["move"] * 4
+    expected = images / 255
+    expected[:, 5:15, 7:21] = images[::-1, 5:15, 7:21] / 255
+    assert_allclose(out if layout == "HWC" else out.transpose(0, 2, 3, 1), expected, rtol=1e-6)
