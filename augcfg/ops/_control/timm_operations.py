@@ -55,8 +55,8 @@ class TimmPolicy(WarpOperator, NeedsFullScale):
     interpolation: DrawnInterpolation = Choice(("linear", "cubic"))
     """The filter of the geometric operations, drawn for each. Masks always take the nearest pixel."""
     magnitude_std: Annotated[float, Field(ge=0, le=1000)] | Literal["uniform"] | None = None
-    """The deviation of normal noise that is added to each operation's magnitude. `uniform` instead draws that between 0
-    and the magnitude. In a policy string it is `mstd`."""
+    """A number is the deviation of normal noise that is added to each operation's magnitude. `uniform` instead draws
+    that between 0 and the magnitude. In a policy string it is `mstd`."""
 
     @abstractmethod
     def implied(self) -> Mapping[str, Any]:

@@ -58,8 +58,8 @@ class TimmRandAugment(TimmPolicy):
     Give timm's `policy` string, plain arguments, or both: an argument replaces that part of the string. At magnitude 10
     the operations reach 30 degrees, a shear of 0.3 about the top left corner, a shift of 0.45 of the size and factors
     of 1 ± 0.9, and `solarize_add` adds 110 of 255 to the darker half of the range. Masks, boxes and keypoints follow
-    the geometry, and a clip's frames share their draws. Unlike Pillow, it rounds, blends the fill in at
-    the picture's edge, and has the usual cubic filter, which is a little softer.
+    the geometry, and a clip's frames share their draws. Unlike Pillow, it rounds, blends the fill in at the
+    picture's edge, and has the usual cubic filter, which is a little softer.
     """
 
     examples = (
