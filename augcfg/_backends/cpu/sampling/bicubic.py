@@ -118,11 +118,10 @@ def _write(planes: Pointer, color: Color) -> None:
 
 
 @inlined
-def _add_row(total: Color, taps: Any, base: Color, weight: Vector, across: Any) -> Color:
+def _add_row(total: Color, taps: Any, base: Color, weight: Vector, across: Any) -> Any:
     """Adds each tap's difference from `base`."""
     total = _add(_add(total, taps[1], base, weight * across[1]), taps[2], base, weight * across[2])
-    total = _add(_add(total, taps[0], base, weight * across[0]), taps[3], base, weight * across[3])
-    return total
+    return _add(_add(total, taps[0], base, weight * across[0]), taps[3], base, weight * across[3])
 
 
 @inlined
