@@ -41,6 +41,8 @@ _USUAL_INPUTS: tuple[tuple[CanvasKind, str, tuple[int, ...], DType], ...] = (
 )
 """With no targets to go by, the input is taken to be the first of these that the steps accept."""
 _MANY_INSTANCES = 8
+_CALL_OPTIONS = "index", "epoch", "view", "args", "record", "mix"
+"""A call's arguments may be passed on whole. What is loaded serves any value of these."""
 
 
 class Needs:
@@ -119,7 +121,8 @@ class Needs:
             self.reach.add(["yuv"])
 
 
-def warm(engine: Engine, targets: Mapping[str, Any]) -> None:
+def warm(engine: Engine, given: Mapping[str, Any]) -> None:
+    targets = {name: value for name, value in given.items() if name not in _CALL_OPTIONS}
     needs = Needs.of_targets(engine, targets) if targets else Needs.of_usual_input(engine)
     needs.with_unknown_steps().load(engine.backend(targets))
 

@@ -108,7 +108,7 @@ def test_each_preset_stays_within_what_was_warmed(loads, preset, jpeg):
 
 
 def test_a_simple_plan_takes_only_its_own_kernels(loads, jpeg):
-    augcfg.compile("imagenet_train").warm(image=jpeg)
+    augcfg.compile("imagenet_train").warm(image=jpeg, index=3)
     assert loads.names() == {"epilogue", "resize", "player", "window_kernel", "scan_kernel"}
 
 
