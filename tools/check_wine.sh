@@ -24,5 +24,7 @@ exec wine "$work/windows/python.exe" "\$@"
 END
 chmod +x "$work/python"
 export NUMBA_CACHE_DIR=Z:$work/kernels
+need_openjpeg=(regions_and_reductions reduced_samples subsampled_components a_window_of_a_large_file)
+left_out=("${need_openjpeg[@]/#/--deselect=tests/sources/test_jpeg2000.py::test_}")
 # Under Wine, Python cannot start unless its standard streams are pipes or a terminal.
-: | tools/quick/run.sh "$work/python" @tools/quick/{kernels,libraries}.txt "$@" 2>&1 | cat
+: | tools/quick/run.sh "$work/python" @tools/quick/{kernels,libraries}.txt "${left_out[@]}" "$@" 2>&1 | cat
