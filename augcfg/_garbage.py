@@ -8,8 +8,8 @@ from contextlib import contextmanager
 @contextmanager
 def collection_paused(*, all_survive: bool) -> Iterator[None]:
     """With `all_survive`, what was made meanwhile goes straight to the oldest generation, and is not looked at."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled := gc.isenabled():  # If not, another thread may be about to enable it for good.
+        gc.disable()
     try:
         yield
     finally:

@@ -11,6 +11,7 @@ import numpy as np
 from augcfg._backends.base import Backend
 from augcfg._compiler.job import Job
 from augcfg._errors import InputError, OutOfMemory
+from augcfg._garbage import collection_paused
 from augcfg._ir.numbers import Array, Key, Split
 from augcfg._runtime.batches import SMALLEST_GROUP, Group, as_groups, split_into_parts
 from augcfg._runtime.engine import AnyJob, CallDraws, Engine, plan_in_python
@@ -87,7 +88,9 @@ class Call:
                 if count == 1:
                     self._run_sample(0, first)
                 elif self.pool and self.engine.takes_partners(self.epoch):
-                    self._run_together(*first)
+                    # All the samples' plans live until the end, so they would age into full collections.
+                    with collection_paused(all_survive=False):
+                        self._run_together(*first)
                 else:
                     self._run_batch(*first)
         except MemoryError as error:
