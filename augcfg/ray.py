@@ -11,7 +11,7 @@ from augcfg._random.keys import name_key
 from augcfg._runtime.plan import Plan
 from augcfg._runtime.rows import RowReader
 from augcfg._runtime.sample_keys import integer
-from augcfg._runtime.stale_keys import stale_keys
+from augcfg._targets.stale_keys import stale_keys
 
 __all__ = ["Augment"]
 

@@ -70,7 +70,7 @@ class Needs:
         return needs
 
     @classmethod
-    def of_usual_input(cls, engine: Engine, names: Collection[str] = ("video", "mask")) -> "Needs":
+    def of_usual_input(cls, engine: Engine, names: Collection[str] = ("video", *Mask.built_in_names)) -> "Needs":
         """For files or arrays of the commonest type, under these targets' names and those that the config declares."""
         pipeline, tried = engine.pipeline, []
         for kind, axes, shape, dtype in _USUAL_INPUTS:

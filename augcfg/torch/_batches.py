@@ -13,9 +13,9 @@ from augcfg._runtime.plan import Plan, engine_of
 from augcfg._runtime.pool import FromDataSet
 from augcfg._runtime.rows import BatchNeeds, RowReader
 from augcfg._runtime.sample_keys import SampleKeys
-from augcfg._runtime.stale_keys import DECLARE, stale_keys
 from augcfg._targets.declared import present
 from augcfg._targets.kinds import target_of
+from augcfg._targets.stale_keys import DECLARE, stale_keys
 from augcfg.torch._fetches import Key
 from augcfg.torch._items import Item, as_tensor
 

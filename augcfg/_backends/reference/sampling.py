@@ -44,7 +44,7 @@ def _weight(distance: Array, interpolation: Interpolation) -> Array:
     return np.select([x < 1, x < 2], [(1.5 * x - 2.5) * x * x + 1, ((-0.5 * x + 2.5) * x - 4) * x + 2], 0)
 
 
-def _weighted(weight: Array | float, values: Array, least: float = 0.0) -> Array:
+def _weighted(weight: Array | float, values: Array, least: Array | float = 0.0) -> Array:
     """A product in which NaN and inf are kept unscaled, to avoid `inf - inf`. At weights up to `least` they give 0."""
     return np.where(np.isfinite(values), weight * values, np.where(np.abs(weight) > least, values, 0))
 
@@ -65,12 +65,15 @@ def _resize_axis(frame: Array, resize: Resize, axis: int) -> Array:
     support = _RADIUS[resize.interpolation] * stretch
     taps = np.floor(centres - support).astype(int) + np.arange(int(2 * support) + 2)[:, None]
     weights = _weight((taps + 0.5 - centres) / stretch, resize.interpolation)
-    weights *= (taps >= 0) & (taps < frame.shape[axis]) & (np.abs(weights) > geometry.LEAST_WEIGHT)
-    weights = (weights / weights.sum(0)).reshape(*taps.shape, *(1,) * (frame.ndim - axis - 1))
+    weights = (weights * ((taps >= 0) & (taps < frame.shape[axis]))).reshape(
+        *taps.shape, *(1,) * (frame.ndim - axis - 1)
+    )
+    # A tap of almost no weight still counts for finite values: leaving it out would round some halves the other way.
+    weights, least = weights / weights.sum(0), geometry.LEAST_WEIGHT / np.abs(weights.sum(0))
     # Taps are summed one at a time, or in chunks where a large shrink of a thin image has very many.
     together = max(_VALUES_A_CHUNK * frame.shape[axis] // (frame.size * size), 1) if len(taps) > _FEW_TAPS else 1
     chunks = (slice(first, first + together) for first in range(0, len(taps), together))
-    sums = (_weighted(weights[i], frame.take(taps[i], axis, mode="clip")).sum(axis) for i in chunks)
+    sums = (_weighted(weights[i], frame.take(taps[i], axis, mode="clip"), least).sum(axis) for i in chunks)
     return np.asarray(reduce(np.add, sums))
 
 
