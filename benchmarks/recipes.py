@@ -10,6 +10,8 @@ from benchmarks.report import ms, table
 
 
 class Recipe(NamedTuple):
+    peer: str
+    """The one that the target is set against. It is listed first."""
     inputs: str
     rounds: int
     """Of one batch each."""
@@ -17,10 +19,10 @@ class Recipe(NamedTuple):
 
 
 RECIPES = {
-    "deit": Recipe("like_imagenet", 40, (tensor(224), ((1000,), "float32"))),
-    "dino": Recipe("like_imagenet", 15, (tensor(224), tensor(224), ((8, 3, 96, 96), "float32"))),
-    "yolo": Recipe("like_coco", 30, (((3, 640, 640), "uint8"), (None, None))),
-    "rtdetr": Recipe("like_coco", 20, ((None, "float32"), (None, "float32"))),
+    "deit": Recipe("timm", "like_imagenet", 40, (tensor(224), ((1000,), "float32"))),
+    "dino": Recipe("AlbumentationsX", "like_imagenet", 15, (tensor(224), tensor(224), ((8, 3, 96, 96), "float32"))),
+    "yolo": Recipe("OpenCV", "like_coco", 30, (((3, 640, 640), "uint8"), (None, None))),
+    "rtdetr": Recipe("torchvision", "like_coco", 20, ((None, "float32"), (None, "float32"))),
 }
 PEERS = {"timm": "timm_", "OpenCV": "opencv", "torchvision": "torchvision_", "Albumentations": "albumentations_"}
 
@@ -36,9 +38,11 @@ def recipes(run):
             run.inputs.publish(case, recipe.inputs, BATCH, *recipe.outputs)
             times = race.time(case, recipe.rounds, statistics.mean)  # Draws differ in cost.
             ours = times.pop(OURS)
-            for peer in sorted(times, key=times.get):
-                ratio = f"{times[peer] / ours:.1f}×"
-                own = (case, ms(ours)) if times[peer] == min(times.values()) else ("", "")
-                rows.append((*own, ", ".join(filter(None, peer)), ms(times[peer]), f"**{ratio}**" if own[0] else ratio))
+            for peer in sorted(times, key=lambda peer: (peer != (recipe.peer, ""), times[peer])):
+                ratio, is_first = f"{times[peer] / ours:.1f}×", case not in [row[0] for row in rows]
+                own = (case, ms(ours)) if is_first else ("", "")
+                rows.append(
+                    (*own, ", ".join(filter(None, peer)), ms(times[peer]), f"**{ratio}**" if is_first else ratio)
+                )
         versions = [f"{name} {version}" for name, version in race.versions().items() if name != "augcfg"]
     return table(("recipe", "augcfg, ms", "peer", "its ms", "ratio"), rows) + f"\n\nVersions: {', '.join(versions)}."

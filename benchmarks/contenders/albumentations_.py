@@ -101,11 +101,11 @@ def median(radius, images):
         yield [cv2.medianBlur(image, 2 * radius + 1)]
 
 
-def dino(samples):
-    """OpenCV's cubic filter does not antialias, so this does less work than the recipe."""
+def dino(samples, antialias):
+    """The recipe's cubic filter antialiases. Of OpenCV's, only `INTER_AREA` does."""
 
     def view(size, scale, blur, *more):
-        crop = A.RandomResizedCrop((size, size), scale, interpolation=cv2.INTER_CUBIC)
+        crop = A.RandomResizedCrop((size, size), scale, interpolation=cv2.INTER_AREA if antialias else cv2.INTER_CUBIC)
         color = A.ColorJitter((0.6, 1.4), (0.6, 1.4), (0.8, 1.2), (-0.1, 0.1), p=0.8), A.ToGray(p=0.2)
         blurred = A.GaussianBlur((9, 9), (0.1, 2), p=blur)
         steps = A.Compose([crop, A.HorizontalFlip(), *color, blurred, *more, A.Normalize(MEAN, STD)])
@@ -120,7 +120,7 @@ def dino(samples):
 
 
 CASES = {
-    "dino": {"": dino},
+    "dino": by_filter(dino),
     "classify": by_filter(classify),
     "segment": by_filter(segment),
     # No draw reads further than 174 pixels from the centre.

@@ -15,6 +15,8 @@ from benchmarks.operator_cases import BESIDE_ALBUMENTATIONS, BESIDE_DALI, MEDIAN
 
 VERSION = next((found.version for found in metadata.distributions(name="augcfg")), "checkout")
 WORKLOADS = Path(__file__).parent.parent / "workloads"
+WARMING_BATCHES = 40
+"""A plan traces most of its tapes in its first thousand samples, which is the start of one epoch."""
 
 
 def compiled(config, **first):
@@ -66,9 +68,11 @@ def recipe(preset, names, results, samples):
         for each in ("numpy", "reference")
     )
     check_alike(preset, *(results(out)[0] for out in outs))
-    for first in count(0, BATCH):
-        out = plan.batch(**targets, index=range(first, first + BATCH), threads=1)
-        yield zip(*results(out), strict=True)
+    for number in count():
+        out = plan.batch(**targets, index=range(number * BATCH, (number + 1) * BATCH), threads=1)
+        if number >= WARMING_BATCHES:
+            yield zip(*results(out), strict=True)
+        del out
 
 
 def imported(name, images):

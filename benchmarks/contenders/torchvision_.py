@@ -78,25 +78,28 @@ def dino(samples):
         yield [(first(image), second(image), torch.stack([local(image) for _ in range(8)]))]
 
 
-def rtdetr(samples, pillow):
-    """RT-DETR's own code runs these on Pillow images. Here the batch's size is drawn first, as in augcfg's preset."""
+def rtdetr(samples, resizes_once):
+    """RT-DETR's own code resizes Pillow images to 640², and then the batch of floats to its size."""
     geometry = v2.RandomZoomOut(), v2.RandomApply([v2.RandomIoUCrop()], 0.8), v2.RandomHorizontalFlip()
     steps, rng = v2.Compose([v2.RandomPhotometricDistort(), *geometry]), np.random.default_rng(0)
     last = v2.SanitizeBoundingBoxes(), v2.ConvertBoundingBoxFormat("CXCYWH"), v2.ToImage()
     while True:
         size, outs = int(rng.choice([*range(480, 801, 32), 640, 640])), []
-        finish = v2.Compose([v2.Resize((size, size)), *last])
+        finish = v2.Compose([v2.Resize((size, size) if resizes_once else (640, 640)), *last])
         for data, boxes, labels in batch_of(samples):
-            image = Image.open(io.BytesIO(data)).convert("RGB") if pillow else tv_tensors.Image(decoded(data))
+            image = Image.open(io.BytesIO(data)).convert("RGB")
             boxes = tv_tensors.BoundingBoxes(boxes, format="XYXY", canvas_size=v2.functional.get_size(image))
             outs.append(finish(steps({"image": image, "boxes": boxes, "labels": torch.from_numpy(labels)})))
-        images = torch.stack([out["image"] for out in outs]).float().div_(255)
-        yield zip(images, [out["boxes"] / size for out in outs], strict=True)
+        if resizes_once:
+            images = torch.stack([out["image"] for out in outs]).float().div_(255)
+        else:
+            images = torch.nn.functional.interpolate(torch.stack([out["image"].float() / 255 for out in outs]), size)
+        yield zip(images, [out["boxes"] / out["image"].shape[-1] for out in outs], strict=True)
 
 
 CASES = {
     "dino": {"": dino},
-    "rtdetr": {"on Pillow images": partial(rtdetr, pillow=True), "on tensors": partial(rtdetr, pillow=False)},
+    "rtdetr": {"": partial(rtdetr, resizes_once=False), "resizing once": partial(rtdetr, resizes_once=True)},
     "classify": by_filter(classify),
     "segment": by_filter(segment),
     "clip": {

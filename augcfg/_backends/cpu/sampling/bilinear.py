@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from augcfg._backends.cpu.pointwise.planes import PITCH
-from augcfg._backends.cpu.sampling.coordinates import blend, bytes_ahead, link_at, link_count
+from augcfg._backends.cpu.sampling.coordinates import at_row, blend, bytes_ahead, link_at, link_count, map_points
 from augcfg._backends.cpu.sampling.table_row import parameters
 from augcfg._backends.tables import EDGE, LINEAR, LINK_FILL, LINK_POLICY, PAD, REFLECT, REFLECT_101, U8, WRAP
 from augcfg._jit import simd
@@ -24,7 +24,9 @@ _TO_FIXED = 1.5 * 2.0 ** (52 - _BITS)
 
 # Planes of 32-bit scratch. The last two list the vectors that `_read_packed` takes, and those to blend with the fill.
 _OFFSETS, _COLUMNS, _ROWS, _ACROSS, _DOWN, _SHARES, _QUICK, _EDGES = (plane * PITCH for plane in range(8))
-BILINEAR_BYTES = 8 * PITCH * 4
+# Then the lengths of those lists, and the source's row that the offsets are in, or 0 if they suit no other.
+_QUICK_COUNT, _EDGE_COUNT, _ROW = range(8 * PITCH, 8 * PITCH + 3)
+BILINEAR_BYTES = 8 * PITCH * 4 + 64
 
 # From two adjacent RGB pixels in each 64 bits: R0 G0 R1 G1 in the low word, and B0 0 B1 0 in the high one.
 _paired = permutation([64 if byte < 0 else 8 * lane + byte for lane in range(8) for byte in (0, 1, 3, 4, 2, -1, 5, -1)])
@@ -37,18 +39,31 @@ def applies(stage: Any) -> Any:
 
 
 @compiled
-def sample(stage: Any, points: Pointer, scratch: int, planes: Pointer, count: int) -> None:
-    """Interpolates the source at a run of points, into `planes`."""
+def sample(
+    stage: Any, points: Pointer, scratch: int, planes: Pointer, count: int, y: int, x: int, upright: bool
+) -> None:
+    """Interpolates a run into `planes`. If `upright`, `scratch` is as the same run of the row above left it."""
     words, reals, channels = pointer(scratch, np.int32), pointer(scratch, np.float32), stage.source_channels
-    fill = ahead(link_at(stage, link_count(stage) - 1), LINK_FILL)
-    quick, edges = _locate(stage, points, words, reals, planes, count)
-    if channels == 3:
-        _read_packed(stage, words, reals, planes, quick, 3)  # A constant count unrolls the channels.
+    link, row, shift = link_at(stage, link_count(stage) - 1), 0, 0
+    at = simd.splat(at_row(ahead(link, 4), 0, y), points) + (_TO_FIXED - 0.5 - stage.skipped_y)
+    # Away from the first and last rows, no load can leave the array and the border policy changes nothing.
+    if upright and 0 < simd.first_lane(_whole(at)) < stage.height - 2 and abs(stage.source_y) >= 8:
+        row = np.int64(simd.first_lane(_whole(at)))
+    if row and words[_ROW]:
+        shift, down = (row - words[_ROW]) * stage.source_y, convert(_fraction(at, _whole(at)), np.float32) * (1 / _ONE)
+        for i in range(0, count, LANES):
+            store(reals, _DOWN + i, down)
     else:
-        _read_packed(stage, words, reals, planes, quick, channels)
-    for n in range(edges):
+        map_points(stage, points, count, 0, y, x)
+        words[_ROW] = row
+        words[_QUICK_COUNT], words[_EDGE_COUNT] = _locate(stage, points, words, reals, planes, count)
+    if channels == 3:
+        _read_packed(stage, words, reals, planes, shift, 3)  # A constant count unrolls the channels.
+    else:
+        _read_packed(stage, words, reals, planes, shift, channels)
+    for n in range(words[_EDGE_COUNT]):
         i = words[_EDGES + n]
-        blend(ahead(planes, i), channels, convert(load(reals, _SHARES + i), planes), fill)
+        blend(ahead(planes, i), channels, convert(load(reals, _SHARES + i), planes), ahead(link, LINK_FILL))
 
 
 @inlined
@@ -107,6 +122,7 @@ def _locate(stage: Any, points: Pointer, words: Pointer, reals: Pointer, out: Po
             store(words, _COLUMNS + i, simd.crossed(column))
             store(words, _ROWS + i, simd.crossed(row))
             _read_bytes(stage, ahead(words, i), ahead(reals, i), ahead(out, i))
+            words[_ROW] = 0
     return quick, edges
 
 
@@ -148,11 +164,11 @@ def _taps_of(pixels: Vector, c: int, channels: int) -> Vector:
 
 
 @inlined
-def _read_packed(stage: Any, words: Pointer, reals: Pointer, planes: Pointer, vectors: int, channels: int) -> None:
-    """Samples the vectors listed in `_QUICK`. One 64-bit load holds both of a row's taps."""
+def _read_packed(stage: Any, words: Pointer, reals: Pointer, planes: Pointer, shift: int, channels: int) -> None:
+    """Samples the vectors in `_QUICK`, `shift` bytes past their offsets. A 64-bit load holds both of a row's taps."""
     mirrored, pitch = stage.source_x < 0, stage.source_y
-    origin, later = stage.source + min(stage.source_x, 0), stage.source + bytes_ahead(stage)
-    for n in range(vectors):
+    origin, later = stage.source + shift + min(stage.source_x, 0), stage.source + shift + bytes_ahead(stage)
+    for n in range(words[_QUICK_COUNT]):
         i = words[_QUICK + n]
         offsets = ahead(words, _OFFSETS + i)
         upper, lower = gather_at(origin, offsets, np.uint64), gather_at(origin + pitch, offsets, np.uint64)

@@ -67,13 +67,26 @@ def to_addresses(addresses: Vector) -> Vector:
     return simd.reinterpret(addresses + _WHOLE, np.int64) & (2**52 - 1)
 
 
+@inlined
+def at_row(matrix_row: Pointer, z: int, y: int) -> Any:
+    """One coordinate of the first link's point, before the part that depends on the column."""
+    return matrix_row[1] * (y + 0.5) + matrix_row[2] * (z + 0.5) + matrix_row[3]
+
+
+@inlined
+def is_upright(stage: Any) -> Any:
+    """Whether a flat warp only scales and shifts, so that every row reads the same columns."""
+    link = link_at(stage, 0)
+    return link_count(stage) == 1 and link_at(stage, 1)[DISTORTION_LINK] < 0 and link[1] == 0 and link[4] == 0
+
+
 @compiled
 def map_points(stage: Any, points: Pointer, count: int, z: int, y: int, x: int) -> None:
     """Writes each pixel's point in the source to `points`. The stage's `skipped` offsets are not yet subtracted."""
     link = link_at(stage, 0)
     for axis in range(stage.ndim):
         row, out = ahead(link, 4 * axis), ahead(points, axis * PITCH)
-        slope, offset = row[0], row[1] * (y + 0.5) + row[2] * (z + 0.5) + row[3]
+        slope, offset = row[0], at_row(row, z, y)
         columns = simd.lane_numbers(points) + (x + 0.5)
         for i in range(0, count, LANES):
             store(out, i, fma(columns, slope, offset))

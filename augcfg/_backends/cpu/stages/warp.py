@@ -25,11 +25,15 @@ from augcfg._jit.simd import LANES, Pointer, Vector, absolute, convert, floor, f
 # For each axis and tap: a vector of byte offsets, one of weights, and one that is 1 inside the input.
 _WEIGHTS, _INSIDE, _TAP = LANES, 2 * LANES, 3 * LANES
 _TAP_BYTES = max(3 * CUBIC * _TAP * 8, bilinear.BILINEAR_BYTES)
+_MOST_KEPT_RUNS = 32
 
 
 @compiled
 def kernel(stage: Any, real: Any) -> bool:
-    scratch = allocate(plane_bytes(stage, real) + point_bytes(stage) + _TAP_BYTES + SLACK)
+    runs = (stage.valid_high_x - stage.valid_low_x) // RUN + 1
+    upright = bilinear.applies(stage) and coordinates.is_upright(stage) and runs <= _MOST_KEPT_RUNS
+    kept = bilinear.BILINEAR_BYTES if upright else 0  # Each run of a row then keeps its own taps for the next row.
+    scratch = allocate(plane_bytes(stage, real) + point_bytes(stage) + _TAP_BYTES + runs * kept + SLACK)
     if not scratch:
         return False
     planes = pointer(aligned(scratch), real)
@@ -40,14 +44,16 @@ def kernel(stage: Any, real: Any) -> bool:
             for x in range(stage.valid_low_x, stage.valid_high_x, RUN):
                 count = min(RUN, stage.valid_high_x - x)
                 prefetch_dest(stage, count, z, y, x)
-                coordinates.map_points(stage, points, count, z, y, x)
                 if bilinear.applies(stage):
-                    bilinear.sample(stage, points, address_of(taps), planes, count)
-                elif bicubic.applies(stage):
-                    bicubic.sample(stage, points, address_of(taps), planes, count)
+                    own = address_of(taps) + (x - stage.valid_low_x) // RUN * kept
+                    bilinear.sample(stage, points, own, planes, count, y, x, upright)
                 else:
-                    for i in range(0, count, LANES):
-                        _sample_any(stage, ahead(points, i), taps, ahead(planes, i))
+                    coordinates.map_points(stage, points, count, z, y, x)
+                    if bicubic.applies(stage):
+                        bicubic.sample(stage, points, address_of(taps), planes, count)
+                    else:
+                        for i in range(0, count, LANES):
+                            _sample_any(stage, ahead(points, i), taps, ahead(planes, i))
                 for link in range(link_count(stage) - 2, -1, -1):
                     shares, fill = coverage(points, link), ahead(link_at(stage, link), LINK_FILL)
                     for i in range(0, count, LANES):
