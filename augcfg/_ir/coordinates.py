@@ -9,8 +9,11 @@ from typing import TypeGuard
 from augcfg._ir import matrices
 from augcfg._ir.distortions import Distortion, Projection, Stretch, Undone
 from augcfg._ir.geometry import Border, Move, Resample, Resize, Warp
-from augcfg._ir.numbers import Nums
+from augcfg._ir.numbers import Num, Nums
 from augcfg._ir.primitives import Primitive
+
+AxisMap = tuple[Num, Num, Num, Num]
+"""Takes `x` to `(x - first) / second * third + fourth`, a form in which each primitive rounds as it does elsewhere."""
 
 
 def is_geometric(primitive: Primitive) -> TypeGuard[Resample]:
@@ -50,6 +53,21 @@ def keeps_axes(primitive: Resample) -> bool:
         return isinstance(primitive, Resize) or primitive.hidden is None
     (_, x_by_y, *_), (y_by_x, *_), *_ = primitive.matrix
     return primitive.bend is None and bool(x_by_y == y_by_x == 0)
+
+
+def axis_maps(primitive: Resample, backwards: bool) -> tuple[bool, AxisMap, AxisMap]:
+    """`to_input` or `to_output` of a flat primitive that keeps the axes: whether it swaps them, then `x` and `y`."""
+    if isinstance(primitive, Resize) and not backwards:
+        (y_scale, x_scale), (y_offset, x_offset) = primitive.scale, primitive.offset
+        return False, (x_offset, x_scale, 1, 0), (y_offset, y_scale, 1, 0)
+    if isinstance(primitive, Move) and not backwards:
+        y, x = [
+            (0, 1, 1, -at) if step > 0 else (0, 1, -1, at + 1)
+            for at, step in zip(primitive.start, primitive.step, strict=True)
+        ]
+        return primitive.axes[0] == 1, x, y
+    (a, b, x_shift), (c, d, y_shift) = primitive.matrix if backwards else matrices.invert(primitive.matrix)
+    return bool(b), (0, 1, a + b, x_shift), (0, 1, c + d, y_shift)
 
 
 def mirrors(primitive: Resample) -> bool:

@@ -1,6 +1,6 @@
 """Loads every kernel that a plan can reach before it is needed, so that no later call stalls."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -26,8 +26,9 @@ from augcfg._sources.formats import STILL_FORMATS, load_decoder
 from augcfg._sources.jpeg.base import JpegStill
 from augcfg._sources.video.yuv import Planes
 from augcfg._targets.image import Image
+from augcfg._targets.kinds import IN_ORDER
 from augcfg._targets.mask import Mask
-from augcfg._targets.target import PixelTarget
+from augcfg._targets.target import PixelTarget, Target
 
 _PLAYER = KernelName("augcfg._tape.player")
 _JPEG = KernelName("augcfg._sources.jpeg.window_kernel"), KernelName("augcfg._sources.jpeg.scan_kernel")
@@ -52,12 +53,14 @@ class Needs:
         start = found.start
         self._pipeline, self._found, self.reach = engine.pipeline, found, Reach()
         self._has_tapes, self._reads_jpeg = start.frames is None and start.kind != "points", False
+        self._of_targets: list[KernelName] = []
         self.reach.add_image(found, engine.pipeline)
 
     @classmethod
     def of_targets(cls, engine: Engine, targets: Mapping[str, Any]) -> "Needs":
         sample, pipeline = engine.declared.open(targets, {}), engine.pipeline
         needs = cls(engine, _survey(engine, sample.start))
+        needs._of_targets = _kernels_of(engine.declared.kinds[name] for name in targets)
         for name, target in sample.pixel_targets.items():
             source = target.source
             needs._add_decoder(source)
@@ -81,6 +84,7 @@ class Needs:
         found = min(tried, key=lambda each: each.refusals)
         needs, start = cls(engine, found), found.start
         needs._reads_jpeg = start.kind != "volume"
+        needs._of_targets = _kernels_of(IN_ORDER if start.kind != "volume" else ())
         needs.reach.add(["yuv"] if start.kind == "video" or "video" in names else [])
         for name in engine.declared.with_pixels.intersection([*names, *engine.config.targets]):
             if not issubclass(target := engine.declared.kinds[name], Image):
@@ -96,14 +100,15 @@ class Needs:
         return self
 
     def cpu_kernels(self) -> list[KernelName]:
-        return [*_stage_kernels(self.reach), *[_PLAYER] * self._has_tapes, *self._decoder_kernels()]
+        return [*_stage_kernels(self.reach), *[_PLAYER] * self._has_tapes, *self._host_kernels()]
 
     def load(self, backend: Backend) -> None:
-        loading.load_all(self.cpu_kernels() if isinstance(backend, CpuBackend) else self._decoder_kernels())
+        loading.load_all(self.cpu_kernels() if isinstance(backend, CpuBackend) else self._host_kernels())
         backend.load_device_kernels(self.reach.kernels, self.reach.channels)
 
-    def _decoder_kernels(self) -> tuple[KernelName, ...]:
-        return _JPEG if self._reads_jpeg else ()
+    def _host_kernels(self) -> tuple[KernelName, ...]:
+        """Those that run on the CPU under any backend."""
+        return (*(_JPEG if self._reads_jpeg else ()), *self._of_targets)
 
     def _add_other(self, kind: type, dtype: DType, channels: int) -> None:
         if not issubclass(kind, PixelTarget):
@@ -143,12 +148,16 @@ def warm_for_unseen_input(engine: Engine, names: Collection[str]) -> None:
 
 def every_cpu_kernel() -> list[KernelName]:
     (reach := Reach()).add_everything([False, True])
-    return [*_stage_kernels(reach), _PLAYER, *_JPEG]
+    return [*_stage_kernels(reach), _PLAYER, *_JPEG, *_kernels_of(IN_ORDER)]
 
 
 def _survey(engine: Engine, start: Canvas) -> Survey:
     views = [build_view_nodes(name, view.steps) for name, view in engine.config.views.items()]
     return survey(build_nodes(engine.config.steps), views, start)
+
+
+def _kernels_of(kinds: Iterable[type[Target]]) -> list[KernelName]:
+    return list({KernelName(module) for kind in kinds for module in kind.kernels})
 
 
 def _stage_kernels(reach: Reach) -> list[KernelName]:

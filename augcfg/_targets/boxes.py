@@ -1,5 +1,6 @@
 """Bounding boxes: their formats, and how they move through the geometry, as polygons."""
 
+from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
@@ -10,7 +11,8 @@ from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field
 from augcfg._errors import InputError
 from augcfg._ir import coordinates
 from augcfg._ir.geometry import Move
-from augcfg._ir.numbers import Array, DType, Nums
+from augcfg._ir.numbers import Array, DType, Nums, concrete
+from augcfg._ir.pixels import address_of
 from augcfg._model.base import Model
 from augcfg._model.hints import short_repr
 from augcfg._random.values import LARGEST
@@ -33,6 +35,7 @@ _FORMATS = {
     "cxcywh": (_CENTRED, False),
     "yolo": (_CENTRED, True),
 }
+_KERNEL = f"{__package__}.box_kernel"
 _ROUNDING = 1e-9
 """The tolerance for rounding errors in sizes, areas and visible shares."""
 
@@ -72,6 +75,7 @@ class Boxes(Annotation):
 
     options_model = BoxesOptions
     built_in_names = ("boxes",)
+    kernels = (_KERNEL,)
     name: str
     given: Any
     options: BoxesOptions
@@ -117,13 +121,16 @@ class Boxes(Annotation):
         (corners, share), options = self.moved(steps.path), self.options
         left: Array = share > 0
         if not steps.is_inverse and (options.min_area or options.min_visibility or options.min_size):
-            extents = corners[..., 2:] - corners[..., :2]
-            left &= (extents >= np.multiply(options.min_size, 1 - _ROUNDING)).all(-1)
-            left &= extents[..., 0] * extents[..., 1] >= options.min_area * (1 - _ROUNDING)
+            width, height = corners[..., 2] - corners[..., 0], corners[..., 3] - corners[..., 1]
+            least = options.min_size if isinstance(options.min_size, tuple) else (options.min_size,) * 2
+            left &= (width >= least[0] * (1 - _ROUNDING)) & (height >= least[1] * (1 - _ROUNDING))
+            if options.min_area:
+                left &= width * height >= options.min_area * (1 - _ROUNDING)
             left &= share >= options.min_visibility - _ROUNDING
         if left.ndim > 1:
             corners[~left], left = 0, np.asarray(left.any(0))
-        return self._with(corners), None if left.all() else np.flatnonzero(left)
+        (kept,) = left.nonzero()
+        return self._with(corners), None if len(kept) == len(left) else kept
 
     def take(self, kept: Array) -> Self:
         return self._with(self.corners.take(kept, -2))
@@ -203,27 +210,19 @@ def _follow(corners: Array, path: PointPath) -> tuple[Array, Array]:
 
 
 def _follow_upright(corners: Array, path: PointPath) -> tuple[Array, Array]:
-    """`_follow` for boxes that stay upright. Only the view is cut on the way, and the boxes once at the end."""
-    height, width = path.size
-    edges = np.concatenate([corners, [[0, 0, width, height]]]).T  # The view moves along as one more box.
-    (x, y), kept = _clamped(edges[::2], edges[1::2], path.size), np.ones(len(corners), bool)
+    """`_follow` for boxes that stay upright."""
+    from augcfg._jit.compiling import request_kernel  # Loading a config imports this module, and needs no kernel.
+
+    height, width = concrete(path.size)
+    legs = array("d", (False, False, 0, 1, 1, 0, width, 0, 1, 1, 0, height))
     for leg in path.legs:
-        x, y = leg.move(x, y)
-        if _drops_by_centre(leg):
-            kept &= _centred_within(_in_view(x), _in_view(y), leg.size)
-        for ends, extent in (x, leg.size[1]), (y, leg.size[0]):
-            ends[:, -1] = [min(max(end, 0), extent) for end in ends[:, -1].tolist()]
-    whole = np.abs((x[1] - x[0]) * (y[1] - y[0]))[:-1]
-    (left, right), (top, bottom) = np.sort(_in_view(x), 0), np.sort(_in_view(y), 0)
-    area = (right - left) * (bottom - top)
-    kept &= area > _ROUNDING
-    return np.array([left, top, right, bottom]).T, kept * area / np.maximum(whole, _ROUNDING)
-
-
-def _in_view(ends: Array) -> Array:
-    """The boxes' two ends on one axis, clipped to those of the view, which are the last column."""
-    low, high = sorted(ends[:, -1].tolist())
-    return np.asarray(np.minimum(np.maximum(ends[:, :-1], low), high))
+        swaps, x, y = leg.axis_maps()
+        legs.extend(concrete((swaps, _drops_by_centre(leg), *x, leg.size[1], *y, leg.size[0])))
+    corners, results = np.ascontiguousarray(corners, np.float64), np.empty((len(corners), 5))
+    given = address_of(corners), len(corners), legs.buffer_info()[0], len(path.legs) + 1, address_of(results)
+    request = array("q", given)
+    request_kernel(_KERNEL)(request.buffer_info()[0], 1, 0)
+    return results[:, :4], results[:, 4]
 
 
 def _drops_by_centre(leg: Leg) -> bool:

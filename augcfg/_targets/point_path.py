@@ -25,8 +25,17 @@ class Leg:
         try:
             x, y = concrete((coordinates.to_input if self.backwards else coordinates.to_output)(self.primitive, (x, y)))
         except InputError as error:
-            raise InputError(f"{self.step}: boxes and keypoints cannot follow it: {error}") from None
+            raise self._refusal(error) from None
         return x, y
+
+    def axis_maps(self) -> tuple[bool, coordinates.AxisMap, coordinates.AxisMap]:
+        try:
+            return coordinates.axis_maps(self.primitive, self.backwards)
+        except InputError as error:
+            raise self._refusal(error) from None
+
+    def _refusal(self, error: InputError) -> InputError:
+        return InputError(f"{self.step}: boxes and keypoints cannot follow it: {error}")
 
 
 @dataclass(slots=True)

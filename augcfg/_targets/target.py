@@ -44,6 +44,8 @@ class Target(ABC):
     has_pixels: ClassVar[bool] = False
     """Whether a backend works on it, so that its device decides where the call runs."""
     can_be_inverted: ClassVar[bool] = True
+    kernels: ClassVar[tuple[str, ...]] = ()
+    """The modules of any kernels that it runs itself, on the host, for `warm` to load."""
 
     @classmethod
     @abstractmethod

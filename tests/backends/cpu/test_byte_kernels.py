@@ -70,3 +70,14 @@ def test_bicubic_warps_of_packed_rgb_equal_those_of_any_layout(matrix, shape, po
     np.testing.assert_allclose(out, expected.clip(0, 255), atol=1e-3)
     for same in layouts(image):
         np.testing.assert_array_equal(compiled(image=same)["image"], out)
+
+
+@pytest.mark.parametrize("policy", ["pad", "edge", "reflect_101", "wrap"])
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_an_upright_warp_gives_the_bytes_of_one_that_all_but_is(policy, channels):
+    """It keeps each run's columns from row to row, which a turn too small to move any point rules out."""
+    image = noise(40, 330, channels)
+    for view, scale in (image, 1.7), (image[::-1, ::-1], 0.6), (image[:, :3], 2), (image[:, ::2], 0.9):
+        warp = {"op": "affine", "scale": scale, "size": [50, 600], "offset": 0.3, "out_of_bounds_policy": policy}
+        upright, turned = (plan(warp | {"angle": angle})(image=view)["image"] for angle in (0, 1e-12))
+        np.testing.assert_array_equal(upright, turned)

@@ -48,7 +48,7 @@ def sample(
     at = simd.splat(at_row(ahead(link, 4), 0, y), points) + (_TO_FIXED - 0.5 - stage.skipped_y)
     # Away from the first and last rows, no load can leave the array and the border policy changes nothing.
     if upright and 0 < simd.first_lane(_whole(at)) < stage.height - 2 and abs(stage.source_y) >= 8:
-        row = np.int64(simd.first_lane(_whole(at)))
+        row = int(simd.first_lane(_whole(at)))
     if row and words[_ROW]:
         shift, down = (row - words[_ROW]) * stage.source_y, convert(_fraction(at, _whole(at)), np.float32) * (1 / _ONE)
         for i in range(0, count, LANES):
