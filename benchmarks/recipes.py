@@ -39,7 +39,7 @@ def recipes(run):
             times = race.time(case, recipe.rounds, statistics.mean)  # Draws differ in cost.
             ours = times.pop(OURS)
             for peer in sorted(times, key=lambda peer: (peer != (recipe.peer, ""), times[peer])):
-                ratio, is_first = f"{times[peer] / ours:.1f}×", case not in [row[0] for row in rows]
+                ratio, is_first = f"{times[peer] / ours:.2f}×", case not in [row[0] for row in rows]
                 own = (case, ms(ours)) if is_first else ("", "")
                 rows.append(
                     (*own, ", ".join(filter(None, peer)), ms(times[peer]), f"**{ratio}**" if is_first else ratio)
