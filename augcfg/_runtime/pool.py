@@ -99,11 +99,14 @@ class Pool:
         return self._items[position]
 
     def partner(self, position: int, names: tuple[str, ...], backend: Backend) -> Sample:
-        """The item with the targets of these names. Any others that it has are not read."""
+        """The item with the targets of these names. Any others that an item of `mix` has are not read."""
         if (position, names) not in self._samples:
             item = self.item(position)
             if missing := [name for name in names if item.targets.get(name) is None]:
                 raise InputError(f"it has no {missing[0]}, which the sample has; give all the same targets")
+            others = [name for name, value in item.targets.items() if name not in names and value is not None]
+            if self.batch and others:  # The call asks for them, and they would be lost.
+                raise InputError(f"it has {others[0]}, but the sample's is None; give empty ones, or give all None")
             given = {name: item.targets[name] for name in names}
             if not self.batch:
                 backend.admit([value for name, value in given.items() if name in self.declared.with_pixels])

@@ -24,10 +24,20 @@ def warm(*arguments):
 def test_a_config_takes_its_own_kernels_and_none_takes_the_rest(built, tmp_path):
     result = warm("imagenet_train", "imagenet_eval")
     short = {symbol.removeprefix("augcfg_").removesuffix("_float32") for symbol in built}
-    assert short == {"epilogue", "resize", "move", "pick", "yuv", "player", "window_kernel", "scan_kernel"}
-    assert result.stdout.startswith("8 kernels for ")
+    assert short == {
+        "epilogue",
+        "resize",
+        "move",
+        "pick",
+        "yuv",
+        "player",
+        "window_kernel",
+        "scan_kernel",
+        "box_kernel",
+    }
+    assert result.stdout.startswith("9 kernels for ")
     assert result.stdout.endswith(f" ready in {tmp_path / 'augcfg'}\n")
-    assert "8/8" in result.stderr
+    assert "9/9" in result.stderr
     assert warm().exit_code == 0
     assert sorted(built) == sorted(name.symbol for name in every_cpu_kernel())
     assert warm().stderr == ""

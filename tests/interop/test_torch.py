@@ -235,4 +235,4 @@ def test_kernels_are_loaded_before_workers_fork_and_no_item_is_read(monkeypatch)
     assert not loaded
     AugmentedDataset(Unreadable(), augcfg.compile("imagenet_train"), fields=("image", "mask"))
     modules = {name.module.rpartition(".")[2] for name in loaded}
-    assert modules == {"epilogue", "resize", "move", "pick", "player", "window_kernel", "scan_kernel"}
+    assert modules == {"epilogue", "resize", "move", "pick", "player", "window_kernel", "scan_kernel", "box_kernel"}

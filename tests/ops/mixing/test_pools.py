@@ -125,6 +125,11 @@ def test_a_bad_pool_or_partner_is_named_with_the_step(op, mix, words):
         plan({"op": op, "name": "blend"}, targets=CLASSES)(**GOOD, index=5, mix=mix)
 
 
+def test_a_sample_of_a_batch_does_not_lose_its_partners_boxes():
+    with pytest.raises(augcfg.InputError, match=r"sample 0: step 1 \(mixup\): partner 1: it has boxes, but the"):
+        plan({"op": "mixup"}).batch(image=[IMAGE] * 2, boxes=[None, [[0, 0, 4, 4]]])
+
+
 def test_clips_must_be_of_one_length():
     with pytest.raises(augcfg.InputError, match=r"partner 0 is 3 frames of 8×8 .* one number of frames"):
         plan({"op": "mosaic", "size": 8})(video=noise(2, 8, 8, 3), mix=[{"video": noise(3, 8, 8, 3)}])
