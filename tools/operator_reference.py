@@ -21,6 +21,7 @@ PICTURES = PAGE.parent / "figures" / "operators"
 FAMILIES = {
     "_geometry": "Geometry and time",
     "_color": "Colour and tone",
+    "_weather": "Weather and light",
     "_noise": "Noise and dropout",
     "_filters": "Filters",
     "_mixing": "Mixing",

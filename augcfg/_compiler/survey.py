@@ -11,8 +11,9 @@ import numpy as np
 from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.geometry import Move, Resize, Warp
+from augcfg._ir.mixing import Blend
 from augcfg._ir.numbers import DType, Num, Nums
-from augcfg._ir.primitives import Blend, ByChannel, Convolve, Median, Pointwise, Primitive, Unsharp
+from augcfg._ir.primitives import ByChannel, Convolve, Median, Pointwise, Primitive, Unsharp
 from augcfg._ir.voxel import Voxel
 from augcfg._random.draws import DrawContext, Draws, Look, StepNode
 from augcfg._random.values import Choice, LogUniform, Schedule, Uniform

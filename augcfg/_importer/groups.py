@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from augcfg._config.tree import Node
-from augcfg._importer import colors, filters, geometry, noise, warps
+from augcfg._importer import colors, crops, filters, geometry, noise, optics, partners, sensor, volumes, warps, weather
 from augcfg._importer.saved import LATEST, Pipeline, Saved, is_number
 from augcfg._importer.steps import Step, sequence_of, step_of, tidy
 from augcfg._importer.targets import read_targets
@@ -18,7 +18,7 @@ from augcfg._model.hints import short_repr
 from augcfg._model.registry import operators
 
 CONVERTERS: dict[str, Converter] = {"NoOp": lambda saved: []}
-for _family in geometry, warps, colors, filters, noise:
+for _family in geometry, crops, volumes, warps, colors, weather, filters, optics, noise, sensor, partners:
     CONVERTERS |= _family.CONVERTERS
 
 _P_IS_1 = re.compile("Compose|SomeOf|Order|Crop|Size|^Pad|Rotate90|D4|Symmetry|^Resize|Normalize|^To(Float|RGB|Tensor)")

@@ -10,8 +10,9 @@ from augcfg._ir import matrices
 from augcfg._ir.dtypes import default_range, limits
 from augcfg._ir.geometry import MAX_COORDINATE, Move, Resample, Resize, TakeFrames, Warp
 from augcfg._ir.instructions import Clamp, channels_after
+from augcfg._ir.mixing import Paste
 from augcfg._ir.numbers import DType, Nums, absolute, require
-from augcfg._ir.primitives import Convolve, Paste, Pointwise, Primitive
+from augcfg._ir.primitives import Convolve, Pointwise, Primitive
 from augcfg._ir.voxel import Voxel
 
 CanvasKind = Literal["image", "video", "volume", "points"]

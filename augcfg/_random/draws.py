@@ -9,8 +9,9 @@ import numpy as np
 
 from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
+from augcfg._ir.mixing import Snapshot
 from augcfg._ir.numbers import Array, Key, Num, Nums, Split, Symbolic, Untraceable, clip, ever, floor, round_away
-from augcfg._ir.primitives import Lowered, Snapshot
+from augcfg._ir.primitives import Lowered
 from augcfg._ir.target_view import TargetView
 from augcfg._random import keys
 from augcfg._random.call_args import checked, unpack

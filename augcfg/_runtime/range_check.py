@@ -12,8 +12,9 @@ from augcfg._errors import InputError
 from augcfg._ir.dtypes import cast
 from augcfg._ir.geometry import Box
 from augcfg._ir.instructions import Clamp, Instruction, Linear
+from augcfg._ir.mixing import Blend
 from augcfg._ir.numbers import DType, largest
-from augcfg._ir.primitives import Blend, Lowered, Pointwise
+from augcfg._ir.primitives import Lowered, Pointwise
 from augcfg._sources import ArraySource, Read, Source
 from augcfg._sources.arrays.lazy import LazySource
 from augcfg._sources.scans.channels import Channels

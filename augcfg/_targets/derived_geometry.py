@@ -14,8 +14,9 @@ from augcfg._ir.canvas import Canvas
 from augcfg._ir.dtypes import limits, representable
 from augcfg._ir.geometry import NEAREST_BIAS, Border, Move, Resample, Resize, TakeFrames, Warp
 from augcfg._ir.instructions import Dropout, Fill, SaltAndPepper
+from augcfg._ir.mixing import Blend
 from augcfg._ir.numbers import Condition, DType, Num, Nums, always, require, where
-from augcfg._ir.primitives import Blend, Lowered, Pointwise, Primitive
+from augcfg._ir.primitives import Lowered, Pointwise, Primitive
 from augcfg._ir.regions import reach
 from augcfg._sources import Source
 from augcfg._targets.mixed_pixels import SampleSoFar, Start, blended, jobs_of, last_mixing, pasted

@@ -12,7 +12,8 @@ from augcfg._compiler.nodata import held_as
 from augcfg._compiler.pipeline import Pipeline
 from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
-from augcfg._ir.primitives import Blend, Lowered
+from augcfg._ir.mixing import Blend
+from augcfg._ir.primitives import Lowered
 from augcfg._sources import Kind, Source, SourceOptions, open_source
 from augcfg._sources.bands import BandSet
 from augcfg._targets.drawn_steps import DrawnSteps

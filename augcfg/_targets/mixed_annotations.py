@@ -9,8 +9,9 @@ from typing import cast
 from augcfg._errors import InputError
 from augcfg._ir.geometry import Border, Box, Move
 from augcfg._ir.instructions import Fill, Holes
+from augcfg._ir.mixing import Blend, Paste
 from augcfg._ir.numbers import concrete
-from augcfg._ir.primitives import Blend, Lowered, Paste, Pointwise
+from augcfg._ir.primitives import Lowered, Pointwise
 from augcfg._targets.annotations import Annotations, AnnotationsByFrame, Origin
 from augcfg._targets.derived_geometry import mask_primitives
 from augcfg._targets.drawn_steps import DrawnSteps

@@ -11,8 +11,9 @@ from augcfg._compiler.job import Collage, Job
 from augcfg._errors import InputError
 from augcfg._ir.geometry import Border, Box, Move
 from augcfg._ir.instructions import Stencil, WeightedSum
+from augcfg._ir.mixing import Blend, Paste, Snapshot
 from augcfg._ir.numbers import Key, Nums
-from augcfg._ir.primitives import Blend, Lowered, Paste, Pointwise, Snapshot
+from augcfg._ir.primitives import Lowered, Pointwise
 from augcfg._sources import ArraySource
 
 if TYPE_CHECKING:

@@ -12,8 +12,9 @@ from augcfg._ir.dtypes import FLOAT32
 from augcfg._ir.geometry import NEAREST_BIAS, Move, Resample, Resize, TakeFrames
 from augcfg._ir.instructions import Mix, WeighValid
 from augcfg._ir.matrices import Matrix
+from augcfg._ir.mixing import Blend
 from augcfg._ir.numbers import Array, Condition, DType, Nums, absolute, always, map_arrays
-from augcfg._ir.primitives import Blend, Host, Lowered, Pointwise
+from augcfg._ir.primitives import Host, Lowered, Pointwise
 from augcfg._ir.regions import reach
 from augcfg._random.draws import DrawContext
 from augcfg._targets.heatmap import ValueGeometry

@@ -2,6 +2,7 @@
 
 from augcfg._model import registry as _registry
 from augcfg._model.base import Operator
+from augcfg.ops import _crops_exports, _light_exports, _optics_exports, _partners_exports
 from augcfg.ops._color.channels import ChannelDropout, ChannelShift, ChannelShuffle
 from augcfg.ops._color.coord_transform import CoordTransform
 from augcfg.ops._color.histograms import AutoContrast, Clahe, Equalize
@@ -141,4 +142,7 @@ __all__ = [
     "ZScore",
     "ZoomOut",
 ]
+for _family in _crops_exports, _light_exports, _optics_exports, _partners_exports:
+    globals().update({name: getattr(_family, name) for name in _family.__all__})
+    __all__ += _family.__all__
 _registry.add_built_in(globals()[name] for name in __all__)

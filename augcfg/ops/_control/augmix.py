@@ -9,8 +9,9 @@ from pydantic import Field, field_validator
 
 from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
+from augcfg._ir.mixing import Blend
 from augcfg._ir.numbers import concrete
-from augcfg._ir.primitives import Blend, Primitive
+from augcfg._ir.primitives import Primitive
 from augcfg._model.base import Lowering
 from augcfg._model.numeric import DrawnInterpolation, Numeric
 from augcfg._random.distributions import beta, dirichlet

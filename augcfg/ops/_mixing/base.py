@@ -2,7 +2,7 @@
 
 from augcfg._errors import InputError
 from augcfg._ir.canvas import in_words
-from augcfg._ir.primitives import Snapshot
+from augcfg._ir.mixing import Snapshot
 from augcfg._model.base import Operator
 from augcfg._model.registry import Steps
 from augcfg._random.draws import Draws

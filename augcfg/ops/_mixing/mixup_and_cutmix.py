@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.geometry import Box
+from augcfg._ir.mixing import Blend, Paste
 from augcfg._ir.numbers import concrete
-from augcfg._ir.primitives import Blend, Paste
 from augcfg._model.base import Lowering
 from augcfg._model.numeric import Numeric
 from augcfg._random.draws import Draws

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.geometry import Border, Box
+from augcfg._ir.mixing import Paste
 from augcfg._ir.numbers import concrete
-from augcfg._ir.primitives import Paste
 from augcfg._model.base import Lowering
 from augcfg._model.numeric import FillValues, FlatSize, Numeric, fill_values
 from augcfg._random.draws import Draws

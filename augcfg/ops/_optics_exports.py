@@ -1,0 +1,3 @@
+"""Models that `augcfg.ops` exports."""
+
+__all__: list[str] = []
