@@ -19,10 +19,12 @@ _ENGINE = {
     "Scan": "_sources",
     "Plan": "_runtime.plan",
     "compile": "_runtime.plan",
+    "from_albumentations": "_importer",
     "matrix": "_runtime.matrix",
 }
 if TYPE_CHECKING:
     from augcfg import datasets
+    from augcfg._importer import from_albumentations
     from augcfg._runtime.matrix import matrix
     from augcfg._runtime.plan import Plan, compile
     from augcfg._sources import NV12, P010, Bands, Scan
@@ -57,6 +59,7 @@ __all__ = [
     "Scan",
     "compile",
     "datasets",
+    "from_albumentations",
     "load",
     "matrix",
     "ops",

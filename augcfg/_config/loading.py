@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from pydantic import ValidationError
 
+from augcfg._config.albumentations import refuse_live, refuse_saved
 from augcfg._config.files import locate, read_file
 from augcfg._config.interpolation import expand
 from augcfg._config.merging import merged, overridden, override_list
@@ -78,7 +79,9 @@ class _Loader:
         elif isinstance(config, Mapping | Config):
             root, folder = from_object(config, self.budget), Path()
         else:
+            refuse_live(config)
             raise Place().stop(f"a config is a preset's name, a path, a mapping or a Config, not {short_repr(config)}")
+        refuse_saved(root)
         if self.partial:
             root = _without_hydra(root)
         elif isinstance(config, Mapping) and isinstance(target := root.get("_target_"), str):

@@ -23,6 +23,13 @@ for _family in geometry, crops, volumes, warps, colors, weather, filters, optics
 
 _P_IS_1 = re.compile("Compose|SomeOf|Order|Crop|Size|^Pad|Rotate90|D4|Symmetry|^Resize|Normalize|^To(Float|RGB|Tensor)")
 """The transforms whose `p` is 1 unless it is given."""
+_OWN_CODE = "Python code is not converted, so take it out, and write it as an operator for `augcfg.register`"
+_INSTEAD = {
+    "Lambda": _OWN_CODE,
+    "OverlayElements": "draw the elements before the call, or paste other samples' instances with a `copy_paste` step",
+    "Superpixels": "run it before the call; a `median_blur` or `posterize` step also flattens texture",
+    "TextImage": "draw the text before the call",
+}
 _MOST_REPEATED = 1000
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
@@ -40,7 +47,7 @@ def root_steps(root: Node, pipeline: Pipeline) -> tuple[Step, ...]:
     """Converts the whole file, and gives the config's top-level steps."""
     if root.get("transform") is None:
         own = root.get("steps") is not None
-        advice = "it looks like an augcfg config already" if own else "write one with `A.save(pipeline, FILE)`"
+        advice = "it looks like an augcfg config already" if own else "`A.save` and `A.to_dict` make one"
         raise root.place.stop(f"this is not a saved Albumentations pipeline, as it has no `transform`; {advice}")
     file = Saved("the file", root, pipeline)
     version = re.match(r"(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?", str(file.raw("__version__", "")))
@@ -61,7 +68,8 @@ def _convert(node: Node, pipeline: Pipeline, context: Context) -> Step | None:
         return None
     title = full_name.rpartition(".")[2] if full_name.startswith("albumentations.") else full_name
     if title not in CONVERTERS and title not in _GROUPS and title != "ToTensorV2":
-        message = f"{short_repr(title)} has no counterpart in augcfg; take it out of the pipeline, or run it separately"
+        advice = _OWN_CODE if "." in title else _INSTEAD.get(title, "take it out of the pipeline, or run it separately")
+        message = f"{short_repr(title)} has no counterpart in augcfg; {advice}"
         pipeline.problems.append(node.place.problem(message))
         _children(Saved(short_repr(title), node, pipeline))  # Only to report their problems too.
         return None
@@ -77,6 +85,7 @@ def _convert(node: Node, pipeline: Pipeline, context: Context) -> Step | None:
     else:
         step = replace(_transform(saved), p=1.0 if always or context.forced else p, always=always)
     saved.finish()
+    pipeline.step_notes += (f"{title}: {note}" for note in saved.notes)
     return step and replace(step, notes=tuple(dict.fromkeys(saved.notes)))
 
 
@@ -151,7 +160,7 @@ def _compose(saved: Saved, p: float, context: Context) -> Step:
     saved.skip("is_check_shapes strict save_applied_params save_key")
     saved.only("mask_interpolation", 0)
     if saved.has("seed"):
-        saved.pipeline.keys.setdefault("seed", tidy(saved.number("seed")))
+        saved.pipeline.keys.setdefault("seed", saved.checked("seed", 0, lambda seed: type(seed) is int, "an integer"))
     read_targets(saved)
     step = _sequence(saved, p, context)
     anyway = [each for each in step.walk() if each.always]

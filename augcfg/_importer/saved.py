@@ -18,7 +18,7 @@ LATEST = 2, 0, 8
 
 @dataclass
 class Pipeline:
-    """The state of one file's import, which all its transforms share."""
+    """The state of one import, which all its transforms share."""
 
     version: tuple[int, ...] = LATEST
     """The release that saved it. Several arguments have changed their meaning."""
@@ -27,6 +27,8 @@ class Pipeline:
     """The config's keys other than `steps`."""
     notes: dict[str, list[str]] = field(default_factory=dict)
     """The comments on those keys."""
+    step_notes: list[str] = field(default_factory=list)
+    """The comments on the steps, each after its transform's name."""
     repeated: int = 0
     """How many steps are written as copies of others."""
 

@@ -35,7 +35,9 @@ def _declare(saved: Saved, name: str, options: Arguments) -> None:
 
 
 def _boxes(saved: Saved) -> Arguments:
-    saved.skip("check_each_transform clip filter_invalid_bboxes")
+    saved.skip("check_each_transform clip")
+    if saved.flag("filter_invalid_bboxes", False):
+        saved.note("filter_invalid_bboxes: a box with no area is dropped, but one that is inside out is an error")
     sides = [saved.number(name, 0) for name in ("min_width", "min_height")]
     saved.only("max_accept_ratio")
     labels = (

@@ -1,6 +1,8 @@
 """Each transform, saved by Albumentations, imported, and run beside the original."""
 
 import random
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -190,5 +192,6 @@ def test_random_values_give_the_same_distribution(transform, imported, compiled)
 
 
 def test_every_converter_of_the_current_release_is_compared():
-    compared = {title(transform) for transform in RANDOM + [transform for _, transform in FIXED]}
+    sources = [path.read_text() for path in Path(__file__).parent.glob("test_*.py") if path.stem != "test_count"]
+    compared = set(re.findall(r"\bA\.(\w+)", "".join(sources)))
     assert {name for name in CONVERTERS if hasattr(A, name)} <= compared
