@@ -35,10 +35,16 @@ _INTRODUCTION = """\
 
 <!-- Generated from the models by `python -m tools.operator_reference`. -->
 
-Every step also takes [the step keys](config.md#steps), such as `p` and `epochs`, and a numeric argument may be
-[a draw or a schedule](config.md#argument-values).
-`augcfg ops NAME` prints an operator's entry with more examples. Each picture shows a
-128×96 test chart, and to its right the strongest of a few draws of the example. Floats are stretched to be seen.
+A step names one of these operators as its `op`, and gives the arguments in that operator's table. Every step also takes
+[the step keys](config.md#steps), such as `p` and `epochs`. `augcfg ops NAME` prints an entry with more examples.
+
+An argument that "may be drawn" takes [a distribution, a schedule or a value from the call](config.md#argument-values)
+in place of a constant. Some may also change [per frame](per-frame.md) of a clip, or
+[per channel](config.md#for-each-channel). A range "from 0 to 1" includes both ends. Where no end is stated, a number
+that may be drawn lies within ±10³⁰, or as an integer within ±2³⁰.
+
+Each picture shows a 128×96 test chart, and to its right the strongest of a few draws of the example. Results in floats
+are stretched from black to white, so that they can be seen.
 """
 
 
@@ -68,7 +74,7 @@ def page() -> str:
 
 def _entry(title: str, model: type[Model]) -> Iterator[str]:
     yield f"\n### {title}\n\n{inspect.getdoc(model)}"
-    if arguments := list(arguments_of(model)):
+    if arguments := list(arguments_of(model, quote="`")):
         yield "\n| argument | takes | default | meaning |\n|---|---|---|---|"
     for name, accepted, default, meaning in arguments:
         cells = f"`{name}`", accepted, default if default in ("required", "optional") else f"`{default}`", meaning

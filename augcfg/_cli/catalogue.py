@@ -4,19 +4,18 @@ import inspect
 import json
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 import click
 import yaml
 from pydantic.fields import FieldInfo
 
-from augcfg._compiler.steps import domain_of
+from augcfg._cli.accepted_values import accepted_values
 from augcfg._config import Config, load, preset_names
 from augcfg._model.base import Model, Operator, common_keys, is_step_key
 from augcfg._model.forms import written
 from augcfg._model.hints import hint
 from augcfg._model.registry import operators
-from augcfg._random.values import Domain
 
 
 @click.command()
@@ -53,9 +52,9 @@ def _print_table(rows: Sequence[tuple[str, str]]) -> None:
 
 def _manual(op: str, model: type[Operator]) -> Iterator[str]:
     yield f"{op}\n\n{inspect.getdoc(model)}\n"
-    for name, accepted, default, meaning in arguments_of(model):
+    for name, takes, default, meaning in arguments_of(model):
         stated = default if default in ("required", "optional") else f"default {default}"
-        yield f"  {name}: {'; '.join(filter(None, (accepted, stated)))}"
+        yield f"  {name}: {takes}; {stated}"
         yield textwrap.fill(meaning, 120, initial_indent=" " * 6, subsequent_indent=" " * 6)
     yield f"\nEvery step also takes {', '.join(name for name in common_keys([model]) if name != 'op')}."
     if model.examples:
@@ -63,11 +62,14 @@ def _manual(op: str, model: type[Operator]) -> Iterator[str]:
         yield from (f"  - {flow({'op': op} | example)}" for example in model.examples)
 
 
-def arguments_of(model: type[Model]) -> Iterator[tuple[str, str, str, str]]:
+def arguments_of(model: type[Model], quote: str = "") -> Iterator[tuple[str, str, str, str]]:
     """The name, accepted values, default and description of each argument, except those that every step has."""
-    for name, field in model.model_fields.items():
-        if not is_step_key(model, name):
-            yield name, _accepted(field), _default(field), field.description or ""
+    takes = accepted_values(model, quote)
+    # Its own come before those that it shares with other operators.
+    own = inspect.get_annotations(model)
+    for name, field in sorted(model.model_fields.items(), key=lambda entry: entry[0] not in own):
+        if name != "op" and not is_step_key(model, name):
+            yield name, takes[name], _default(field), field.description or ""
 
 
 def _default(field: FieldInfo) -> str:
@@ -75,30 +77,6 @@ def _default(field: FieldInfo) -> str:
         return "required"
     default = field.get_default(call_default_factory=True)
     return "optional" if default is None else flow(written(default))
-
-
-def _accepted(field: FieldInfo) -> str:
-    domain = domain_of([*field.metadata, field.annotation])
-    return _numbers(domain) if domain else " | ".join(_choices(field.annotation))
-
-
-def _choices(annotation: Any) -> list[str]:
-    if annotation is bool:
-        return ["true", "false"]
-    if get_origin(annotation) is Literal:
-        return list(map(flow, get_args(annotation)))
-    return [choice for part in get_args(annotation) for choice in _choices(part)]
-
-
-def _numbers(domain: Domain) -> str:
-    if domain.names:
-        return f"{' | '.join(domain.names)}, may be drawn"
-    kind = "integer" if domain.integer else "number"
-    lengths = " or ".join(map(str, domain.lengths)) or "them"
-    shape = (kind, f"{kind} or list of {lengths}", "matrix")[domain.rank]
-    limits = (("≥", domain.ge), (">", domain.gt), ("≤", domain.le))
-    bounds = [f"{sign} {bound:g}" for sign, bound in limits if bound is not None]
-    return ", ".join([shape, *bounds]) + (", may be per-frame" if domain.per_frame else "")
 
 
 def flow(value: Any) -> str:
