@@ -1,5 +1,6 @@
 """Jobs: what the compiler hands to a backend."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,7 @@ import numpy as np
 
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.geometry import Box, Move, Resize, TakeFrames
-from augcfg._ir.numbers import Address, DType, Nums, concrete
+from augcfg._ir.numbers import Address, DType, Nums, Symbolic, concrete, maybe
 from augcfg._ir.pixels import Pixels
 from augcfg._ir.primitives import Lowered, Primitive
 from augcfg._ir.stages import AnyStage, Stage
@@ -168,7 +169,7 @@ class Collage(Source):
         for start, job in self.parts:
             first, size = concrete(start), concrete(job.result.size)
             window = request.box.overlap(Box(first, tuple(map(add, first, size))))
-            if all(window.size):
+            if maybe(math.prod(window.size) > 0):
                 job = _without_unread_source(job, Move.window(tuple(map(sub, window.low, first)), window.size))
                 job = job if request.frames is None else job.then(TakeFrames(tuple(request.frames)))
                 job.planar, job.before_frames = planar or self.stacked, False
@@ -199,6 +200,8 @@ def _without_unread_source(job: Job, window: Move) -> Job:
         if np.ndarray in map(type, read.low):
             edges = zip(read.low, read.high, last.size, strict=True)
             is_outside = any(np.all((low >= extent) | (high <= 0)) for low, high, extent in edges)
+        elif isinstance(read.low[0], Symbolic):  # A tape reads only what is in place, so it would save nothing.
+            is_outside = False
         else:
             is_outside = any(map(ge, read.low, last.size)) or min(concrete(read.high)) <= 0
         if is_outside:

@@ -14,7 +14,7 @@ from typing_extensions import TypeVar
 from augcfg._ir import matrices
 from augcfg._ir.distortions import Distortion
 from augcfg._ir.matrices import Matrix
-from augcfg._ir.numbers import Num, Nums, always, maximum, minimum, where
+from augcfg._ir.numbers import Num, Nums, always, clip, concrete, maximum, minimum, where
 
 _Index = TypeVar("_Index", bound=Num, default=Num, covariant=True)
 Interpolation = Literal["nearest", "linear", "cubic"]
@@ -192,8 +192,8 @@ class Box(Generic[_Index]):
 
     def overlap(self: "Box[int]", other: "Box[int]") -> "Box[int]":
         """The part of it that is also in the other. If there is none, an empty box at its edge."""
-        low = tuple(map(min, map(max, self.low, other.low), self.high))
-        return Box(low, tuple(map(max, map(min, self.high, other.high), low)))
+        low = tuple(map(clip, other.low, self.low, self.high))
+        return Box(concrete(low), concrete(tuple(map(clip, other.high, low, self.high))))
 
 
 Resample: TypeAlias = Move | Resize | Warp

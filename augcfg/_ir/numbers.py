@@ -108,6 +108,11 @@ def always(condition: Num) -> bool:
     return bool(condition)
 
 
+def maybe(condition: Num) -> bool:
+    """`ever`, for work that is harmless where it is not needed. A tape always does it, and so need not branch."""
+    return condition is True or isinstance(condition, Symbolic) or ever(condition)
+
+
 def require(condition: Num, message: str, *values: object) -> None:
     """Raises an `InputError` unless the condition always holds; `message` is formatted with the offending values."""
     if not isinstance(condition, ndarray):

@@ -30,7 +30,9 @@ KERNEL_SOURCES = (
     "_sources/jpeg/scan_verdicts.py",
     "_targets/**/*_kernel.py",
     "_tape/opcodes.py",
-    "_tape/player.py",
+    "_tape/*player.py",
+    "_backends/cuda/*_kernel.py",
+    "_backends/cuda/modules.py",
 )
 """Every file that kernels take code or constants from. After a change to any of them, no entry matches."""
 _LOADERS = "compiling.py", "object_cache.py", "parallel.py"

@@ -170,14 +170,15 @@ class Draws:
 
     def own_sample(self) -> Snapshot:
         """The sample as it stands, for a `Blend` or a `Paste`."""
-        self.alone("mixes samples")
-        mixer, canvas = self.context.mixer, self.canvas
-        return Snapshot(canvas.size, canvas.frames, "the sample") if mixer is None else mixer.own(self)
+        if self.context.mixer is None:
+            self.alone("mixes samples")
+            return Snapshot(self.canvas.size, self.canvas.frames, "the sample")
+        return self.context.mixer.own(self)
 
     def partner(self, number: int = 0) -> Snapshot:
         """Another sample, drawn from the pool, as it stands at this step. Each number draws another."""
-        self.alone("mixes samples")
         if self.context.mixer is None:
+            self.alone("mixes samples")
             raise InputError("it mixes several samples, so it cannot be inverted")
         return self.context.mixer.partner(self, number)
 

@@ -1,5 +1,6 @@
 """What a mixing step makes of a pixel target: a collage of the samples' own jobs, from which its job goes on."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from operator import gt
@@ -12,7 +13,7 @@ from augcfg._errors import InputError
 from augcfg._ir.geometry import Border, Box, Move
 from augcfg._ir.instructions import Stencil, WeightedSum
 from augcfg._ir.mixing import Blend, Paste, Snapshot
-from augcfg._ir.numbers import Key, Nums
+from augcfg._ir.numbers import Key, Nums, maybe
 from augcfg._ir.primitives import Lowered, Pointwise
 from augcfg._sources import ArraySource
 
@@ -98,10 +99,10 @@ def pasted(item: Lowered, jobs: Sequence[Job], border_for: Callable[[Move, Nums]
     """`border_for` gives the target's own fill for a window that reaches past a sample of this size."""
     paste, parts = cast(Paste, item.primitive), []
     for job, origin, window in zip(jobs, paste.origins, paste.windows, strict=True):
-        if all(window.size):
+        if maybe(math.prod(window.size) > 0):
             move = Move.window(Box(origin, window.low).size, window.size, paste.border)
             read, size = move.covered(), job.result.size
-            overhangs = min(read.low) < 0 or any(map(gt, read.high, size))
+            overhangs = any(map(maybe, [*[low < 0 for low in read.low], *map(gt, read.high, size)]))
             move.border = border_for(move, size) if overhangs else None
             parts.append((window.low, job.then(move, item.step)))
     if paste.stencil is not None and len(parts) > 1:

@@ -1,5 +1,7 @@
 """What the steps that take partners from a pool share."""
 
+from typing import ClassVar
+
 from augcfg._errors import InputError
 from augcfg._ir.canvas import in_words
 from augcfg._ir.mixing import Snapshot
@@ -13,6 +15,8 @@ class MixingStep(Operator):
 
     mixes = True
     partners = 1
+    is_traceable: ClassVar[bool] = False
+    """Whether it needs only its samples' sizes, and takes those as any `Num`, so that a GPU's batch can use tapes."""
 
     partner_steps: Steps | None = None
     """The steps that a partner goes through. By default, those that came before this one."""

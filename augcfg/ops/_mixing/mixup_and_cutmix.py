@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.geometry import Box
 from augcfg._ir.mixing import Blend, Paste
-from augcfg._ir.numbers import concrete
+from augcfg._ir.numbers import concrete, floor, minimum
 from augcfg._model.base import Lowering
 from augcfg._model.numeric import Numeric
 from augcfg._random.draws import Draws
@@ -23,6 +23,7 @@ class Mixup(MixingStep):
     """
 
     examples = ({"weight": 0.6}, {"weight": {"beta": [0.8, 0.8]}})
+    is_traceable = True
 
     op: Literal["mixup"] = "mixup"
     weight: _Weight = 0.5
@@ -41,6 +42,7 @@ class Cutmix(MixingStep):
     """
 
     examples = ({"weight": 0.6}, {"weight": {"beta": [1, 1]}})
+    is_traceable = True
 
     op: Literal["cutmix"] = "cutmix"
     weight: _Weight = 0.5
@@ -53,10 +55,8 @@ class Cutmix(MixingStep):
         ndim = len(size)
         side = (1 - draw.value("weight")) ** (1 / ndim)
         shares = [draw.unit(axis) for axis in "xyz"[:ndim]] if self.center is None else draw.vector("center", ndim)
-        centre = [
-            min(int(concrete(share) * extent), extent - 1) for share, extent in zip(shares[::-1], size, strict=True)
-        ]
-        halves = [int(extent * side) // 2 for extent in size]
+        centre = [minimum(floor(share * extent), extent - 1) for share, extent in zip(shares[::-1], size, strict=True)]
+        halves = [floor(extent * side) // 2 for extent in size]
         whole = Box((0,) * ndim, size)
         box = whole.overlap(Box(tuple(map(sub, centre, halves)), tuple(map(add, centre, halves))))
         yield Paste(size, samples, (whole.low, whole.low), (whole, box))

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.geometry import Border, Box
 from augcfg._ir.mixing import Paste
-from augcfg._ir.numbers import concrete
+from augcfg._ir.numbers import concrete, floor
 from augcfg._model.base import Lowering
 from augcfg._model.numeric import FillValues, FlatSize, Numeric, fill_values
 from augcfg._random.draws import Draws
@@ -25,6 +25,7 @@ class Mosaic(MixingStep):
 
     examples = ({"size": [64, 80], "fill_values": 114}, {"size": 120, "center": [0.5, 0.4]})
     partners = 3
+    is_traceable = True
 
     op: Literal["mosaic"] = "mosaic"
     size: FlatSize
@@ -40,7 +41,7 @@ class Mosaic(MixingStep):
         canvas.require_flat()
         samples, (height, width) = self.samples(draw, same_size=False), concrete(draw.vector("size", 2))
         across, down = concrete(draw.vector("center", 2))
-        y, x = int(down * height + _ROUNDING), int(across * width + _ROUNDING)
+        y, x = concrete((floor(down * height + _ROUNDING), floor(across * width + _ROUNDING)))
         (own_height, own_width), (above, _), (_, left), _ = (concrete(sample.size) for sample in samples)
         origins = (y - own_height, x - own_width), (y - above, x), (y, x - left), (y, x)
         windows = Box((0, 0), (y, x)), Box((0, x), (y, width)), Box((y, 0), (height, x)), Box((y, x), (height, width))
