@@ -22,6 +22,7 @@ CASES = [
 ]
 NOT_TRACED = {"box_safe_crop", "mask_aware_crop", "defocus", "motion_blur", "jpeg_artifacts"}
 NOT_TRACED |= {"box_crop", "class_balanced_crop", "iou_crop", "patch"}
+NOT_TRACED |= {"box_aware_crop", "near_box_crop", "constrained_dropout"}
 pytestmark = pytest.mark.parametrize("step", CASES)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import combinations, permutations
 from operator import mul
 from typing import Annotated, Literal, Self
 
@@ -17,13 +18,18 @@ from augcfg._ir.numbers import (
     absolute,
     always,
     ceil,
+    clip,
     cos_sin,
     ever,
+    floor,
+    least_over_frames,
     maximum,
     most_over_frames,
     require,
+    settled,
     tan,
     total,
+    where,
 )
 from augcfg._model.base import Lowering, Operator
 from augcfg._model.numeric import Number, Numeric, Size
@@ -98,6 +104,29 @@ class Transpose(Operator):
         yield replace(Move.whole((*depth, width, height)), axes=(0, 2, 1) if depth else (1, 0))
 
 
+class Symmetry(Operator):
+    """One of the 8 symmetries of a square, or for a volume of the 48 of a cube, each as likely. No pixel changes.
+
+    These are Albumentations' `D4` and `CubicSymmetry`. Axes change places, so only a square or a cube keeps its size.
+    """
+
+    examples = ({}, {"mirror": False})
+
+    op: Literal["symmetry"] = "symmetry"
+    mirror: bool = True
+    """False leaves out the mirror images, so that only the 4 or 24 turns are left."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        orders = list(permutations(range(len(canvas.size))))
+        axes = orders[settled(draw.integer("axes", 0, len(orders) - 1))]
+        flips = [draw.integer(name, 0, 1) for name in "zyx"[-len(axes) :]]
+        if not self.mirror:  # A turn has an even number of flips and swaps.
+            flips[0] = total(flips[1:], sum(a > b for a, b in combinations(axes, 2))) % 2
+        size = tuple([canvas.size[axis] for axis in axes])
+        start = tuple([flip * (extent - 1) for flip, extent in zip(flips, size, strict=True)])
+        yield Move(size, start, tuple([1 - 2 * flip for flip in flips]), axes)
+
+
 class Affine(WarpOperator):
     """Scales, shears and rotates about the centre, in that order, then translates. By default the size is kept.
 
@@ -130,9 +159,9 @@ class Affine(WarpOperator):
     """`[x, y(, z)]` in pixels, added to `translate`."""
     shear_last: bool = False
     """Whether both shears come at once and after the rotation, as in Albumentations 2."""
-    fit: Literal["none", "canvas", "picture"] = "none"
-    """Keeps the whole input in view, before any translation: `canvas` sizes the output to hold it, and `picture`
-    scales it on each axis to the input's size."""
+    fit: Literal["none", "canvas", "picture", "inside"] = "none"
+    """Before any translation, `canvas` sizes the output to hold the whole input, and `picture` scales that on each axis
+    to the input's size. `inside` crops to the largest rectangle that shows no border, within the input's size."""
     size: Size | None = None
     """The output's `[height, width]` or `[depth, height, width]`. The input's centre lands on its centre, and
     `translate` is in fractions of it."""
@@ -141,6 +170,8 @@ class Affine(WarpOperator):
     def _one_size(self) -> Self:
         if self.size is not None and self.fit != "none":
             raise ValueError(f"fit: {self.fit} sets the size itself; leave out either it or size")
+        if self.fit == "inside" and self.tilt is not None:
+            raise ValueError("fit: inside crops only the height and the width, so it cannot go with tilt; give size")
         return self
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
@@ -166,7 +197,9 @@ class Affine(WarpOperator):
             linear = untilted(linear, *draw.vector("tilt", 2))
         linear = in_voxels(linear, canvas)
         size = canvas.size if self.size is None else spatial_size(draw, canvas, "size")
-        if self.fit != "none":
+        if self.fit == "inside":
+            size = _inside(linear, size)
+        elif self.fit != "none":
             linear, size = self._fitted(linear, size)
         middle = [extent / 2 for extent in reversed(size)]
         moved = [at * (1 + 2 * share) for at, share in zip(middle, draw.vector("translate", ndim), strict=True)]
@@ -185,3 +218,19 @@ class Affine(WarpOperator):
         for span in spans:
             require(span <= LARGEST_INTEGER, "the canvas would be {:g} pixels across, over input.max_pixels", span)
         return linear, tuple([most_over_frames(ceil(span - 0.01)) for span in reversed(spans)])
+
+
+def _inside(linear: list[list[Num]], size: Nums) -> Nums:
+    """The size of the largest centred window whose corners this output-to-input map keeps inside the input."""
+    *depth, height, width = size
+    (a, b), (c, d) = ([maximum(absolute(entry), 1e-12) for entry in row[:2]] for row in linear[:2])
+    # The window must keep `a x + b y <= width` and `c x + d y <= height`. Its area is greatest at the middle of one of
+    # those lines if the other allows that, and otherwise where they cross.
+    cross = where(a * d == b * c, 1.0, a * d - b * c)
+    x, y = (width * d - height * b) / cross, (height * a - width * c) / cross
+    for limit, across, down in (width, a, b), (height, c, d):
+        own_x, own_y = limit / (2 * across), limit / (2 * down)
+        fits = (a * own_x + b * own_y <= width + 1e-6) & (c * own_x + d * own_y <= height + 1e-6)
+        x, y = where(fits, own_x, x), where(fits, own_y, y)
+    spans = *[extent / linear[2][2] for extent in depth], y, x
+    return tuple([least_over_frames(floor(clip(span + 1e-6, 1, most))) for span, most in zip(spans, size, strict=True)])

@@ -9,7 +9,21 @@ from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.geometry import Box
 from augcfg._ir.instructions import Fill, Grid, Holes, SaltAndPepper
-from augcfg._ir.numbers import Condition, Num, Nums, clip, exp, floor, largest, maximum, minimum, rint, sqrt, where
+from augcfg._ir.numbers import (
+    Condition,
+    Num,
+    Nums,
+    ceil,
+    clip,
+    exp,
+    floor,
+    largest,
+    maximum,
+    minimum,
+    rint,
+    sqrt,
+    where,
+)
 from augcfg._ir.primitives import Measure, Pointwise
 from augcfg._model.base import Lowering, Operator
 from augcfg._model.nonfinite import is_nan
@@ -17,7 +31,7 @@ from augcfg._model.numeric import ASCENDING, FillValues, NonNegative, Numeric, P
 from augcfg._random.draws import Draws
 from augcfg._random.values import Per, Value
 
-_MOST_HOLES = 4096
+MOST_HOLES = 4096
 _MOST_LEVELS = 2**16
 _ATTEMPTS = [(f"area {i}", f"ratio {i}") for i in range(10)]
 _Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -33,7 +47,7 @@ class DropoutOperator(Operator):
     """What masks become where the image is dropped. By default they are left alone."""
 
 
-class _HoleDropout(DropoutOperator):
+class HoleDropout(DropoutOperator):
     """An operator that fills rectangles with a constant or with noise."""
 
     fill: Literal["constant", "normal", "uniform", "color", "mean"] = "constant"
@@ -66,7 +80,7 @@ class _HoleDropout(DropoutOperator):
         yield Pointwise((holes, canvas.clamp()) if self.fill == "normal" else (holes, *canvas.within_type()))
 
 
-class Erase(_HoleDropout):
+class Erase(HoleDropout):
     """Fills rectangles, each wholly inside the image and equally likely anywhere. It may follow `normalize`.
 
     By default it is torchvision's `RandomErasing`: ten tries at a hole of `scale` and `ratio`, with `fill: normal` for
@@ -85,12 +99,14 @@ class Erase(_HoleDropout):
     )
 
     op: Literal["erase"] = "erase"
-    holes: Annotated[Value, Numeric(integer=True, ge=0, le=_MOST_HOLES)] = 1
+    holes: Annotated[Value, Numeric(integer=True, ge=0, le=MOST_HOLES)] = 1
     """The number of holes. They may overlap."""
     size: Annotated[Value, Numeric(rank=1, lengths=(2, 3), integer=True, ge=0)] | None = None
     """A hole's `[(depth,) height, width]` in pixels, cut to the image's."""
     rel_size: Annotated[Value, Numeric(rank=1, lengths=(2, 3), ge=0, le=1)] | None = None
-    """The same in fractions of the image's size, rounded down."""
+    """The same in fractions of the image's size."""
+    rounding: Literal["down", "up"] = "down"
+    """How `rel_size` becomes whole pixels. With `up`, a hole in a thin volume still takes a slice."""
     scale: Annotated[tuple[_Fraction, _Fraction], ASCENDING] | None = None
     """Bounds on a hole's share of the area; `[0.02, 0.33]` by default."""
     ratio: Annotated[tuple[_Ratio, _Ratio], ASCENDING] | None = None
@@ -124,7 +140,8 @@ class Erase(_HoleDropout):
         if not 2 <= len(given) <= len(limits):
             raise InputError(f"{name} has {len(given)} values, but the {draw.canvas.kind} has {len(limits)} axes")
         pairs = zip(given, limits[-len(given) :], strict=True)
-        return tuple([floor(value * limit) if self.size is None else minimum(value, limit) for value, limit in pairs])
+        whole = floor if self.rounding == "down" else ceil
+        return tuple([whole(value * limit) if self.size is None else minimum(value, limit) for value, limit in pairs])
 
     def _drawn_size(self, draw: Draws, height: Num, width: Num) -> Nums:
         """The height and width of the first attempt that fits, or zeros."""
@@ -143,7 +160,7 @@ class Erase(_HoleDropout):
         return rows, columns
 
 
-class GridDropout(_HoleDropout):
+class GridDropout(HoleDropout):
     """Cuts the image into a grid of nearly equal cells, and fills one rectangle in each, through any depth.
 
     Albumentations' `GridDropout`. Where the size does not divide, the larger cells are spread evenly, not shuffled, and
