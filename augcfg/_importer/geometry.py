@@ -1,28 +1,33 @@
 """Converters of the transforms that flip, crop, pad or resize."""
 
 from functools import partial
+from typing import Any
 
-from augcfg._importer.saved import Arguments, Saved
+from augcfg._importer.saved import Arguments, Saved, is_number
 from augcfg._importer.values import Converter, border, choice, height_and_width, resizing, uniform
 
 _POSITIONS = {name: name for name in ("center", "top_left", "top_right", "bottom_left", "bottom_right", "random")}
 _MOST_SIZES = 9
+_ANY_LENGTH = 1_000_000_000
 _FLIPS = {"op": "flip"}, {"op": "flip", "axis": "vertical"}, {"op": "rotate90", "k": 2}
 _ANY_TURN = {"op": "rotate90", "k": {"uniform": [0, 3]}}
 
 
 def _max_size(side: str, saved: Saved) -> Arguments:
     lengths = saved.numbers("max_size", 1024)
-    if saved.has("max_size_hw"):
-        given = saved.raw("max_size_hw")
-        one_side = isinstance(given, list) and None in given
-        lengths, width = (1, 0) if one_side else saved.pair("max_size_hw", (1, 1))
-        if lengths != width:
-            if side == "longer" and not one_side:
-                return {"op": "resize", "within": [lengths, width], "rounding": "half_even"} | resizing(saved)
-            saved.refuse("max_size_hw", "has no counterpart in augcfg; use max_size, or LongestMaxSize with both sides")
-    length = choice(lengths) if isinstance(lengths, list) else lengths
-    return {"op": "resize", side: length, "rounding": "half_even"} | resizing(saved)
+    size = {side: choice(lengths) if isinstance(lengths, list) else lengths}
+    if sides := saved.checked("max_size_hw", None, _is_sides, "a height and a width, of which one may be null"):
+        if sides[0] == sides[1]:
+            size = {side: sides[0]}
+        elif side == "longer" or None in sides:
+            size = {"within": [_ANY_LENGTH if length is None else length for length in sides]}
+        else:  # The least size that covers both.
+            size = {"longer": 1, "min_size": sides}
+    return {"op": "resize"} | size | {"rounding": "half_even"} | resizing(saved)
+
+
+def _is_sides(value: Any) -> bool:
+    return type(value) is list and len(value) == 2 and any(value) and all(v is None or is_number(v) for v in value)
 
 
 def _random_scale(saved: Saved) -> Arguments:

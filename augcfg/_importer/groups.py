@@ -10,8 +10,9 @@ from pydantic import ValidationError
 from augcfg._config.tree import Node
 from augcfg._importer import colors, crops, filters, geometry, noise, optics, partners, sensor, volumes, warps, weather
 from augcfg._importer.saved import LATEST, Pipeline, Saved, is_number
+from augcfg._importer.slices import on_slices
 from augcfg._importer.steps import Step, sequence_of, step_of, tidy
-from augcfg._importer.targets import read_targets
+from augcfg._importer.targets import declare_volume, read_targets
 from augcfg._importer.values import Converter
 from augcfg._model.faults import MOST_FAULTS, faults_of
 from augcfg._model.hints import short_repr
@@ -30,6 +31,7 @@ _INSTEAD = {
     "Superpixels": "run it before the call; a `median_blur` or `posterize` step also flattens texture",
     "TextImage": "draw the text before the call",
 }
+_TO_TENSOR = "ToTensorV2", "ToTensor3D"
 _MOST_REPEATED = 1000
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
@@ -56,8 +58,20 @@ def root_steps(root: Node, pipeline: Pipeline) -> tuple[Step, ...]:
     pipeline.version = tuple(map(int, version.groups("0"))) if version else LATEST
     file.skip("transform")
     file.finish()
+    if _has_volume(file.entries["transform"]):
+        declare_volume(file)
     step = _convert(file.entries["transform"], pipeline, Context(last=True))
     return () if step is None or (step.steps == () and not step.notes) else sequence_of("", [step]).steps or ()
+
+
+def _has_volume(node: Node) -> bool:
+    """Whether the transform, or one in it, is for volumes."""
+    children, others = node.get("transforms"), node.get("additional_targets")
+    if isinstance(others, dict) and any(kind.value in ("volume", "mask3d") for kind in others.values()):
+        return True
+    title = str(node.get("__class_fullname__")).rpartition(".")[2]
+    is_3d = title in volumes.CONVERTERS or title == "ToTensor3D"
+    return is_3d or (isinstance(children, list) and any(map(_has_volume, children)))
 
 
 def _convert(node: Node, pipeline: Pipeline, context: Context) -> Step | None:
@@ -67,7 +81,7 @@ def _convert(node: Node, pipeline: Pipeline, context: Context) -> Step | None:
         pipeline.problems.append(node.place.problem("a transform must be a mapping with a `__class_fullname__`"))
         return None
     title = full_name.rpartition(".")[2] if full_name.startswith("albumentations.") else full_name
-    if title not in CONVERTERS and title not in _GROUPS and title != "ToTensorV2":
+    if title not in CONVERTERS and title not in _GROUPS and title not in _TO_TENSOR:
         advice = _OWN_CODE if "." in title else _INSTEAD.get(title, "take it out of the pipeline, or run it separately")
         message = f"{short_repr(title)} has no counterpart in augcfg; {advice}"
         pipeline.problems.append(node.place.problem(message))
@@ -80,7 +94,7 @@ def _convert(node: Node, pipeline: Pipeline, context: Context) -> Step | None:
     step = None
     if title in _GROUPS:
         step = _GROUPS[title](saved, p, context)
-    elif title == "ToTensorV2":
+    elif title in _TO_TENSOR:
         _to_tensor(saved, context.last and (always or p == 1))
     else:
         step = replace(_transform(saved), p=1.0 if always or context.forced else p, always=always)
@@ -94,13 +108,15 @@ def _is_chance(value: float) -> bool:
 
 
 def _name(saved: Saved) -> str:
-    return _WORD_START.sub("_", saved.title.replace("BBox", "Bbox")).lower()
+    return _WORD_START.sub("_", saved.title.replace("BBox", "Bbox").replace("3D", "_3d")).lower()
 
 
 def _transform(saved: Saved) -> Step:
     known = len(saved.pipeline.problems)
     given = CONVERTERS[saved.title](saved)
     parts = given if isinstance(given, list) else [given]
+    if saved.pipeline.has_volume and saved.title not in volumes.CONVERTERS:
+        parts = [on_slices(saved, part) for part in parts]
     step = step_of(parts[0] if len(parts) == 1 else {"op": "sequence", "steps": parts}, _name(saved))
     if len(saved.pipeline.problems) == known < MOST_FAULTS:
         for part in step.walk():
@@ -121,7 +137,11 @@ def _validate(saved: Saved, step: Step) -> None:
 def _to_tensor(saved: Saved, at_the_end: bool) -> None:
     if not at_the_end:
         saved.refuse("", "becomes `output.layout`, so it must be the last transform, and always run")
-    notes = ["ToTensorV2: arrays give arrays, which `torch.from_numpy` wraps without a copy; tensors give tensors"]
+    notes = [f"{saved.title}: arrays give arrays, which `torch.from_numpy` wraps without a copy; tensors give tensors"]
+    if saved.title == "ToTensor3D":
+        notes.append("ToTensor3D: a mask3d with no channel axis gets none, so add it with `[None]`")
+    elif saved.pipeline.has_volume:
+        notes.append("ToTensorV2: a volume gets its channels first too")
     if saved.flag("transpose_mask", False):
         notes.append("transpose_mask: a mask with channels keeps them last")
     saved.pipeline.keys["output"], saved.pipeline.notes["output"] = {"layout": "CHW"}, notes

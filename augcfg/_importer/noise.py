@@ -49,7 +49,7 @@ def _multiplicative_noise(saved: Saved) -> Arguments:
     return {"op": "multiplicative_noise", "low": low, "high": high, "per_channel": per_channel, "per_pixel": per_pixel}
 
 
-def _filling(saved: Saved) -> Arguments:
+def filling(saved: Saved) -> Arguments:
     if saved.pipeline.keys.get("targets", {}).keys() & {"boxes", "keypoints"}:
         saved.note("boxes and keypoints under a hole are kept")
     label = {"mask_fill": mask_fill(saved, _MASK_FILL)}
@@ -73,24 +73,24 @@ def _coarse_dropout(saved: Saved) -> Arguments:
         size = {"rel_size": per_element(list(map(uniform, spans)))}
     else:
         size = {"size": per_element([uniform((int(low), int(high))) for low, high in spans])}
-    return {"op": "erase", "holes": uniform(holes)} | size | _filling(saved)
+    return {"op": "erase", "holes": uniform(holes)} | size | filling(saved)
 
 
 def _cutout(saved: Saved) -> Arguments:
     saved.note("holes lie wholly inside the image, where Cutout's could overhang its right and bottom edges")
     size = [saved.number("max_h_size", 8), saved.number("max_w_size", 8)]
-    return {"op": "erase", "holes": saved.number("num_holes", 8), "size": size} | _filling(saved)
+    return {"op": "erase", "holes": saved.number("num_holes", 8), "size": size} | filling(saved)
 
 
 def _erasing(saved: Saved) -> Arguments:
     saved.note("the hole follows torchvision's distribution, so on average it is squarer and may be larger")
     ratio = sorted(float(f"{1 / max(end, 1e-6):.4g}") for end in saved.span("ratio", (0.3, 3.3)))
-    return {"op": "erase", "scale": list(saved.span("scale", (0.02, 0.33))), "ratio": ratio} | _filling(saved)
+    return {"op": "erase", "scale": list(saved.span("scale", (0.02, 0.33))), "ratio": ratio} | filling(saved)
 
 
 def _stripes(saved: Saved, axis: str, count: Span, length: Span) -> Arguments:
     size = [_WHOLE_EXTENT, uniform(length)] if axis == "x" else [uniform(length), _WHOLE_EXTENT]
-    return {"op": "erase", "holes": uniform(count), "size": size} | _filling(saved)
+    return {"op": "erase", "holes": uniform(count), "size": size} | filling(saved)
 
 
 def _xy_masking(saved: Saved) -> list[Arguments]:
@@ -124,12 +124,14 @@ def _grid_dropout(saved: Saved) -> Arguments:
         step["offset"] = list(offset)
     elif saved.before(1, 4, 18):
         saved.note("each hole has a random offset of its own, where this release drew one for all")
-    return step | _filling(saved)
+    return step | filling(saved)
 
 
 def _pixel_dropout(saved: Saved) -> Arguments:
+    fill = saved.numbers("drop_value", 0)
     if "drop_value" in saved.entries and not saved.has("drop_value"):
-        saved.refuse("drop_value", "is null, for a random value, which has no counterpart in augcfg; give a number")
+        saved.note("the random colour is for 8-bit images; for floats, draw fill_values from 0 to 1")
+        fill = uniform((0, 255))
     label = mask_fill(saved, "mask_drop_value")
     if label is not None:
         saved.note("a mask loses the same pixels as the image")
@@ -137,7 +139,7 @@ def _pixel_dropout(saved: Saved) -> Arguments:
         "op": "pixel_dropout",
         "prob": saved.number("dropout_prob", 0.01),
         "per_channel": saved.flag("per_channel", False),
-        "fill_values": saved.numbers("drop_value", 0),
+        "fill_values": fill,
         "mask_fill": label,
     }
 

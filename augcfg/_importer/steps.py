@@ -77,7 +77,7 @@ def config_text(steps: tuple[Step, ...], pipeline: Pipeline) -> str:
     if "seed" in keys:
         lines.append(f"seed: {_flow(keys['seed'])}")
     if "targets" in keys:
-        lines += *_comments(pipeline.notes["targets"], ""), "targets:"
+        lines += *_comments(pipeline.notes.get("targets", []), ""), "targets:"
         lines += [f"  {_flow(name)}: {_flow(options)}" for name, options in keys["targets"].items()]
     lines += _steps(steps, "")
     if "output" in keys:

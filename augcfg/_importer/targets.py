@@ -1,11 +1,20 @@
 """Converts a Compose's box and keypoint parameters and its additional targets."""
 
+from typing import Any
+
 from augcfg._importer.saved import Arguments, Saved
 from augcfg._importer.steps import tidy
 from augcfg._model.hints import short_repr
 
 _FORMATS = {"pascal_voc": "pascal_voc", "coco": "coco", "yolo": "yolo", "albumentations": "xyxy_normalized"}
 _KINDS = {"image": "image", "mask": "mask", "bboxes": "boxes", "keypoints": "keypoints"}
+_KINDS |= {"volume": "image", "mask3d": "mask"}
+
+
+def declare_volume(saved: Saved) -> None:
+    """Keeps Albumentations' name for a volume's mask."""
+    saved.pipeline.has_volume = True
+    _declare(saved, "mask3d", {"kind": "mask"})
 
 
 def read_targets(saved: Saved) -> None:
@@ -15,18 +24,34 @@ def read_targets(saved: Saved) -> None:
         if saved.has(key):
             with saved.inner(key) as parameters:
                 _declare(saved, name, tidy(convert(parameters)))
+                if name == "boxes":
+                    _label_fields(parameters)
     given: Arguments = saved.checked("additional_targets", {}, lambda v: type(v) is dict, "a mapping of name to kind")
     for name, kind in given.items():
         if not isinstance(kind, str) or kind not in _KINDS:
             saved.refuse(
                 "", f"the additional target {short_repr(name)} is {short_repr(kind)}, not one of {', '.join(_KINDS)}"
             )
-        elif not name.isprintable() or len(name) > 100:
+        elif not _is_name(name):
             saved.refuse("", f"the additional target {short_repr(name)} needs a name of up to 100 printable characters")
-        elif name != _KINDS[kind]:
+        elif name not in (_KINDS[kind], "volume"):
             like = saved.pipeline.keys.get("targets", {}).get(_KINDS[kind], {})
             _declare(saved, name, {"kind": _KINDS[kind]} | like)
     saved.notes = own_notes
+
+
+def _is_name(name: Any) -> bool:
+    return isinstance(name, str) and name.isprintable() and len(name) <= 100
+
+
+def _label_fields(saved: Saved) -> None:
+    """Each keeps its name, as a target whose rows go with the boxes'."""
+    names: list[Any] = saved.checked("label_fields", [], lambda given: type(given) is list, "a list of names")
+    for name in names:
+        if not _is_name(name):
+            saved.note(f"pass the label field {short_repr(name)} as labels=")
+        elif name != "labels":
+            _declare(saved, name, {"kind": "labels"})
 
 
 def _declare(saved: Saved, name: str, options: Arguments) -> None:
@@ -40,10 +65,7 @@ def _boxes(saved: Saved) -> Arguments:
         saved.note("filter_invalid_bboxes: a box with no area is dropped, but one that is inside out is an error")
     sides = [saved.number(name, 0) for name in ("min_width", "min_height")]
     saved.only("max_accept_ratio")
-    labels = (
-        f"{short_repr(saved.raw('label_fields'))} as labels=" if saved.raw("label_fields") else "any labels as labels="
-    )
-    saved.note(f"pass bboxes as boxes=, in four columns, and {labels}, with one entry for each box")
+    saved.note("pass bboxes as boxes=, in four columns, and any further columns as labels=, with one row for each box")
     limits: Arguments = {name: limit for name in ("min_area", "min_visibility") if (limit := saved.number(name, 0))}
     limits |= {"min_size": sides} if any(sides) else {}
     if limits:

@@ -9,7 +9,7 @@ Converter: TypeAlias = Callable[[Saved], Arguments | list[Arguments]]
 """Converts a transform into one step without its `p`, or into several that run in order."""
 
 # Keyed by OpenCV's BORDER_* and INTER_* constants.
-_POLICIES = {0: "pad", 1: "edge", 2: "reflect", 3: "wrap", 4: "reflect_101"}
+POLICIES = {0: "pad", 1: "edge", 2: "reflect", 3: "wrap", 4: "reflect_101"}
 _FILTERS = dict(enumerate(("nearest", "linear", "cubic", "area", "lanczos", "linear", "nearest_exact")))
 
 
@@ -77,7 +77,7 @@ def _mask_filter(saved: Saved) -> None:
 
 
 def border(saved: Saved, names: str = "border_mode") -> Arguments:
-    policy = saved.option(names, 0, _POLICIES)
+    policy = saved.option(names, 0, POLICIES)
     fill = saved.numbers("fill value cval pad_val", 0)
     label = mask_fill(saved, "fill_mask mask_value cval_mask mask_pad_val")
     if policy != "pad":

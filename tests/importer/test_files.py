@@ -121,6 +121,13 @@ def test_the_affine_part_of_an_old_elastic_transform_is_kept_and_marked(imported
     assert text.index("op: affine") < text.index("op: elastic")
 
 
-def test_a_size_for_one_side_is_said_to_have_no_counterpart(imported):
-    with pytest.raises(augcfg.ConfigError, match=r"max_size_hw is \[64, None\], which has no counterpart"):
-        imported(file(transform("LongestMaxSize", max_size_hw=[64, None])))
+def test_label_fields_keep_their_names_and_small_boxes_take_their_rows_with_them(compiled):
+    A = pytest.importorskip("albumentations")
+    boxes = A.BboxParams("pascal_voc", ["classes", "scores", "labels"], min_width=5, min_height=8)
+    pipeline = A.Compose([A.Crop(10, 4, 60, 44)], boxes)
+    corners = np.array([[25.0, 15, 40, 30], [0, 20, 13, 36], [20, 0, 40, 10], [0, 20, 17, 29]])
+    fields = {"image": picture(), "classes": list("abcd"), "scores": [0.5, 0.25, 1, 0.75], "labels": [4, 3, 2, 1]}
+    ours, theirs = compiled(pipeline)(boxes=corners, **fields), pipeline(bboxes=corners, **fields)
+    np.testing.assert_allclose(ours["boxes"], theirs["bboxes"], atol=1e-4)
+    assert ours["classes"] == ["a", "d"]
+    assert all(ours[name] == list(theirs[name]) for name in ("classes", "scores", "labels"))

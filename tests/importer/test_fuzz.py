@@ -20,7 +20,7 @@ SEEDS = [
 ]
 SOURCE = "".join(path.read_text() for path in sorted(Path(augcfg.__file__).with_name("_importer").glob("*.py")))
 WORDS = sorted({word for text in SOURCE.split('"') if text.islower() for word in text.split() if word.isidentifier()})
-TITLES = [*CONVERTERS, *_GROUPS, "ToTensorV2"]
+TITLES = [*CONVERTERS, *_GROUPS, "ToTensorV2", "ToTensor3D"]
 NUMBERS = [0, 1, 2, 3, 7, -1, 0.5, -0.3, 0.0, 255, 1e-320, 1e12, -1e12, 1e308, 10**30, float("nan"), float("inf")]
 TEXTS = ["", "a\nsteps: []", "${x}", "???", "\ud800", "\u2028#", "é" * 200, "1.3.1", "1.4.21", "2.0.8", "image", "coco"]
 
@@ -51,6 +51,8 @@ def damaged(rng):
         fresh = {"__class_fullname__": rng.choice(TITLES)}
         names = arguments_of(fresh["__class_fullname__"])
         file["transform"]["transforms"] = [fresh | {rng.choice(names): anything(rng) for _ in range(rng.randrange(3))}]
+        if rng.random() < 0.2:  # A pipeline for volumes rewrites its 2-D steps.
+            file["transform"]["transforms"].append({"__class_fullname__": "CubicSymmetry"})
     for _ in range(rng.randrange(3)):
         holder = rng.choice(list(holders(file)))
         if isinstance(holder, list):
