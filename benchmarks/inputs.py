@@ -92,6 +92,32 @@ class Inputs:
     def as_float32(self):
         return [photo / np.float32(255) for photo in self.as_uint8()]
 
+    def small_photos(self):
+        return [{"image": photo} for photo in self.as_uint8()]
+
+    def small_float_photos(self):
+        return [{"image": photo} for photo in self.as_float32()]
+
+    def small_photos_with_masks(self):
+        return [{"image": photo, "mask": cv2.blur(photo[..., 1], (31, 31)) // 32} for photo in self.as_uint8()]
+
+    def small_photos_with_boxes(self):
+        """Seven boxes of three classes, and in `args` the box that `RandomCropNearBBox` takes."""
+        rng, samples = np.random.default_rng(0), self.small_photos()
+        for sample in samples:
+            extents = rng.uniform(0.05, 0.5, (7, 2))
+            corners = rng.random((7, 2)) * (1 - extents)
+            sample["boxes"] = np.float32(np.hstack([corners, corners + extents]) * (640, 480, 640, 480))
+            sample |= {"labels": np.arange(7) % 3, "args": {"cropping_bbox": [120, 90, 520, 390]}}
+        return samples
+
+    def small_photos_with_partners(self):
+        photos = self.small_photos()
+        return [photo | {"mix": (photos * 2)[i + 1 : i + 4]} for i, photo in enumerate(photos)]
+
+    def volumes_with_masks(self):
+        return [{"volume": each[..., 0].copy(), "mask3d": np.uint8(each[..., 0]) // 32} for each in self.volumes()]
+
     def nv12(self):
         """One clip: its luma, its interleaved chroma, and the same frames as RGB for libraries that cannot convert."""
         frames = np.stack(self.sized(1280, 720))

@@ -3,6 +3,7 @@
 import statistics
 from typing import NamedTuple
 
+from benchmarks.albumentations_cases import CASES, INPUTS
 from benchmarks.operator_cases import BESIDE_ALBUMENTATIONS, BESIDE_DALI, MEDIANS
 from benchmarks.race import Library, Race, export
 from benchmarks.report import ms, table
@@ -72,12 +73,12 @@ def workloads(run):
     )
 
 
-def _alone(run, peer, inputs_by_case):
+def _alone(run, peer, inputs_by_case, rounds=7):
     rows, ratios = [], []
     with Race(run.libraries("augcfg", peer), run.inputs.folder) as race:
         for case in run.chosen(inputs_by_case):
             run.inputs.publish(case, inputs_by_case[case], 8, (None, None))
-            times = race.time(case, 7)
+            times = race.time(case, rounds)
             ratios.append(times[peer, ""] / times[OURS])
             rows.append((case, ms(times[OURS]), ms(times[peer, ""]), f"{ratios[-1]:.2f}×"))
     summary = f"Geometric mean {statistics.geometric_mean(ratios):.2f}×; lowest {min(ratios):.2f}×."
@@ -89,7 +90,15 @@ def beside_dali(run):
 
 
 def beside_albumentations(run):
-    return _alone(run, "Albumentations", dict.fromkeys(sorted(BESIDE_ALBUMENTATIONS), "some_photos"))
+    """The second table's transforms include Albumentations' slowest, so it has smaller photos and fewer rounds."""
+    more = {name: INPUTS[needs] for name, (_, needs) in sorted(CASES.items())}
+    heading = "On the photos at 640×480, with any boxes, mask or partners that they need, or on 64×128×128 volumes:"
+    parts = []
+    if run.chosen(BESIDE_ALBUMENTATIONS):
+        parts.append(_alone(run, "Albumentations", dict.fromkeys(sorted(BESIDE_ALBUMENTATIONS), "some_photos")))
+    if run.chosen(more):
+        parts += heading, _alone(run, "Albumentations", more, rounds=5)
+    return "\n\n".join(parts)
 
 
 def medians(run):

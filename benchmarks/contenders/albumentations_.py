@@ -8,6 +8,7 @@ import albumentations as A
 import cv2
 import numpy as np
 
+from benchmarks import albumentations_cases
 from benchmarks.contenders import MEAN, STD, by_filter, on_arrays, on_files
 from benchmarks.operator_cases import BESIDE_ALBUMENTATIONS, MEDIANS
 
@@ -85,7 +86,10 @@ def tiny_batches(images):
 
 
 def transform_named(name):
-    return A.Compose([getattr(A, name)(**BESIDE_ALBUMENTATIONS[name], p=1)])
+    if name in BESIDE_ALBUMENTATIONS:
+        return A.Compose([getattr(A, name)(**BESIDE_ALBUMENTATIONS[name], p=1)])
+    make, needs = albumentations_cases.CASES[name]
+    return A.Compose([make(A)], A.BboxParams("pascal_voc", ["labels"]) if needs == "boxes" else None)
 
 
 def alone(name, images):
@@ -94,6 +98,27 @@ def alone(name, images):
     for image in cycle(images):
         out = steps(image=image)["image"]
         yield [out.copy() if np.may_share_memory(out, image) else out]
+
+
+def with_targets(name, samples):
+    """As `alone`, for samples that are augcfg's keywords."""
+    steps, main = transform_named(name), next(iter(samples[0]))
+    for given in cycle([_keywords(steps.transforms[0], **sample) for sample in samples]):
+        out = steps(**given)
+        for key in given.keys() & {"image", "mask", "volume", "mask3d"}:
+            is_own = out[key].flags.c_contiguous and not np.may_share_memory(out[key], given[key])
+            out[key] = out[key] if is_own else out[key].copy()
+        yield [out[main]]
+
+
+def _keywords(transform, boxes=None, args=None, mix=None, **given):
+    if boxes is not None:
+        given["bboxes"] = boxes
+    if hasattr(transform, "cropping_bbox_key"):
+        given |= args
+    if mix is not None:
+        given[transform.metadata_key] = mix if isinstance(transform, A.Mosaic) else [each["image"] for each in mix]
+    return given
 
 
 def median(radius, images):
@@ -135,5 +160,6 @@ CASES = {
     "tiny": {"": tiny},
     "tiny batch": {"": tiny_batches},
     **{name: {"": partial(alone, name)} for name in BESIDE_ALBUMENTATIONS},
+    **{name: {"": partial(with_targets, name)} for name in albumentations_cases.CASES},
     **{name: {"": partial(median, radius)} for name, (radius, _) in MEDIANS.items()},
 }

@@ -1,6 +1,7 @@
 """augcfg. Before it is timed, each variant's first sample is compared with the reference backend's."""
 
 import tempfile
+import warnings
 from functools import partial
 from importlib import metadata
 from itertools import count, cycle
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import augcfg
+from benchmarks import albumentations_cases
 from benchmarks.contenders import BATCH, batch_of, with_masks_as
 from benchmarks.operator_cases import BESIDE_ALBUMENTATIONS, BESIDE_DALI, MEDIANS
 
@@ -98,19 +100,22 @@ def nnunet(scans):
         yield [(out["volume"], out["mask"])]
 
 
-def imported(name, images):
-    """The config that `augcfg import` makes of an Albumentations transform."""
-    import albumentations
-
-    from augcfg._importer import import_file
+def config_of(name):
+    """What the importer makes of an Albumentations transform."""
     from benchmarks.contenders.albumentations_ import transform_named
 
-    with tempfile.TemporaryDirectory() as folder:
-        saved, config = Path(folder, "saved.json"), Path(folder, "config.yaml")
-        albumentations.save(transform_named(name), saved)
-        config.write_text(import_file(saved), encoding="utf-8")
-        loaded = augcfg.load(config)
-    return one_by_one(loaded, "image", images)
+    with warnings.catch_warnings(action="ignore"):
+        return augcfg.from_albumentations(transform_named(name))
+
+
+def imported(name, images):
+    return one_by_one(config_of(name), "image", images)
+
+
+def imported_with_targets(name, samples):
+    plan, main = compiled(config_of(name), **samples[0]), next(iter(samples[0]))
+    for index, sample in enumerate(cycle(samples)):
+        yield [plan(index=index, **sample)[main]]
 
 
 IMAGENET = "imagenet_train", ("image",), lambda out: [out["image"]]
@@ -134,6 +139,7 @@ CASES = {
     "tiny batch": {"": partial(tiny_batches, stacked=False), "stacked input": partial(tiny_batches, stacked=True)},
     **{name: {"": partial(one_by_one, {"steps": [case.step]}, case.target)} for name, case in BESIDE_DALI.items()},
     **{name: {"": partial(imported, name)} for name in BESIDE_ALBUMENTATIONS},
+    **{name: {"": partial(imported_with_targets, name)} for name in albumentations_cases.CASES},
     **{
         name: {"": partial(one_by_one, {"steps": [{"op": "median_blur", "radius": radius}]}, "image")}
         for name, (radius, _) in MEDIANS.items()
