@@ -5,7 +5,9 @@ from typing import Literal, TypeAlias
 
 from augcfg._ir.numbers import Num, Nums
 
-Rule: TypeAlias = Literal["linear", "cdf", "pillow", "clahe"]
+Rule: TypeAlias = Literal["linear", "cdf", "pillow", "clahe", "match", "mean_std", "min_max"]
+RULE_MATCH, RULE_MEAN_STD, RULE_MIN_MAX = range(4, 7)
+"""The codes of the rules that pair channels, for kernels."""
 MILLION = 10**6
 
 
@@ -26,6 +28,15 @@ class Histogram:
       remainder `r` one each to the first `r` of the bins at multiples of `bins // r`.
 
     Positions are clipped to `[0, top]`. A table whose divisor is not positive changes nothing.
+
+    The other rules pair each of the first half of the channels with its like in the second half, the reference, and
+    only the first half get tables. Each finds a position, clips it, and moves the bin `limit / MILLION` of the way:
+
+    - `match`: where the reference's `upto / n` equals the bin's, by linear interpolation between its bins with values.
+    - `mean_std`: by the line that gives the values the reference's mean and deviation.
+    - `min_max`: by the line that gives them its `first` and `last`.
+
+    The line through values that are all equal has a slope of 1. If either channel has no values, nothing changes.
     """
 
     channels: int

@@ -115,9 +115,11 @@ class Operator(Model):
     only_mirrors: ClassVar[bool] = False
     """Whether it lowers to a `Move` that keeps the size and the axes, so that `p` need not split a batch's plan."""
     mixes: ClassVar[bool] = False
-    """Whether it lowers to a `Blend` or a `Paste`."""
+    """Whether it lowers to a `Blend`, a `Paste` or a `Stack`."""
     partners: ClassVar[int] = 0
     """How many other samples it mixes in."""
+    only_adapts: ClassVar[bool] = False
+    """Whether its partner only lends the images a look, so that all other targets stay the sample's own."""
     valid_on_arrays: ClassVar[bool] = False
     """Whether a user's own `lower` may be given a whole batch's values at once, as every built-in one is."""
 

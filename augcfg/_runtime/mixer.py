@@ -42,8 +42,9 @@ class SampleMixer:
             steps = DrawnSteps(pipeline, draw.context, self.sample.start, self.lowered.copy(), canvas)
             own = self._snapshot(self.sample, steps, self.position)
             # A record holds each partner's draws up to the step, and this sample's draws will go on past it.
-            if self.position is not None and not draw.context.uses_record:
-                own = self.pool.snapshots.setdefault(self._key(self.position, self.passed), own)
+            # Under `only`, the steps may have been lowered for another image than the main one.
+            if self.position is not None and not (draw.context.uses_record or draw.node.only):
+                own = self.pool.snapshots.setdefault(self._key(self.position, self.names, self.passed), own)
             self._own[path] = own
         return self._own[path]
 
@@ -51,25 +52,31 @@ class SampleMixer:
         chosen, draws = self.partners.setdefault(draw.node.path, {}), cast(CallDraws, draw.context)
         if number not in chosen:
             position = draws.partner_position(draw, number, self.pool, self.index)
-            nodes = draw.node.children.get("partner_steps", self.passed)
-            if (key := self._key(position, nodes)) not in self.pool.snapshots:
-                own_draws = draws.for_partner(draw.node, number, self.pool.item(position))
-                try:
-                    self.pool.snapshots[key] = self._taken_through(position, nodes, own_draws)
-                except InputError as error:
-                    raise InputError(f"partner {position}: {error}") from error.__cause__
+            nodes, names = draw.node.children.get("partner_steps", self.passed), self.names
+            own_draws = draws.for_partner(draw.node, number, self.pool.item(position))
+            try:
+                if draw.node.model.only_adapts:
+                    names = self.pool.shared_names(position, names, self.sample.start.kind)
+                else:
+                    self.pool.require_alike(position, names)
+                if (key := self._key(position, names, nodes)) not in self.pool.snapshots:
+                    self.pool.snapshots[key] = self._taken_through(position, names, nodes, own_draws)
+            except InputError as error:
+                raise InputError(f"partner {position}: {error}") from error.__cause__
             chosen[number] = position, self.pool.snapshots[key]
         return chosen[number][1]
 
-    def _key(self, position: int, nodes: Sequence[StepNode]) -> Hashable:
-        return position, self.names, *[(node.path, node.salt) for node in nodes]
+    def _key(self, position: int, names: tuple[str, ...], nodes: Sequence[StepNode]) -> Hashable:
+        return position, names, *[(node.path, node.salt) for node in nodes]
 
-    def _taken_through(self, position: int, nodes: Sequence[StepNode], draws: CallDraws) -> SampleSoFar:
-        sample = self.pool.partner(position, self.names, self.backend)
+    def _taken_through(
+        self, position: int, names: tuple[str, ...], nodes: Sequence[StepNode], draws: CallDraws
+    ) -> SampleSoFar:
+        sample = self.pool.opened(position, names, self.backend)
         draws.check_input(sample)
         sample = replace(sample, pipeline=sample.pipeline.only(nodes))
         index = self.pool.item(position).number
-        SampleMixer(self.pool, self.backend, sample, self.names, index, position).attach(draws)
+        SampleMixer(self.pool, self.backend, sample, names, index, position).attach(draws)
         return self._snapshot(sample, sample.draw(draws, self.backend), position)
 
     def _snapshot(self, sample: Sample, steps: DrawnSteps, position: int | None) -> SampleSoFar:

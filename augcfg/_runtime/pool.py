@@ -103,15 +103,32 @@ class Pool:
                 raise InputError(f"partner {position}: {error}") from error.__cause__
         return self.items_read[position]
 
+    def require_alike(self, position: int, names: tuple[str, ...]) -> None:
+        """For a partner that brings all its targets."""
+        item = self.item(position)
+        if missing := [name for name in names if item.targets.get(name) is None]:
+            raise InputError(f"it has no {missing[0]}, which the sample has; give all the same targets")
+        others = [name for name, value in item.targets.items() if name not in names and value is not None]
+        if self.batch and others:  # The call asks for them, and they would be lost.
+            raise InputError(f"it has {others[0]}, but the sample's is None; give empty ones, or give all None")
+
+    def shared_names(self, position: int, names: tuple[str, ...], main: str) -> tuple[str, ...]:
+        """For a partner that only lends its look: those of the sample's targets that it has too."""
+        targets = self.item(position).targets
+        if targets.get(main) is None:
+            remedy = 'give a picture as a clip of one frame, {"video": [picture]}' if main == "video" else "give it one"
+            raise InputError(f"it has no {main}, which the sample has; {remedy}")
+        return tuple([name for name in names if targets.get(name) is not None])
+
     def partner(self, position: int, names: tuple[str, ...], backend: Backend) -> Sample:
         """The item with the targets of these names. Any others that an item of `mix` has are not read."""
+        self.require_alike(position, names)
+        return self.opened(position, names, backend)
+
+    def opened(self, position: int, names: tuple[str, ...], backend: Backend) -> Sample:
+        """As `partner`, for names that the item is known to have."""
         if (position, names) not in self._samples:
             item = self.item(position)
-            if missing := [name for name in names if item.targets.get(name) is None]:
-                raise InputError(f"it has no {missing[0]}, which the sample has; give all the same targets")
-            others = [name for name, value in item.targets.items() if name not in names and value is not None]
-            if self.batch and others:  # The call asks for them, and they would be lost.
-                raise InputError(f"it has {others[0]}, but the sample's is None; give empty ones, or give all None")
             given = {name: item.targets[name] for name in names}
             if not self.batch:
                 if tv.any_in(given.values()):

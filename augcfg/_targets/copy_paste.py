@@ -23,20 +23,22 @@ class Instances:
     """A sample's annotations as they stand at the step, and each instance's pixels."""
 
     targets: dict[str, Annotation]
-    patches: list[Patch]
+    patches: list[Patch] | None
+    """`None` if it has neither masks nor polygons."""
 
 
 def paste_instances(own: SampleSoFar, partner: SampleSoFar, key: Key, share: float) -> PastedInstances:
-    below, above = _instances_of(own), _instances_of(partner)
-    units = np.asarray(to_unit(branch(key, np.arange(len(above.patches), dtype=np.uint64))))
-    chosen = np.flatnonzero((units < share) & np.array([each.pixels.size > 0 for each in above.patches], bool))
-    stencil = Patch.union([above.patches[i] for i in chosen.tolist()])
-    cover, whole, targets = _cover(_extents(below), stencil), Box((0, 0), concrete(own.size)), {}
+    _pasteable(below := instances_of(own))
+    patches = _pasteable(above := instances_of(partner))
+    units = np.asarray(to_unit(branch(key, np.arange(len(patches), dtype=np.uint64))))
+    chosen = np.flatnonzero((units < share) & np.array([each.pixels.size > 0 for each in patches], bool))
+    stencil = Patch.union([patches[i] for i in chosen.tolist()])
+    cover, whole, targets = cover_of(below, stencil), Box((0, 0), concrete(own.size)), {}
     kept, theirs = np.flatnonzero(cover.left), np.count_nonzero(stencil.pixels) / math.prod(whole.size)
     try:
         for name, target in below.targets.items():
-            pasted = _rows(above.targets[name], chosen).weighted(theirs)
-            targets[name] = _rows(target.covered(cover), kept).weighted(1 - theirs).join(pasted)
+            pasted = rows_of(above.targets[name], chosen).weighted(theirs)
+            targets[name] = rows_of(target.covered(cover), kept).weighted(1 - theirs).join(pasted)
         annotations = Annotations(targets)
     except InputError as error:
         raise InputError(f"{partner.label}: {error}") from None
@@ -44,31 +46,43 @@ def paste_instances(own: SampleSoFar, partner: SampleSoFar, key: Key, share: flo
     return PastedInstances(own.size, (own, partner), *places, stencil=stencil.pixels, annotations=annotations)
 
 
-def _instances_of(each: SampleSoFar) -> Instances:
+def _pasteable(instances: Instances) -> list[Patch]:
+    for name, target in instances.targets.items():
+        if target.instances is None and target.has_location and not target.is_empty:
+            raise InputError(f"{name} has no row for each instance, so it cannot be pasted with them; leave it out")
+    if instances.patches is None:
+        raise InputError("it pastes instances by their masks or polygons; pass one of them")
+    return instances.patches
+
+
+def instances_of(each: SampleSoFar) -> Instances:
     if each.instances is None:
         found = origins(each.sample.annotations, each.steps) if each.sample.annotations else []
         so_far = [origin._replace(steps=replace(origin.steps, goes_on=True)) for origin in found]
         targets, shapes = joined(so_far, each.runner) if so_far else {}, list[Sequence[Patch]]()
         for name, target in targets.items():
-            if target.instances is None and target.has_location and not target.is_empty:
-                raise InputError(f"{name} has no row for each instance, so it cannot be pasted with them; leave it out")
             if isinstance(target, Outlined):
                 targets[name] = restarted = target.settled(each.runner).restarted()
                 shapes.insert(0, restarted.patches())  # Masks come after polygons, and are preferred to them.
-        if not shapes:
-            raise InputError("it pastes instances by their masks or polygons; pass one of them")
         patches = [next((patch for patch in row if patch.pixels.size), row[0]) for row in zip(*shapes, strict=True)]
-        each.instances = Instances(targets, patches)
+        each.instances = Instances(targets, patches if shapes else None)
     return each.instances
 
 
 def _extents(instances: Instances) -> list[Patch]:
     """Each instance's pixels. One that has none, as a plain box among polygons, has those of its box."""
-    boxes = instances.targets.get(Boxes.built_in_names[0])
+    boxes, patches = instances.targets.get(Boxes.built_in_names[0]), instances.patches
+    if patches is None:
+        count = len(boxes.corners) if isinstance(boxes, Boxes) else _count(instances)
+        patches = [Patch.union([])] * count
     if not isinstance(boxes, Boxes):
-        return instances.patches
-    pairs = zip(instances.patches, boxes.corners.tolist(), strict=True)
+        return patches
+    pairs = zip(patches, boxes.corners.tolist(), strict=True)
     return [patch if patch.pixels.size else _solid(*corners) for patch, corners in pairs]
+
+
+def _count(instances: Instances) -> int:
+    return max([target.instances or 0 for target in instances.targets.values()], default=0)
 
 
 def _solid(left: float, top: float, right: float, bottom: float) -> Patch:
@@ -76,11 +90,12 @@ def _solid(left: float, top: float, right: float, bottom: float) -> Patch:
     return Patch(window, np.broadcast_to(True, window.size))
 
 
-def _rows(target: Annotation, kept: Array) -> Annotation:
+def rows_of(target: Annotation, kept: Array) -> Annotation:
     return target if target.instances is None else target.take(kept)
 
 
-def _cover(patches: list[Patch], stencil: Patch) -> Cover:
+def cover_of(instances: Instances, stencil: Patch) -> Cover:
+    patches = _extents(instances)
     remains = [each.without(stencil) for each in patches]
     shares = [
         1 if after is before else np.count_nonzero(after.pixels) / np.count_nonzero(before.pixels)

@@ -12,12 +12,12 @@ from augcfg._compiler.nodata import held_as
 from augcfg._compiler.pipeline import Pipeline
 from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
-from augcfg._ir.mixing import Blend
+from augcfg._ir.mixing import Blend, Mixing, Paste, Stack
 from augcfg._ir.primitives import Lowered
 from augcfg._sources import Kind, Source, SourceOptions, open_source
 from augcfg._sources.bands import BandSet
 from augcfg._targets.drawn_steps import DrawnSteps
-from augcfg._targets.mixed_pixels import Start, blended, jobs_of, last_mixing, pasted
+from augcfg._targets.mixed_pixels import SampleSoFar, Start, blended, jobs_of, last_mixing, pasted, stacked
 from augcfg._targets.opening import MOST_COLOUR_CHANNELS, compare_nodata, open_on_main
 from augcfg._targets.rescaling import StretchOptions, stretch_to
 from augcfg._targets.target import PixelTarget, ReadContext
@@ -71,18 +71,25 @@ class Image(PixelTarget):
         return pipeline.job(self.name, source, primitives, result, planar=pipeline.planar, cast=True)
 
     def _mixed(self, item: Lowered) -> Start:
-        jobs = jobs_of(item, self.name, lambda each: each.sample.pixel_targets[self.name].job(each.steps))
+        jobs, mixing = jobs_of(item, self.name, self._job_of), cast(Mixing, item.primitive)
         like = jobs[0].result
-        if not isinstance(blend := item.primitive, Blend):
+        if isinstance(mixing, Paste):
             return pasted(item, jobs, lambda move, size: stored_fill(move.border, like.dtype, like))
         if like.nodata is not None:  # Each sample's pixels are judged before their channels lie side by side.
-            if blend.chains:
+            if isinstance(mixing, Blend) and mixing.chains:
                 raise InputError(f"{item.step}: it blends copies of the image, so it cannot be used with input.nodata")
             jobs = [job.then(marking(like.dtype, like.channels, like), item.step) for job in jobs]
-        for i, chain in enumerate(blend.chains or ()):
+        if isinstance(mixing, Stack):
+            return stacked(item, *jobs)
+        for i, chain in enumerate(mixing.chains or ()):
             for primitive in chain:
                 jobs[i] = jobs[i].then(primitive, item.step)
-        return blended(item, jobs, blend.weights)
+        return blended(item, jobs, mixing.weights)
+
+    def _job_of(self, each: SampleSoFar) -> Job:
+        """Only the partner of a `Stack` may lack this image. Its main one then serves."""
+        targets = each.sample.pixel_targets
+        return targets.get(self.name, targets[each.sample.start.kind]).job(each.steps)
 
 
 class MainTarget(Image):

@@ -22,7 +22,7 @@ _NO_INSTANCE = Border("pad", mask_fill=0)
 
 @dataclass(slots=True, kw_only=True)
 class PastedInstances(Paste):
-    """What `copy_paste` lowers to. It had to follow both samples' annotations, so they start again from here."""
+    """What `copy_paste` and `mask_dropout` lower to. They had to follow annotations, which start again here."""
 
     annotations: Annotations
 
@@ -72,4 +72,5 @@ def _placed(item: Lowered) -> Iterator[tuple[SampleSoFar, float, list[Lowered]]]
             cover = replace(Move.whole(canvas.high), hidden=part)
             placing += Lowered(cover, item.step, canvas.high), Lowered(blank, item.step, canvas.high)
         placings.append(placing)
+    areas[0] += sum(areas) == 0  # Only fill shows.
     return zip(samples, [area / sum(areas) for area in areas], placings, strict=True)

@@ -10,9 +10,9 @@ import numpy as np
 
 from augcfg._compiler.job import Collage, Job
 from augcfg._errors import InputError
-from augcfg._ir.geometry import Border, Box, Move
+from augcfg._ir.geometry import Border, Box, Move, Resize, TakeFrames
 from augcfg._ir.instructions import Stencil, WeightedSum
-from augcfg._ir.mixing import Blend, Paste, Snapshot
+from augcfg._ir.mixing import Blend, Mixing, Objects, Paste, Snapshot, Stack
 from augcfg._ir.numbers import Key, Nums, maybe
 from augcfg._ir.primitives import Lowered, Pointwise
 from augcfg._sources import ArraySource
@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from augcfg._targets.drawn_steps import DrawnSteps
     from augcfg._targets.sample import Sample
     from augcfg._targets.target import JobRunner
+
+_ONE_IN_EACH_HALF = 2**32 + 1
+"""No float holds every 64-bit label, so a backend chooses each half of one by itself."""
 
 
 @dataclass(slots=True, eq=False)
@@ -34,7 +37,7 @@ class SampleSoFar(Snapshot):
     jobs: dict[Hashable, Job] = field(default_factory=dict)
     """Kept, so that all the samples that mix this one in share its work."""
     instances: "Instances | None" = None
-    """Kept likewise, for `copy_paste`."""
+    """Kept likewise, for `copy_paste` and `mask_dropout`."""
 
     def located_targets(self) -> list[str]:
         return self.sample.located_targets()
@@ -44,6 +47,11 @@ class SampleSoFar(Snapshot):
 
         return paste_instances(self, cast(SampleSoFar, partner), key, share)
 
+    def without(self, objects: Objects, fill: Border) -> Paste | None:
+        from augcfg._targets.dropped_objects import drop_objects
+
+        return drop_objects(self, objects, fill)
+
 
 JobOf = Callable[[SampleSoFar], Job]
 Start = tuple[Collage, list[Lowered]]
@@ -51,18 +59,20 @@ Start = tuple[Collage, list[Lowered]]
 
 
 def last_mixing(primitives: Sequence[Lowered], with_partners: bool) -> int | None:
-    """Its place among the primitives. With `with_partners`, blends of a sample with itself do not count."""
+    """Its place among the primitives. With `with_partners`, those that change only images do not count."""
     for place in reversed(range(len(primitives))):
         primitive = primitives[place].primitive
-        if isinstance(primitive, Paste) or (isinstance(primitive, Blend) and not (with_partners and primitive.chains)):
-            return place
+        if isinstance(primitive, Mixing):
+            only_images = isinstance(primitive, Stack) or (isinstance(primitive, Blend) and primitive.chains)
+            if not (with_partners and only_images):
+                return place
     return None
 
 
 def jobs_of(item: Lowered, key: Hashable, make: JobOf) -> list[Job]:
     """One target's job for each of the samples that a step mixes. `key` tells it from those of other targets."""
     jobs: list[Job] = []
-    for each in cast(tuple[SampleSoFar, ...], cast(Blend | Paste, item.primitive).samples):
+    for each in cast(tuple[SampleSoFar, ...], cast(Mixing, item.primitive).samples):
         try:
             if key not in each.jobs:
                 each.jobs[key] = make(each).shared()
@@ -95,6 +105,17 @@ def blended(item: Lowered, jobs: Sequence[Job], weights: Sequence[float]) -> Sta
     return collage, [Lowered(Pointwise((WeightedSum(tuple(weights)),)), item.step, item.size)] * (len(jobs) > 1)
 
 
+def stacked(item: Lowered, own: Job, partner: Job) -> Start:
+    """The partner's channels after the sample's, at the sample's size."""
+    size, frames, theirs = item.size, own.result.frames, partner.result.frames
+    if frames and theirs and frames != theirs:
+        partner = partner.then(TakeFrames(tuple([(2 * i + 1) * theirs // (2 * frames) for i in range(frames)])))
+    if partner.result.size != size:
+        interpolation = cast(Stack, item.primitive).interpolation
+        partner = partner.then(Resize.between(partner.result.size, size, interpolation, antialias=True), item.step)
+    return Collage(size, [((0,) * len(size), job) for job in (own, partner)], stacked=True, step=item.step), []
+
+
 def pasted(item: Lowered, jobs: Sequence[Job], border_for: Callable[[Move, Nums], Border | None]) -> Start:
     """`border_for` gives the target's own fill for a window that reaches past a sample of this size."""
     paste, parts = cast(Paste, item.primitive), []
@@ -115,7 +136,10 @@ def _through_stencil(item: Lowered, below: Job, above: Job) -> Job:
     paste, like = cast(Paste, item.primitive), above.result
     window, stencil = paste.windows[-1], cast(np.ndarray, paste.stencil)
     values = stencil.view(like.dtype) if like.dtype.itemsize == 1 else stencil.astype(like.dtype)
-    chooser = above.reading(ArraySource(values[None, :, :, None], None, "HWC"), [], replace(like, channels=1))
+    if like.dtype.kind != "f" and like.dtype.itemsize == 8:
+        values *= _ONE_IN_EACH_HALF
+    source = ArraySource(values.reshape(like.frames or 1, *window.size, 1), like.frames, like.axis_names)
+    chooser = above.reading(source, [], replace(like, channels=1))
     layers = below.then(Move.window(window.low, window.size), item.step), above, chooser
-    stack = Collage(window.size, [((0, 0), job) for job in layers], stacked=True, step=item.step)
+    stack = Collage(window.size, [((0,) * len(window.size), job) for job in layers], stacked=True, step=item.step)
     return above.reading(stack, [Lowered(Pointwise((Stencil(),)), item.step, window.size)], like)

@@ -87,8 +87,8 @@ class _View:
             left.append(corners[share > 0])
         return np.concatenate(left)
 
-    def labels(self) -> list[Any] | None:
-        each = self._instances("labels", Labels.by_frame)
+    def labels(self, name: str = "labels") -> list[Any] | None:
+        each = self._instances(name, Labels.by_frame)
         return None if each is None else [label for part in each for label in part]
 
     def keypoints(self) -> Array | None:

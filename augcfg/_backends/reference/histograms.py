@@ -7,6 +7,8 @@ import numpy as np
 from augcfg._ir.histograms import MILLION, Histogram
 from augcfg._ir.numbers import Array, concrete
 
+_MATCHES = "match", "mean_std", "min_max"
+
 
 def tables(v: Array, histogram: Histogram) -> Array:
     """Each bin's new position, indexed by tile row, tile column, channel and bin."""
@@ -16,8 +18,12 @@ def tables(v: Array, histogram: Histogram) -> Array:
     bins = np.pad(bins, [*overhang, (0, 0)], "reflect")
     for i, band in enumerate(np.split(bins, histogram.tiles[0], -3)):
         for j, tile in enumerate(np.split(band, histogram.tiles[1], -2)):
-            for c in range(histogram.channels):
-                result[i, j, c] = _table(np.bincount(tile[..., c].ravel(), minlength=histogram.bins), histogram)
+            counts = [np.bincount(tile[..., c].ravel(), minlength=histogram.bins) for c in range(histogram.channels)]
+            if histogram.rule in _MATCHES:
+                half = histogram.channels // 2
+                result[i, j, :half] = [_matched(counts[c], counts[half + c], histogram) for c in range(half)]
+            else:
+                result[i, j] = [_table(each, histogram) for each in counts]
     return result
 
 
@@ -55,6 +61,29 @@ def _table(counts: Array, histogram: Histogram) -> Array:
         return bins
     moved = (bins[-1] * share + whole // 2) // whole if histogram.rule == "pillow" else bins[-1] * share / whole
     return np.where(counted, np.clip(moved, 0, bins[-1]), bins)
+
+
+def _matched(counts: Array, reference: Array, histogram: Histogram) -> Array:
+    bins = np.arange(histogram.bins)
+    counted = bins != histogram.ignored
+    counts, reference = counts * counted, reference * counted
+    if not (counts.any() and reference.any()):
+        return bins
+    if histogram.rule == "match":
+        used = np.flatnonzero(reference)
+        moved = np.interp(np.cumsum(counts) / counts.sum(), np.cumsum(reference)[used] / reference.sum(), used)
+    else:
+        (start, spread), (goal, wanted) = (_start_and_spread(each, histogram) for each in (counts, reference))
+        moved = goal + (bins - start) * (wanted / spread if spread else 1)
+    return np.where(counted, bins + (np.clip(moved, 0, bins[-1]) - bins) * (histogram.limit / MILLION), bins)
+
+
+def _start_and_spread(counts: Array, histogram: Histogram) -> tuple[float, float]:
+    used = np.flatnonzero(counts)
+    if histogram.rule == "min_max":
+        return used[0], used[-1] - used[0]
+    mean = np.average(used, weights=counts[used])
+    return mean, np.sqrt(np.average((used - mean) ** 2, weights=counts[used]))
 
 
 def _shares(counts: Array, histogram: Histogram) -> tuple[Array, int]:

@@ -1,5 +1,6 @@
 """Turns a measuring stage's histograms into lookup tables, in place."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from augcfg._backends.cpu.pointwise.histograms import entries_of
 from augcfg._backends.cpu.sampling.table_row import parameters
 from augcfg._backends.programs import BINS, IGNORED, LIMIT, RULE, RULE_CDF, RULE_CLAHE, RULE_LINEAR, RULE_PILLOW
 from augcfg._backends.tables import COPIES, MOST_COPIED_ENTRIES
-from augcfg._ir.histograms import MILLION
+from augcfg._ir.histograms import MILLION, RULE_MATCH, RULE_MIN_MAX
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import address_of, ahead, pointer
 from augcfg._jit.simd import Pointer
@@ -23,15 +24,18 @@ def kernel(stage: Any, real: Any) -> bool:
         for i in range(entries):
             counts[i] += counts[copy * entries + i]
     for first in range(0, entries, bins):
-        own, has_ignored = ahead(counts, first), 0 <= ignored < bins
-        if has_ignored:
+        own = ahead(counts, first)
+        if 0 <= ignored < bins:
             own[ignored] = 0
         if rule == RULE_CLAHE:
             _clip_counts(own, bins, limit)
         for i in range(1, bins):
             own[i] += own[i - 1]
-        table = _table(own, bins, rule, limit)
-        if has_ignored:
+    end = entries // 2 if rule >= RULE_MATCH else entries
+    for first in range(0, end, bins):
+        own = ahead(counts, first)
+        table = _matched(own, ahead(own, end), bins, rule, limit) if end < entries else _table(own, bins, rule, limit)
+        if 0 <= ignored < bins:
             table[ignored] = ignored
     return True
 
@@ -86,4 +90,47 @@ def _table(cumulative: Pointer, bins: int, rule: int, limit: int) -> Pointer:
     for i in range(bins):
         share = i if rule == RULE_LINEAR else cumulative[i]
         table[i] = min(max((share - start) * gain, 0.0), top)
+    return table
+
+
+@compiled
+def _start_and_spread(cumulative: Pointer, bins: int, rule: int) -> tuple[float, float]:
+    """The first bin with values and the distance to the last, or else their mean and deviation."""
+    total = np.int64(cumulative[bins - 1])
+    first, last = _first_over(cumulative, bins, 0), _first_over(cumulative, bins, total - 1)
+    if rule == RULE_MIN_MAX:
+        return float(first), float(last - first)
+    sums = squares = 0.0
+    for i in range(first, last + 1):
+        sums += float(i) * (cumulative[i] - _below(cumulative, i))
+    mean = sums / total
+    for i in range(first, last + 1):
+        squares += (i - mean) * (i - mean) * (cumulative[i] - _below(cumulative, i))
+    return mean, math.sqrt(squares / total)
+
+
+@inlined
+def _matched(cumulative: Pointer, reference: Pointer, bins: int, rule: int, limit: int) -> Pointer:
+    """As `_table`, for the rules that have the cumulative counts of a reference."""
+    table, top, amount = pointer(address_of(cumulative), np.float32), bins - 1, limit / MILLION
+    total, theirs = float(cumulative[top]), float(reference[top])
+    if total == 0 or theirs == 0:
+        for i in range(bins):
+            table[i] = i
+    elif rule == RULE_MATCH:
+        lower = upper = _first_over(reference, bins, 0)  # The reference's bins with values on each side of the goal.
+        for i in range(bins):
+            goal = min(cumulative[i] * theirs / total, theirs)
+            while reference[upper] < goal:
+                lower, upper = upper, upper + 1
+                while reference[upper] == reference[lower]:
+                    upper += 1
+            share = (reference[upper] - goal) / max(float(reference[upper] - reference[lower]), 1.0)
+            table[i] = i + (upper - (upper - lower) * share - i) * amount
+    else:
+        start, spread = _start_and_spread(cumulative, bins, rule)
+        goal, wanted = _start_and_spread(reference, bins, rule)
+        gain = wanted / spread if spread else 1.0
+        for i in range(bins):
+            table[i] = i + (min(max(goal + (i - start) * gain, 0.0), top) - i) * amount
     return table

@@ -25,6 +25,70 @@ INLINE void limit_counts(u32* counts, int from, int to, int bins, i64 limit) {
     }
 }
 
+// Makes the counts cumulative, for all the block's threads to read, and returns their total.
+INLINE i64 accumulate(u32* counts, int from, int to, int ignored) {
+    if (from <= ignored && ignored < to) counts[ignored] = 0;
+    i64 own = 0, upto = 0;
+    for (int i = from; i < to; i++) own += counts[i];
+    const i64 total = running_sum(own, upto);
+    for (int i = from; i < to; i++) counts[i] = upto += counts[i];
+    __syncthreads();
+    return total;
+}
+
+// The first bin whose cumulative count is at least `count`, or else the last.
+INLINE int first_with(const u32* cumulative, int bins, double count) {
+    int low = 0, high = bins - 1;
+    while (low < high) {
+        const int middle = (low + high) >> 1;
+        if (cumulative[middle] >= count) high = middle;
+        else low = middle + 1;
+    }
+    return low;
+}
+
+struct Extent { double start, spread; };
+
+// The first bin with values and the distance to the last, or else their mean and deviation.
+INLINE Extent extent_of(const u32* cumulative, int from, int to, int bins, int rule) {
+    const i64 total = most<i64>(cumulative[bins - 1], 1);
+    if (rule == RULE_MIN_MAX) {
+        const int first = first_with(cumulative, bins, 1);
+        return {(double)first, (double)(first_with(cumulative, bins, total) - first)};
+    }
+    i64 sum = 0, squares = 0, before;
+    for (i64 i = from; i < to; i++) sum += i * (cumulative[i] - (i ? cumulative[i - 1] : 0));
+    sum = running_sum(sum, before);
+    const i64 near = sum / total;  // Distances from a whole bin keep the sum exact.
+    for (i64 i = from; i < to; i++) squares += (i - near) * (i - near) * (cumulative[i] - (i ? cumulative[i - 1] : 0));
+    const double rest = (double)(sum % total) / total;
+    return {near + rest, sqrt(most((double)running_sum(squares, before) / total - rest * rest, 0.0))};
+}
+
+// The table of a rule that pairs a channel with a reference.
+INLINE void match(u32* counts, u32* reference, int from, int to, const double* histogram) {
+    const int bins = histogram[BINS], ignored = histogram[IGNORED], rule = histogram[RULE];
+    const i64 total = accumulate(counts, from, to, ignored), theirs = accumulate(reference, from, to, ignored);
+    Extent own = {}, wanted = {};
+    if (rule != RULE_MATCH) {
+        own = extent_of(counts, from, to, bins, rule);
+        wanted = extent_of(reference, from, to, bins, rule);
+    }
+    __syncthreads();
+    for (int i = from; i < to; i++) {
+        double position = wanted.start + (i - own.start) * (own.spread ? wanted.spread / own.spread : 1);
+        if (rule == RULE_MATCH && total && theirs) {
+            const double goal = clamped<double>((double)counts[i] * theirs / total, 1, theirs);
+            const int upper = first_with(reference, bins, goal);
+            const u32 below = upper ? reference[upper - 1] : 0;
+            const int lower = below ? first_with(reference, bins, below) : upper;
+            position = upper - (upper - lower) * ((reference[upper] - goal) / (reference[upper] - below));
+        }
+        const double amount = total && theirs && i != ignored ? histogram[LIMIT] / MILLION : 0;
+        counts[i] = __float_as_uint(i + (clamped<double>(position, 0, bins - 1) - i) * amount);
+    }
+}
+
 INLINE void work(const Stage& stage, u32 piece, real*) {
     __shared__ i64 ends[2];  // Between these, every rule is linear in the bin or in the cumulative count.
     const double* histogram = parameters(stage) + stage.program_end;
@@ -33,6 +97,11 @@ INLINE void work(const Stage& stage, u32 piece, real*) {
     const int from = least<int>(threadIdx.x * run, bins), to = least(from + run, bins);
     const i64 limit = histogram[LIMIT];
     u32* counts = (u32*)stage.dest + (i64)piece * bins;
+    if (rule >= RULE_MATCH) {
+        const u32 half = (u32)histogram[CHANNELS] / 2;
+        if (piece < half) match(counts, counts + (i64)half * bins, from, to, histogram);
+        return;
+    }
 
     if (from <= ignored && ignored < to) counts[ignored] = 0;
     if (rule == RULE_CLAHE) limit_counts(counts, from, to, bins, limit);
