@@ -78,6 +78,10 @@ class Symbolic:
     def apply(self, function: Callable[[float], Num]) -> Num:
         raise NotImplementedError
 
+    def scrambled(self) -> Key:
+        """Of a key: SplitMix64's output for this state, as one instruction."""
+        raise NotImplementedError
+
 
 def concrete(value: object) -> Any:
     """Tells the type checker that here a `Num`, `Key` or `Address`, or a tuple of them, is known to be concrete."""

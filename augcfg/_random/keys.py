@@ -3,10 +3,11 @@
 from functools import lru_cache
 from hashlib import blake2b
 
-from augcfg._ir.numbers import Key, Num
+from augcfg._ir.numbers import Key, Num, Symbolic
 
 _MASK = 2**64 - 1
 _GOLDEN = 0x9E3779B97F4A7C15
+FIRST_MULTIPLIER, SECOND_MULTIPLIER = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 
 
 @lru_cache(4096)
@@ -18,8 +19,10 @@ def name_key(*names: str | int) -> int:
 def branch(key: Key, counter: Key) -> Key:
     """Output number `counter` of SplitMix64 seeded with `key`. Either may be a `uint64` array."""
     x = (key + ((counter + 1) * _GOLDEN & _MASK)) & _MASK
-    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 & _MASK
-    x = (x ^ x >> 27) * 0x94D049BB133111EB & _MASK
+    if type(x) is not int and isinstance(x, Symbolic):
+        return x.scrambled()
+    x = (x ^ x >> 30) * FIRST_MULTIPLIER & _MASK
+    x = (x ^ x >> 27) * SECOND_MULTIPLIER & _MASK
     return x ^ x >> 31
 
 

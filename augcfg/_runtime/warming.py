@@ -38,6 +38,7 @@ from augcfg._targets.mask import Mask
 from augcfg._targets.target import PixelTarget, Target
 
 _PLAYER = KernelName("augcfg._tape.player")
+_FOR_GPU = KernelName("augcfg._tape.group_player"), KernelName("augcfg._backends.cuda.grid_kernel")
 _JPEG = KernelName("augcfg._sources.jpeg.window_kernel"), KernelName("augcfg._sources.jpeg.scan_kernel")
 _UINT8, _FLOAT32 = np.dtype(np.uint8), np.dtype(np.float32)
 _USUAL_INPUTS: tuple[tuple[CanvasKind, str, tuple[int, ...], DType], ...] = (
@@ -108,7 +109,7 @@ class Needs:
         return [*_stage_kernels(self.reach), *[_PLAYER] * self._has_tapes, *self._host_kernels()]
 
     def load(self, backend: Backend) -> None:
-        others = [*self._host_kernels(), *[_PLAYER] * (self._has_tapes and not backend.is_on_host)]
+        others = [*self._host_kernels(), *(() if backend.is_on_host else (_PLAYER, *_FOR_GPU))]
         loading.load_all(self.cpu_kernels() if isinstance(backend, CpuBackend) else others)
         backend.load_device_kernels(self.reach.kernels, self.reach.channels)
 

@@ -150,7 +150,8 @@ class TapeCache:
         if (output := outputs.popitem()[1]) is None:
             return reasons[0]
         extents = group[:, SHAPE : SHAPE + output.ndim]
-        shape = tuple(extents[0].tolist() if (extents == extents[0]).all() else extents.T[..., None])
+        is_one = extents.tobytes() == extents[0].tobytes() * len(group)
+        shape = tuple(extents[0].tolist() if is_one else extents.T[..., None])
         return TapedJob(name, shape, output, group, tree, sample, self)
 
     def miss(

@@ -18,7 +18,7 @@ from augcfg._tape import requests
 from augcfg._tape.file_groups import FileGroup
 from augcfg._tape.opcodes import DESTINATION, STOPPED_AT
 from augcfg._tape.requests import ADDRESS, HIGH, LOW, REDUCTION, STRIDES
-from augcfg._tape.tree import play_all
+from augcfg._tape.tree import play_in_lanes
 
 _AREAS = slice(requests.AREAS.start, requests.AREAS.stop)
 
@@ -53,15 +53,16 @@ class GpuJobs(Taped):
             job.request[:, ADDRESS : STRIDES + 3] = [(pixels.address, *pixels.strides) for pixels in found]
         if jobs := self._jobs + [job for job, _ in self._groups]:
             self._requests = requests.stacked([job.request for job in jobs])
-            *areas, entries = self._requests[:, _AREAS].sum(0).tolist()
+            self._ends = self._requests[:, _AREAS].cumsum(0)
+            *areas, entries = self._ends[-1].tolist()
             self.sizes = *areas, entries // (8 * ENTRY_WORDS)
 
     def write(self, plain: int, zeroed: int, tables: int, entries: int) -> None:
         rows = self._requests
-        sizes, stops = rows[:, _AREAS], rows[:, STOPPED_AT].tolist()
-        rows[:, _AREAS] = sizes.cumsum(0) - sizes + np.array([plain, zeroed, tables, entries])
-        play_all(rows)
-        assert rows[:, STOPPED_AT].tolist() == stops, "a tape went another way once it had addresses"
+        stops, rows[0, _AREAS] = rows[:, STOPPED_AT].tobytes(), (plain, zeroed, tables, entries)
+        np.add(self._ends[:-1], rows[0, _AREAS], out=rows[1:, _AREAS])
+        play_in_lanes(rows)
+        assert rows[:, STOPPED_AT].tobytes() == stops, "a tape went another way once it had addresses"
 
 
 def _files(job: Any) -> list[_File]:

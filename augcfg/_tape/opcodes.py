@@ -17,26 +17,27 @@ NORMAL_QUANTILE, FROM_KEY = 21, 22
 LAST_ARITHMETIC = FROM_KEY
 
 # Arithmetic modulo 2^64 on the key `a` and the constant `c`, but for KEY_XOR, which takes the keys `a` and `b`.
-KEY_ADD, KEY_MULTIPLY, KEY_AND, KEY_SHIFT, KEY_XOR = range(23, 28)
+# KEY_SCRAMBLE is all of `keys.branch` after its addition.
+KEY_ADD, KEY_MULTIPLY, KEY_AND, KEY_SHIFT, KEY_SCRAMBLE, KEY_XOR = range(23, 29)
 
-CONSTANT = 28
+CONSTANT = 29
 """The bits `c`."""
-SELECT = 29
+SELECT = 30
 """`b` if `a`, or else `c`."""
-COPY, INTEGER = 30, 31
+COPY, INTEGER = 31, 32
 """`a` as it is, and as an `int64`. Runs of these and of constants are the rows of kernels' tables."""
-INPUT, INPUT_KEY, OUTPUT = range(32, 35)
+INPUT, INPUT_KEY, OUTPUT = range(33, 36)
 """Read and write word `c` of the request."""
-EXPECT = 35
+EXPECT = 36
 """Goes on if `a` is the integer `b`. If not, it goes to the same instruction of the tape at `c`, or with 0 stops."""
-ALLOCATE = 36
+ALLOCATE = 37
 """The address of `a` bytes, zeroed if `b`, which replace buffer `c`."""
-CALL = 37
+CALL = 38
 """Runs the kernel at the address `c` on the row that starts at register `a`."""
-STOP = 38
-STORE = 39
-"""Copies the `b` registers from `a` on to the address in the register `c`. A GPU's tables are written so."""
-SKIP = 40
+STOP = 39
+STORE = 40
+"""Copies the `b` registers from `a` on to the address in the register `c`. Only a GPU's tapes have it."""
+SKIP = 41
 """If `a`, skips the next `c` instructions, and leaves junk in their registers."""
 
 EXACT = 2.0**53

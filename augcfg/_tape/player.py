@@ -9,8 +9,9 @@ from numba import types
 
 from augcfg._ir.quantile import standard_quantile
 from augcfg._jit.linking import builtin, compiled, inlined
-from augcfg._jit.memory import address_of, ahead, allocate, copy_bytes, pointer, release, reserve
+from augcfg._jit.memory import address_of, ahead, allocate, pointer, release, reserve
 from augcfg._jit.simd import Pointer
+from augcfg._random.keys import FIRST_MULTIPLIER, SECOND_MULTIPLIER
 from augcfg._tape import opcodes
 
 _STEP = opcodes.INSTRUCTION_WORDS
@@ -49,11 +50,11 @@ def _play(request: Pointer, buffers: Pointer, registers: int) -> int:
         if opcode == opcodes.CONSTANT:
             words[i] = c
         elif opcode <= opcodes.LAST_ARITHMETIC:
-            numbers[i] = np.float64(keys[a]) if opcode == opcodes.FROM_KEY else _compute(opcode, numbers[a], numbers[b])
+            numbers[i] = np.float64(keys[a]) if opcode == opcodes.FROM_KEY else compute(opcode, numbers[a], numbers[b])
             if not abs(numbers[i]) < opcodes.EXACT:
                 break
         elif opcode <= opcodes.KEY_XOR:
-            keys[i] = _compute_key(opcode, keys[a], keys[b], np.uint64(c))
+            keys[i] = compute_key(opcode, keys[a], keys[b], np.uint64(c))
         elif opcode == opcodes.SELECT:
             words[i] = words[b if numbers[a] else c]
         elif opcode == opcodes.SKIP:
@@ -77,10 +78,8 @@ def _play(request: Pointer, buffers: Pointer, registers: int) -> int:
             request[c] = int(numbers[a])
         elif opcode == opcodes.STOP:
             break
-        elif not request[opcodes.DESTINATION]:  # Only planning, so ALLOCATE, CALL and STORE do nothing.
+        elif not request[opcodes.DESTINATION]:  # Only planning, so ALLOCATE and CALL do nothing.
             numbers[i] = 0
-        elif opcode == opcodes.STORE:
-            copy_bytes(int(numbers[c]), registers + 8 * a, 8 * b)
         elif opcode == opcodes.ALLOCATE:
             release(buffers[c])
             size = max(int(numbers[a]), 1)
@@ -94,7 +93,7 @@ def _play(request: Pointer, buffers: Pointer, registers: int) -> int:
 
 
 @inlined
-def _compute(opcode: int, x: float, y: float) -> Any:
+def compute(opcode: int, x: float, y: float) -> Any:
     if opcode == opcodes.ADD:
         return x + y
     if opcode == opcodes.SUBTRACT:
@@ -141,11 +140,16 @@ def _compute(opcode: int, x: float, y: float) -> Any:
 
 
 @inlined
-def _compute_key(opcode: int, key: int, other: int, constant: int) -> int:
+def compute_key(opcode: int, key: Any, other: Any, constant: int) -> Any:
+    """The keys are `uint64`s, or vectors of them."""
     if opcode == opcodes.KEY_ADD:
         return key + constant
     if opcode == opcodes.KEY_MULTIPLY:
         return key * constant
     if opcode == opcodes.KEY_AND:
         return key & constant
+    if opcode == opcodes.KEY_SCRAMBLE:
+        key = (key ^ key >> np.uint64(30)) * np.uint64(FIRST_MULTIPLIER)
+        key = (key ^ key >> np.uint64(27)) * np.uint64(SECOND_MULTIPLIER)
+        return key ^ key >> np.uint64(31)
     return key >> constant if opcode == opcodes.KEY_SHIFT else key ^ other

@@ -45,7 +45,7 @@ def for_many(keys: Array, batch_key: int, source: Source, pixels: Pixels | None,
     """A row for each sample of a group."""
     given = batch_key - KEY_OFFSET, *_address_and_strides(source, pixels), *source.size, *main.size
     shared = [0] * BATCH_KEY + [0 if isinstance(value, np.ndarray) else value for value in given]
-    requests = np.array([shared], np.int64).repeat(len(keys), 0)
+    requests = np.ndarray((len(keys), len(shared)), np.int64, array("q", shared) * len(keys))
     requests[:, KEY : KEY + 1] = (keys ^ np.uint64(KEY_OFFSET)).view(np.int64)
     for word, value in enumerate(given, BATCH_KEY):
         if isinstance(value, np.ndarray):
@@ -56,6 +56,8 @@ def for_many(keys: Array, batch_key: int, source: Source, pixels: Pixels | None,
 def stacked(requests: Sequence["Request | Array"]) -> Array:
     """Those of samples and of groups as the rows of one array. Only a sample's can be longer than the others."""
     groups = [each for each in requests if type(each) is np.ndarray]
+    if len(requests) == len(groups) == 1:
+        return groups[0]
     singles = [bytes(each) for each in requests if type(each) is array]
     width = max([*map(len, singles), *[8 * group.shape[1] for group in groups]])
     rows = np.frombuffer(b"".join([each.ljust(width) for each in singles]), np.int64).reshape(-1, width // 8)

@@ -14,6 +14,7 @@ import numpy as np
 
 from augcfg._ir.numbers import Symbolic, Untraceable, to_float32
 from augcfg._ir.quantile import standard_quantile
+from augcfg._random.keys import branch
 from augcfg._tape import opcodes
 from augcfg._tape.opcodes import Tape
 
@@ -156,6 +157,9 @@ class TracedKey(_Register):
 
     def __eq__(self, other: object) -> NoReturn:
         self.__bool__()
+
+    def scrambled(self) -> "TracedKey":
+        return TracedKey(self.tape, self.tape.once(opcodes.KEY_SCRAMBLE, self.at), branch(self.value, -1))
 
     def __and__(self, mask: int) -> Any:
         return self if mask == 2**64 - 1 else self._masked(mask)

@@ -1,5 +1,6 @@
 """The tapes of one target on one kind of source, in memory where the tape kernel can play them."""
 
+from array import array
 from bisect import bisect
 from collections import Counter
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from augcfg._tape import opcodes
 from augcfg._tape.opcodes import FIRST_TAPE, STOPPED_AT
 from augcfg._tape.requests import Request
 
-_PLAYER = f"{__package__}.player"
+PLAYER, GROUP_PLAYER = f"{__package__}.player", f"{__package__}.group_player"
 _INSTRUCTION_BYTES = 8 * opcodes.INSTRUCTION_WORDS
 
 
@@ -68,7 +69,7 @@ class TapeTree:
         """Plays a request in each row, and returns the output for each place where some stopped."""
         if first := self._first:
             group[:, FIRST_TAPE] = first
-            play_all(group)
+            play_all(group) if self.gpu_reduces is None else play_in_lanes(group)
         return {stop: self.outputs.get(stop) for stop in set(group[:, STOPPED_AT].tolist())}
 
     def branches_at(self, stop: int) -> bool:
@@ -117,10 +118,17 @@ class TapeTree:
 
 
 def play(request: Request) -> None:
-    if not request_kernel(_PLAYER)(request.buffer_info()[0], 1, 0):
+    if not request_kernel(PLAYER)(request.buffer_info()[0], 1, 0):
         raise MemoryError(NO_MEMORY)
 
 
 def play_all(group: Array) -> None:
-    if not request_kernel(_PLAYER)(address_of(group), len(group), group.strides[0]):
+    if not request_kernel(PLAYER)(address_of(group), len(group), group.strides[0]):
+        raise MemoryError(NO_MEMORY)
+
+
+def play_in_lanes(group: Array) -> None:
+    """`play_all` for a GPU's tapes, which run no kernels."""
+    request = array("q", (address_of(group), len(group), group.strides[0]))
+    if not request_kernel(GROUP_PLAYER)(request.buffer_info()[0], 1, 0):
         raise MemoryError(NO_MEMORY)

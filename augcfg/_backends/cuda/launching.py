@@ -1,25 +1,27 @@
 """Queues a call's work: one upload of all its tables, and one launch for each kernel at each depth."""
 
+from array import array
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from augcfg._backends.cuda.gpu import Gpu
-from augcfg._backends.cuda.launch_list import BY_TILE, ENTRY_WORDS, KERNELS, HostCall, LaunchList
-from augcfg._backends.cuda.modules import FIELDS, OWNED, QUAD, SIDE, THREADS, Kernel
+from augcfg._backends.cuda.launch_list import ENTRY_WORDS, KERNELS, HostCall, LaunchList
+from augcfg._backends.cuda.modules import OWNED, QUAD, THREADS, Kernel
 from augcfg._backends.cuda.taped import Taped
-from augcfg._backends.cuda.variants import variant_for
 from augcfg._backends.cuda.workspace import BYTES, Workspace, aligned
 from augcfg._backends.stage_runner import call_on_frames
 from augcfg._ir.numbers import Array
 from augcfg._ir.pixels import address_of
+from augcfg._jit.compiling import request_kernel
 from augcfg._threads import map_on_threads
 
-_BOX = FIELDS.index("low_z") + np.arange(6)[:, None]
-_TILE = np.array([[1], [SIDE], [SIDE]])
+GRID_KERNEL = f"{__package__}.grid_kernel"
+_GRID_WORDS = 9
+_VARIANTS = [kernel.variants() for kernel in KERNELS]
 _MOST_BLOCKS = 2**31 - 1
 # Blocks that need scratch memory take one tile after another: enough of them to fill a device, within a budget.
 _MOST_SCRATCH_BLOCKS, _SCRATCH_BUDGET = 512, 2**28
@@ -67,20 +69,19 @@ def queue(gpu: Gpu, listed: LaunchList, taped: Taped, workspace: Workspace, borr
 
 def _grids(words: Array, directory: int, entries: Array) -> list[_Grid]:
     """Sorts the rows into launches, and writes the directory of each into `words`."""
-    starts, places, channels, pieces = entries[entries[:, 1].argsort(kind="stable")].T
-    boxes = words[starts + _BOX]
-    pieces = np.where(pieces == BY_TILE, ((boxes[3:] - boxes[:3] + (_TILE - 1)) // _TILE).prod(0), pieces)
-    before, firsts = pieces.cumsum() - pieces, np.flatnonzero(places != np.concatenate(([-1], places[:-1])))
-    totals, most = np.add.reduceat(pieces, firsts).tolist(), np.maximum.reduceat(pieces, firsts).tolist()
-    grids, bounds = [], pairwise([*firsts.tolist(), len(starts)])
-    for (first, end), place, total, each in zip(bounds, places[firsts].tolist(), totals, most, strict=True):
+    order, found = entries[:, 1].argsort(kind="stable"), np.empty((len(entries), _GRID_WORDS), np.int64)
+    request = array("q", (*map(address_of, (words, entries, order)), len(entries), directory, address_of(found)))
+    request_kernel(GRID_KERNEL)(request.buffer_info()[0], 1, 0)
+    grids = []
+    for place, at, rows, total, each, channels, is_rgb, is_fixed, is_plain in found[: request[-1]].tolist():
         if not total:
             continue
-        (depth, number), at, rows = divmod(place, len(KERNELS)), directory + 2 * first, end - first
-        words[at : at + rows], words[at + rows : at + 2 * rows] = starts[first:end], before[first:end] - before[first]
-        kernel, blocks, size = variant_for(KERNELS[number], words, starts[first:end]), min(total, _MOST_BLOCKS), 0
+        (depth, number), blocks, size = divmod(place, len(KERNELS)), min(total, _MOST_BLOCKS), 0
+        kernel, variants = KERNELS[number], _VARIANTS[number]
+        if len(variants) > 1 and is_rgb and (is_fixed or kernel.name != "warp"):
+            kernel = variants[1 + is_plain]
         if kernel.many:
-            size = max(QUAD, int(channels[first:end].max())) * 2 * OWNED * THREADS * (8 if kernel.wide else 4)
+            size = max(QUAD, channels) * 2 * OWNED * THREADS * (8 if kernel.wide else 4)
             blocks = min(blocks, _MOST_SCRATCH_BLOCKS, max(_SCRATCH_BUDGET // size, 1))
         grids.append(_Grid(depth, kernel, blocks, blocks * size, (at, rows, each * (each * rows == total), total)))
     return grids

@@ -1,8 +1,8 @@
 """Several arrays of a batch as one source, whose sizes and addresses are `Num`s."""
 
+import struct
 from collections.abc import Iterator, Sequence
 from copy import copy
-from itertools import chain
 from operator import attrgetter, countOf
 from typing import Any, Self, cast
 
@@ -53,7 +53,9 @@ class ArrayGroup(Source):
         return ArrayGroup(first, batch, addresses_of(batch)[:, None], shape, strides)
 
     def take(self, members: Array) -> Self:
-        """The group of just the arrays at these indices."""
+        """The group of just the arrays at these indices, which ascend."""
+        if len(members) == len(self.members):
+            return self
 
         def rows(value: Num) -> Num:
             return value[members] if isinstance(value, np.ndarray) else value
@@ -86,8 +88,9 @@ def differ_only_in_size(first: Source, shape: Sequence[Num]) -> bool:
 
 def columns(rows: Sequence[Nums]) -> Sequence[Num]:
     """One shape or strides tuple per array, as one `Num` per axis: a number where all agree, otherwise a column."""
-    if rows.count(rows[0]) == len(rows):
-        return rows[0]
-    table = np.fromiter(chain.from_iterable(rows), np.int64).reshape(len(rows), -1)
-    varies = (table != table[0]).any(0).tolist()
-    return [table[:, [i]] if varies[i] else first for i, first in enumerate(rows[0])]
+    return [each[0] if each.count(each[0]) == len(each) else column(each) for each in zip(*rows, strict=True)]
+
+
+def column(values: Sequence[Num]) -> Array:
+    """Integers as a `(B, 1)` array. Packing them is several times quicker than `np.array`."""
+    return np.ndarray((len(values), 1), np.int64, bytearray(struct.pack(f"{len(values)}q", *values)))

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from augcfg._ir.pixels import Pixels
-from augcfg._sources.arrays.groups import ArrayGroup, columns, differ_only_in_size
+from augcfg._sources.arrays.groups import ArrayGroup, column, columns, differ_only_in_size
 from augcfg._sources.device.arrays import device_array, layouts, on_device
 from augcfg._sources.device.sources import DeviceSource, SurfaceSource, refuse_on_host
 from augcfg._sources.video.surfaces import SemiPlanar, encoding
@@ -32,8 +32,8 @@ def device_group(batch: Any, first: DeviceSource) -> DeviceGroup | SurfaceSource
     found = layouts(batch, first.dtype)
     if found is None or set(map(len, found.shapes)) != {len(first.axis_names)}:
         return None
-    shape, strides = columns(found.shapes), [stride * found.unit for stride in columns(found.strides)]
-    address, item = np.array(found.addresses)[:, None], first.dtype.itemsize
+    shape, strides, item = columns(found.shapes), columns(found.strides), first.dtype.itemsize
+    address, strides = column(found.addresses), strides if found.unit == 1 else [each * item for each in strides]
     if not differ_only_in_size(first, shape) or (item > 1 and any(np.any(x % item) for x in (address, *strides))):
         return None
     return DeviceGroup(first, batch, address, shape, strides)
