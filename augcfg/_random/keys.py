@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from hashlib import blake2b
+from typing import Any
 
 from augcfg._ir.numbers import Key, Num, Symbolic
 
@@ -18,12 +19,12 @@ def name_key(*names: str | int) -> int:
 
 def branch(key: Key, counter: Key) -> Key:
     """Output number `counter` of SplitMix64 seeded with `key`. Either may be a `uint64` array."""
-    x = (key + ((counter + 1) * _GOLDEN & _MASK)) & _MASK
+    x: Any = (key + ((counter + 1) * _GOLDEN & _MASK)) & _MASK
     if type(x) is not int and isinstance(x, Symbolic):
         return x.scrambled()
     x = (x ^ x >> 30) * FIRST_MULTIPLIER & _MASK
     x = (x ^ x >> 27) * SECOND_MULTIPLIER & _MASK
-    return x ^ x >> 31
+    return x ^ x >> 31  # type: ignore[no-any-return]
 
 
 def to_unit(key: Key) -> Num:

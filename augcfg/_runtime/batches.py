@@ -77,6 +77,8 @@ def as_groups(columns: Mapping[str, Any], first: Sample) -> dict[str, Group] | N
 
 def split_into_parts(count: int, groups: Mapping[str, Group] | None, backend: Backend, threads: int) -> Sequence[Array]:
     """Runs of samples, of about equal length, each for one thread."""
+    if groups is not None and not backend.is_on_host and ArrayGroup not in map(type, groups.values()):
+        return [np.arange(count)]  # Nothing has to be uploaded, so a thread would have nothing to do.
     size = 1
     if groups is not None:
         pixels = sum((group.frames or 1) * largest(math.prod(group.size)) for group in groups.values())

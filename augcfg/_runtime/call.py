@@ -13,6 +13,7 @@ from augcfg._compiler.job import Job
 from augcfg._compiler.scheduling import Reader
 from augcfg._errors import InputError, OutOfMemory
 from augcfg._garbage import collection_paused
+from augcfg._ir.canvas import CanvasKind
 from augcfg._ir.numbers import Array, Key, Split
 from augcfg._runtime.batches import SMALLEST_GROUP, Group, as_groups, split_into_parts
 from augcfg._runtime.engine import AnyJob, CallDraws, Engine, plan_in_python
@@ -25,6 +26,7 @@ from augcfg._targets.annotations import Origin, results_of
 from augcfg._targets.arrays import stacked
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.sample import Sample
+from augcfg._targets.target import PixelTarget
 from augcfg._threads import map_on_threads
 
 DrawsFor = Callable[[Key, Mapping[str, Any], int, Key], CallDraws]
@@ -114,7 +116,6 @@ class Call:
     def _run_batch(self, first: Sample, draws: CallDraws) -> None:
         """Each thread takes a part of the batch from start to end, so that one plans while others' kernels run."""
         arrays = None if draws.uses_record else as_groups({name: self.targets[name] for name in self._outputs}, first)
-        parts = split_into_parts(len(self.keys), arrays, self.backend, self.threads)
         groups: Mapping[str, Group | Files] | None = arrays
 
         def run_part(part: Array) -> None:
@@ -131,9 +132,11 @@ class Call:
         opens_files = isinstance(self.targets.get(first.start.kind, [None])[0], str | os.PathLike)  # Not in `invert`.
         threads = self.backend.planning_threads(self.threads, opens_files)
         if not self.backend.is_on_host and self._may_group_files(first, draws):
-            samples = [first, *(each for each, _ in map_on_threads(self._open, range(1, len(self.keys)), threads))]
-            groups = {name: Files(samples, name) for name in first.pixel_targets}
-            parts = by_kind(samples, len(self.targets), cast(Reader, self.backend))
+            opened = [first.pixel_targets, *map_on_threads(self._open_files, range(1, len(self.keys)), threads)]
+            groups = {name: Files(opened, name) for name in first.pixel_targets}
+            parts: Sequence[Array] = by_kind(opened, len(self.targets), cast(Reader, self.backend))
+        else:
+            parts = split_into_parts(len(self.keys), arrays, self.backend, self.threads)
         map_on_threads(run_part, parts, threads)
 
     def _may_group_files(self, first: Sample, draws: CallDraws) -> bool:
@@ -236,6 +239,16 @@ class Call:
             if self.pool is None:
                 return draws.open(self.engine.declared, self._given(i)), draws
             return open_for_mixing(self.pool, self.backend, i, self._given(i), draws), draws
+        except InputError as error:
+            raise self._sample_error(i, error) from error.__cause__
+
+    def _open_files(self, i: int) -> Mapping[str, PixelTarget]:
+        """Just the sample's pixel targets. With one, that is a fifth less work than all of `_open`."""
+        (name, values), *others = self.targets.items()
+        if others or values[i] is None:
+            return self._open(i)[0].pixel_targets
+        try:
+            return {name: self.engine.declared.open_main(cast(CanvasKind, name), values[i], {})}
         except InputError as error:
             raise self._sample_error(i, error) from error.__cause__
 

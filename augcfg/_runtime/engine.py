@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -29,7 +30,7 @@ from augcfg._targets.kinds import OPTIONS
 from augcfg._targets.sample import Sample
 
 AnyJob = Job | TapedJob
-_MOST_VARIANTS = 16
+_MOST_VARIANTS = _MOST_SPANS = 16
 
 
 @dataclass(slots=True)
@@ -129,6 +130,17 @@ class Engine:
             else DeclaredTargets(self.config.targets, self.pipeline)
         )
         self.tapes = TapesByPeriod(timeline) if (timeline := self.pipeline.timeline) else TapeCache()
+        mixing = set(map(id, self.mixing_steps))
+        self.mixing_places = [
+            i for i, node in enumerate(pipeline.nodes) if not mixing.isdisjoint(map(id, walk([node])))
+        ]
+        """The positions of the top-level steps that mix, or hold one that does."""
+        self._spans = lru_cache(_MOST_SPANS)(partial(_span, self.pipeline))
+
+    def span(self, place: int | None, end: int, epoch: int) -> tuple[Pipeline, TapeCache]:
+        """The steps from the one that mixes at `place`, or with `None` all, up to `end`; and their tapes for a GPU."""
+        timeline = self.pipeline.timeline
+        return self._spans(place, end, timeline.period(epoch) if timeline else 0)
 
     def takes_partners(self, epoch: int) -> bool:
         steps = (node for node in self.mixing_steps if node.model.partners)
@@ -139,6 +151,12 @@ class Engine:
             return host_backend("numpy")
         with_pixels = self.declared.with_pixels
         return get_backend(self.backend_name, [value for name, value in targets.items() if name in with_pixels])
+
+
+def _span(whole: Pipeline, place: int | None, end: int, epoch: int) -> tuple[Pipeline, TapeCache]:
+    nodes = whole.nodes[place:end]
+    pipeline = replace(whole, nodes=nodes) if end == len(whole.nodes) else whole.only(nodes)
+    return pipeline, TapeCache(epoch, 0 if place is None else place + 1)
 
 
 def plan_in_python(sample: Sample, draws: CallDraws, backend: Backend) -> tuple[list[Job], DrawnSteps]:

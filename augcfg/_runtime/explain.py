@@ -55,7 +55,7 @@ def explain(engine: Engine, views: Views | None, given: Mapping[str, Any], draws
     if not any(name in given for name in MAIN_TARGETS):
         given = {**given, **example_image(engine.pipeline.reading)}
     backend = engine.backend(given)
-    lines = [f"backend: {backend.name}"]
+    lines, has_own_pool = [f"backend: {backend.name}"], pool is not None and pool.given is not None
     if pool and pool.given is None and engine.takes_partners(draws.epoch):
         pool.given = [{**given, "args": draws.args}] * _STAND_INS
         lines.append("partners: copies of the sample stand in, as there is no mix")
@@ -68,7 +68,12 @@ def explain(engine: Engine, views: Views | None, given: Mapping[str, Any], draws
     jobs, steps = plan_in_python(sample, draws, backend)
     lines += _targets(sample, jobs, steps, given, backend, set())
     lines += _epoch_and_batch(engine, draws.epoch)
-    return "\n".join([*lines, *_planning(engine.tapes.jobs(sample, draws, backend, trial=True))])
+    lines += _planning(engine.tapes.jobs(sample, draws, backend, trial=True))
+    if not (backend.is_on_host or draws.args or has_own_pool):
+        from augcfg._runtime.taped_batch import describe  # It imports the CUDA backend.
+
+        lines += describe(engine, backend, given, draws.epoch)
+    return "\n".join(lines)
 
 
 def _views(

@@ -165,6 +165,11 @@ class Plan:
             return self._across(TvBorder(self._engine, targets, is_batch=True), mix, run)
         keys = self._keys.several(count, index, epoch, view)
         call = Call(self._engine, backend, targets, args, keys, as_integer(epoch), draws, stack, threads, is_batch=True)
+        if not (backend.is_on_host or args or record or self._views) and mix is None:
+            from augcfg._runtime.taped_batch import run_taped  # It imports the CUDA backend.
+
+            if (results := run_taped(call if out is None else writing_into(out, call))) is not None:
+                return results
         if self._engine.pipeline.mixes:
             call.pool = self._pool(mix, None if index is None else list(index), int(keys[0]), epoch, view)
             if call.pool and call.pool.given is None and self._engine.takes_partners(call.epoch):

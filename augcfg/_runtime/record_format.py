@@ -48,7 +48,8 @@ class _Input(_Part):
     channels: Annotated[int, Field(strict=True, ge=1, le=2**20)]
     dtype: ImageDTypeName
     min_value: _Level
-    max_value: Annotated[_Level, Field(gt=0)]
+    max_value: Annotated[_Level, Field(gt=0)] | Literal["normalized"]
+    """The second half of a split plan may be given data that has no full scale."""
     bgr: StrictBool
     axes: Annotated[str, Field(pattern="^F?(C?D?HW|D?H?WC)$")]
     voxel: _Voxel | None = None
@@ -60,7 +61,10 @@ class _Input(_Part):
             agrees &= 0 not in (*self.size, self.frames)
         if not agrees:
             raise damaged("the kind, size, frames and axes of its input disagree")
-        dtype, levels = np.dtype(self.dtype), (self.min_value, self.max_value)
+        dtype, levels = (
+            np.dtype(self.dtype),
+            (self.min_value, None if self.max_value == "normalized" else self.max_value),
+        )
         canvas = Canvas(self.size, self.channels, self.frames, dtype, *levels, self.bgr, self.kind, self.axes)
         canvas.voxel = self.voxel.voxel(len(self.size)) if self.voxel else None
         return canvas
@@ -149,7 +153,7 @@ def input_to_json(canvas: Canvas) -> dict[str, Any]:
         "channels": canvas.channels,
         "dtype": canvas.dtype.name,
         "min_value": float(canvas.min_value),
-        "max_value": float(canvas.full_scale),
+        "max_value": "normalized" if canvas.max_value is None else float(canvas.max_value),
         "bgr": canvas.bgr,
         "axes": canvas.axis_names,
     } | ({"voxel": {"edges": list(map(list, voxel.edges)), "is_oriented": voxel.is_oriented}} if voxel else {})

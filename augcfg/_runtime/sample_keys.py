@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from array import array
+import struct
 from collections.abc import Sequence
 from itertools import count, islice
 from operator import index as as_integer
@@ -37,9 +37,9 @@ class SampleKeys:
         key = self._stream(indices is None, epoch, view)
         indices = list(islice(self._calls, samples)) if indices is None else indices
         try:
-            listed = indices.tolist() if hasattr(indices, "tolist") else list(indices)  # A tensor iterates slowly.
-            given = np.frombuffer(array("q", listed), np.uint64)
-        except (TypeError, OverflowError):
+            listed = indices.tolist() if hasattr(indices, "tolist") else indices  # A tensor iterates slowly.
+            given = np.frombuffer(struct.pack(f"{samples}q", *listed), np.uint64)
+        except (TypeError, struct.error):
             given = np.array([integer("index", index) % 2**64 for index in indices], np.uint64)
         return np.asarray(branch(key, given))
 

@@ -19,7 +19,14 @@ from augcfg._random.draws import StepNode
 
 _ONLY_FIRST = {"colors": None, "relabel": None}
 """Options that say how a target is read, with the values that switch them off."""
-_ONLY_SECOND = {"stride": 1, "output_format": None, "min_size": 0.0, "min_area": 0.0, "smoothing": 0.0}
+_ONLY_SECOND = {
+    "stride": 1,
+    "output_format": None,
+    "min_size": 0.0,
+    "min_area": 0.0,
+    "max_ratio": None,
+    "smoothing": 0.0,
+}
 """Those that apply to its result. Smoothing is linear, so it may as well come after mixing as before."""
 
 

@@ -19,7 +19,7 @@ from augcfg._compiler.scheduling import Reader
 from augcfg._compiler.timeline import Timeline
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.numbers import Address, Array, DType, Nums, Split, concrete
-from augcfg._ir.pixels import Pixels
+from augcfg._ir.pixels import Pixels, address_of
 from augcfg._random.draws import DrawContext
 from augcfg._sources import Read, Source
 from augcfg._sources.arrays.groups import ArrayGroup
@@ -29,9 +29,11 @@ from augcfg._tape import requests
 from augcfg._tape.file_groups import FileGroup
 from augcfg._tape.opcodes import DESTINATION, STOPPED_AT
 from augcfg._tape.requests import SHAPE, Request, kind_of
+from augcfg._tape.snapshots import SnapshotGroup
 from augcfg._tape.tracing import trace
-from augcfg._tape.tree import Output, TapeTree, play, play_all
+from augcfg._tape.tree import Output, TapeTree, form_of, play, play_all, play_in_lanes
 from augcfg._targets.sample import Sample
+from augcfg._targets.upright_boxes import LEG_WORDS
 
 PATIENCE = 4
 """Tracing takes as long as planning several samples, so a path gets a tape only once this many have taken it."""
@@ -75,7 +77,9 @@ class TapesByPeriod:
 
 
 class TapeCache:
-    def __init__(self, epoch: int = 0) -> None:
+    def __init__(self, epoch: int = 0, phase: int | None = None) -> None:
+        """With a `phase`, it serves batches that are planned by tapes or not at all, so it traces at the first miss."""
+        self._phase, self._is_eager = phase or 0, phase is not None
         self.epoch = epoch
         """The epoch that its tapes are traced in."""
         self._trees: dict[tuple[Any, ...], TapeTree] = {}
@@ -95,7 +99,7 @@ class TapeCache:
         if sample.start.voxel is not None:
             return HAS_SPACING
         main = sample.pixel_targets[sample.start.kind].source
-        shared = sample.start.kind, kind_of(main) if sample.has_others else None
+        shared = _shared_kind(sample, main)
         key: Any = draws.key
         batch_key: Any = key if draws.batch_key is None else draws.batch_key
         jobs, reason = [], ""
@@ -116,7 +120,8 @@ class TapeCache:
             ) is None:
                 if len(self._trees) >= _MOST_TREES:
                     return _FULL
-                tree = TapeTree(gpu_reduces) if trial else self._trees.setdefault(case, TapeTree(gpu_reduces))
+                tree = TapeTree(gpu_reduces, self._phase)
+                tree = tree if trial else self._trees.setdefault(case, tree)
             if isinstance(key, np.ndarray):
                 found = self._for_group(tree, sample, name, requests.for_many(key, batch_key, source, pixels, main))
             elif source.kept:
@@ -131,6 +136,20 @@ class TapeCache:
                 reason = found
         return reason or jobs
 
+    def paths(self, sample: Sample, draws: DrawContext, follows_boxes: bool) -> tuple[Array, Array] | str:
+        """For a group on the GPU: `(N, origins)` shares and `(N, origins, legs, LEG_WORDS)`, or why there are none."""
+        name = sample.start.kind
+        main = sample.pixel_targets[name].source
+        if (tree := self._trees.get(case := (follows_boxes, kind_of(main), _shared_kind(sample, main)))) is None:
+            tree = self._trees.setdefault(case, TapeTree(False, 0, follows_boxes))
+        group = requests.for_many(concrete(draws.key), concrete(draws.batch_key), main, main.on_device(), main)
+        if reason := next(filter(None, self._plan_group(tree, sample, name, group)[1]), ""):
+            return reason
+        rows = np.zeros((len(group), *group[:, SHAPE : SHAPE + 2].max(0), LEG_WORDS))
+        group[:, DESTINATION] = address_of(rows) + rows.strides[0] * np.arange(len(group))
+        play_in_lanes(group)
+        return rows[:, 0, :, 0], rows[:, 1:].swapaxes(1, 2)
+
     def _for_one(self, tree: TapeTree, sample: Sample, name: str, request: Request, trial: bool) -> "TapedJob | str":
         while (output := tree.plan(request)) is None:
             if reason := self.miss(tree, sample, name, request, 1, trial):
@@ -138,12 +157,19 @@ class TapeCache:
         wanted = None if output.in_place else Input(None, requests.wanted_read(request, len(sample.start.size)))
         return TapedJob(name, tuple(request[SHAPE : SHAPE + output.ndim]), output, request, tree, sample, self, wanted)
 
-    def _for_group(self, tree: TapeTree, sample: Sample, name: str, group: Array) -> "TapedJob | str":
+    def _plan_group(
+        self, tree: TapeTree, sample: Sample, name: str, group: Array
+    ) -> tuple[dict[int, Output | None], list[str]]:
+        """The output at each place where some requests stopped, and the reasons for those that have none."""
         stops, reasons = group[:, STOPPED_AT], [""]
         while "" in reasons:
             outputs = tree.plan_all(group)
             missed = [group[stops == stop] for stop, output in outputs.items() if output is None]
             reasons = [self.miss(tree, sample, name, rows[0].tolist(), len(rows)) for rows in missed]
+        return outputs, reasons
+
+    def _for_group(self, tree: TapeTree, sample: Sample, name: str, group: Array) -> "TapedJob | str":
+        (outputs, reasons), stops = self._plan_group(tree, sample, name, group), group[:, STOPPED_AT]
         forms = {stop: output and (output.canvas.dtype, output.ndim) for stop, output in outputs.items()}
         if len(distinct := list(dict.fromkeys(forms.values()))) > 1:
             raise Split(np.array([distinct.index(forms[stop]) for stop in stops.tolist()]))
@@ -168,18 +194,24 @@ class TapeCache:
         if self._room <= 0:
             return _FULL
         if trial:
-            return trace(sample, name, request, self.epoch, tree.gpu_reduces).reason or NOT_YET
+            return trace(sample, name, request, self.epoch, tree).reason or NOT_YET
         tree.misses[stop] += count
-        if tree.misses[stop] < PATIENCE or _tracing.locked():
+        if (tree.misses[stop] < PATIENCE and not self._is_eager) or _tracing.locked():
             return NOT_YET
         with _tracing:  # Not `acquire(blocking=False)`: Ctrl-C could come between that and its `try`.
             if tree.branches_at(stop):
-                traced = trace(sample, name, request, self.epoch, tree.gpu_reduces)
+                traced = trace(sample, name, request, self.epoch, tree)
                 kept = tree.instructions
                 if not tree.add(stop, traced.writer.linked(), traced.output, traced.reason):
                     tree.dead_ends[stop] = "in Python, as the steps do not trace the same way twice"
                 self._room -= (tree.instructions - kept) // (1 if tree.gpu_reduces is None else _MORE_FOR_GPU)
         return ""
+
+
+def _shared_kind(sample: Sample, main: Source) -> object:
+    """What the tapes of all a sample's targets depend on, beside their own sources' kinds."""
+    mixed = (form_of(main.start), len(main.partner_words)) if type(main) is SnapshotGroup else None
+    return sample.start.kind, kind_of(main) if sample.has_others else None, mixed
 
 
 @dataclass(slots=True)
@@ -196,6 +228,8 @@ class TapedJob:
     cache: TapeCache
     input: Input | None = None
     """What to decode, unless the source is read in place. Whoever decodes for several jobs sets its pixels."""
+    staged_bytes: int = 0
+    """If it makes snapshots on the GPU, their size. Its destinations then count from the start of the workspace."""
 
     @property
     def source(self) -> Source:
@@ -215,6 +249,11 @@ class TapedJob:
         canvas = self.output.canvas.copy()
         canvas.size = self.shape[self.planar :][: len(self.sample.start.size)]
         return canvas
+
+    def only_form(self) -> object:
+        """Of a group: the `form` that all its results have, or `None` if they differ."""
+        stops = set(cast(Array, self.request)[:, STOPPED_AT].tolist())
+        return self.output.form if all(self.tree.outputs[stop].form == self.output.form for stop in stops) else None
 
     def run(self, backend: Backend, destination: Address) -> None:
         """Plays the tape a second time, now with a destination, so that its kernels run or are queued."""

@@ -18,6 +18,7 @@ from augcfg._tape import requests
 from augcfg._tape.file_groups import FileGroup
 from augcfg._tape.opcodes import DESTINATION, STOPPED_AT
 from augcfg._tape.requests import ADDRESS, HIGH, LOW, REDUCTION, STRIDES
+from augcfg._tape.snapshots import FLAT_WORDS, SnapshotGroup
 from augcfg._tape.tree import play_in_lanes
 
 _AREAS = slice(requests.AREAS.start, requests.AREAS.stop)
@@ -53,16 +54,29 @@ class GpuJobs(Taped):
             job.request[:, ADDRESS : STRIDES + 3] = [(pixels.address, *pixels.strides) for pixels in found]
         if jobs := self._jobs + [job for job, _ in self._groups]:
             self._requests = requests.stacked([job.request for job in jobs])
-            self._ends = self._requests[:, _AREAS].cumsum(0)
-            *areas, entries = self._ends[-1].tolist()
-            self.sizes = *areas, entries // (8 * ENTRY_WORDS)
+            self._ends, self._staged = self._requests[:, _AREAS].cumsum(0), sum([job.staged_bytes for job in jobs])
+            plain, zeroed, tables, entries = self._ends[-1].tolist()
+            self.sizes = self._staged + plain, zeroed, tables, entries // (8 * ENTRY_WORDS)
 
     def write(self, plain: int, zeroed: int, tables: int, entries: int) -> None:
         rows = self._requests
-        stops, rows[0, _AREAS] = rows[:, STOPPED_AT].tobytes(), (plain, zeroed, tables, entries)
+        if self._staged:
+            self._place_snapshots(plain)
+        stops, rows[0, _AREAS] = rows[:, STOPPED_AT].tobytes(), (plain + self._staged, zeroed, tables, entries)
         np.add(self._ends[:-1], rows[0, _AREAS], out=rows[1:, _AREAS])
         play_in_lanes(rows)
         assert rows[:, STOPPED_AT].tobytes() == stops, "a tape went another way once it had addresses"
+
+    def _place_snapshots(self, address: int) -> None:
+        """Adds it to the addresses that count from the workspace's start. Only groups on the device have any."""
+        end = 0
+        for job in self._jobs:
+            rows = self._requests[end : (end := end + len(job.request)), : job.request.shape[1]]
+            if job.staged_bytes:
+                rows[:, DESTINATION] += address
+            if isinstance(source := job.source, SnapshotGroup) and source.are_staged:
+                rows[:, ADDRESS] += address
+                rows[:, -len(source.partner_words) :: FLAT_WORDS] += address
 
 
 def _files(job: Any) -> list[_File]:

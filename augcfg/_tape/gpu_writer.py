@@ -8,7 +8,7 @@ import numpy as np
 
 from augcfg._backends import tables
 from augcfg._backends.base import Backend
-from augcfg._backends.cuda.launch_list import ENTRY_WORDS, Entry, GpuRunner
+from augcfg._backends.cuda.launch_list import ENTRY_WORDS, KERNELS, Entry, GpuRunner
 from augcfg._backends.cuda.workspace import aligned
 from augcfg._compiler.job import Job
 from augcfg._compiler.scheduling import schedule
@@ -27,9 +27,10 @@ class GpuTapeWriter(Backend, GpuRunner):
 
     name = "cupy"
 
-    def __init__(self, reduces: bool) -> None:
-        """`reduces` is whether the source is one that the CPU decodes."""
+    def __init__(self, reduces: bool, phase: int) -> None:
+        """`reduces` is whether the source is one that the CPU decodes. `phase` is as a `TapeTree` has it."""
         self.tape, self._reduces = Tape(), reduces
+        self._first_place = phase * opcodes.MOST_INSTRUCTIONS * len(KERNELS)
         self._starts = [Traced(self.tape, self.tape.emit(opcodes.INPUT, c=word), 0) for word in requests.AREAS]
         self._taken: list[Any] = [0, 0]
         self._rows: list[tuple[Any, int]] = []
@@ -56,7 +57,7 @@ class GpuTapeWriter(Backend, GpuRunner):
     def add(self, row: tables.Row, dests: Address, entry: Entry) -> None:
         words, address = row_words(self.tape, row), self._starts[2] + self._table_bytes
         self._rows.append((words, address.at))
-        self._entries += address, *entry
+        self._entries += address, self._first_place + entry[0], *entry[1:]
         self._table_bytes += 8 * len(words)
 
     def call_host(self, host: Host, image: Pixels, shape: Nums) -> NoReturn:
@@ -72,8 +73,7 @@ class GpuTapeWriter(Backend, GpuRunner):
         only_plans = Traced(tape, tape.emit(opcodes.INPUT, c=opcodes.DESTINATION), 0) == 0
         with tape.skipped_if(only_plans.at):
             for words, address in stores:
-                first, *_ = [tape.emit(*word) for word in words]
-                tape.emit(opcodes.STORE, first, len(words), address)
+                tape.store(words, address)
 
     def linked(self) -> Array:
         return np.array(self.tape.code, np.int64)

@@ -5,7 +5,7 @@ earlier registers. Numbers are `float64`, which holds every integer below `EXACT
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from augcfg._ir.numbers import Untraceable
@@ -63,6 +63,11 @@ class Tape:
             raise Untraceable("the pipeline is too long")
         self.code.append((opcode, a, b, c))
         return len(self.code) - 1
+
+    def store(self, words: Sequence[tuple[int, int, int, int]], address: int) -> None:
+        """Appends these instructions, and one that copies their results to the address in that register."""
+        first, *_ = [self.emit(*word) for word in words]
+        self.emit(STORE, first, len(words), address)
 
     @contextmanager
     def skipped_if(self, condition: int) -> Iterator[None]:

@@ -42,8 +42,9 @@ def for_kept(key: int, batch_key: int, source: Source, kept: Source, main: Sourc
 
 
 def for_many(keys: Array, batch_key: int, source: Source, pixels: Pixels | None, main: Source) -> Array:
-    """A row for each sample of a group."""
+    """A row for each sample of a group. If it has partners, their words come last."""
     given = batch_key - KEY_OFFSET, *_address_and_strides(source, pixels), *source.size, *main.size
+    given += tuple(getattr(source, "partner_words", ()))
     shared = [0] * BATCH_KEY + [0 if isinstance(value, np.ndarray) else value for value in given]
     requests = np.ndarray((len(keys), len(shared)), np.int64, array("q", shared) * len(keys))
     requests[:, KEY : KEY + 1] = (keys ^ np.uint64(KEY_OFFSET)).view(np.int64)
@@ -54,14 +55,17 @@ def for_many(keys: Array, batch_key: int, source: Source, pixels: Pixels | None,
 
 
 def stacked(requests: Sequence["Request | Array"]) -> Array:
-    """Those of samples and of groups as the rows of one array. Only a sample's can be longer than the others."""
+    """Those of samples and of groups as the rows of one array: the samples', and then the groups' in order."""
     groups = [each for each in requests if type(each) is np.ndarray]
     if len(requests) == len(groups) == 1:
         return groups[0]
     singles = [bytes(each) for each in requests if type(each) is array]
-    width = max([*map(len, singles), *[8 * group.shape[1] for group in groups]])
-    rows = np.frombuffer(b"".join([each.ljust(width) for each in singles]), np.int64).reshape(-1, width // 8)
-    return np.concatenate([rows, *groups])
+    width, end = max([*map(len, singles), *[8 * group.shape[1] for group in groups]]), len(singles)
+    rows = np.empty((end + sum(map(len, groups)), width // 8), np.int64)
+    rows[:end].ravel()[:] = np.frombuffer(b"".join([each.ljust(width) for each in singles]), np.int64)
+    for group in groups:
+        rows[end : (end := end + len(group)), : group.shape[1]] = group
+    return rows
 
 
 def _address_and_strides(source: Source, pixels: Pixels | None) -> tuple[Any, ...]:

@@ -3,12 +3,12 @@
 from array import array
 from bisect import bisect
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 
 from augcfg._ir.canvas import Canvas
-from augcfg._ir.numbers import Array
+from augcfg._ir.numbers import Array, Symbolic
 from augcfg._ir.pixels import address_of
 from augcfg._jit.compiling import NO_MEMORY, request_kernel
 from augcfg._tape import opcodes
@@ -28,6 +28,16 @@ class Output:
     planar: bool
     in_place: bool
     """Whether the source needs no decoding."""
+    form: object = field(init=False)
+    """All of the canvas, to compare with another's; `None` if a draw has a part in it."""
+
+    def __post_init__(self) -> None:
+        self.form = form_of(self.canvas)
+
+
+def form_of(canvas: Canvas) -> object:
+    values = tuple([getattr(canvas, each.name) for each in fields(canvas) if each.name != "size"])
+    return None if any(isinstance(value, Symbolic) for value in values) else values
 
 
 @dataclass(slots=True)
@@ -45,9 +55,13 @@ class TapeTree:
     The dicts are keyed by the address of the instruction at which a request stops, which is 0 while there is no tape.
     """
 
-    def __init__(self, gpu_reduces: bool | None = None) -> None:
+    def __init__(self, gpu_reduces: bool | None = None, phase: int = 0, follows_boxes: bool | None = None) -> None:
         self.gpu_reduces = gpu_reduces
         """`None` for the CPU. For the GPU, whether the source's decoder can shrink it."""
+        self.phase = phase
+        """On the GPU, its kernels run after all those of earlier phases, whose results they read."""
+        self.follows_boxes = follows_boxes
+        """Set if its tapes write how annotations are mixed and, if true, how boxes move. They then make no pixels."""
         self.outputs: dict[int, Output] = {}
         self.dead_ends: dict[int, str] = {}
         """Where tracing could go no further, and why."""

@@ -43,6 +43,8 @@ def kernel(request: Pointer) -> bool:
         for number in range(request[_LEG_COUNT]):
             leg = ahead(pointer(request[_LEGS], np.float64), number * _LEG)
             across, down = ahead(leg, _X), ahead(leg, _Y)
+            if not across[1]:  # Paths of unequal lengths are filled up with zeros.
+                continue
             if leg[_SWAPS]:
                 x, y, whole_x, whole_y = y, x, whole_y, whole_x
             x, y = _moved(x, across), _moved(y, down)

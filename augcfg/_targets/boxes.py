@@ -1,16 +1,15 @@
 """Bounding boxes: their formats, and how they move through the geometry, as polygons."""
 
-from array import array
 from dataclasses import dataclass
+from functools import reduce
+from operator import mul
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
 from augcfg._errors import InputError
-from augcfg._ir import coordinates
-from augcfg._ir.numbers import Array, DType, Nums, concrete
-from augcfg._ir.pixels import address_of
+from augcfg._ir.numbers import Array, DType, Nums
 from augcfg._model.base import Model
 from augcfg._model.hints import short_repr
 from augcfg._random.values import LARGEST
@@ -22,6 +21,7 @@ from augcfg._targets.shapes import cuboids, quads
 from augcfg._targets.shapes.quads import ROUNDING
 from augcfg._targets.shapes.reading import is_ragged
 from augcfg._targets.target import Annotation, Cover, JobRunner, ReadContext
+from augcfg._targets.upright_boxes import BOX_KERNEL, follow_upright, stays_upright
 
 _Format = Literal["xyxy", "xywh", "cxcywh", "xyxy_normalized", "yolo", "pascal_voc", "coco"]
 _Length = Annotated[float, Field(ge=0)]
@@ -36,7 +36,6 @@ _FORMATS = {
     "cxcywh": (_CENTRED, False),
     "yolo": (_CENTRED, True),
 }
-_KERNEL = f"{__package__}.box_kernel"
 
 
 class BoxesOptions(Model):
@@ -54,6 +53,8 @@ class BoxesOptions(Model):
     """A box with fewer output pixels is dropped."""
     min_visibility: Annotated[float, Field(ge=0, le=1)] = 0.0
     """A box with a smaller share of its area left is dropped."""
+    max_ratio: Annotated[float, Field(ge=1)] | None = None
+    """A box whose longest side is more than this many times its shortest is dropped."""
     fit: Literal[False, True, "auto"] = False
     """Each box becomes the bounds of its instance's polygon or mask after the last step, and an instance with none
     left is dropped. With `auto`, an instance that was given neither keeps its box."""
@@ -77,7 +78,7 @@ class Boxes(Annotation):
 
     options_model = BoxesOptions
     built_in_names = ("boxes",)
-    kernels = (_KERNEL,)
+    kernels = (BOX_KERNEL,)
     can_decide = True
     name: str
     given: Any
@@ -107,7 +108,7 @@ class Boxes(Annotation):
         check_rows(np.abs(given) <= LARGEST, given, name, "which is not finite")
         option = "output_format" if context.is_inverse and options.output_format else "format"
         format = getattr(options, option)
-        corners = _to_corners(given, format, size)
+        corners = to_corners(given, format, size)
         problem = f"which is inside out in the format {format}; set targets.{name}.{option} if it is in another"
         check_rows(corners[..., ndim:] >= corners[..., :ndim], given, name, problem)
         return cls(name, value, options, dtype, corners)
@@ -151,26 +152,15 @@ class Boxes(Annotation):
 
     def write(self, steps: DrawnSteps, runner: JobRunner) -> dict[str, Any]:
         format = self.options.format if steps.is_inverse else self.options.output_format or self.options.format
-        rows, (columns, fractions) = self.corners, _FORMATS[format]
-        if columns != _CORNERS:
-            low, high = _halves(rows)
-            rows = np.concatenate([low if columns == _SIZED else (low + high) / 2, high - low], -1)
-        if fractions:
-            rows = rows / np.array(steps.path.end[::-1] * 2).clip(1)
+        rows = from_corners(self.corners, format, steps.path.end)
         results = {self.name + VISIBLE: self.corners.any(-1)} if rows.ndim > 2 else {}
         results[self.name] = rows.astype(self.dtype, order="C")
         return {name: like(self.given, result, same_device=True) for name, result in results.items()}
 
     def _judged(self, corners: Array, share: Array, steps: DrawnSteps) -> tuple[Self, Array | None]:
         """A box that is lost in some frames of a clip is all zeros there."""
-        options, share = self.options, share if self.share is None else share * self.share
-        left: Array = share > 0
-        if (options.min_area or options.min_visibility or options.min_size) and steps.applies_minimums:
-            low, high = _halves(corners)
-            left &= (high - low >= np.multiply(options.min_size, 1 - ROUNDING)).all(-1)
-            if options.min_area:
-                left &= (high - low).prod(-1) >= options.min_area * (1 - ROUNDING)
-            left &= share >= options.min_visibility - ROUNDING
+        share = share if self.share is None else share * self.share
+        left = are_left(corners, share, self.options) if steps.applies_minimums else share > 0
         if left.ndim > 1:
             corners[~left], left = 0, np.asarray(left.any(0))
         (kept,) = left.nonzero()
@@ -178,6 +168,23 @@ class Boxes(Annotation):
 
     def _with(self, corners: Array, share: Array | None) -> Self:
         return type(self)(self.name, self.given, self.options, self.dtype, corners, share)
+
+
+def are_left(corners: Array, share: Array, options: BoxesOptions) -> Array:
+    """Whether anything is left of each box, and that meets the options' limits."""
+    left: Array = share > 0
+    if options.min_area or options.min_visibility or options.min_size or options.max_ratio:
+        ndim = corners.shape[-1] // 2
+        sides = [corners[..., ndim + axis] - corners[..., axis] for axis in range(ndim)]
+        least = options.min_size if isinstance(options.min_size, tuple) else (options.min_size,) * ndim
+        for side, length in zip(sides, least, strict=True):
+            left &= side >= length * (1 - ROUNDING)
+        if options.min_area:
+            left &= reduce(mul, sides) >= options.min_area * (1 - ROUNDING)
+        if options.max_ratio:
+            left &= reduce(np.maximum, sides) <= reduce(np.minimum, sides) * (options.max_ratio * (1 + ROUNDING))
+        left &= share >= options.min_visibility - ROUNDING
+    return left
 
 
 def check_rows(good: Array, given: Array, name: str, problem: str) -> None:
@@ -192,15 +199,30 @@ def _halves(rows: Array) -> tuple[Array, Array]:
     return rows[..., :ndim], rows[..., ndim:]
 
 
-def _to_corners(given: Array, format: str, size: Nums) -> Array:
+def _per_column(size: Nums) -> Array:
+    """What a fraction in each column is of. The extents may be `(N, 1)`, with one for each box."""
+    return (
+        np.hstack(np.broadcast_arrays(*size[::-1] * 2)) if np.ndarray in map(type, size) else np.array(size[::-1] * 2)
+    )
+
+
+def to_corners(given: Array, format: str, size: Nums) -> Array:
     columns, fractions = _FORMATS[format]
     if fractions:
-        given = given * (size[::-1] * 2)
+        given = given * _per_column(size)
     if columns == _CORNERS:
         return given
     first, extent = _halves(given)
     edges = [first, first + extent] if columns == _SIZED else [first - extent / 2, first + extent / 2]
     return np.concatenate(edges, -1)
+
+
+def from_corners(corners: Array, format: str, size: Nums) -> Array:
+    columns, fractions = _FORMATS[format]
+    if columns != _CORNERS:
+        low, high = _halves(corners)
+        corners = np.concatenate([low if columns == _SIZED else (low + high) / 2, high - low], -1)
+    return corners / _per_column(size).clip(1) if fractions else corners
 
 
 def _follow(corners: Array, path: PointPath) -> tuple[Array, Array]:
@@ -209,23 +231,7 @@ def _follow(corners: Array, path: PointPath) -> tuple[Array, Array]:
         return corners, np.empty(0)
     if len(path.size) > 2:
         return cuboids.follow(corners, path)
-    if all(coordinates.keeps_axes(leg.primitive) for leg in path.legs):
-        return _follow_upright(corners, path)
+    if stays_upright(path):
+        return follow_upright(corners, path)
     x, y = quads.clamped(corners[:, [0, 2, 2, 0]], corners[:, [1, 1, 3, 3]], path.size)
     return quads.follow(x, y, path, upright=True)
-
-
-def _follow_upright(corners: Array, path: PointPath) -> tuple[Array, Array]:
-    """`_follow` for boxes that stay upright."""
-    from augcfg._jit.compiling import request_kernel  # Loading a config imports this module, and needs no kernel.
-
-    height, width = concrete(path.size)
-    legs = array("d", (False, False, 0, 1, 1, 0, width, 0, 1, 1, 0, height))
-    for leg in path.legs:
-        swaps, x, y = leg.axis_maps()
-        legs.extend(concrete((swaps, leg.drops_by_centre, *x, leg.size[1], *y, leg.size[0])))
-    corners, results = np.ascontiguousarray(corners, np.float64), np.empty((len(corners), 5))
-    given = address_of(corners), len(corners), legs.buffer_info()[0], len(path.legs) + 1, address_of(results)
-    request = array("q", given)
-    request_kernel(_KERNEL)(request.buffer_info()[0], 1, 0)
-    return results[:, :4], results[:, 4]

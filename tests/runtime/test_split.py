@@ -209,6 +209,14 @@ def test_tv_tensors_cross_the_cut():
     check(whole(CROP, "|", FLIP, NORMALIZE), image=tv.Image(IMAGE.transpose(2, 0, 1).copy()), boxes=boxes)
 
 
+def test_a_second_half_that_starts_normalised_records_and_replays():
+    first, second = whole(NORMALIZE, "|", CROP).split(after="cut")
+    halfway = first(image=IMAGE, index=4)["image"]
+    out = second(image=halfway, index=4, record=True)
+    np.testing.assert_array_equal(second.replay(out["record"], image=halfway)["image"], out["image"])
+    assert second.invert(out["record"], mask=np.ones((24, 32), np.uint8))["mask"].shape == IMAGE.shape[:2]
+
+
 def test_the_second_half_on_the_gpu(monkeypatch):
     gpu, plan = install(monkeypatch, HostGpu()), whole(CROP, "|", FLIP, NORMALIZE, backend="auto")
     (first, second), call = plan.split(after="cut"), {"index": range(8)}

@@ -61,3 +61,9 @@ def test_a_bad_min_size_is_one_clear_error(least):
     with pytest.raises(augcfg.ConfigError, match=r"targets.boxes.min_size") as error:
         with_boxes(min_size=least)
     assert len(str(error.value).splitlines()) == 1
+
+
+def test_max_ratio_drops_slivers_as_they_are_in_the_output():
+    boxes = np.array([[0.0, 0, 30, 10], [0, 0, 31, 10], [0, 0, 4, 16], [0, 0, 8, 8]])
+    out = with_boxes(max_ratio=3)(image=noise(40, 80, 3), boxes=boxes, labels=range(4))
+    assert out["labels"] == [0, 3]

@@ -59,7 +59,6 @@ class CudaBackend(Backend):
             raise InputError(f"the inputs are on GPUs {devices[0]} and {devices[1]}; put them all on one")
         self._device = devices[0] if devices else None
         self._gpu: Gpu = driver.open_gpu(self._device, for_torch=any(each.stream == "torch" for each in locations))
-        self._uploads = all(location.device == HOST for location in locations)
         self._kept_inputs: list[object] = []
         self._follow_streams(inputs, locations)
         self._decoder = Decoder(self._gpu)
@@ -166,7 +165,7 @@ class CudaBackend(Backend):
         return self._decoder.why_on_cpu(source) is not None
 
     def group_size(self, pixels: int, count: int, threads: int) -> int:
-        return max(math.ceil(count / threads), _LEAST_UPLOAD_PIXELS // max(pixels, 1)) if self._uploads else count
+        return max(math.ceil(count / threads), _LEAST_UPLOAD_PIXELS // max(pixels, 1))
 
     def planning_threads(self, threads: int, opens_files: bool) -> int:
         return threads if opens_files else 1  # Planning holds the GIL, except while it waits for a file's header.

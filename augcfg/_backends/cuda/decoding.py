@@ -73,7 +73,8 @@ class Decoder:
 
 def _pixels(interface: dict[str, Any], source: Still, read: Read) -> Pixels:
     shape, dtype, address = tuple(interface["shape"]), np.dtype(interface["typestr"]), interface["data"][0]
-    check_decoded(shape, dtype, source, (*read.box.size, 3))
+    (top, left), (bottom, right) = read.box.low, read.box.high
+    check_decoded(shape, dtype, source, (bottom - top, right - left, 3))
     item = dtype.itemsize
     down, across, between = interface.get("strides") or (3 * item * shape[1], 3 * item, item)
     if source.options.color == "bgr":

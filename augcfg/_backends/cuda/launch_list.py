@@ -73,12 +73,31 @@ class GpuRunner(StageRunner):
 
     depth = 0
     """Of the next row."""
+    _written = 0
+    """The depth by which the parts so far of the collage in hand have been written."""
+    _window: Pixels | None = None
 
     @abstractmethod
     def add(self, row: tables.Row, dests: Address, entry: Entry) -> None: ...
 
     def decode(self, source: Source, request: Read, frames: int | None) -> NoReturn:
         raise NotImplementedError("all the inputs are on the device before any job is run")
+
+    def execute(self, job: Job, destination: Address, window: Pixels | None = None) -> None:
+        outer, self._window = self._window, window
+        super().execute(job, destination, window)
+        self._window, self._written = outer, max(self._written, self.depth)
+
+    def input_of(self, job: Job, samples: Address) -> Pixels:
+        pixels = super().input_of(job, samples)
+        self.depth = job.input.launches_before
+        return pixels
+
+    def paste(self, collage: Collage, shared: Input, frames: int | None, samples: Address) -> Pixels:
+        outer, self._written = self._written, 0
+        pixels = super().paste(collage, shared, frames, samples)
+        shared.launches_before, self._written = self._written, outer
+        return pixels
 
     def stage_row(self, stage: Stage, source: Pixels, dest: Pixels, measured: Address | None) -> tables.Row:
         header, parameters = tables.stage_row(stage, source, dest, measured)
@@ -100,6 +119,8 @@ class GpuRunner(StageRunner):
         self.depth += 1
 
     def launch(self, stage: Stage, source: Pixels, dest: Pixels, measured: Address | None, planar: bool) -> None:
+        if dest is self._window:  # Windows may overlap, and later ones are on top.
+            self.depth = max(self.depth, self._written)
         if isinstance(stage.core, Unsharp) and len(stage.core.window) // 2 > MOST_UNSHARP_RADIUS:
             raise BackendError(f"on the GPU, an unsharp mask's radius is at most {MOST_UNSHARP_RADIUS}")
         blanks = stage.program and all(isinstance(instruction, Dropout) for instruction, _ in stage.program)
@@ -144,35 +165,12 @@ class LaunchList(GpuRunner):
 
     def __init__(self, workspace: Workspace, jobs: Sequence[tuple[Job, Address]]) -> None:
         self.launches, self.host_calls, self._workspace = list[Launch](), list[HostCall](), workspace
-        self._window: Pixels | None = None
         for job, destination in jobs:
             self._written = 0
-            """The depth by which the parts so far of the collage in hand have been written."""
             self.execute(job, destination)
 
     def memory(self, shape: Nums, dtype: DType, zeroed: bool) -> tuple[object, int]:
         return None, self._workspace.take(int(math.prod(shape)) * dtype.itemsize, zeroed)
-
-    def execute(self, job: Job, destination: Address, window: Pixels | None = None) -> None:
-        outer, self._window = self._window, window
-        super().execute(job, destination, window)
-        self._window, self._written = outer, max(self._written, self.depth)
-
-    def input_of(self, job: Job, samples: Address) -> Pixels:
-        pixels = super().input_of(job, samples)
-        self.depth = job.input.launches_before
-        return pixels
-
-    def paste(self, collage: Collage, shared: Input, frames: int | None, samples: Address) -> Pixels:
-        outer, self._written = self._written, 0
-        pixels = super().paste(collage, shared, frames, samples)
-        shared.launches_before, self._written = self._written, outer
-        return pixels
-
-    def launch(self, stage: Stage, source: Pixels, dest: Pixels, measured: Address | None, planar: bool) -> None:
-        if dest is self._window:  # Windows may overlap, and later ones are on top.
-            self.depth = max(self.depth, self._written)
-        super().launch(stage, source, dest, measured, planar)
 
     def add(self, row: tables.Row, dests: Address, entry: Entry) -> None:
         if isinstance(dests, np.ndarray):

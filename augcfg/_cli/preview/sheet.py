@@ -61,7 +61,7 @@ class _Painter:
     def original(self) -> list[Tile]:
         """The unaugmented input, shrunk so that a large file is cheap. It sets the display range for all the tiles."""
         bare = self.config.model_copy(update={"steps": (), "views": {}, "output": OutputOptions(), "fuse": True})
-        bare = with_target_options(bare, "boxes", min_size=0.0, min_area=0.0, min_visibility=0.0)
+        bare = with_target_options(bare, "boxes", min_size=0.0, min_area=0.0, min_visibility=0.0, max_ratio=None)
         canvas = self._planned(bare, 0)
         *depth, height, width = map(int, canvas.size)
         size = _scaled((height, width), min(1, CELL / max(height, width)))

@@ -83,7 +83,10 @@ class ArrayGroup(Source):
 def differ_only_in_size(first: Source, shape: Sequence[Num]) -> bool:
     """Whether arrays whose shapes are these columns have equally many frames and channels, and none is empty."""
     axes = zip(first.axis_names, shape, strict=True)
-    return not any(isinstance(extent, np.ndarray) and (axis in "FC" or not extent.all()) for axis, extent in axes)
+    return not any(
+        isinstance(extent, np.ndarray) and (axis in "FC" or np.count_nonzero(extent) < len(extent))
+        for axis, extent in axes
+    )
 
 
 def columns(rows: Sequence[Nums]) -> Sequence[Num]:

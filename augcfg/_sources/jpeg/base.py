@@ -43,8 +43,11 @@ class JpegStill(FileStill):
 
     def gpu_file(self, request: Read) -> bytes:
         self.options.check_decoded_size(self.size, self.label)
-        with Decoding(self.label):
+        try:
             return self._complete_jpeg().data
+        except Exception as error:
+            Decoding(self.label).blame(error)
+            raise
 
     def _require_ordinary(self) -> None:
         if not self._is_ordinary:

@@ -15,7 +15,8 @@ _FRAMES = frozenset(range(0xC0, 0xD0)) - {DHT, 0xC8, DAC}
 _WITHOUT_LENGTH = frozenset((0x00, 0x01, *range(0xD0, 0xD9)))
 _METADATA = frozenset((*range(APP0, APP0 + 16), 0xFE))
 _KNOWN = _FRAMES | _METADATA | {DHT, DAC, SOS, DQT, DRI}
-_READ = _FRAMES | {DHT, DAC, SOS, DQT, DRI, APP0, APP1, APP14}
+_TABLES = frozenset((DHT, DQT, DRI, DAC, APP0, APP14))
+_READ = _FRAMES | _TABLES | {SOS, APP1}
 _READ_AHEAD = 1024
 _LUMA_SAMPLINGS = (1, 1), (2, 1), (2, 2), (1, 2), (4, 1)
 _DC_SYMBOLS = frozenset(range(12))
@@ -91,7 +92,7 @@ def read_header(file: Encoded) -> JpegHeader:
             segment = file.at(start, end - start) if marker in _READ else b""
             base, limit = end, min(_READ_AHEAD, file.size - end)
             ahead = file.at(base, limit)
-        if marker in (DHT, DQT, DRI, DAC, APP0, APP14):
+        if marker in _TABLES:
             tables += (_JFIF if marker == APP0 and segment[4:9] == b"JFIF\0" else segment,)
             has_codes |= marker == DHT
             if marker == DRI:

@@ -83,9 +83,9 @@ def test_mixing_takes_all_of_one_workspace_and_few_launches(gpu, monkeypatch, st
         ("segment", 11, 4, 1200),
         ("simclr", 6, 3, 900),
         ("imagenet_randaugment", 22, 3, 1300),
-        ("classify, JPEG bytes", 1, 2, 8000),
-        ("yolo_train", 8, 3, None),
-        ("deit_train", 30, 3, None),
+        ("classify, JPEG bytes", 1, 2, 5500),
+        ("yolo_train", 8, 3, 1800),
+        ("deit_train", 30, 3, 1800),
     ],
 )
 def test_what_each_workload_asks_of_the_driver(in_python, row, launches, allocations, python_calls):
@@ -98,9 +98,8 @@ def test_what_each_workload_asks_of_the_driver(in_python, row, launches, allocat
     assert 0 < gpu.calls.pop("launch") <= launches
     assert gpu.calls.pop("empty") == allocations
     assert set(gpu.calls.values()) == {1}
-    if python_calls:
-        assert not in_python
-        assert pstats.Stats(profile).total_calls < python_calls
+    assert not in_python
+    assert pstats.Stats(profile).total_calls < python_calls
 
 
 def test_files_that_the_cpu_decodes_go_up_in_one_copy(gpu):
