@@ -24,6 +24,8 @@ class BatchNeeds(NamedTuple):
 
     mixes: str | None
     draws_per_batch: str | None
+    mixes_targets: str | None
+    """As `mixes`, but not a step whose partners only lend the images a look."""
 
 
 class RowReader:
@@ -84,9 +86,10 @@ class RowReader:
     def needs(self, epoch: int | None = None) -> BatchNeeds:
         """In this epoch, or in any."""
         nodes = list(_may_run(self.declared.pipeline.nodes, epoch))
-        mixing = (node.label for node in nodes if getattr(node.model, "mixes", False) and node.model.partners)
+        mixing = [node for node in nodes if getattr(node.model, "mixes", False) and node.model.partners]
+        joining = (node.label for node in mixing if not node.model.only_adapts)
         drawing = (node.label for node in nodes if _draws_per_batch(node, epoch))
-        return BatchNeeds(next(mixing, None), next(drawing, None))
+        return BatchNeeds(mixing[0].label if mixing else None, next(drawing, None), next(joining, None))
 
 
 def _may_run(nodes: Sequence[StepNode], epoch: int | None) -> Iterator[StepNode]:

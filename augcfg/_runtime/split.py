@@ -120,7 +120,8 @@ def _survey(node: StepNode) -> Survey:
 
 
 def _may_cut(node: StepNode) -> bool:
-    if any(getattr(each.model, "partners", 0) and each.model.op != "mixup" for each in walk([node])):
+    mixing = (each.model for each in walk([node]) if getattr(each.model, "mixes", False))
+    if any(model.op in ("cutmix", "mosaic", "grid_mosaic", "copy_paste", "mask_dropout") for model in mixing):
         return True
     found = _survey(node)
     return bool(found.observes or found.has_user_operator or found.refusals or any(map(_cuts, found.primitives)))

@@ -180,7 +180,8 @@ def may_move_pixels(engine: Engine) -> bool:
     """False only if every step could be surveyed, and none has any geometry."""
     found = _survey_usual_input(engine)
     moves = (is_geometric(each.primitive) or isinstance(each.primitive, TakeFrames) for each in found.primitives)
-    return any(moves) or found.mixes or found.observes or found.has_user_operator or found.refusals > 0
+    mixes = not all(node.model.only_adapts for node in engine.mixing_steps)
+    return any(moves) or mixes or found.observes or found.has_user_operator or found.refusals > 0
 
 
 def _survey_usual_input(engine: Engine) -> Survey:

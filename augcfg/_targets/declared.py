@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, cast
 
 from augcfg._compiler.pipeline import Pipeline
+from augcfg._compiler.steps import walk
 from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas, CanvasKind
 from augcfg._model.hints import hint
@@ -33,6 +34,8 @@ class DeclaredTargets:
         self.per_sample = {name for name, kind in self._annotations.items() if kind.is_per_sample}
         self._options: dict[str, Any] = dict(declared)
         self._stated = frozenset(declared)
+        models = (node.model for node in walk(pipeline.nodes))
+        self.joins_instances = any(getattr(each, "partners", 0) and not each.only_adapts for each in models)
 
     def options(self, name: str) -> Any:
         """A target's options. Defaults are made on first use, as Pydantic takes time to build each model."""

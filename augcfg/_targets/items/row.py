@@ -54,7 +54,7 @@ class Row:
         if self.targets.keys().isdisjoint(MAIN_TARGETS):
             raise InputError(
                 f"one key must be {' or '.join(MAIN_TARGETS)}, but the keys are {list(given)}; rename one, or map it "
-                "with AugmentedDataset's fields, as in fields={'img': 'image'}"
+                "with fields, as in fields={'img': 'image'}"
             )
         if "area" in self.changes and not are_results:
             self._measure_boxes()
@@ -115,7 +115,7 @@ class Row:
 
     def _loose_columns(self) -> list[str]:
         """The keys that pass through with a value for each instance. A plan that mixes has its own warning of them."""
-        if self._declared.pipeline.mixes or not (count := self.count):
+        if self._declared.joins_instances or not (count := self.count):
             return []
         return [
             key for key, each in self.others.items() if key not in self.carried and is_column(str(key), each, count)
