@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../schemas/config.v1.json
 #
 # After nnUNetTrainer.get_training_transforms in MIC-DKFZ/nnUNet (version 2), for patches of about even spacing. As there, the
-# volume should be z-scores already; docs/medical.md shows how to begin from a CT file. It differs in that:
+# volume should be z-scores already; docs/tasks/medical.md begins from a CT file. It differs in that:
 # - The patch is sampled from the whole scan, not from an oversized cut of it, so a turned or zoomed patch has no fill in its
 #   corners unless they lie outside the scan.
 # - A patch that is not turned or zoomed lies inside the scan, if it fits. nnU-Net's may overhang, and is padded.

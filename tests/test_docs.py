@@ -13,6 +13,7 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from urllib.parse import unquote, urlsplit
 
 import numpy as np
 import pytest
+import tifffile
 import yaml
 from markdown_it import MarkdownIt
 from PIL import Image
@@ -28,7 +30,7 @@ import augcfg
 from tests.support import noise
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 OPTIONAL = "albumentations", "av", "hydra", "ray", "torch", "torchvision"
 LANGUAGES = {"py": "python", "yml": "yaml", "bash": "sh", "shell": "sh"}
 # Left to start by itself, Ray would listen on the network and probe outside addresses.
@@ -89,23 +91,49 @@ def configs(page):
 
 
 def pages(having):
-    return pytest.mark.parametrize("page", list(filter(having, PAGES)), ids=lambda page: page.name)
+    return pytest.mark.parametrize(
+        "page", list(filter(having, PAGES)), ids=lambda page: page.relative_to(ROOT).as_posix()
+    )
 
 
 def furnish(folder, page):
-    for number, name in enumerate(["photo.jpg", "street.jpg", "photos/a.jpg", "photos/b.jpg", "data/images/17.jpg"]):
+    photos = "photo", "street", "photos/a", "photos/b", "data/images/17", "pets/cats/a", "pets/dogs/b"
+    pictures = {f"{name}.jpg": noise(240, 320, 3, seed=number) for number, name in enumerate(photos)}
+    pictures |= {f"masks/{name}.png": np.tri(240, 320, dtype=np.uint8) for name in "ab"}
+    for name, pixels in pictures.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(noise(240, 320, 3, seed=number)).save(folder / name)
-    if "scans/a.nii" in page.read_text("utf-8"):
-        furnish_scans(folder)
+        Image.fromarray(pixels).save(folder / name)
+    for name, make in ("scans/a.nii", furnish_scans), ("walk.mp4", furnish_videos), ("scene.tif", furnish_scene):
+        if name in page.read_text("utf-8"):
+            make(folder)
     texts = {"data/labels/17.txt": "0 0.5 0.5 0.4 0.4\n", "conf/augcfg/train.yaml": "extends: imagenet_train\n"}
-    shape = {"image_id": 1, "category_id": 18, "bbox": [90, 70, 99, 80], "segmentation": [[90, 70, 189, 70, 90, 150]]}
-    coco = {"images": [{"id": 1, "file_name": "17.jpg"}], "categories": [{"id": 18, "name": "dog"}]}
-    texts["data/instances.json"] = json.dumps(coco | {"annotations": [shape]})
+    box = {"image_id": 1, "category_id": 18, "bbox": [90, 70, 99, 80]}
+    for name, category, shape in (
+        ("instances", "dog", {"segmentation": [[90, 70, 189, 70, 90, 150]]}),
+        ("people", "person", {"keypoints": [each for i in range(17) for each in (100 + i % 2 * 70, 75 + 4 * i, 2)]}),
+    ):
+        coco = {"images": [{"id": 1, "file_name": "17.jpg"}], "categories": [{"id": 18, "name": category}]}
+        texts[f"data/{name}.json"] = json.dumps(coco | {"annotations": [box | shape]})
     texts |= {block.file: block.text for block in blocks(page, "python", "yaml", "json") if block.file}
     for name, text in texts.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, "utf-8")
+
+
+def furnish_scene(folder):
+    bands = np.full((1024, 1024, 6), 900, np.uint16)
+    tifffile.imwrite(folder / "scene.tif", bands, tile=(256, 256), photometric="minisblack", planarconfig="contig")
+    tifffile.imwrite(folder / "land_cover.tif", np.tri(1024, dtype=np.uint8), tile=(256, 256))
+
+
+def furnish_videos(folder):
+    av = pytest.importorskip("av")
+    for name in "walk", "run":
+        with av.open(folder / f"{name}.mp4", "w") as file:
+            stream = file.add_stream("libx264", 30, width=160, height=120)
+            for level in range(70):
+                file.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((120, 160, 3), level, np.uint8))))
+            file.mux(stream.encode())
 
 
 def furnish_scans(folder):
@@ -168,6 +196,19 @@ def test_commands_succeed(page, tmp_path):
         run(["sh", "-c", '"$PYTHON" -m ' + line.removeprefix("python -m ")], tmp_path)
 
 
+@pages(lambda page: page.parent.name == "tasks")
+def test_what_a_task_says_to_change_makes_another_valid_config(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for block in configs(page):
+        Path(block.file).write_text(block.text, "utf-8")
+    text = page.read_text("utf-8")
+    name = re.search(r'augcfg\.compile\("(.+?)"', text)[1]
+    rows = list(filter(None, [re.findall(r"`(\w+\.[\w.]+=.+?)`", row) for row in re.findall(r"(?m)^\|.*", text)]))
+    assert rows
+    for overrides in rows:
+        assert augcfg.load(name, overrides=overrides) != augcfg.load(name), overrides
+
+
 def anchors(page):
     parsed = tokens(page)
     titles = [parsed[i + 1].content for i, token in enumerate(parsed) if token.type == "heading_open"]
@@ -192,3 +233,15 @@ def test_relative_links_and_pictures_resolve(page):
         if not target.exists() or (link.fragment and target.suffix == ".md" and link.fragment not in anchors(target)):
             broken.append(link.geturl())
     assert not broken
+
+
+def test_the_readme_and_the_site_list_every_page():
+    names = {page.relative_to(ROOT / "docs").as_posix() for page in PAGES[1:]}
+    navigation = json.dumps(tomllib.loads((ROOT / "docs/zensical.toml").read_text("utf-8"))["project"]["nav"])
+    assert names <= set(re.findall(r'"(\S+\.md)"', navigation))
+    assert names <= {link.removeprefix("docs/") for link in links(PAGES[0])}
+
+
+def test_every_preset_is_listed():
+    listed = {Path(link).name for link in links(ROOT / "docs/recipes.md")}
+    assert {path.name for path in ROOT.glob("presets/*.yaml")} <= listed

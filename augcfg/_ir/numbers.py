@@ -153,6 +153,7 @@ def at_frame(item: T, frame: int) -> T:
 
 
 def where(condition: Num, yes: Num, no: Num) -> Num:
+    """`yes if condition else no`, which also works on values that differ from frame to frame."""
     if isinstance(condition, ndarray):
         return np.where(condition, yes, no)
     if isinstance(condition, Symbolic):
@@ -216,7 +217,7 @@ def total(values: Iterable[Num], start: Num = 0) -> Num:
 
 
 def elementwise(function: Callable[[float], float]) -> Callable[[Num], Num]:
-    """Makes a scalar function work on any `Num`. With NumPy's version a batch could differ from single calls."""
+    """Makes a function such as `math.sin` work on per-frame values. With NumPy's, batches could round differently."""
 
     def apply(value: Num) -> Num:
         if isinstance(value, ndarray):

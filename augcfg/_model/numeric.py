@@ -19,7 +19,11 @@ from augcfg._random.values import Domain, Value
 
 @dataclass(frozen=True)
 class Numeric(Domain):
-    """Makes a field take every form of argument value, within this domain."""
+    """Makes a field take every form of argument value, as in `Annotated[Value, Numeric(ge=0, le=1)]`.
+
+    `ge`, `gt` and `le` bound it, and `integer` keeps it whole. `rank=1` allows a vector, of one of `lengths`.
+    `per_frame=False` keeps it the same over a clip, and `per_channel=True` allows `per: channel`.
+    """
 
     def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> core_schema.CoreSchema:
         return core_schema.no_info_plain_validator_function(

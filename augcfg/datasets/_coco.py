@@ -20,10 +20,16 @@ from augcfg.datasets._base import AnnotatedImages, Item, as_coco_polygons, as_fl
 class CocoDataset(AnnotatedImages[tuple[Entry, Item]]):
     """The images of a COCO file, each as a dict of `image` (a path), `boxes` (`xyxy` pixels), `labels` and `extras`.
 
-    `images` is the folder that file names start from, by default the annotation file's own. `extras` are any of
-    `polygons`, `masks`, `keypoints` and `rotated_boxes`; by default, all but `masks` that the file has, and beside RLE
-    no `polygons`. Crowds are left out, unless `crowds` is true, which also adds `iscrowd`. With `skip_faulty`, an image
-    that is missing or has a faulty annotation is left out with a warning. `exif_orientation` must be the plan's.
+    Args:
+        annotation_file: The JSON file of instances or keypoints.
+        images: The folder that its file names start from. By default it is the annotation file's own.
+        extras: Which of `polygons`, `masks`, `keypoints` and `rotated_boxes` the items have. By default they have those
+            that the file has, but no `masks`, and no `polygons` if an object is run-length encoded.
+        crowds: Whether to keep the objects that are marked as crowds. Items then also have `iscrowd`.
+        skip_faulty: Whether an image that is missing or has a faulty annotation is left out with a warning. Otherwise
+            it is an `InputError`.
+        exif_orientation: Whether the annotations are of the pictures as their EXIF tags turn them. The plan's
+            `input.exif_orientation` must agree, which `overrides` sees to.
     """
 
     __module__ = "augcfg.datasets"

@@ -22,10 +22,17 @@ _HELD = {"detect": (), "segment": ("polygons", "masks"), "obb": ("rotated_boxes"
 class YoloDataset(AnnotatedImages[list[Row]]):
     """The images of a YOLO folder, each as a dict of `image` (a path), `boxes` (`xyxy` pixels), `labels` and `extras`.
 
-    `path` is a `data.yaml` or a folder, and `split` is `train` by default. `task` says what the rows are where the
-    files do not: `segment` or `obb`. `keypoints` is their number in a pose. `extras` are any of `polygons`, `masks`,
-    `keypoints` and `rotated_boxes`; by default, all but `masks` that the rows have. With `skip_faulty`, an image that
-    is missing or has a faulty row is left out with a warning. `exif_orientation` must be the plan's.
+    Args:
+        path: A `data.yaml` or a folder.
+        split: The part to read, such as `val`. By default it is `train`.
+        task: What the rows are, where the files do not say: `segment` for polygons, or `obb` for rotated boxes.
+        keypoints: How many keypoints a row of a pose has, where the files do not say.
+        extras: Which of `polygons`, `masks`, `keypoints` and `rotated_boxes` the items have. By default they have those
+            that the rows have, but no `masks`.
+        skip_faulty: Whether an image that is missing or has a faulty row is left out with a warning. Otherwise it is an
+            `InputError`.
+        exif_orientation: Whether the rows are of the pictures as their EXIF tags turn them. The plan's
+            `input.exif_orientation` must agree, which `overrides` sees to.
     """
 
     __module__ = "augcfg.datasets"

@@ -32,15 +32,21 @@ def collate(
     pad_value: float | None = None,
     rescale_boxes: bool = True,
 ) -> Any:
-    """A `collate_fn` that stacks arrays and numbers, and gives anything else as a list with one entry a sample.
+    """A `collate_fn` that stacks arrays and numbers, and gives anything else as a list with one entry for each sample.
 
     Whatever has a row for each instance is always a list, such as boxes, their labels and instance masks. So are
-    records, and each dict key or tuple position in `as_lists`.
+    records. Set the options with `functools.partial`.
 
-    With `pad_to` or `pad_multiple`, items are first padded at the bottom and right to one size, and gain a
-    `padding_mask`. `plan` is the one that made them, and `fields` are the data set's. Images are padded with
-    `pad_value`, by default `input.nodata` or 0. Boxes in fractions become fractions of the padded size, unless
-    `rescale_boxes` is false.
+    Args:
+        batch: The items, as the `DataLoader` passes them.
+        as_lists: Further dict keys or tuple positions to give as lists.
+        pad_to: Pads the items at the bottom and right to the `"largest"` in the batch, to one length, or to
+            `[height, width]`. Padded items gain a `padding_mask`.
+        pad_multiple: Pads them to a multiple of this.
+        plan: The plan that made the items. Padding needs it, as it says what each key is.
+        fields: The data set's `fields`.
+        pad_value: What images are padded with. By default it is `input.nodata`, or else 0.
+        rescale_boxes: Whether boxes in fractions become fractions of the padded size.
     """
     batch, stacks = (
         (batch[0].items, batch[0].stacks) if batch and type(batch[0]) is Fetched else (batch, Stacks(len(batch)))

@@ -15,12 +15,16 @@ _REPEATS_A_RANK = 2**20
 
 
 class EpochSampler(Sampler[Any]):
-    """Wraps a sampler, a batch sampler or a `range`, and turns each index into `(index, epoch, repeat)`.
+    """Sends the epoch to a `DataLoader`'s workers with each index, so that a sample's draws can be repeated.
 
-    `repeat` counts how often the index has already come up in this pass. Each pass is the next epoch, from 0.
+    It turns each index into `(index, epoch, repeat)`, where `repeat` counts how often the index has already come up in
+    this pass. Each pass is the next epoch, from 0.
 
-    If the sampler has a `rank` and a `num_replicas`, repeats are counted over all ranks. For any other that gives
-    several ranks one index, pass this process's `rank`, and they get different draws.
+    Args:
+        sampler: A sampler, a batch sampler or a `range`. If it has a `rank` and a `num_replicas`, repeats are counted
+            over all ranks.
+        rank: This process's rank, for any other sampler that gives several ranks the same index. They then get
+            different draws.
     """
 
     def __init__(self, sampler: Iterable[Any], *, rank: int | None = None) -> None:
