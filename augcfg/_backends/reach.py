@@ -12,6 +12,7 @@ from augcfg._compiler.pipeline import Pipeline
 from augcfg._compiler.survey import Found, Survey
 from augcfg._ir import instructions as do
 from augcfg._ir.geometry import Move, Resize, TakeFrames, Warp
+from augcfg._ir.mixing import Stack
 from augcfg._ir.numbers import DType
 from augcfg._ir.primitives import Convolve, Measure, Median, Pointwise, Statistics, Unsharp
 
@@ -112,6 +113,8 @@ def _choices(item: Found) -> Iterator[str]:
             yield from ("median", "byte_median")
         case Unsharp():
             yield "unsharp"
+        case Stack(interpolation=interpolation):
+            yield from ("warp", "pick") if interpolation == "nearest" else ("resize",)
         case Measure(statistics=Statistics()):
             yield from ("move", "copy", "statistics")
         case Measure(histogram=histogram):

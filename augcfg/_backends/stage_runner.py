@@ -16,12 +16,14 @@ from augcfg._compiler.job import Collage, Input, Job
 from augcfg._errors import InputError
 from augcfg._ir.dtypes import FLOAT32, FLOAT64
 from augcfg._ir.geometry import Border, Resize, Warp
+from augcfg._ir.instructions import Stencil
 from augcfg._ir.numbers import Address, Array, DType, Nums, at_frame, total
 from augcfg._ir.pixels import Pixels
 from augcfg._ir.primitives import Convolve, Host, Median, Unsharp
 from augcfg._ir.stages import ChannelStages, HostStage, Stage, Warps
 from augcfg._sources.base import Read, Source
 
+_UINT32 = np.dtype(np.uint32)
 KERNELS = {
     type(None): "copy",
     Border: "copy",
@@ -166,6 +168,11 @@ class StageRunner(ABC):
 
     def launch(self, stage: Stage, source: Pixels, dest: Pixels, measured: Address | None, planar: bool) -> None:
         """Chooses a stage's kernel and its precision, and calls it on the stage's row."""
+        if source.dtype.itemsize == 8 and source.dtype.kind != "f" and _is_stencil(stage):
+            for offset in 0, 4:  # No float holds every 64-bit label, so each half is chosen by itself.
+                halves = (replace(each, address=each.address + offset, dtype=_UINT32) for each in (source, dest))
+                self.call("copy", True, self.stage_row(stage, next(halves), next(halves), None), dest.address)
+            return
         name, core = KERNELS[type(stage.core)], stage.core
         wide = max(tables.TYPE_CODES[source.dtype], tables.TYPE_CODES[dest.dtype]) >= tables.FIRST_WIDE_TYPE
         if name == "unsharp" and source.dtype.itemsize > 1:
@@ -187,6 +194,10 @@ class StageRunner(ABC):
 def rounds_in_between(resize: Resize, dtype: DType) -> bool:
     """Whether deep pixels are rounded between it and another resize, which might enlarge a wrong rounding."""
     return resize.appearance_only and dtype.itemsize > 1 and dtype != FLOAT32
+
+
+def _is_stencil(stage: Stage) -> bool:
+    return bool(stage.program) and isinstance(stage.program[0][0], Stencil)
 
 
 def _channel_of(pixels: Pixels, channel: int) -> Pixels:

@@ -93,7 +93,8 @@ def _survey_step(node: StepNode, canvases: _Canvases, found: Survey) -> tuple[_C
     found.mixes |= node.model.mixes
     if node.model.partners:  # It keeps the data's form, and its partners start as the sample did.
         _survey_steps([child for children in node.children.values() for child in children], found)
-        return canvases, False
+        if not node.model.only_adapts:
+            return canvases, False
     results, children, has_core = [], dict[str, StepNode](), True
     for start in canvases.values():
         for trial in _trials(node, start):

@@ -117,6 +117,8 @@ class Host:
 
     function: Callable[..., Array]
     arguments: tuple[object, ...] = ()
+    spares_nan: bool = False
+    """Whether NaN stays in its place and changes no other value, so that the function may run under `input.nodata`."""
 
     def call(self, frame: Array) -> Array:
         """The function's result, in the frame's type. `arguments` must be those of this one frame."""

@@ -14,6 +14,7 @@ from augcfg._compiler.job import Collage, Job
 from augcfg._compiler.scheduling import check_limit
 from augcfg._ir.dtypes import cast
 from augcfg._ir.geometry import Box, Move, Resize, TakeFrames, Warp
+from augcfg._ir.instructions import Stencil
 from augcfg._ir.numbers import Address, Array, at_frame, concrete
 from augcfg._ir.pixels import address_of
 from augcfg._ir.primitives import ByChannel, Convolve, Host, Measure, Median, Pointwise, Primitive, Unsharp
@@ -105,6 +106,8 @@ def _apply(frame: Array, primitive: Primitive, measured: Array) -> Array:
             return sampling.median(frame, primitive)
         case Unsharp():
             return cast(sampling.unsharp(frame, primitive), frame.dtype)
+        case Pointwise((Stencil(),)):  # In the frame's own type, which may be of 64-bit labels.
+            return np.where(frame[..., -1:], *np.split(frame[..., :-1], 2, -1)[::-1])
         case Pointwise(program, dtype):
             values = pointwise.run(frame, program, measured)
             if dtype is not None or values.shape != frame.shape:
