@@ -19,6 +19,8 @@ VERSION = next((found.version for found in metadata.distributions(name="augcfg")
 WORKLOADS = Path(__file__).parent.parent / "workloads"
 WARMING_BATCHES = 40
 """A plan traces most of its tapes in its first thousand samples, which is the start of one epoch."""
+WARMING_SAMPLES = 64
+"""The same for a single step."""
 
 
 def compiled(config, **first):
@@ -115,7 +117,10 @@ def imported(name, images):
 def imported_with_targets(name, samples):
     plan, main = compiled(config_of(name), **samples[0]), next(iter(samples[0]))
     for index, sample in enumerate(cycle(samples)):
-        yield [plan(index=index, **sample)[main]]
+        out = plan(index=index, **sample)[main]
+        if index >= WARMING_SAMPLES:
+            yield [out]
+        del out
 
 
 IMAGENET = "imagenet_train", ("image",), lambda out: [out["image"]]
