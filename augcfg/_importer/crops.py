@@ -7,6 +7,8 @@ from augcfg._importer.saved import Arguments, Saved, from_low, is_number, is_pai
 from augcfg._importer.values import POLICIES, Converter, choice, height_and_width, resizing, uniform
 from augcfg._model.hints import short_repr
 
+_LABELS = "a list of integers or plain names"
+
 
 def _crop_and_pad(saved: Saved) -> Arguments:
     if saved.has("px") == saved.has("percent"):
@@ -77,6 +79,7 @@ def _constrained_dropout(saved: Saved) -> Arguments | list[Arguments]:
         "op": "constrained_dropout",
         "objects": "mask" if in_mask else "boxes",
         "labels": in_mask or of_boxes,
+        "labels_from": None if in_mask else saved.pipeline.label_field,
         "holes": uniform(saved.span("num_holes_range", (1, 1))),
         "rel_height": list(saved.span("hole_height_range", (0.1, 0.1))),
         "rel_width": list(saved.span("hole_width_range", (0.1, 0.1))),
@@ -86,12 +89,7 @@ def _constrained_dropout(saved: Saved) -> Arguments | list[Arguments]:
         return []
     if in_mask and of_boxes:
         saved.note("the holes follow the mask; a call with no mask gets none, where Albumentations took the boxes")
-    elif of_boxes:
-        saved.note("bbox_labels are looked for in labels=, so pass the first label field under that name")
     return step
-
-
-_LABELS = "a list of integers or plain names"
 
 
 def _is_labels(value: Any) -> bool:

@@ -14,6 +14,9 @@ from augcfg._model.hints import short_repr
 
 _MOST_ELEMENTS = 1024
 """A larger array is a picture, such as a mask, which no config holds."""
+_UNSAVED = {"Cutout": ("fill_value",), "PadIfNeeded": ("position",), "RandomCropNearBBox": ("cropping_bbox_key",)}
+_UNSAVED |= {"Equalize": ("mask",)}
+"""The arguments that release 1.3 leaves out of its dict."""
 
 
 def live_root(pipeline: Any, budget: Budget) -> Node:
@@ -68,6 +71,7 @@ def _arguments(transform: Any) -> dict[str, Any]:
         saved: dict[str, Any] = transform.to_dict()["transform"]
     except NotImplementedError:  # Those that take reference images decline to be saved.
         saved = title | transform.get_base_init_args() | transform.get_transform_init_args()
+    saved |= {name: getattr(transform, name) for name in _UNSAVED.get(kind.__name__, ()) if hasattr(transform, name)}
     defaults = {name: each.default for name, each in inspect.signature(kind).parameters.items()}
     return {name: value for name, value in saved.items() if not (callable(value) and value is defaults.get(name))}
 

@@ -29,6 +29,8 @@ class Pipeline:
     """The comments on those keys."""
     step_notes: list[str] = field(default_factory=list)
     """The comments on the steps, each after its transform's name."""
+    label_field: str = "labels"
+    """The first of the boxes' label fields, which transforms take as their classes."""
     has_volume: bool = False
     """Whether it is for volumes, as one 3-D transform makes it."""
     repeated: int = 0

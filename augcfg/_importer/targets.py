@@ -47,6 +47,8 @@ def _is_name(name: Any) -> bool:
 def _label_fields(saved: Saved) -> None:
     """Each keeps its name, as a target whose rows go with the boxes'."""
     names: list[Any] = saved.checked("label_fields", [], lambda given: type(given) is list, "a list of names")
+    if names and _is_name(names[0]):
+        saved.pipeline.label_field = names[0]
     for name in names:
         if not _is_name(name):
             saved.note(f"pass the label field {short_repr(name)} as labels=")

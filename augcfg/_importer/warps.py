@@ -36,8 +36,11 @@ def _scale(spans: list[Span] | tuple[Span, ...], keep_ratio: bool) -> Arguments:
 
 
 def _rotate(saved: Saved) -> Arguments:
-    saved.only("crop_border", False)
-    return {"op": "affine", "angle": uniform(saved.limit("limit", 90))} | _rotating(saved)
+    step = {"op": "affine", "angle": uniform(saved.limit("limit", 90))} | _rotating(saved)
+    if saved.flag("crop_border", False):
+        saved.note("crop_border: the result may be a pixel or two smaller, and shows none of the border")
+        step["fit"] = "inside"
+    return step
 
 
 def _safe_rotate(saved: Saved) -> Arguments:

@@ -15,8 +15,8 @@ class TargetView(Protocol):
     def boxes(self) -> Array:
         """`(N, 4)`, as `xyxy` in pixels. Without `boxes`, the bounds of any `rotated_boxes` or `polygons`."""
 
-    def labels(self) -> list[Any] | None:
-        """The entry of `labels` for each instance."""
+    def labels(self, name: str = "labels") -> list[Any] | None:
+        """The entry of `labels`, or of another target of that kind, for each instance."""
 
     def keypoints(self) -> Array | None:
         """`(N, K, 3)`: continuous `x` and `y`, and 1 if the point is visible. Points of no instance are one row."""

@@ -32,8 +32,8 @@ def test_a_crop_near_a_box_takes_it_from_the_calls_args(compiled, imported):
 @pytest.mark.parametrize("objects", [{"mask_indices": [1, 3]}, {"bbox_labels": ["cat", "ant"]}])
 def test_holes_fall_on_the_same_objects(objects, compiled):
     holes = A.ConstrainedCoarseDropout((1, 3), (0.2, 0.6), (0.3, 0.4), 255, 9, 1, **objects)
-    pipeline = seeded([holes], A.BboxParams("pascal_voc", ["labels"]))
-    plan, shared = compiled(pipeline), {"mask": MASK, "labels": ["cat", "dog", "ant"]}
+    pipeline = seeded([holes], A.BboxParams("pascal_voc", ["kinds"]))
+    plan, shared = compiled(pipeline), {"mask": MASK, "kinds": ["cat", "dog", "ant"]}
     ours = [plan(image=picture(), boxes=BOXES, index=index, **shared) for index in range(200)]
     theirs = [pipeline(image=picture(), bboxes=BOXES, **shared) for _ in range(200)]
     assert_alike(*[summary(lambda image, index, each=each: each[index]["image"]) for each in (ours, theirs)])

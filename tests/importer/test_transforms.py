@@ -112,6 +112,7 @@ RANDOM = [
     A.CropNonEmptyMaskIfExists(20, 24, ignore_values=[2]),
     A.PadIfNeeded(70, 90, position="random"),
     A.Rotate((-10, 60), p=0.8),
+    A.Rotate((-100, 60), crop_border=True, p=1),
     A.SafeRotate((10, 60), p=1),
     A.ShiftScaleRotate(0.2, 0.5, 20, p=1),
     A.Affine((0.5, 1.5), (-0.1, 0.3), None, (-20, 20), (-20, 5), p=1),

@@ -7,9 +7,9 @@ from pydantic import Field, model_validator
 
 from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
-from augcfg._ir.components import connected_runs
 from augcfg._ir.geometry import Box
 from augcfg._ir.instructions import Holes
+from augcfg._ir.label_runs import Runs
 from augcfg._ir.numbers import Array, clip, concrete
 from augcfg._ir.target_view import TargetView
 from augcfg._model.base import Lowering
@@ -43,6 +43,8 @@ class ConstrainedDropout(HoleDropout):
     """The target that has the objects."""
     labels: Annotated[tuple[_Label | str, ...], Field(min_length=1)] | None = None
     """The objects that get holes, by their entries in `labels` or their values in `mask`. By default all of them."""
+    labels_from: str = "labels"
+    """The target that has the boxes' labels, if it is a further one of kind `labels`."""
     holes: Annotated[Value, Numeric(integer=True, ge=0, le=MOST_HOLES, per_frame=False)] = 1
     """The number of holes on each object. One draw serves all the objects."""
     rel_height: _Shares = (0.1, 0.1)
@@ -52,8 +54,8 @@ class ConstrainedDropout(HoleDropout):
 
     @model_validator(mode="after")
     def _mask_has_numbers(self) -> Self:
-        if self.objects == "mask" and any(isinstance(label, str) for label in self.labels or ()):
-            raise ValueError(f"a mask's labels are integers, not {short_repr(self.labels)}")
+        if self.objects == "mask" and any(isinstance(label, str) or label == 0 for label in self.labels or ()):
+            raise ValueError(f"a mask's objects have integer labels other than 0, not {short_repr(self.labels)}")
         return self
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
@@ -82,7 +84,7 @@ class ConstrainedDropout(HoleDropout):
     def _in_boxes(self, draw: Draws, targets: TargetView) -> Array:
         boxes = targets.boxes()
         if self.labels is not None and len(boxes):
-            boxes = boxes[[label in self.labels for label in _labels_of_boxes(targets)]]
+            boxes = boxes[[label in self.labels for label in _labels_of_boxes(targets, self.labels_from)]]
         objects, shares, places = self._draw_holes(draw, len(boxes))
         low, high = np.rint(boxes[objects, 1::-1]), np.rint(boxes[objects, :1:-1])
         size = np.floor((high - low) * shares)
@@ -91,22 +93,26 @@ class ConstrainedDropout(HoleDropout):
 
     def _in_regions(self, draw: Draws, targets: TargetView) -> Array:
         mask = targets.foreground()
-        if mask is None:
+        if mask is None or not mask.size:
             return np.empty((0, 4))
         if mask.shape[-1] != 1:
             raise InputError(
                 f"mask has {mask.shape[-1]} channels, but finding its regions needs one label a pixel; take the argmax "
                 "of a one-hot mask, or set targets.mask.colors for a colour-coded one"
             )
-        runs = connected_runs(mask[0, ..., 0], concrete(self.labels))
-        areas = np.bincount(runs.components, runs.lengths).astype(np.int64)
+        runs = Runs.of(mask[0, ..., 0], ())
+        if self.labels is not None:
+            chosen = np.isin(runs.labels, self.labels)
+            runs = Runs(runs.shape, runs.starts[chosen], runs.ends[chosen], runs.labels[chosen])
+        regions, lengths = np.unique(runs.regions(), return_inverse=True)[1], runs.ends - runs.starts
+        areas = np.bincount(regions, lengths).astype(np.int64)
         objects, shares, places = self._draw_holes(draw, len(areas))
         # With the runs in the order of their regions, a pixel of a region is a number in that region's range.
-        order = np.argsort(runs.components, kind="stable")
-        ends = runs.lengths[order].cumsum()
+        order = np.argsort(regions, kind="stable")
+        ends = lengths[order].cumsum()
         pixels = (areas.cumsum() - areas)[objects] + np.floor(places[:, 0] * areas[objects])
         found = np.searchsorted(ends, pixels, "right")
-        centres = runs.rows[order][found], (runs.starts + runs.lengths)[order][found] - (ends[found] - pixels)
+        centres = np.divmod(runs.ends[order][found] - (ends[found] - pixels), runs.shape[1])
         size = np.floor(np.sqrt(areas[objects])[:, None] * shares)
         corner = np.column_stack(centres) - size // 2
         return np.hstack([corner, corner + size])
@@ -125,11 +131,11 @@ class ConstrainedDropout(HoleDropout):
         return np.repeat(np.arange(objects), each), least + units[:, :2] * (most - least), units[:, 2:]
 
 
-def _labels_of_boxes(targets: TargetView) -> list[Any]:
-    given = targets.labels()
+def _labels_of_boxes(targets: TargetView, name: str) -> list[Any]:
+    given = targets.labels(name)
     if given is None:
-        raise InputError("it chooses boxes by their labels, but the call has none; pass labels=, one for each box")
+        raise InputError(f"it chooses boxes by their labels, but the call has none; pass {name}=, one for each box")
     labels = [label.tolist() if hasattr(label, "tolist") else label for label in given]
     if any(isinstance(label, list | tuple) for label in labels):
-        raise InputError("it chooses boxes by their labels, so each entry of labels must be one number or name")
+        raise InputError(f"it chooses boxes by their labels, so each entry of {name} must be one number or name")
     return labels

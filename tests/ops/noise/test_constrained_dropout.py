@@ -62,3 +62,9 @@ def test_a_record_repeats_the_holes_without_the_boxes_and_is_not_trusted(plan):
 def test_what_it_cannot_do_is_named(plan, step, targets, words):
     with pytest.raises(augcfg.InputError, match=words):
         plan(HALF | step)(**targets)
+
+
+@pytest.mark.parametrize("labels", [[0], ["cat"]])
+def test_labels_that_no_region_can_have_are_refused(labels):
+    with pytest.raises(augcfg.ConfigError, match="integer labels other than 0"):
+        augcfg.load({"steps": [HALF | {"objects": "mask", "labels": labels}]})
