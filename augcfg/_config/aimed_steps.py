@@ -71,7 +71,9 @@ def _all_steps(steps: Sequence[Operator]) -> Iterator[Operator]:
 
 
 def _why_not(step: Operator) -> str | None:
-    if step.mixes:
+    if step.op == "mask_dropout":
+        return f"{step.op} drops objects, which all the targets must follow"
+    if step.mixes and not step.only_adapts:
         return f"{step.op} mixes images, which all the targets must follow"
     if isinstance(step, ops.RandAugment | ops.TrivialAugment | ops.TimmRandAugment):
         operations = step.setting("operations") if isinstance(step, ops.TimmRandAugment) else step.operations

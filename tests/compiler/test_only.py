@@ -100,8 +100,8 @@ def test_every_step_that_moves_pixels_is_refused():
         for example in model.examples if "." not in op else ():
             found = survey(build_nodes(augcfg.load({"steps": [{"op": op, **example}]}).steps), [], clip)
             primitives = [item.primitive for item in found.primitives]
-            moves = found.mixes or any(is_geometric(each) or isinstance(each, TakeFrames) for each in primitives)
-            if moves or found.observes or model.needs_scan:
+            moves = any(is_geometric(each) or isinstance(each, TakeFrames) for each in primitives)
+            if moves or (found.mixes and not model.only_adapts) or found.observes or model.needs_scan:
                 with pytest.raises(augcfg.ConfigError, match=rf"\({op}\), only: is for colour"):
                     augcfg.load({"steps": [{"op": op, **example, "only": ["image"]}]})
             else:
