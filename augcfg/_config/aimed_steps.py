@@ -13,11 +13,14 @@ from augcfg.ops._control.groups import Group
 from augcfg.ops._control.learned_policies import operations_in
 from augcfg.ops._control.operations import GEOMETRIC
 from augcfg.ops._geometry.borders import ReadsOutside
+from augcfg.ops._geometry.crops_at_a_box import NearBoxCrop
+from augcfg.ops._geometry.flips_and_affine import Symmetry
 from augcfg.ops._mixing.base import MixingStep
 
-_CROPS = ops.BoxSafeCrop, ops.IouCrop, ops.RandomResizedCrop
+_CROPS = ops.BoxSafeCrop, ops.IouCrop, NearBoxCrop, ops.RandomResizedCrop
 _OF_SCANS = ops.Orient, ops.Resample
-_MOVING = ReadsOutside, *_CROPS, *_OF_SCANS, ops.Flip, ops.Resize, ops.ReverseFrames, ops.Rotate90, ops.Transpose
+_TURNS = ops.Flip, ops.Rotate90, Symmetry, ops.Transpose
+_MOVING = ReadsOutside, *_CROPS, *_OF_SCANS, *_TURNS, ops.Resize, ops.ReverseFrames
 
 
 def images_aimed_at(config: Any) -> list[str]:
@@ -73,6 +76,8 @@ def _all_steps(steps: Sequence[Operator]) -> Iterator[Operator]:
 def _why_not(step: Operator) -> str | None:
     if step.op == "mask_dropout":
         return f"{step.op} drops objects, which all the targets must follow"
+    if step.op == "constrained_dropout":
+        return f"{step.op} looks at the objects, which all the images share; use erase"
     if step.mixes and not step.only_adapts:
         return f"{step.op} mixes images, which all the targets must follow"
     if isinstance(step, ops.RandAugment | ops.TrivialAugment | ops.TimmRandAugment):
