@@ -10,7 +10,7 @@ from augcfg._ir.canvas import Canvas
 from augcfg._ir.geometry import Box
 from augcfg._ir.instructions import Holes
 from augcfg._ir.label_runs import Runs
-from augcfg._ir.numbers import Array, clip, concrete
+from augcfg._ir.numbers import Array, concrete
 from augcfg._ir.target_view import TargetView
 from augcfg._model.base import Lowering
 from augcfg._model.hints import short_repr
@@ -30,7 +30,7 @@ class ConstrainedDropout(HoleDropout):
 
     A hole in a box lies wholly inside it, and is sized by its sides. A hole in a region of the mask is centred on one
     of its pixels, and is sized by the root of its area; a region is pixels of one label that touch, if only by a
-    corner. With no objects nothing changes. It works on single images, and makes at most 4096 holes.
+    corner. With no objects nothing changes. It works on single images, takes no `only`, and makes at most 4096 holes.
     """
 
     examples = (
@@ -67,11 +67,12 @@ class ConstrainedDropout(HoleDropout):
             return [len(found[0])]
 
         (count,) = draw.observe("count", 1, count_holes) or (0,)
-        if count <= 0:
-            return
-        # A record may hold any numbers, and a kernel trusts that holes lie inside the image.
-        edges = draw.observe("holes", 4 * int(clip(count, 1, MOST_HOLES)), lambda targets: found[0].ravel().tolist())
-        ends = np.sort(np.reshape(concrete(edges), (-1, 2, 2)).clip(0, concrete(canvas.size)).astype(int), 1)
+        ends = np.zeros((1, 2, 2), int)  # An empty hole, so that `warm` finds the kernel without any objects.
+        if count >= 1:
+            length = 4 * int(min(concrete(count), MOST_HOLES))
+            edges = np.reshape(concrete(draw.observe("holes", length, lambda _: found[0].ravel().tolist())), (-1, 2, 2))
+            # A record may hold any numbers, and a kernel trusts that holes lie inside the image.
+            ends = np.sort(edges.clip(0, concrete(canvas.size)).astype(int), 1)
         boxes = tuple([Box(tuple(low), tuple(high)) for low, high in ends.tolist()])
         yield from self.cut(Holes(boxes, self.filling(draw, canvas), draw.value("mask_fill")), canvas)
 
