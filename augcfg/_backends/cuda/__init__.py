@@ -139,7 +139,7 @@ class CudaBackend(Backend):
         self._taped.setdefault(together, []).append(job)
 
     def evaluate(self, job: Job) -> Array:
-        if job.source.on_device() is None:
+        if all(leaf.source.on_device() is None for leaf in job.leaves()):
             return CpuBackend().evaluate(job)
         apart = copy(self)  # The call's other jobs stay held back, to be launched together.
         with apart.running(1):

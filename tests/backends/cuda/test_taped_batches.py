@@ -1,9 +1,14 @@
 """Batches that mix or have annotations are planned by tapes alone, and give what one sample at a time does."""
 
+import os
+import random
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
 import augcfg
+from augcfg._model.registry import operators
 from augcfg._runtime import call
 from tests.backends.cuda.host_gpu import LikeCupy
 from tests.support import noise, plan
@@ -63,7 +68,12 @@ def assert_as_in_python(compiled, targets, in_python, is_taped=True, **options):
     options = {"index": range(COUNT), "stack": False} | options
     ours = compiled.batch(**targets, **options)
     assert bool(in_python) != is_taped
-    expected = compiled.batch(**targets, **options, record=True)
+    assert_same(ours, compiled.batch(**targets, **options, record=True))
+    in_python.clear()
+    return ours
+
+
+def assert_same(ours, expected):
     assert list(ours) == list(expected)[:-1]
     for name, values in ours.items():
         assert type(values) is type(expected[name])
@@ -72,8 +82,6 @@ def assert_as_in_python(compiled, targets, in_python, is_taped=True, **options):
         ):
             assert type(own) is type(theirs)
             np.testing.assert_array_equal(getattr(own, "host", own), getattr(theirs, "host", theirs), strict=True)
-    in_python.clear()
-    return ours
 
 
 @pytest.mark.parametrize("layout", ["HWC", "CHW"])
@@ -168,3 +176,27 @@ def test_explain_says_that_a_batch_is_compiled(gpu):
 def test_a_fault_names_its_sample(gpu, steps, changed, message):
     with pytest.raises(augcfg.InputError, match=rf"sample \d+: .*({message})"):
         plan(*steps, backend="cupy", targets=TARGETS).batch(**given(**changed))
+
+
+@pytest.mark.parametrize("seed", range(max(int(os.environ.get("AUGCFG_FUZZ_CASES", "0")) // 100, 3)))
+def test_random_steps_around_mixing_are_as_in_python(gpu, seed):
+    rng = random.Random(seed)
+    examples = [{"op": op} | each for op, model in operators().items() if "." not in op for each in model.examples]
+    usable = [each for each in examples if not getattr(operators()[each["op"]], "mixes", False)]
+    targets = given(*rng.sample(["mask", "boxes", "labels", "label"], rng.randrange(5)))
+    expected = None
+    while expected is None:
+        mixing = [rng.choice([MIXUP, CUTMIX, MOSAIC]) | {"p": rng.choice([0.5, 1])} for _ in range(rng.randrange(1, 3))]
+        steps = [each for step in mixing for each in (rng.choice(usable), CROP, step)] + [rng.choice(usable)]
+        with suppress(augcfg.InputError, augcfg.ConfigError):
+            compiled = plan(*steps, backend="cupy", targets=TARGETS, output={"layout": rng.choice(["HWC", "CHW"])})
+            expected = compiled.batch(**targets, index=range(COUNT), stack=False, record=True)
+    assert_same(compiled.batch(**targets, index=range(COUNT), stack=False), expected)
+
+
+@pytest.mark.parametrize("step", [MOSAIC, CUTMIX, MIXUP])
+def test_a_step_can_look_at_mixed_masks_on_the_gpu(gpu, step):
+    steps, masks = (CROP, step, {"op": "mask_aware_crop", "size": [8, 8]}), [image[..., 0] // 250 for image in IMAGES]
+    ours = plan(*steps, backend="cupy").batch(**given(mask=list(map(LikeCupy, masks))), index=range(COUNT))
+    expected = plan(*steps).batch(image=IMAGES, mask=masks, index=range(COUNT))
+    np.testing.assert_array_equal(ours["mask"].host, expected["mask"])
