@@ -101,7 +101,10 @@ class DrawContext:
 
 
 class Draws:
-    """An operator's access to its argument values and to random numbers. Everything returned is a `Num`."""
+    """An operator's access to its argument values and to random numbers.
+
+    Each number is a plain one, or an array where it differs from frame to frame or within a batch.
+    """
 
     __slots__ = ("_root", "canvas", "channel", "context", "node")
 
@@ -133,6 +136,7 @@ class Draws:
         raise InputError(f"{name} has {len(value)} values, but needs one, or one for each {one_for} ({length}){hint}")
 
     def per_channel(self, name: str) -> Nums:
+        """The argument as one number for each channel. A single number stands for all of them."""
         return self.vector(name, self.canvas.channels, "channel")
 
     def unit(self, name: str, per_frame: bool = False) -> Num:

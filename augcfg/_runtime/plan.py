@@ -82,10 +82,16 @@ class Plan:
     ) -> dict[str, Any]:
         """Augments one sample, and returns the same keys; or if the config has views, those for each view's copies.
 
-        The draws depend on the seed, `index`, `epoch` and `view` alone; with no `index` the plan counts its calls.
-        `args` holds the values of `{arg: name}` arguments. `record` adds `out["record"]`, for `replay` and `invert`.
-        `mix` is the pool that mixing steps take partners from: dicts of the same targets. Only those drawn are read.
-        `out` has arrays to write pixel targets into, by the keys of the results.
+        Args:
+            index: The sample's place in its data set. The draws depend on it, the seed, `epoch` and `view` alone.
+                Without it, the plan counts its calls.
+            epoch: The epoch, from 0. Schedules follow it, and each one has new draws.
+            view: Another number gives the same sample other draws.
+            args: The values of the config's `{arg: name}` arguments.
+            record: Whether to add `out["record"]`, for `replay` and `invert`.
+            mix: The pool that mixing steps take partners from: dicts of the same targets. Only those drawn are read.
+            out: Arrays to write pixel targets into, by the keys of the results.
+            **targets: One of `image`, `video`, `volume` and `points`, and any others, such as `mask` or `boxes`.
         """
         key, args = self._keys.one(index, epoch, view), _NO_ARGS if args is None else checked_args(args)
         epoch = epoch if type(epoch) is int else as_integer(epoch)
@@ -134,12 +140,16 @@ class Plan:
         out: Mapping[str, Any] | None = None,
         **targets: Any,
     ) -> dict[str, Any]:
-        """Augments many samples on `threads` threads, by default one a core.
+        """Augments many samples. Sample `i` equals the single call with `index[i]`, but for what is drawn once a batch.
 
-        Each target, `index` and each entry of `args` has one entry a sample. Sample `i` equals the single call with
-        `index[i]`. Pixel targets and classes come back stacked, or with `stack=False` as lists; all else always as
-        lists. With no `mix`, mixing steps take their partners from the batch itself. `out` has arrays to write pixel
-        targets into, by the keys of the results.
+        Each target, `index` and each entry of `args` has one entry for each sample. Other arguments are as in a single
+        call.
+
+        Args:
+            stack: Whether pixel targets and classes come back stacked, or as lists. Boxes and the like are always
+                lists.
+            threads: How many threads to use. By default there is one for each core.
+            mix: The pool that mixing steps take partners from. By default it is the batch itself.
         """
         targets = {name: indexable(values, name) for name, values in present(targets).items()}
         if not tv.any_in(targets.values(), 2):
@@ -356,12 +366,16 @@ def compile(
     cache_limit: float | None = None,
     **keys: Any,
 ) -> Plan:
-    """Loads a config, as `load` does, and compiles it. `seed` replaces the config's.
+    """Loads a config, as `load` does, and compiles it into a `Plan`.
 
-    `backend` is `numpy`, `cupy`, `reference`, or `auto` to follow the input. The config's keys may also be given as
-    keywords, which is how Hydra's `instantiate` passes them.
-
-    `cache` is a folder in which to keep each input file's decoded pixels, up to `cache_limit` bytes in all.
+    Args:
+        config: A preset's name, the path of a YAML or JSON file, a mapping, a `DictConfig` or a `Config`.
+        overrides: Changes to it, such as `"steps.crop.size=160"`.
+        backend: `numpy`, `cupy`, `reference`, or `auto` to run wherever the input is.
+        seed: Replaces the config's seed.
+        cache: A folder in which to keep each input file's decoded pixels.
+        cache_limit: The most bytes to keep there.
+        **keys: The config's keys as keywords, which is how Hydra's `instantiate` passes them.
     """
     folder = CacheFolder.of(cache, cache_limit)
     if isinstance(config, Plan):  # Hydra has already instantiated a nested config.
