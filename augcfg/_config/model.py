@@ -94,7 +94,7 @@ class OutputOptions(Model):
 
 
 class Config(Model):
-    """An augmentation pipeline."""
+    """An augmentation pipeline, validated and immutable. `augcfg.load` gives one, and `augcfg.compile` takes one."""
 
     version: Annotated[Literal[1], BeforeValidator(_known_version)] = 1
     """The version of the config language."""

@@ -28,6 +28,7 @@ _OWN_CODE = "Python code is not converted, so take it out, and write it as an op
 _INSTEAD = {
     "Lambda": _OWN_CODE,
     "OverlayElements": "draw the elements before the call, or paste other samples' instances with a `copy_paste` step",
+    "SelectiveChannelTransform": "pass those channels as a further image, and aim the steps at it with `only`",
     "Superpixels": "run it before the call; a `median_blur` or `posterize` step also flattens texture",
     "TextImage": "draw the text before the call",
 }

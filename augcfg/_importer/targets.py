@@ -66,12 +66,12 @@ def _boxes(saved: Saved) -> Arguments:
     if saved.flag("filter_invalid_bboxes", False):
         saved.note("filter_invalid_bboxes: a box with no area is dropped, but one that is inside out is an error")
     sides = [saved.number(name, 0) for name in ("min_width", "min_height")]
-    saved.only("max_accept_ratio")
     saved.note("pass bboxes as boxes=, in four columns, and any further columns as labels=, with one row for each box")
     limits: Arguments = {name: limit for name in ("min_area", "min_visibility") if (limit := saved.number(name, 0))}
     limits |= {"min_size": sides} if any(sides) else {}
+    limits |= {"max_ratio": saved.number("max_accept_ratio")} if saved.has("max_accept_ratio") else {}
     if limits:
-        saved.note("a box's size, area and visibility are judged once, after the last step")
+        saved.note("a box's size, shape and visibility are judged once, after the last step")
     return {"format": saved.option("format", "pascal_voc", _FORMATS)} | limits
 
 

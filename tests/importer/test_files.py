@@ -82,7 +82,7 @@ def test_all_that_cannot_be_carried_over_is_named_at_once(imported):
         transform("Rotate", interpolation=9, border_mode=5, wobble=2),
         transform("MedianBlur", blur_limit=[3, 99]),
         transform("Resize", height="12"),
-        bbox_params={"format": "coco", "max_accept_ratio": 4},
+        bbox_params={"format": "coco", "max_accept_ratio": "4"},
         keypoint_params={"format": "xya"},
     )
     with pytest.raises(augcfg.ConfigError) as error:
@@ -123,10 +123,15 @@ def test_the_affine_part_of_an_old_elastic_transform_is_kept_and_marked(imported
 
 def test_label_fields_keep_their_names_and_small_boxes_take_their_rows_with_them(compiled):
     A = pytest.importorskip("albumentations")
-    boxes = A.BboxParams("pascal_voc", ["classes", "scores", "labels"], min_width=5, min_height=8)
+    boxes = A.BboxParams("pascal_voc", ["classes", "scores", "labels"], min_width=5, min_height=8, max_accept_ratio=3)
     pipeline = A.Compose([A.Crop(10, 4, 60, 44)], boxes)
-    corners = np.array([[25.0, 15, 40, 30], [0, 20, 13, 36], [20, 0, 40, 10], [0, 20, 17, 29]])
-    fields = {"image": picture(), "classes": list("abcd"), "scores": [0.5, 0.25, 1, 0.75], "labels": [4, 3, 2, 1]}
+    corners = np.array([[25.0, 15, 40, 30], [0, 20, 13, 36], [20, 0, 40, 10], [0, 20, 17, 29], [12, 9, 58, 19]])
+    fields = {
+        "image": picture(),
+        "classes": list("abcde"),
+        "scores": [0.5, 0.25, 1, 0.75, 0],
+        "labels": [4, 3, 2, 1, 0],
+    }
     ours, theirs = compiled(pipeline)(boxes=corners, **fields), pipeline(bboxes=corners, **fields)
     np.testing.assert_allclose(ours["boxes"], theirs["bboxes"], atol=1e-4)
     assert ours["classes"] == ["a", "d"]
