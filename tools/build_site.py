@@ -30,6 +30,8 @@ PUBLIC_MEMBERS = {
     "P010": "from_buffer",
 }
 """Classes have further members for augcfg's own use."""
+NEVER_CONSTRUCTED = "Canvas", "Draws", "Plan", "TargetView"
+"""augcfg makes these, so their constructors are not shown."""
 
 
 def page_for(file: Path) -> Path:
@@ -53,6 +55,7 @@ def api_page(file: Path) -> str:
     lines = [f"# {module}", ast.get_docstring(tree)]
     for name in sorted(set(names) - {"datasets", "ops"}, key=lambda name: (name[0].isupper(), name)):
         options = {"members": PUBLIC_MEMBERS.get(name, "").split(), "inherited_members": name in PUBLIC_MEMBERS}
+        options["merge_init_into_class"] = name not in NEVER_CONSTRUCTED
         lines.append(f"::: {module}.{name}\n    options: {json.dumps(options)}")
     return "\n\n".join(lines) + "\n"
 

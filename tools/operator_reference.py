@@ -63,8 +63,8 @@ def page() -> str:
     for name, family in families.items():
         lines.append(f"\n## {name}")
         for op, model in family.items():
-            lines += *_entry(op, model), f"\n```yaml\nsteps:\n  - {flow(_example(op))}\n```\n"
-            lines.append(f"![The chart before and after {op}](figures/operators/{op}.webp)")
+            example = f"\n```yaml\nsteps:\n  - {flow(_example(op))}\n```\n"
+            lines += _entry(op, model, example, f"![The chart before and after {op}](figures/operators/{op}.webp)")
     lines.append("\n## Transforms\n\nThe entries of a `transforms` list and of `augcfg.matrix`, in 2-D or 3-D.")
     for model in (getattr(ops, name) for name in ops.__all__):
         if issubclass(model, Transform):
@@ -72,8 +72,9 @@ def page() -> str:
     return "\n".join(lines) + "\n"
 
 
-def _entry(title: str, model: type[Model]) -> Iterator[str]:
+def _entry(title: str, model: type[Model], *illustration: str) -> Iterator[str]:
     yield f"\n### {title}\n\n{inspect.getdoc(model)}"
+    yield from illustration
     if arguments := list(arguments_of(model, quote="`")):
         yield "\n| argument | takes | default | meaning |\n|---|---|---|---|"
     for name, accepted, default, meaning in arguments:

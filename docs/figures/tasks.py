@@ -22,9 +22,9 @@ import augcfg
 
 HERE = Path(__file__).resolve().parent
 BOXES = {  # A class, and left, top, right and bottom in pixels.
-    "astronaut": [(0, 20, 15, 365, 512), (1, 277, 343, 512, 512), (2, 354, 0, 462, 280)],
+    "astronaut": [(5, 20, 15, 365, 512), (4, 277, 343, 512, 512), (2, 354, 0, 462, 280)],
     "chelsea": [(3, 0, 0, 400, 300)],
-    "coffee": [(4, 172, 17, 409, 308), (5, 325, 66, 425, 327)],
+    "coffee": [(0, 172, 17, 409, 308), (1, 325, 66, 425, 327)],
     "rocket": [(2, 307, 126, 337, 408)],
 }
 CUP = (
@@ -56,13 +56,14 @@ def write_photos():
         photo = Image.fromarray(getattr(data, name)())
         photo.save(f"photos/{name}.png")
         Path(f"boxes/{name}.txt").write_text("\n".join(yolo_row(box, photo.size) for box in boxes))
-    Path("boxes/classes.txt").write_text("person\nhelmet\nrocket\ncat\ncup\nspoon\n")
+    Path("boxes/classes.txt").write_text("cup\nspoon\nrocket\ncat\nhelmet\nperson\n")
 
+    Path("poses/classes.txt").write_text(Path("boxes/classes.txt").read_text())
     points = [f"{x / 512} {y / 512} {2 * bool(x)}" for x, y in [*POSE, *[(0, 0)] * (17 - len(POSE))]]
     Path("poses/astronaut.txt").write_text(" ".join([yolo_row(BOXES["astronaut"][0], (512, 512)), *points]))
 
     mask = Image.new("L", (600, 400))
-    for label, outline in enumerate([CUP, SPOON], 1):
+    for label, outline in enumerate([SPOON, CUP], 1):
         ImageDraw.Draw(mask).polygon([int(number) for number in re.findall(r"\d+", outline)], label)
     mask.save("masks/coffee.png")
 
@@ -116,9 +117,9 @@ def main():
     preview("classification", "deit_train photos/chelsea.png photos --seed 1")
     preview("detection", "yolo_train photos/astronaut.png photos --yolo boxes --seed 1")
     preview("segmentation", "ade20k_train photos/coffee.png --masks masks --seed 1")
-    preview("pose", "topdown_pose_train photos/astronaut.png --yolo poses --pose 17 --seed 1")
+    preview("pose", "topdown_pose_train photos/astronaut.png --yolo poses --pose 17 --seed 0")
     preview("self-supervised", "dinov2_train photos/chelsea.png --seed 1 --set views.local.count=5", copies=1)
-    preview("video", "videomae_train rocket.mp4 --seed 1 --set steps.mix=null", copies=2)
+    preview("video", "videomae_train rocket.mp4 --seed 2 --set steps.mix=null", copies=2)
     preview("medical", "mri.yaml brain.nii --masks masks --seed 1", copies=1)
     preview("overhead", "satellite_tiles miriam.tif --seed 1")
 
