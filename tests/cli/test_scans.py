@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 
 from augcfg._cli.preview.planes import planes_of
 from augcfg._cli.results import apply
@@ -137,3 +138,10 @@ def test_preview_and_explain_take_steps_in_millimetres(cli, spacing):
     cli("preview", config, "--copies", 1)
     assert Path("sheet.png").stat().st_size > 10_000
     assert "test chart" in cli("explain", config).output
+
+
+def test_preview_does_not_burn_out_the_z_scores_of_a_scan_that_fills_its_range(cli):
+    np.save("ramp.npy", np.tile(np.linspace(0, 255, 32).astype(np.uint8), (32, 32, 1)))
+    cli("preview", cli.config({"op": "z_score"}), "ramp.npy", "--npy", "volume", "--copies", 1)
+    sheet = np.asarray(Image.open("sheet.png").convert("L"))
+    assert (sheet[len(sheet) // 2 :] == 255).mean() < 0.03

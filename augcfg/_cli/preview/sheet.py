@@ -129,7 +129,7 @@ class _Painter:
             self.notes[f"the first of {unnormalised.channels} channels"] = None
         if not is_oriented:
             self.notes["axes as stored"] = None
-        if result.array.dtype != np.uint8 and display.shares_little(window, values):
+        if result.array.dtype != np.uint8 and (unnormalised.unbounded or display.shares_little(window, values)):
             window = display.scan_window(values)
             self.notes["rescaled copies in their own range"] = None
         scale, tiles = CELL / max(max(plane.extent) for plane in planes), list[Tile]()
