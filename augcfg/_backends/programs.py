@@ -8,11 +8,14 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeAlias, get_args
 
+from augcfg._backends.fields import halves, pack_field
 from augcfg._errors import BackendError
+from augcfg._ir import effects
 from augcfg._ir import instructions as do
 from augcfg._ir.geometry import Move
 from augcfg._ir.histograms import Histogram, Rule
-from augcfg._ir.numbers import Address, Key, Num, clip, maximum
+from augcfg._ir.numbers import Address, Key, Num, clip, maximum, sqrt, to_float32
+from augcfg._ir.overlays import Overlay
 from augcfg._ir.primitives import Statistics
 
 Entry: TypeAlias = Num | Key | Address
@@ -23,10 +26,13 @@ OP_LINEAR, OP_MIX, OP_SELECT, OP_CLAMP, OP_BLEND_WITH_MEAN, OP_SHIFT_HUE, OP_SAL
 OP_ROUND, OP_QUANTIZE, OP_LINEAR_ABOVE, OP_POWER, OP_EXTREMES, OP_TO_HSV, OP_FROM_HSV, OP_SCALE_HSV = range(8, 16)
 OP_LOOKUP, OP_UNIFORM_GAIN, OP_POISSON, OP_HOLES, OP_GRID, OP_WEIGHTED_SUM, OP_STENCIL = range(16, 23)
 OP_WEIGH_VALID, OP_DIVIDE_BY_WEIGHT, OP_BY_STATISTICS, OP_SMOOTH_GAIN, OP_KEEP_MISSING, OP_LOGARITHM = range(23, 29)
+OP_OVERLAY, OP_ADD_NOISE, OP_CUBIC, OP_BLEACH, OP_WITH_PRODUCTS, OP_ADD_COVARIANCE = range(29, 35)
 PLACELESS = (1 << OP_SALT_AND_PEPPER) - 1 | 1 << OP_POWER | 1 << OP_BY_STATISTICS
 """A bit for each of the common instructions that do not depend on where a pixel is."""
 FIRST_RARE = OP_ROUND
 """From this opcode on, instructions are the less common ones."""
+FIRST_EFFECT = OP_OVERLAY
+"""From this one on, they are those of `_ir/effects.py`."""
 
 NOISE_LENGTH = 7
 """How many parameters a noise instruction has before its own."""
@@ -63,6 +69,15 @@ RANKS, DIGIT_BITS, NARROW_DIGITS, WIDE_DIGITS = 4, 12, 3, 6
 
 # A smooth gain is its order, a gain and an offset that take each of z, y and x to -1..1, and each channel's terms.
 GAIN_AXES, GAIN_TERMS = 1, 7
+
+# An overlay is the axes of rows and columns, its number of fields, each channel's gain and then bias, and the fields.
+OVERLAY_COUNT, OVERLAY_GAINS = 2 * AXIS_LENGTH, 2 * AXIS_LENGTH + 1
+# Added noise starts as any noise does. Its two shapes are each the mean and deviation of a cube root, the shape plus 1,
+# and 1 over the shape. Each channel's mean comes last, and then its scale.
+SHAPE_LENGTH = 4
+ADDED_DISTRIBUTION, ADDED_FADE, ADDED_SHAPES = range(NOISE_LENGTH, NOISE_LENGTH + 3)
+ADDED_MEANS = ADDED_SHAPES + 2 * SHAPE_LENGTH
+ADDED_UNIFORM, ADDED_NORMAL, ADDED_LAPLACE, ADDED_BETA = range(4)
 
 
 def pack_instruction(instruction: do.Instruction, position: Move, measured: Address | None) -> Entries:
@@ -109,10 +124,6 @@ def _smooth_gain(gain: do.SmoothGain, position: Move, _: Address | None) -> Entr
     return gain.order, *axes, *[0.0 if i is None else channel[i] for channel in gain.coefficients for i in terms]
 
 
-def _halves(key: Key) -> Entries:
-    return key & 0xFFFFFFFF, key >> 32
-
-
 def _noise(key: Key, per_channel: bool, position: Move) -> Entries:
     """The key's halves, `per_channel`, and a pixel's place in the step's input as `base + (z, y, x) · steps`."""
     base: Num = 0
@@ -122,7 +133,7 @@ def _noise(key: Key, per_channel: bool, position: Move) -> Entries:
         step = position.step[own] * stride
         steps[position.axes[own] - len(position.size)] = step % 2**32
         base, stride = (base - position.start[own] * step) % 2**32, stride * position.size[own] % 2**32
-    return *_halves(key), per_channel, base, *steps
+    return *halves(key), per_channel, base, *steps
 
 
 def _axis(position: Move, own: int) -> Entries:
@@ -170,7 +181,28 @@ def _grid(grid: do.Grid, position: Move, sums: Address) -> Entries:
     """The fill, the halves of the key, and then the fields of the rows and of the columns."""
     rows, columns = zip(grid.size, grid.cells, grid.hole, grid.larger_hole, grid.offset or (-1, -1), strict=True)
     axes = *_axis(position, -2), *rows, *_axis(position, -1), *columns
-    return *_fill(grid.fill, position, sums), *_halves(grid.key), *axes
+    return *_fill(grid.fill, position, sums), *halves(grid.key), *axes
+
+
+def _overlay(overlay: Overlay, position: Move, _: Address | None) -> Entries:
+    fields = [value for field in overlay.fields for value in pack_field(field)]
+    return *_axis(position, -2), *_axis(position, -1), len(overlay.fields), *overlay.gain, *overlay.bias, *fields
+
+
+def _add_noise(op: effects.AddNoise, position: Move, _: Address | None) -> Entries:
+    values = [*_noise(op.key, op.per_channel, position), get_args(effects.Distribution).index(op.distribution), op.fade]
+    for shape in op.shapes:
+        variance = 1 / (9 * (shape + 1))
+        values += 1 - variance, sqrt(variance), shape + 1, 1 / shape
+    return *values, *op.mean, *op.scale
+
+
+def _bleach(op: effects.Bleach, *_: object) -> Entries:
+    return op.count, to_float32(op.below) if op.fits_float32 else op.below, op.gain, op.top, op.fits_float32
+
+
+def _add_covariance(op: effects.AddCovariance, position: Move, sums: Address) -> Entries:
+    return sums, clip(math.prod(position.size), 1, math.inf), op.weighted, op.count, *op.weights
 
 
 _INSTRUCTIONS: dict[type, tuple[int, Callable[[Any, Move, Any], Entries]]] = {
@@ -203,4 +235,10 @@ _INSTRUCTIONS: dict[type, tuple[int, Callable[[Any, Move, Any], Entries]]] = {
     do.Poisson: (OP_POISSON, _poisson),
     do.Holes: (OP_HOLES, _holes),
     do.Grid: (OP_GRID, _grid),
+    Overlay: (OP_OVERLAY, _overlay),
+    effects.AddNoise: (OP_ADD_NOISE, _add_noise),
+    effects.Cubic: (OP_CUBIC, lambda op, *_: op.linear + op.square + op.cube),
+    effects.Bleach: (OP_BLEACH, _bleach),
+    effects.WithProducts: (OP_WITH_PRODUCTS, lambda op, *_: op.weights),
+    effects.AddCovariance: (OP_ADD_COVARIANCE, _add_covariance),
 }

@@ -12,6 +12,7 @@ from augcfg._errors import InputError
 from augcfg._ir import instructions as do
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.dtypes import FLOAT32, limits
+from augcfg._ir.effects import AddCovariance
 from augcfg._ir.geometry import Border, Move, Resize, TakeFrames, Warp
 from augcfg._ir.histograms import Histogram
 from augcfg._ir.instructions import Instruction
@@ -117,14 +118,14 @@ def _on_marked(item: Lowered, dtype: DType) -> Iterator[Lowered]:
             yield replace(item, primitive=Measure((*program, _WEIGH_NAN)))
         case Measure(program, Histogram() as histogram):
             yield replace(item, primitive=Measure(program, _without_lowest(histogram)))
-        case Host():
+        case Host(spares_nan=False):
             raise InputError("it runs outside the engine, and cannot spare missing pixels")
         case _:
             yield item
 
 
 def _sparing(instruction: Instruction) -> tuple[Instruction, ...]:
-    if isinstance(instruction, do.BlendWithMean):
+    if isinstance(instruction, do.BlendWithMean | AddCovariance):
         return (replace(instruction, weighted=True),)
     if isinstance(instruction, do.Holes | do.Grid) and instruction.fill.kind == "mean":
         raise InputError("`fill: mean` would count missing pixels")

@@ -11,6 +11,25 @@ _GREYS = {
     "from_lab": "lightness",
 }
 _SEPIA = [[0.393, 0.769, 0.189], [0.349, 0.686, 0.168], [0.272, 0.534, 0.131]]
+_MIN_MAX = {"op": "percentile_window", "low": 0, "high": 100}
+_NORMALIZATIONS: dict[str, Arguments] = {
+    "standard": {},
+    "image": {"op": "z_score", "per_channel": False},
+    "image_per_channel": {"op": "z_score"},
+    "min_max": _MIN_MAX | {"per_channel": False},
+    "min_max_per_channel": _MIN_MAX,
+}
+# The densities of haematoxylin and of eosin that each of `HEStain`'s presets stands for.
+_STAINS = {
+    "ruifrok": [[0.644, 0.717, 0.267], [0.093, 0.954, 0.283]],
+    "macenko": [[0.563, 0.72, 0.406], [0.216, 0.801, 0.558]],
+    "standard": [[0.65, 0.7, 0.29], [0.07, 0.99, 0.11]],
+    "high_contrast": [[0.55, 0.88, 0.11], [0.12, 0.86, 0.49]],
+    "h_heavy": [[0.75, 0.61, 0.32], [0.04, 0.93, 0.36]],
+    "e_heavy": [[0.6, 0.75, 0.28], [0.17, 0.95, 0.25]],
+    "dark": [[0.78, 0.55, 0.28], [0.09, 0.97, 0.21]],
+    "light": [[0.57, 0.71, 0.38], [0.15, 0.89, 0.42]],
+}
 
 
 def _brightness_contrast(saved: Saved) -> Arguments:
@@ -110,11 +129,33 @@ def _to_sepia(saved: Saved) -> Arguments:
 
 def _normalize(saved: Saved) -> Arguments:
     """Writes mean and std in pixel values, since Albumentations applies `max_pixel_value` whatever the dtype is."""
-    saved.only("normalization", "standard")
+    if own := saved.option("normalization", "standard", _NORMALIZATIONS):
+        saved.skip("mean std max_pixel_value")
+        if own["op"] == "z_score":
+            saved.note("scores beyond ±20 are not clipped, and nothing is added to the deviation")
+        return own
     top = saved.number("max_pixel_value", 255)
     given = {"mean": saved.numbers("mean", [0.485, 0.456, 0.406]), "std": saved.numbers("std", [0.229, 0.224, 0.225])}
     scaled = {name: [v * top for v in each] if isinstance(each, list) else each * top for name, each in given.items()}
     return {"op": "normalize"} | scaled | {"units": "value"}
+
+
+def _he_stain(saved: Saved) -> Arguments:
+    """Albumentations drops what the two stains cannot explain, so the third factor is 0."""
+    factor = uniform(saved.span("intensity_scale_range", (0.7, 1.3)))
+    shift = uniform(saved.span("intensity_shift_range", (-0.2, 0.2)))
+    step: Arguments = {"op": "stain_jitter", "factor": [factor, factor, 0], "shift": [shift, shift, 0]}
+    if not saved.flag("augment_background", False):
+        saved.note("the background stays as it is, where Albumentations reduces its colour to the two stains")
+        step["background"] = 0.85
+    methods = {name: name for name in ("preset", "random_preset", "vahadane", "macenko")}
+    method, stains = saved.option("method", "random_preset", methods), saved.option("preset", "standard", _STAINS)
+    if method == "random_preset":
+        return {"op": "one_of", "steps": [step | {"stains": each} for each in _STAINS.values()]}
+    if method != "preset":
+        saved.note("the stains are not estimated from each image: these are Macenko's reference, and keep the rest")
+        return step | {"factor": [factor, factor, 1], "stains": _STAINS["macenko"]}
+    return step | {"stains": stains}
 
 
 def _brightness(saved: Saved, name: str = "limit") -> Arguments:
@@ -131,6 +172,7 @@ CONVERTERS: dict[str, Converter] = {
     "ChannelShuffle": lambda saved: {"op": "channel_shuffle"},
     "ColorJitter": _color_jitter,
     "Equalize": _equalize,
+    "HEStain": _he_stain,
     "HueSaturationValue": _hue_saturation_value,
     "InvertImg": lambda saved: {"op": "invert"},
     "Normalize": _normalize,

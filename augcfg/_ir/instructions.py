@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from augcfg._ir.effects import Effect, WithProducts
 from augcfg._ir.geometry import Box
 from augcfg._ir.histograms import Histogram
 from augcfg._ir.numbers import Array, Key, Num, Nums
@@ -38,7 +39,7 @@ class WeightedSum:
 
 @dataclass(slots=True)
 class Stencil:
-    """The channels are those of two images, and one more. Gives the second image where that is 1, the first where 0."""
+    """The channels are those of two images, and one more. Gives the second where that is over 0, or else the first."""
 
 
 @dataclass(slots=True)
@@ -86,6 +87,8 @@ class Select:
 
 @dataclass(slots=True)
 class Clamp:
+    """Holds each value between `low` and `high`. `canvas.clamp()` gives the one that ends a colour step."""
+
     low: Num
     high: Num
 
@@ -350,7 +353,8 @@ _Color: TypeAlias = Lookup | BlendWithMean | ByStatistics | SmoothGain | ShiftHu
 _Missing: TypeAlias = WeighValid | DivideByWeight
 _Choice: TypeAlias = Dropout | Stencil | KeepMissing
 _Noise: TypeAlias = GaussianNoise | UniformGain | Poisson
-Instruction: TypeAlias = _Arithmetic | _Color | _Missing | _Noise | _Choice | Logarithm
+Instruction: TypeAlias = _Arithmetic | _Color | _Missing | _Noise | _Choice | Logarithm | Effect
+_PAIRING = WeighValid, DivideByWeight, WithProducts
 
 
 def channels_after(instruction: Instruction, channels: int) -> int:
@@ -362,6 +366,6 @@ def channels_after(instruction: Instruction, channels: int) -> int:
         return channels // 2
     if isinstance(instruction, Extremes):
         return channels + 2
-    if isinstance(instruction, _Missing):
-        return 2 * channels if isinstance(instruction, WeighValid) else channels // 2
+    if isinstance(instruction, _PAIRING):
+        return channels // 2 if isinstance(instruction, DivideByWeight) else 2 * channels
     return len(instruction.index) if isinstance(instruction, Select) else channels

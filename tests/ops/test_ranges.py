@@ -36,7 +36,9 @@ def needs_a_range(step):
         return False
     by_operations = step["op"].endswith(("_augment", "augmix")) and "equalize" in step.get("operations", ["equalize"])
     named = step["op"] in ("auto_contrast", "equalize", "clahe", "hsv_shift", "hsv_gain", "jpeg_artifacts")
-    return by_operations or named or step["op"] == "stain_jitter" or "hsv" in step.values()
+    by_lightness = step["op"] in ("stain_jitter", "snow_cover", "tone_curve")
+    by_hue = step["op"] == "iso_noise" and step.get("hue_degrees") != 0
+    return by_operations or named or by_lightness or by_hue or "hsv" in step.values()
 
 
 @pytest.mark.parametrize("step", EXAMPLES)
@@ -173,7 +175,8 @@ def test_invert_mirrors_the_range_that_a_rescaling_leaves(given, stated, steps, 
 @pytest.mark.parametrize("step", EXAMPLES)
 def test_32_bit_integers_agree_with_the_reference(step, backend):
     # Tables and normal noise are made in `float32`, which has one level in 256 of these.
-    coarse = step["op"] in ("auto_contrast", "equalize", "clahe", "gaussian_noise") or needs_a_range(step)
+    coarse = step["op"] in ("auto_contrast", "equalize", "clahe", "gaussian_noise", "additive_noise", "iso_noise")
+    coarse |= needs_a_range(step)
     for dtype in "int32", "uint32":
         video = noise(3, 40, 50, 3, dtype=dtype)
         fast, slow = (plan(step, backend=b, fuse=False)(video=video, index=0)["video"] for b in (backend, "reference"))

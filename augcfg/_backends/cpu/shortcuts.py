@@ -5,6 +5,7 @@ import numpy as np
 from augcfg._backends.tables import FIRST_WIDE_TYPE, TYPE_CODES
 from augcfg._ir import instructions as do
 from augcfg._ir.dtypes import limits
+from augcfg._ir.effects import Cubic
 from augcfg._ir.geometry import Move
 from augcfg._ir.numbers import Num
 from augcfg._ir.pixels import Pixels
@@ -13,6 +14,7 @@ from augcfg._ir.stages import Stage
 
 _LANES = 8
 _CHEAP = do.Linear, do.Clamp, do.Round, do.Quantize, do.LinearAbove, do.BlendWithMean
+_COSTLY = do.Power, Cubic
 
 
 def maps_levels(stage: Stage, source: Pixels, planar: bool) -> bool:
@@ -21,7 +23,7 @@ def maps_levels(stage: Stage, source: Pixels, planar: bool) -> bool:
         return False
     costly = False
     for instruction, _ in stage.program:
-        if isinstance(instruction, do.Power) or (isinstance(instruction, do.Lookup) and not instruction.histogram.tile):
+        if isinstance(instruction, _COSTLY) or (isinstance(instruction, do.Lookup) and not instruction.histogram.tile):
             costly = True
         elif not isinstance(instruction, _CHEAP):
             return False

@@ -5,8 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from augcfg._backends import programs, tables
-from augcfg._ir import distortions, geometry, histograms, instructions, pixel_hash
+from augcfg._backends import fields, programs, tables
+from augcfg._ir import distortions, effects, geometry, histograms, instructions, overlays, pixel_hash
 from augcfg._sources.device import sources as device
 
 OPTIONS = "--std=c++17", "--fmad=false"
@@ -31,7 +31,8 @@ SURFACE_FIELDS = "luma", "luma_y", "luma_x", "chroma", "chroma_y", "chroma_x", "
 FIELDS = (*(tables.HEADER.names or ()), *SURFACE_FIELDS, "colour_at", "listed_at")
 
 _MOVING = "basics", "formats", "tiles", "raw"
-_COMPUTING = "basics", "formats", "tiles", "readers", "values", "noise", "colours", "intensity", "program"
+_INSTRUCTIONS = "noise", "colours", "intensity", "fields", "effects"
+_COMPUTING = "basics", "formats", "tiles", "readers", "values", *_INSTRUCTIONS, "program"
 PARTS = {
     "copy": (*_COMPUTING, "sums"),
     "resize": (*_COMPUTING, "separable"),
@@ -107,7 +108,8 @@ def _file(name: str) -> str:
 @cache
 def _definitions() -> str:
     constants: dict[str, Any] = {}
-    for module in tables, programs, distortions, geometry, histograms, instructions, pixel_hash, device:
+    of_ir = distortions, effects, geometry, histograms, instructions, overlays, pixel_hash
+    for module in tables, programs, fields, *of_ir, device:
         constants |= vars(module)
     lines = []
     for name, value in (constants | globals()).items():

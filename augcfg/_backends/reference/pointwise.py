@@ -5,8 +5,9 @@ from typing import Any, assert_never
 
 import numpy as np
 
-from augcfg._backends.reference import histograms, intensity, noise
+from augcfg._backends.reference import effects, histograms, intensity, noise
 from augcfg._ir import instructions as do
+from augcfg._ir.effects import Effect
 from augcfg._ir.instructions import Instruction
 from augcfg._ir.numbers import Array
 from augcfg._ir.primitives import Measure
@@ -34,6 +35,8 @@ def measure(frame: Array, measure: Measure, earlier: Array) -> Array:
 
 
 def _step(v: Array, instruction: Instruction, measured: Array) -> Any:
+    if isinstance(instruction, Effect):
+        return effects.apply(v, instruction, measured)
     match instruction:
         case do.Linear(gain, bias):
             return np.asarray(v * gain + bias)
@@ -42,7 +45,7 @@ def _step(v: Array, instruction: Instruction, measured: Array) -> Any:
         case do.WeightedSum(weights):
             return sum(image * weight for image, weight in zip(np.split(v, len(weights), -1), weights, strict=True))
         case do.Stencil():
-            return np.where(v[..., -1:], *np.split(v[..., :-1], 2, -1)[::-1])
+            return np.where(v[..., -1:] > 0, *np.split(v[..., :-1], 2, -1)[::-1])
         case do.WeighValid():
             valid = instruction.valid(v)
             return np.stack([np.where(valid, v, 0), valid], -1).reshape(*v.shape[:-1], 2 * v.shape[-1])

@@ -12,6 +12,7 @@ _LUMA = np.array([0.299, 0.587, 0.114])
 # In 14-bit fixed point, sums of 8-bit values are exact in `float32`, so all backends pick the same histogram bin.
 _EXACT_LUMA = np.array([4899, 9617, 1868]) / 2**14
 _XYZ = np.array([[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]])
+RGB_FROM_XYZ = np.linalg.inv(_XYZ).tolist()
 _XYZ_OVER_WHITE = _XYZ / _XYZ.sum(1, keepdims=True)
 _LAB = np.array([[0, 116 / 100, 0], [500 / 255, -500 / 255, 0], [0, 200 / 255, -200 / 255]])
 _LAB_OFFSET = np.array([-16 / 100, 128 / 255, 128 / 255])
@@ -20,8 +21,8 @@ _LINEAR_LEVELS = 2040  # OpenCV's fixed-point scale for linear RGB.
 _EXACT_LUMINANCE = np.array([871, 2929, 296]) / 2**12
 
 
-def luma_weights(bgr: bool) -> Nums:
-    return tuple(_ordered(_LUMA, bgr).tolist())
+def luma_weights(bgr: bool, exact: bool = False) -> Nums:
+    return tuple(_ordered(_EXACT_LUMA if exact else _LUMA, bgr).tolist())
 
 
 def swap_red_and_blue(channels: int) -> Select:

@@ -137,7 +137,7 @@ class HsvShift(NeedsFullScale, HasStrengths):
         shifts = draw.value("hue_degrees") / (-360 if canvas.bgr else 360), saturation, value, 0.0
         thresholds = -LARGEST, _LEAST_SATURATION, -LARGEST, 0.0
         shift = LinearAbove(thresholds[:channels], (1.0,) * channels, shifts[:channels])
-        program = _from_min_value((ToHsv(), shift, FromHsv(canvas.span)), canvas)
+        program = from_min_value((ToHsv(), shift, FromHsv(canvas.span)), canvas)
         rounding = round_integers(canvas) if ever(saturation > 0) else ()
         yield Pointwise((*rounding, *program, *canvas.within_type()), keeps_to=canvas.clamp())
 
@@ -174,17 +174,17 @@ class HsvGain(NeedsFullScale):
         require_color(canvas, "HSV", ", or 1")
         canvas.require_clamp("HSV", "use color_jitter, or ")
         turns = draw.value("hue_degrees") / (-360 if canvas.bgr else 360)
-        program = _from_min_value((ScaleHsv(turns, draw.value("saturation_factor"), gain, canvas.span),), canvas)
+        program = from_min_value((ScaleHsv(turns, draw.value("saturation_factor"), gain, canvas.span),), canvas)
         # Only floats can hold an infinity, which has no hue and so is passed on.
         clamp = (canvas.clamp(),) if canvas.dtype.kind == "f" else canvas.within_type()
         yield Pointwise((*program, *clamp), keeps_to=canvas.clamp())
 
 
-def _from_min_value(program: Program, canvas: Canvas) -> Program:
+def from_min_value(program: Program, canvas: Canvas) -> Program:
     """Runs the program with the colour channels counted from the range's low end."""
     if not (low := canvas.min_value):
         return program
-    up, down = (spaces.color_linear((1.0,) * 3, (offset,) * 3, canvas.channels) for offset in (-low, low))
+    up, down = (Linear((1.0,) * canvas.channels, except_alpha(offset, 0.0, canvas)) for offset in (-low, low))
     return up, *program, down
 
 

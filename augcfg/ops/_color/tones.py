@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from augcfg._ir.canvas import Canvas
-from augcfg._ir.dtypes import FLOAT32
-from augcfg._ir.instructions import BlendWithMean, Linear, Power
+from augcfg._ir.dtypes import FLOAT32, limits
+from augcfg._ir.instructions import BlendWithMean, Clamp, Linear, Power, Round
 from augcfg._ir.numbers import Nums, absolute, clip, require, total
 from augcfg._ir.primitives import Measure, Pointwise
 from augcfg._model.base import Lowering, Operator
@@ -178,6 +178,29 @@ class ToFloat(Operator):
         if canvas.max_value is not None:
             canvas.min_value = min(1.0, canvas.min_value / top) if self.min_value is None else 0.0
             canvas.max_value, canvas.rescaled = 1.0, True
+
+
+class FromFloat(NeedsFullScale):
+    """`v / full scale × max_value`, rounded and saturated to an integer type. It undoes `to_float`.
+
+    Albumentations' `FromFloat`. It takes integers too, and so can change their depth.
+    """
+
+    examples = ({"dtype": "uint8"}, {"dtype": "uint16", "max_value": 4095})
+
+    op: Literal["from_float"] = "from_float"
+    dtype: Literal["uint8", "uint16", "int16", "uint32", "int32"] = "uint8"
+    """The result's type."""
+    max_value: Annotated[float, Field(ge=1, le=1e30)] | None = None
+    """What full scale becomes; by default the type's largest value. It is the full scale of later steps."""
+
+    def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
+        least, most = limits(dtype := np.dtype(self.dtype))
+        gain = (self.max_value or most) / canvas.full_scale
+        low, is_stated = max(round(canvas.min_value * gain), least), canvas.min_stated
+        yield Pointwise((multiply(gain, canvas.channels), Round(dtype.itemsize < 4), Clamp(least, most)), dtype)
+        canvas.min_value, canvas.max_value, canvas.min_stated = low, min(self.max_value or most, most), is_stated
+        canvas.rescaled, canvas.unbounded = True, False
 
 
 class Normalize(HasStrengths):

@@ -124,7 +124,8 @@ class PercentileWindow(_Window):
         require(low < high, "low is {:g}, but must be under high, {:g}", low, high)
         count = math.prod(canvas.size, start=1.0 if self.per_channel else float(channels))
         require(count < 2**32, "percentiles are of fewer than 2^32 values, not {:.0f}; crop first", count)
-        yield Measure(statistics=Statistics(not self.per_channel, self.nonzero, (low / 100, high / 100)))
+        quantiles = None if (self.low, self.high) == (0, 100) else (low / 100, high / 100)  # The extremes are quicker.
+        yield Measure(statistics=Statistics(not self.per_channel, self.nonzero, quantiles))
         stretch = Linear((top - bottom,) * channels, (bottom,) * channels)
         yield from self._ending((ByStatistics("to_unit", (1,) * channels), stretch), canvas)
 

@@ -6,7 +6,7 @@ from scipy import stats
 
 import augcfg
 from tests import support
-from tests.support import assert_agree, noise
+from tests.support import assert_agree, noise, run
 
 HED = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]])
 HED /= np.linalg.norm(HED, axis=1, keepdims=True)
@@ -46,3 +46,10 @@ def test_pathology_train_finds_tissue_in_a_huge_slide_and_draws_each_stain_apart
     shifts = amounts(np.array([out["image"][:, 0, 0] for out in outs], float), 1) - amounts(slide[0, 0])
     assert all(stats.kstest(each, "uniform", (-0.1, 0.2)).pvalue > 1e-3 for each in shifts.T)
     assert abs(np.corrcoef(shifts.T) - np.eye(3)).max() < 0.25
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+def test_the_background_may_be_spared(channels):
+    image, step = noise(40, 50, channels), {"op": "stain_jitter", "factor": 1.3, "shift": 0.2}
+    is_glass = (image[..., :3] @ [0.299, 0.587, 0.114] > 0.6 * 255)[..., None]
+    assert_agree(run(step | {"background": 0.6}, image), np.where(is_glass, image, run(step, image)))

@@ -10,7 +10,7 @@ from augcfg._jit.simd import LANES, Pointer, Vector, convert, floor, fma, rint, 
 
 
 @inlined
-def _narrowed(values: Vector, fits_float32: bool) -> Vector:
+def narrowed(values: Vector, fits_float32: bool) -> Vector:
     """Rounds to `float32` precision if `fits_float32`, so all backends see the same ties and thresholds."""
     return convert(convert(values, np.float32), values) if item_size(values) == 8 and fits_float32 else values
 
@@ -19,7 +19,7 @@ def _narrowed(values: Vector, fits_float32: bool) -> Vector:
 def round_all(planes: Pointer, count: int, channels: int, fits_float32: bool) -> None:
     for c in range(channels):
         for i in range(c * PITCH, c * PITCH + count, LANES):
-            store(planes, i, rint(_narrowed(load(planes, i), fits_float32)))
+            store(planes, i, rint(narrowed(load(planes, i), fits_float32)))
 
 
 @compiled
@@ -51,18 +51,18 @@ def quantize(planes: Pointer, count: int, channels: int, steps: Pointer) -> None
     for c in range(channels):
         step = steps[c]
         for i in range(c * PITCH, c * PITCH + count, LANES):
-            store(planes, i, floor(_narrowed(load(planes, i) / step, fits_float32)) * step)
+            store(planes, i, floor(narrowed(load(planes, i) / step, fits_float32)) * step)
 
 
 @compiled
 def linear_above(planes: Pointer, count: int, channels: int, values: Pointer) -> None:
     fits_float32 = values[3 * channels] != 0
     for c in range(channels):
-        threshold = _narrowed(splat(values[c], planes), fits_float32)
+        threshold = narrowed(splat(values[c], planes), fits_float32)
         gain, bias = values[channels + c], values[2 * channels + c]
         for i in range(c * PITCH, c * PITCH + count, LANES):
             v = load(planes, i)
-            store(planes, i, select(_narrowed(v, fits_float32) >= threshold, fma(v, gain, bias), v))
+            store(planes, i, select(narrowed(v, fits_float32) >= threshold, fma(v, gain, bias), v))
 
 
 @compiled
