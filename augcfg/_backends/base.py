@@ -63,7 +63,7 @@ class Backend(ABC):
         """The job's output now, and in host memory, for a step that must look at it before planning can go on."""
         return cast(Array, self.run(job))
 
-    def load_device_kernels(self, kernels: Collection[tuple[str, bool]], channels: int) -> None:  # noqa: B027
+    def load_device_kernels(self, kernels: Collection[tuple[str, bool]], channels: int, effects: bool) -> None:  # noqa: B027
         """Gets kernels ready, by their names and whether they are wide, for pixels of up to this many channels."""
 
     def group_size(self, pixels: int, count: int, threads: int) -> int:

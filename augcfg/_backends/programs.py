@@ -89,8 +89,8 @@ def pack_instruction(instruction: do.Instruction, position: Move, measured: Addr
     return opcode, len(values) + 2, *values
 
 
-def is_rare(instruction: do.Instruction) -> bool:
-    return _INSTRUCTIONS[type(instruction)][0] >= FIRST_RARE
+def opcode_of(instruction: do.Instruction) -> int:
+    return _INSTRUCTIONS[type(instruction)][0]
 
 
 def require_every_opcode(interpreter_source: str, backend: str) -> None:

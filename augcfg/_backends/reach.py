@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from augcfg._backends.programs import is_rare
+from augcfg._backends.families import FAMILIES, RARE, in_program
 from augcfg._backends.stage_runner import KERNELS, rounds_in_between
 from augcfg._backends.tables import is_wide
 from augcfg._compiler.pipeline import Pipeline
@@ -27,7 +27,8 @@ _MOST_BLENDED = 8
 class Reach:
     kernels: set[tuple[str, bool]] = field(default_factory=set)
     """Each one's name, and whether it is wide."""
-    has_rare_instructions: bool = False
+    families: set[str] = field(default_factory=set)
+    """Those of instructions that are compiled apart."""
     channels: int = 1
     """The most that a kernel is given."""
 
@@ -47,14 +48,14 @@ class Reach:
         names |= set(_GEOMETRY if found.observes else ())
         self._add_for_types(names, found.dtypes if output is None else found.dtypes | {output})
         for item in found.primitives:
-            self.has_rare_instructions |= any(map(is_rare, getattr(item.primitive, "program", ())))
+            self.families |= in_program(getattr(item.primitive, "program", ()))
             if _needs_float64(item):
                 self.add([KERNELS[type(item.primitive)]], [True])
         self._add_mixing(found, found.channels)
         if pipeline.reading.nodata is not None:  # The steps then work on floats, with a weight for each channel.
             self.add(names - set(_ON_BYTES) | {"move", "copy"}, {False, *map(is_wide, found.dtypes)})
             self.add([name for name in ("resize", "unsharp") if name in names], [True])
-            self.has_rare_instructions, self.channels = True, 2 * self.channels
+            self.families, self.channels = self.families | {RARE}, 2 * self.channels
 
     def add_heatmap(self, found: Survey, dtypes: set[DType], channels: int) -> None:
         """For a target that takes the geometry, with the steps' own filters."""
@@ -74,7 +75,7 @@ class Reach:
         fills = any(getattr(each, "mask_fill", None) is not None for program in programs for each in program)
         if fills or found.mixes:  # What covers an instance is blanked in its mask, and a stencil chooses labels.
             self.add(["blank", "copy", "warp"], [False, True])
-            self.has_rare_instructions = True
+            self.families.add(RARE)
         self.add(["copy"] if channels > 1 else [])  # It splits three channels into planes.
         self.channels = max(self.channels, channels)
 
@@ -85,11 +86,11 @@ class Reach:
 
     def add_everything(self, precisions: Iterable[bool]) -> None:
         self.add(STAGE_KERNELS, list(precisions))
-        self.has_rare_instructions = True
+        self.families.update(FAMILIES)
 
     def _add_mixing(self, found: Survey, channels: int) -> None:
         """A blend is an instruction on the channels of all its samples."""
-        self.has_rare_instructions |= found.mixes
+        self.families |= {RARE} if found.mixes else set()
         self.channels = max(self.channels, channels * (_MOST_BLENDED if found.mixes else 1))
 
     def _add_for_types(self, names: set[str], dtypes: set[DType]) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from augcfg._backends import get_backend
 from augcfg._backends.base import Backend
 from augcfg._backends.cpu import CpuBackend, loading
+from augcfg._backends.families import EFFECTS, RARE
 from augcfg._backends.reach import Reach
 from augcfg._backends.tables import is_wide
 from augcfg._compiler.steps import build_view_nodes
@@ -111,7 +112,7 @@ class Needs:
     def load(self, backend: Backend) -> None:
         others = [*self._host_kernels(), *(() if backend.is_on_host else (_PLAYER, *_FOR_GPU))]
         loading.load_all(self.cpu_kernels() if isinstance(backend, CpuBackend) else others)
-        backend.load_device_kernels(self.reach.kernels, self.reach.channels)
+        backend.load_device_kernels(self.reach.kernels, self.reach.channels, EFFECTS in self.reach.families)
 
     def _host_kernels(self) -> tuple[KernelName, ...]:
         """Those that run on the CPU under any backend."""
@@ -130,7 +131,7 @@ class Needs:
         dtypes, has_nodata = {dtype, self._pipeline.output_dtype or dtype}, options.nodata is not None
         dtypes |= {_FLOAT32} if has_nodata or issubclass(kind, Displacement) else set()
         self.reach.add_heatmap(self._found, dtypes, 2 * channels if has_nodata else channels)  # Each has a weight.
-        self.reach.has_rare_instructions |= has_nodata
+        self.reach.families |= {RARE} if has_nodata else set()
         if getattr(options, "interpolation", None):
             self.reach.add_own_resize(dtypes, nearest=True)
         else:
@@ -204,4 +205,4 @@ def _kernels_of(kinds: Iterable[type[Target]]) -> list[KernelName]:
 
 
 def _stage_kernels(reach: Reach) -> list[KernelName]:
-    return loading.names_of(reach.kernels, reach.has_rare_instructions)
+    return loading.names_of(reach.kernels, reach.families)

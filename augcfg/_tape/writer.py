@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from augcfg._backends import tables
-from augcfg._backends.cpu import CpuBackend, has_rare_instructions
-from augcfg._backends.cpu.loading import kernel_address, link_rare_instructions
+from augcfg._backends.cpu import CpuBackend, families_run
+from augcfg._backends.cpu.loading import kernel_address, link_family
 from augcfg._ir.numbers import Address, Array, DType, Nums, Symbolic, concrete
 from augcfg._ir.pixels import Pixels
 from augcfg._tape import opcodes
@@ -20,15 +20,15 @@ _MEASURES = 2
 class TapeWriter(CpuBackend):
     def __init__(self) -> None:
         self.tape, self._images = Tape(), 0
-        self._calls: dict[int, tuple[str, bool, bool]] = {}
-        """For each `CALL`, its kernel's name, whether that is wide, and whether it needs the rare instructions."""
+        self._calls: dict[int, tuple[str, bool, tuple[str, ...]]] = {}
+        """For each `CALL`, its kernel's name, whether that is wide, and the families of instructions that it runs."""
 
     def linked(self) -> Array:
         """The tape, with its kernels loaded and their addresses filled in."""
         code = np.array(self.tape.code, np.int64)
-        for i, (name, wide, needs_rare) in self._calls.items():
-            if needs_rare:
-                link_rare_instructions(wide)
+        for i, (name, wide, families) in self._calls.items():
+            for family in families:
+                link_family(family, wide)
             code[i, 3] = kernel_address(name, wide)
         return code
 
@@ -44,7 +44,7 @@ class TapeWriter(CpuBackend):
     def call(self, name: str, wide: bool, row: tables.Row, dests: Address) -> None:
         tape, words = self.tape, row_words(self.tape, row)
         first, *_ = [tape.emit(*word) for word in words]
-        self._calls[tape.emit(opcodes.CALL, first)] = name, wide, has_rare_instructions(name, row)
+        self._calls[tape.emit(opcodes.CALL, first)] = name, wide, families_run(name, row)
 
     def finish(self) -> None:
         """Each call has been written in its place."""

@@ -8,7 +8,7 @@ import pytest
 
 import augcfg
 from augcfg._backends import programs
-from augcfg._backends.cpu.loading import link_rare_instructions
+from augcfg._backends.cpu.loading import link_family
 from augcfg._backends.cuda.modules import Kernel
 from augcfg._backends.reference import pointwise
 from augcfg._ir.geometry import Move
@@ -34,7 +34,7 @@ def test_one_with_no_opcode_or_definition():
 
 @pytest.mark.parametrize(
     ("backend", "load"),
-    [("numpy", lambda: link_rare_instructions.__wrapped__(False)), ("cupy", Kernel("copy", False, False).source)],
+    [("numpy", lambda: link_family.__wrapped__("effects", False)), ("cupy", Kernel("copy", False, False).source)],
 )
 def test_one_that_a_kernel_has_no_case_for(backend, load, monkeypatch):
     monkeypatch.setitem(programs._INSTRUCTIONS, Square, (len(programs._INSTRUCTIONS), lambda *_: ()))

@@ -37,7 +37,7 @@ class Loads:
         self.warmed, self.asked, request_kernel = set(), set(), compiling.request_kernel
 
         def get_kernel(name, wide):
-            self.asked |= set(loading.names_of([(name, wide)], False))
+            self.asked |= set(loading.names_of([(name, wide)], ()))
             return lambda *_: 1
 
         def requested(module):
@@ -46,7 +46,7 @@ class Loads:
 
         monkeypatch.setattr(loading, "load_all", self.warmed.update)
         monkeypatch.setattr(cpu, "get_kernel", get_kernel)
-        monkeypatch.setattr(cpu, "link_rare_instructions", lambda wide: self.asked.add(loading._rare(wide)))
+        monkeypatch.setattr(cpu, "link_family", lambda *which: self.asked.add(loading._family(*which)))
         monkeypatch.setattr(compiling, "request_kernel", requested)
         monkeypatch.setattr(cache, "PATIENCE", 10**9)  # A tape would call kernels by their addresses.
 

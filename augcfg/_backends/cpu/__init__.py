@@ -7,10 +7,10 @@ from typing import cast
 
 import numpy as np
 
-from augcfg._backends import programs, recycling, tables
+from augcfg._backends import families, programs, recycling, tables
 from augcfg._backends.base import Backend
 from augcfg._backends.cpu import shortcuts
-from augcfg._backends.cpu.loading import get_kernel, link_rare_instructions
+from augcfg._backends.cpu.loading import get_kernel, link_family
 from augcfg._backends.stage_runner import StageRunner, call_on_frames, check_decoded
 from augcfg._compiler.job import Job
 from augcfg._compiler.scheduling import schedule
@@ -22,7 +22,6 @@ from augcfg._ir.stages import Stage
 from augcfg._jit.compiling import NO_MEMORY
 from augcfg._sources.base import Read, Source, Yuv
 
-_PROGRAM_AT, _PROGRAM_END = (list(tables.HEADER.fields or ()).index(name) for name in ("program_at", "program_end"))
 # A group's source pixels: enough to outweigh planning it, and few enough that its intermediate images stay cached.
 _LEAST_GROUP_PIXELS, _MOST_GROUP_PIXELS = 2**17, 2**21
 
@@ -73,8 +72,8 @@ class CpuBackend(Backend, StageRunner):
         return super().launch(stage, source, dest, measured, planar)
 
     def call(self, name: str, wide: bool, row: tables.Row, dests: Address) -> None:
-        if has_rare_instructions(name, row):
-            link_rare_instructions(wide)
+        for family in families_run(name, row):
+            link_family(family, wide)
         if isinstance(dests, np.ndarray):
             table = tables.pack_many(row, dests.shape)
             done = get_kernel(name, wide)(address_of(table), len(table), table.strides[0])
@@ -106,10 +105,6 @@ class CpuBackend(Backend, StageRunner):
         return dest
 
 
-def has_rare_instructions(name: str, row: tables.Row) -> bool:
-    """Whether the kernel will interpret one of the less common instructions."""
-    header, parameters = concrete(row)
-    at, end = header[_PROGRAM_AT], header[_PROGRAM_END]
-    while at < end and parameters[at] < programs.FIRST_RARE:
-        at += parameters[at + 1]
-    return bool(at < end) and name not in ("blank", "tabulate")
+def families_run(name: str, row: tables.Row) -> tuple[str, ...]:
+    """The families of instructions that the kernel will interpret."""
+    return () if name in ("blank", "tabulate") else families.in_row(row)

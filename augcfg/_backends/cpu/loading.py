@@ -4,19 +4,19 @@ import ctypes
 from collections import deque
 from collections.abc import Collection, Sequence
 from functools import cache
-from itertools import starmap
+from itertools import product, starmap
 from pathlib import Path
 
 from llvmlite.binding import add_symbol
 
+from augcfg._backends.families import FAMILIES
 from augcfg._backends.programs import require_every_opcode
 from augcfg._jit.compiling import Kernel, as_callable, load_kernel, lock, request_kernel
 from augcfg._jit.names import KernelName
 
 _WITH_EPILOGUE = "byte_mean", "byte_median", "convolve", "copy", "levels", "median", "resize", "unsharp", "warp"
-_DISPATCHERS = "program.py", "rare_instructions.py"
-_rare_instructions = ctypes.c_int64(), ctypes.c_int64()
-"""For each precision, the address that the interpreter calls for them. It is 0 until a program needs it."""
+_slots = [(ctypes.c_int64 * len(FAMILIES))() for _ in range(2)]
+"""For each precision and family, the address that the interpreter calls. It is 0 until a program needs it."""
 
 
 @cache
@@ -33,17 +33,19 @@ def get_kernel(name: str, wide: bool) -> Kernel:
 
 
 @cache
-def link_rare_instructions(wide: bool) -> None:
+def link_family(family: str, wide: bool) -> None:
     folder = Path(__file__).with_name("pointwise")
-    require_every_opcode("".join((folder / name).read_text("utf-8") for name in _DISPATCHERS), "numpy")
-    _rare_instructions[wide].value = load_kernel(_rare(wide))
+    require_every_opcode(
+        "".join((folder / f"{name}.py").read_text("utf-8") for name in ("program", *FAMILIES)), "numpy"
+    )
+    _slots[wide][FAMILIES.index(family)] = load_kernel(_family(family, wide))
 
 
-def names_of(stages: Collection[tuple[str, bool]], has_rare_instructions: bool) -> list[KernelName]:
+def names_of(stages: Collection[tuple[str, bool]], families: Collection[str]) -> list[KernelName]:
     """These stages' kernels, and what they link to."""
     precisions = sorted({wide for name, wide in stages if name in _WITH_EPILOGUE})
-    rare = map(_rare, precisions if has_rare_instructions else ())
-    return [*map(_epilogue, precisions), *rare, *starmap(_stage, sorted(stages, reverse=True))]
+    linked = starmap(_family, product(sorted(families), precisions))
+    return [*map(_epilogue, precisions), *linked, *starmap(_stage, sorted(stages, reverse=True))]
 
 
 def load_all(names: Sequence[KernelName]) -> None:
@@ -54,8 +56,8 @@ def load_all(names: Sequence[KernelName]) -> None:
     for name in names:
         if name == _stage(short := name.module.rpartition(".")[2], name.wide):
             get_kernel(short, name.wide)
-        elif name == _rare(name.wide):
-            link_rare_instructions(name.wide)
+        elif short in FAMILIES:
+            link_family(short, name.wide)
         elif name == _epilogue(name.wide):
             _link_epilogue(name.wide)
         else:
@@ -66,7 +68,7 @@ def load_all(names: Sequence[KernelName]) -> None:
 def _link_epilogue(wide: bool) -> None:
     name = _epilogue(wide)
     with lock:
-        add_symbol(f"augcfg_rare_slot_float{64 if wide else 32}", ctypes.addressof(_rare_instructions[wide]))
+        add_symbol(f"augcfg_slots_float{64 if wide else 32}", ctypes.addressof(_slots[wide]))
         add_symbol(name.symbol, load_kernel(name))
 
 
@@ -78,8 +80,8 @@ def _epilogue(wide: bool) -> KernelName:
     return _name("pointwise.epilogue", "one_run", wide)
 
 
-def _rare(wide: bool) -> KernelName:
-    return _name("pointwise.rare_instructions", "one_instruction", wide)
+def _family(family: str, wide: bool) -> KernelName:
+    return _name(f"pointwise.{family}", "one_instruction", wide)
 
 
 def _name(module: str, entry: str, wide: bool) -> KernelName:

@@ -149,12 +149,14 @@ class CudaBackend(Backend):
             self._gpu.download(array.address, result)
         return result
 
-    def load_device_kernels(self, kernels: Collection[tuple[str, bool]], channels: int) -> None:
+    def load_device_kernels(self, kernels: Collection[tuple[str, bool]], channels: int, effects: bool) -> None:
         wanted = {*kernels, *((CONVERTING[name], wide) for name, wide in kernels if name in CONVERTING)}
         wanted |= {("total", True)} if any(name == "copy" for name, _ in wanted) else set()
         wanted |= {("summarize", True)} if any(name == "statistics" for name, _ in wanted) else set()
-        choices = product(sorted(each for each in wanted if each[0] in PARTS), {False, channels > QUAD})
-        for kernel in dict.fromkeys(Kernel.choose(name, wide, many) for (name, wide), many in choices):
+        choices = product(
+            sorted(each for each in wanted if each[0] in PARTS), {False, channels > QUAD}, {False, effects}
+        )
+        for kernel in dict.fromkeys(Kernel.choose(*kernel, *switches) for kernel, *switches in choices):
             for variant in kernel.variants():
                 self._gpu.load(variant)
 

@@ -4,21 +4,20 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any, NoReturn, cast
 
 import numpy as np
 
-from augcfg._backends import tables
+from augcfg._backends import families, tables
 from augcfg._backends.cuda.modules import (
     FIELDS,
     LIMBS,
     MOST_UNSHARP_RADIUS,
-    PARTS,
     QUAD,
     SURFACE_FIELDS,
     TALLY_LENGTH,
     Kernel,
+    general_kernels,
 )
 from augcfg._backends.cuda.workspace import Workspace, aligned
 from augcfg._backends.programs import DIGIT_BITS, NARROW_DIGITS, RANKS, WIDE_DIGITS
@@ -40,7 +39,7 @@ _NO_SURFACE = (0,) * (len(SURFACE_FIELDS) + 1)
 CONVERTING = {"move": "copy", "pick": "warp"}
 _INT64 = np.dtype(np.int64)
 
-KERNELS = list(dict.fromkeys(Kernel.choose(*each) for each in product(PARTS, (False, True), (False, True))))
+KERNELS = general_kernels()
 _NUMBERS = {kernel: number for number, kernel in enumerate(KERNELS)}
 
 Entry = tuple[int, int, int]
@@ -114,7 +113,8 @@ class GpuRunner(StageRunner):
 
     def call(self, name: str, wide: bool, row: tables.Row, dests: Address, pieces: int = BY_TILE) -> None:
         channels = concrete(row[0][_MOST_CHANNELS])
-        kernel = Kernel.choose(CONVERTING.get(name, name) if row[0][_COLOUR_AT] else name, wide, channels > QUAD)
+        name = CONVERTING.get(name, name) if row[0][_COLOUR_AT] else name
+        kernel = Kernel.choose(name, wide, channels > QUAD, families.EFFECTS in families.in_row(row))
         self.add(row, dests, (self.depth * len(KERNELS) + _NUMBERS[kernel], channels, pieces))
         self.depth += 1
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product, starmap
 from pathlib import Path
 from typing import Any
 
@@ -65,19 +66,21 @@ class Kernel:
     """Whether it reads only 8-bit RGB images, and if it warps, only bilinearly and in fixed point."""
     plain: bool = False
     """Whether it also runs only gains, 3×3 colour matrices and clamps, and writes `uint8`, `float16` or `float32`."""
+    effects: bool = False
+    """Whether it has the instructions of `_ir/effects.py`."""
 
     @staticmethod
     @cache
-    def choose(name: str, wide: bool, many: bool) -> "Kernel":
+    def choose(name: str, wide: bool, many: bool, effects: bool = False) -> "Kernel":
         """Rare cases share a variant, so that there are few to compile."""
         if "program" not in PARTS[name]:
             return Kernel(name, True, False)
         wide |= name == "blank"
-        return Kernel(name, wide, many or wide)
+        return Kernel(name, wide, many or wide, effects=effects or many or wide)
 
     def variants(self) -> list["Kernel"]:
         """Those that a launch of it may take, from the general one to the most specialised. All agree exactly."""
-        if self.name not in ("resize", "warp") or self.many:
+        if self.name not in ("resize", "warp") or self.effects:
             return [self]
         return [self, replace(self, rgb=True), replace(self, rgb=True, plain=True)]
 
@@ -88,16 +91,20 @@ class Kernel:
     def source(self) -> str:
         variant = (
             f"#define KERNEL {self.symbol}\n#define MANY {self.many:d}\n#define REAL_BITS {64 if self.wide else 32}\n"
-            f"#define RGB {self.rgb:d}\n#define PLAIN {self.plain:d}\n"
+            f"#define RGB {self.rgb:d}\n#define PLAIN {self.plain:d}\n#define EFFECTS {self.effects:d}\n"
             f"typedef {'double' if self.wide else 'float'} real;\n"
         )
         programs.require_every_opcode(_file("program"), "cupy")
         return "".join([variant, _definitions(), *map(_file, (*PARTS[self.name], self.name, "entry"))])
 
 
+def general_kernels() -> list[Kernel]:
+    """All that `Kernel.choose` gives."""
+    return list(dict.fromkeys(starmap(Kernel.choose, product(PARTS, *[(False, True)] * 3))))
+
+
 def every_kernel() -> list[Kernel]:
-    choices = (Kernel.choose(name, wide, many) for name in PARTS for wide in (False, True) for many in (False, True))
-    return [variant for kernel in dict.fromkeys(choices) for variant in kernel.variants()]
+    return [variant for kernel in general_kernels() for variant in kernel.variants()]
 
 
 @cache

@@ -121,10 +121,10 @@ class GaussianBlur(HasChannelChance, _Separable):
         unset = (0,) * len(canvas.size)
         sigmas = unset if self.sigma is None else draw.vector("sigma", len(unset))
         sizes = unset if self.window_size is None else self._sizes(draw, canvas, "window_size")
-        return tuple(map(_gaussian_window, sigmas, sizes))
+        return tuple(map(gaussian_window, sigmas, sizes))
 
 
-def _gaussian_window(sigma: Num, size: Num) -> Nums:
+def gaussian_window(sigma: Num, size: Num) -> Nums:
     """Weights that sum to 1, zero-padded to the widest frame's. An argument of 0 is derived from the other."""
     sigma = to_float32(sigma)
     span = where(size > 0, size // 2, to_float32(3 * sigma))

@@ -12,7 +12,7 @@ from augcfg._model.strengths import NeedsFullScale
 from augcfg._random.draws import Draws
 from augcfg._random.values import Uniform, Value
 from augcfg.ops._color.hues import except_alpha
-from augcfg.ops._filters.separable import _gaussian_window
+from augcfg.ops._filters.separable import gaussian_window
 from augcfg.ops._filters.taps import convolve_2d
 from augcfg.ops._weather import painting
 from augcfg.ops._weather.painting import Color, Share
@@ -47,7 +47,7 @@ class Fog(NeedsFullScale):
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         if ever((blur := draw.value("blur")) > 0):
-            window = _gaussian_window(blur * painting.shorter_side(canvas), 0)
+            window = gaussian_window(blur * painting.shorter_side(canvas), 0)
             yield convolve_2d(((window, window),), canvas)
         opacity, cell = draw.value("opacity"), draw.value("scale") * painting.longer_side(canvas)
         deviation = draw.value("patchiness") * opacity * (1 - opacity)

@@ -71,7 +71,8 @@ def disassemble(cubin, *options):
 
 
 def label(kernel):
-    return "-".join([kernel.name, *(switch for switch in ("wide", "many", "rgb", "plain") if getattr(kernel, switch))])
+    switches = "wide", "many", "rgb", "plain", "effects"
+    return "-".join([kernel.name, *(switch for switch in switches if getattr(kernel, switch))])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The instructions for weather, light and a camera's faults."""
+"""The instructions for weather, light and a camera's faults. They are compiled apart from all others."""
 
 from typing import Any
 

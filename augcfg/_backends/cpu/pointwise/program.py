@@ -67,15 +67,16 @@ def run_program(stage: Any, planes: Pointer, count: int, z: int, y: int, x: int,
         elif opcode == programs.OP_GAUSSIAN:
             noise.gaussian(planes, spare, count, channels, values, z, y, x)
         else:
-            channels = _run_rare(stage, values, planes, count, channels, z, y, x)
+            channels = _run_apart(int(opcode >= programs.FIRST_EFFECT), stage, values, planes, count, channels, z, y, x)
     return 0
 
 
-@builtin(lambda stage, values, planes, count, channels, z, y, x: types.int64)
-def _run_rare(context: Any, builder: Any, signature: Any, *arguments: Any) -> Any:
-    """Calls `rare_instructions.kernel`, through a pointer that is set when a program first needs it."""
+@builtin(lambda family, stage, values, planes, count, channels, z, y, x: types.int64)
+def _run_apart(context: Any, builder: Any, signature: Any, family: Any, *arguments: Any) -> Any:
+    """Calls the `kernel` of one of `FAMILIES`, through a pointer that is set when a program first needs it."""
     words = [value if value.type == WORD else builder.ptrtoint(value, WORD) for value in arguments]
-    slot = ir.GlobalVariable(builder.module, WORD, f"augcfg_rare_slot_{signature.args[2].dtype}")
+    slots = ir.GlobalVariable(builder.module, ir.ArrayType(WORD, 0), f"augcfg_slots_{signature.args[3].dtype}")
+    slot = builder.gep(slots, [WORD(0), family])
     function = builder.inttoptr(builder.load(slot), ir.FunctionType(WORD, [WORD] * len(words)).as_pointer())
     return builder.call(function, words)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from augcfg._backends import programs
-from augcfg._backends.cpu.pointwise import curves, effects, hues, intensity, nodata, noise
+from augcfg._backends.cpu.pointwise import curves, hues, intensity, nodata, noise
 from augcfg._backends.cpu.pointwise.histograms import look_up
 from augcfg._backends.cpu.pointwise.holes import fill_holes
 from augcfg._backends.cpu.pointwise.nonfinite import has_floats
@@ -61,6 +61,4 @@ def kernel(stage: Any, values: Pointer, planes: Pointer, count: int, channels: i
         noise.poisson(planes, count, channels, values, z, y, x)
     elif (opcode == programs.OP_HOLES) | (opcode == programs.OP_GRID):
         fill_holes(planes, spare, count, channels, values, opcode == programs.OP_GRID, z, y, x)
-    else:  # OP_OVERLAY, OP_ADD_NOISE, OP_CUBIC, OP_BLEACH, OP_WITH_PRODUCTS or OP_ADD_COVARIANCE.
-        return effects.kernel(stage, values, planes, count, channels, z, y, x)  # type: ignore[no-any-return]
     return channels

@@ -1,5 +1,5 @@
 // What every kernel starts with. `modules.py` generates the text before it: constants, `real`, `Stage`, and the
-// variant's switches `MANY`, `RGB` and `PLAIN`, which `Kernel` describes.
+// variant's switches `MANY`, `RGB`, `PLAIN` and `EFFECTS`, which `Kernel` describes.
 // Multiplications and additions are fused only where `fma` says so, so a build for the host rounds the same way.
 
 typedef long long i64;

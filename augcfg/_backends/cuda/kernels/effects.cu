@@ -1,5 +1,6 @@
 // The instructions for a camera's faults and for snow on the ground.
 
+#if EFFECTS
 INLINE float log_gamma(const double* shape, float normal, u32 bits) {
     const float root = fmaxf(fmaf(normal, shape[1], shape[0]), LEAST_ROOT);
     return fmaf(logf(to_unit(bits)), shape[3], logf(root * root * root * (float)shape[2]));
@@ -57,3 +58,4 @@ INLINE void add_covariance(const double* q, Pixel& v, int channels) {
     ROLLED for (int c = 0; c < changed; c++) along += mean(c) * q[4 + c];
     EACH_CHANNEL(c, changed) v[c] += (real)(mean(channels + c) - mean(c) * along);
 }
+#endif

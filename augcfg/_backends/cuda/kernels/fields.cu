@@ -1,5 +1,6 @@
 // Overlays, and the fields that weigh them. `fields.py` has the order of the parameters.
 
+#if EFFECTS
 INLINE real in_unit(real value) { return clamped<real>(value, 0, 1); }
 INLINE u32 lattice_hash(const double* key, u32 stream, u32 i, u32 j) {
     return pixel_hash(key[0], key[1], stream, i + j * LATTICE_ROW);
@@ -82,3 +83,4 @@ INLINE void overlay(const double* q, Position at, Pixel& v, int channels) {
     }
     EACH_CHANNEL(c, channels) v[c] = fma(v[c], fma(f, (real)gains[c], (real)1), f * (real)gains[channels + c]);
 }
+#endif

@@ -125,12 +125,14 @@ NOINLINE Pixel run_on_pixel(int opcode, const double* q, Position at, Pixel v, i
         case OP_POISSON: poisson(q, at, v, channels); break;
         case OP_HOLES:
         case OP_GRID: fill_holes(q, at, v, channels, opcode == OP_GRID); break;
+#if EFFECTS
         case OP_OVERLAY: overlay(q, at, v, channels); break;
         case OP_ADD_NOISE: add_noise(q, at, v, channels); break;
         case OP_CUBIC: cubic_curve(q, v, channels); break;
         case OP_BLEACH: bleach(q, v); break;
         case OP_WITH_PRODUCTS: with_products(q, v, channels); break;
         case OP_ADD_COVARIANCE: add_covariance(q, v, channels); break;
+#endif
     }
     return v;
 }
@@ -163,7 +165,7 @@ INLINE void run_program(const Stage& stage, const Tile& tile, Values& v) {
         if (opcode == OP_MIX || opcode == OP_SELECT) channels = q[0];
         if (opcode == OP_WEIGHTED_SUM) channels /= (int)q[0];
         if (opcode == OP_STENCIL || opcode == OP_DIVIDE_BY_WEIGHT) channels /= 2;
-        if (opcode == OP_WEIGH_VALID || opcode == OP_WITH_PRODUCTS) channels *= 2;
+        if (opcode == OP_WEIGH_VALID || (EFFECTS && opcode == OP_WITH_PRODUCTS)) channels *= 2;
         if (opcode == OP_EXTREMES) channels += 2;
     }
 }
