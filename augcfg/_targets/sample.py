@@ -88,6 +88,8 @@ class _View:
         return np.concatenate(left)
 
     def labels(self, name: str = "labels") -> list[Any] | None:
+        if any(not isinstance(target, Labels) for target, _ in self._annotations(name)):
+            raise InputError(f"{name} is not a target of kind labels; name one that is")
         each = self._instances(name, Labels.by_frame)
         return None if each is None else [label for part in each for label in part]
 

@@ -46,7 +46,7 @@ class _Adaptation(MixingStep):
 
     def on_host(self, canvas: Canvas, function: Callable[..., Array], argument: Num) -> Lowering:
         clamp = canvas.clamp()
-        yield Host(function, (argument, clamp.low, clamp.high))
+        yield Host(function, (argument, clamp.low, clamp.high), spares_nan=True)
         yield Pointwise((_own_channels(canvas),), keeps_to=clamp)
 
 

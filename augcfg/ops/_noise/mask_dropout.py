@@ -17,8 +17,11 @@ class MaskDropout(Operator):
     """Fills some of the objects that the masks show, in the image and in the masks, as Albumentations' `MaskDropout`.
 
     Heatmaps and flow take their own fill there. As under `copy_paste`, `masks` and polygons lose the pixels, boxes are
-    refitted, keypoints are hidden, and an instance with no pixel left is dropped. A clip's object lasts through the
-    frames in which it touches itself. Clips and volumes cannot have boxes, points or instances.
+    refitted, keypoints are hidden, and an instance with no pixel left is dropped. An upright box with no mask or
+    polygon counts as filled, so set its `min_visibility` to have it go with its object; a rotated one stays.
+
+    In a clip, a region goes on through the frames as it does through a volume's slices. Neither may have boxes, points
+    or instances.
     """
 
     examples = ({}, {"count": {"uniform": [1, 3]}, "objects": "labels", "ignore_values": [255], "fill_values": 1})

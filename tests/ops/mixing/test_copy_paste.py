@@ -191,3 +191,12 @@ def test_a_box_with_no_shape_is_covered_as_if_it_were_full(name):
     out = paste(**own, mix=[partner | {"labels": ["pasted", "only a box"]}])
     assert out["labels"] == ["apart", "halved", "pasted"]
     assert out["boxes"].tolist() == [[1.5, 1, 9, 9], [20, 20, 30, 30], [30, 0, 60, 48]]
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint64"])
+def test_64_bit_labels_are_carried_exactly(plan, dtype):
+    own, other = (support.noise(9, 11, 2, dtype=dtype, seed=seed) for seed in (0, 1))
+    image, masks = np.zeros((9, 11), np.uint8), support.noise(1, 9, 11) > 128
+    pasting = plan({"op": "copy_paste", "share": 1}, {"op": "flip"})
+    out = pasting(image=image, mask=own, masks=masks[:0], mix=[{"image": image, "mask": other, "masks": masks}])
+    np.testing.assert_array_equal(out["mask"], np.where(masks[0, ..., None], other, own)[:, ::-1], strict=True)

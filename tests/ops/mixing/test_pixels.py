@@ -121,7 +121,9 @@ def test_partner_steps_replace_the_earlier_ones_and_args_are_the_items_own(plan)
 
 @pytest.mark.parametrize("step", EXAMPLES, ids=str)
 def test_fused_agrees_with_the_reference(plan, step):
-    steps = {"op": "resize", "size": [30, 40]}, step, TURN, {"op": "sample_frames", "count": 2}, {"op": "flip"}
+    # A rounding error changes a value's rank, and so its match, by a whole step.
+    first = {"op": "resize", "size": [30, 40]} | ({"interpolation": "nearest"} if "histogram" in step["op"] else {})
+    steps = first, step, TURN, {"op": "sample_frames", "count": 2}, {"op": "flip"}
     pool = [{"video": noise(3, 20 + i, 50, 3, dtype="float32", seed=i)} for i in range(3)]
     config = {"output": {"layout": "CHW"}}
     expected = support.plan(*steps, backend="reference", **config)(**pool[0], index=0, mix=pool)["video"]
