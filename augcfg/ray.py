@@ -1,6 +1,6 @@
 """Runs a plan in Ray Data's `map_batches`. This module does not import Ray."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence, Sized
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -9,15 +9,18 @@ from augcfg._errors import InputError, WarnOnce
 from augcfg._ir.numbers import Array
 from augcfg._random.keys import name_key
 from augcfg._runtime.plan import Plan, engine_of
+from augcfg._runtime.pool import is_sequence
 from augcfg._runtime.rows import RowReader
 from augcfg._runtime.sample_keys import integer
 from augcfg._targets.declared import present
 from augcfg._targets.items.areas import BEFORE
 from augcfg._targets.items.row import Row
+from augcfg._targets.kinds import target_of
 from augcfg._targets.polygons import Polygons
 from augcfg._targets.stale_keys import as_targets, stale_keys
 
 __all__ = ["Augment"]
+_Fields = Mapping[str, str | None]
 
 
 class Augment:
@@ -26,6 +29,9 @@ class Augment:
     A row's draws come from its value in the column `index`, an integer or text such as a path, so they do not depend on
     blocks, batch sizes, workers or retries. The exception is what the config draws once a batch: that comes from the
     first row of each batch that Ray makes. `epoch` is 0 by default, and required if the config depends on it.
+
+    `fields` maps columns, or keys inside them, to targets, as in `{"img": "image", "objects.bbox": "boxes"}`. Each
+    result goes back where its target came from. A column that is mapped to `None` passes through.
 
     A step that mixes samples needs `mix`: a sequence of rows, which is its pool. Or `"batch"` takes partners from each
     batch that Ray makes, so that results do depend on the batching. A column that passes through such a step
@@ -44,21 +50,23 @@ class Augment:
         view: int = 0,
         mix: Sequence[Mapping[str, Any]] | Literal["batch"] | None = None,
         unmixed: Collection[str] = (),
+        fields: Mapping[str, str | None] | None = None,
     ) -> None:
         self._rows, self._index = RowReader(plan), index
         if epoch is None and (timeline := self._rows.declared.pipeline.timeline):
             raise timeline.unknown_epoch("Augment was given none; pass epoch=, and map the data set again each epoch")
         self._epoch, self._view = integer("epoch", 0 if epoch is None else epoch), integer("view", view)
-        self._mixing_step, self._warn = self._rows.needs(self._epoch).mixes, WarnOnce()
+        needs = self._rows.needs(self._epoch)
+        self._mixing_step, self._warn = needs.mixes_targets, WarnOnce()
         self._unmixed = [unmixed] if isinstance(unmixed, str) else list(unmixed)
-        self._kept = {name: None for name in self._unmixed if name not in self._rows.declared.kinds}
-        if mix is None and (step := self._mixing_step):
+        self._fields = _checked_fields(fields, self._unmixed, self._rows.declared.kinds)
+        if mix is None and (step := needs.mixes):
             raise InputError(
                 f"{step} needs partners, and those from Ray's batches would make results depend on the batching; pass "
                 "mix=rows, a pool such as dataset.take(1000), or mix='batch' to accept that"
             )
         from_batch = mix is None or (isinstance(mix, str) and mix == "batch")
-        self._pool: Any = None if from_batch else _Pool(mix, self._rows, index, self._kept)
+        self._pool: Any = None if from_batch else _Pool(mix, self._rows, index, self._fields, not self._mixing_step)
 
     def __call__(self, batch: Mapping[str, Any]) -> dict[str, Any]:
         if not isinstance(batch, Mapping):
@@ -70,7 +78,7 @@ class Augment:
         reader, indices = self._rows, list(map(_as_index, batch[self._index]))
         named = {name: _nested_lists(values) for name, values in batch.items()}
         rows = [self._row(dict(zip(named, each, strict=True))) for each in zip(*named.values(), strict=True)]
-        rows = rows or [Row({name: [] for name in batch}, reader.declared, self._kept)]
+        rows = rows or [self._row({name: [] for name in batch})]
         names = dict.fromkeys(name for row in rows for name in row.targets)
         targets: dict[str, Any] = {name: [row.targets.get(name) for row in rows[: len(indices)]] for name in names}
         plan = reader.plan_for(rows)
@@ -92,18 +100,20 @@ class Augment:
             are_polygons = declared.kinds.get(name) is Polygons
             return _column(_rings_as_lists(values) if are_polygons else values, declared.is_stackable(name))
 
+        def column_of_copies(name: str, values: Sequence[Any]) -> Array:
+            return _column([column(name, copies) for copies in values], declared.is_stackable(name))
+
         if reader.views:
             columns = {
-                f"{view}_{name}": _column([column(name, copies) for copies in values], declared.is_stackable(name))
+                f"{view}_{key}": values
                 for view, own in out.items()
-                for name, values in _finished(own, rows, reader.of_copies).items()
+                for key, values in _placed(_finished(own, rows, reader.of_copies), rows, column_of_copies).items()
             }
-            return reader.with_views(batch, names, columns)
-        results = _finished(out, rows, Row.finished)
-        return dict(batch) | {name: column(name, values) for name, values in results.items()}
+            return reader.with_views(batch, {key for row in rows for key in row.used_keys}, columns)
+        return dict(batch) | _placed(_finished(out, rows, Row.finished), rows, column)
 
     def _row(self, row: Mapping[str, Any]) -> Row:
-        return Row(row, self._rows.declared, self._kept)
+        return Row(row, self._rows.declared, self._fields)
 
     def _warn_of_stale(self, row: Row) -> None:
         reader = self._rows
@@ -117,7 +127,7 @@ class Augment:
             self._warn(
                 name,
                 f"the steps move the picture, but the column {name!r} passes through and would no longer fit it; "
-                f"give {key} a column with a target's name, such as {names[key]}, {how}; to keep it "
+                f"map it to a target, as in fields={{{key!r}: {names[key]!r}}}, {how}; to keep it "
                 f"as it is, pass unmixed=[{name!r}]",
             )
         taken = {*reader.args(row.given), *unmoved}
@@ -129,26 +139,41 @@ class Augment:
 class _Pool:
     """Rows as the items of a plan's `mix`, read as they are drawn."""
 
-    def __init__(self, given: Any, rows: RowReader, index: str, kept: Mapping[str, None]) -> None:
-        if isinstance(given, str | bytes | Mapping) or not (isinstance(given, Sized) and hasattr(given, "__getitem__")):
+    def __init__(self, given: Any, rows: RowReader, index: str, fields: _Fields, are_references: bool) -> None:
+        """References only lend their look, so they need neither an index nor every column."""
+        if not is_sequence(given):
             raise InputError(
                 f"mix must be 'batch' or a sequence of rows, such as dataset.take(1000), not {given!r:.80}"
             )
         if not len(given):
             raise InputError("mix is empty, so there is no partner; give it at least one row")
         self._given: Any = given
-        self._rows, self._index, self._kept = rows, index, kept
+        self._rows, self._index, self._fields, self._are_references = rows, index, fields, are_references
 
     def __len__(self) -> int:
         return len(self._given)
 
     def __getitem__(self, position: int) -> dict[str, Any]:
         row = self._given[position]
-        if not isinstance(row, Mapping) or self._index not in row:
+        if not isinstance(row, Mapping) or not (self._index in row or self._are_references):
             raise InputError(f"it must be a row like the data set's, a dict with the column {self._index!r}")
         row = {name: _nested_lists(value) for name, value in row.items()}
-        keys = {"index": _as_index(row[self._index]), "args": self._rows.args(row)}
-        return Row(row, self._rows.declared, self._kept).targets | keys
+        keys, fields = {"index": _as_index(row.get(self._index)), "args": self._rows.args(row)}, self._fields
+        if self._are_references:
+            fields = {key: name for key, name in fields.items() if key in row or key.partition(".")[0] in row}
+        return Row(row, self._rows.declared, fields).targets | keys
+
+
+def _checked_fields(given: Any, unmixed: Collection[str], targets: Collection[str]) -> _Fields:
+    """A column that is `unmixed` passes through, unless it is a target."""
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"fields must map columns to targets, as in {{'img': 'image'}}, not {given!r:.80}")
+    fields: dict[str, str | None] = {key: None for key in unmixed if key not in targets}
+    fields |= {str(key): name for key, name in (given or {}).items()}
+    for name in fields.values():
+        if name is not None and not (isinstance(name, str) and name in targets):
+            raise InputError(f"fields has {name!r}, which is not a target; write None for a column to pass through")
+    return fields
 
 
 def _as_index(value: Any) -> Any:
@@ -162,11 +187,35 @@ def _finished(
         return out
     by_row = zip(rows, zip(*out.values(), strict=True), strict=False)
     each = [finish(row, present(dict(zip(out, values, strict=True)))) for row, values in by_row]
-    return {name: [own.get(name) for own in each] for name in out if name != BEFORE}
+    kept = {name for own in each for name in own}  # A list of objects has taken back its columns.
+    names = [name for name in out if name != BEFORE and (name in kept or all(value is None for value in out[name]))]
+    return {name: [own.get(name) for own in each] for name in names}
+
+
+def _placed(
+    results: Mapping[str, Any], rows: Sequence[Row], column: Callable[[str, Sequence[Any]], Array]
+) -> dict[str, Array]:
+    """The results as columns under the rows' own keys. A column of dicts gets copies of them with the results in."""
+    columns = {name: column(name, values) for name, values in results.items()}
+    own_names = [[name for name in columns if target_of(name) in row.targets] for row in rows]
+    places: dict[str, Any] = {}
+    for row, names in zip(rows, own_names, strict=True):
+        places |= row.placed({name: name for name in names})
+    placed = {key: columns[name] for key, name in places.items() if isinstance(name, str)}
+    if nested := places.keys() - placed:
+        count = len(next(iter(columns.values())))
+        each = [
+            {**row.given, **row.placed({name: columns[name][i] for name in own_names[i]})}
+            for i, row in enumerate(rows[:count])
+        ]
+        placed |= {key: _column([own[key] for own in each], False) for key in sorted(nested)}
+    return placed
 
 
 def _nested_lists(value: Any) -> Any:
     """Turns object arrays back into lists, as Arrow's nested lists arrive as arrays of arrays."""
+    if type(value) is dict:
+        return {key: _nested_lists(part) for key, part in value.items()}
     return list(map(_nested_lists, value)) if isinstance(value, np.ndarray) and value.dtype == object else value
 
 

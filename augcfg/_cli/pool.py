@@ -22,6 +22,11 @@ def takes_partners(config: Config, epoch: int) -> bool:
     return RowReader(compile(config)).needs(epoch).mixes is not None
 
 
+def mixes_targets(config: Config, epoch: int) -> bool:
+    """Whether partners bring their annotations too, and do not only lend the images a look."""
+    return RowReader(compile(config)).needs(epoch).mixes_targets is not None
+
+
 @dataclass(frozen=True, slots=True)
 class Member:
     """An input and its annotations."""

@@ -22,6 +22,10 @@ from augcfg._targets.tv.forms import plain_partner
 _HOW = 'a sequence of dicts of the same targets, such as [{"image": path}, ...]'
 
 
+def is_sequence(given: Any) -> bool:
+    return isinstance(given, Sized) and hasattr(given, "__getitem__") and not isinstance(given, Mapping | str | bytes)
+
+
 class Item(NamedTuple):
     targets: Mapping[str, Any]
     args: Mapping[str, Any]
@@ -80,7 +84,7 @@ class Pool:
             return len(self.batch)
         if (given := self.given) is None:
             raise InputError(f"it needs partners; pass mix=, {_HOW}, or call plan.batch, whose samples mix together")
-        if isinstance(given, Mapping | str | bytes) or not (isinstance(given, Sized) and hasattr(given, "__getitem__")):
+        if not is_sequence(given):
             raise InputError(f"mix must be {_HOW}, not a {type(given).__name__}")
         if not (size := len(given)):
             raise InputError("mix is empty, so there is no partner; give it at least one item")

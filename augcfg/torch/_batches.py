@@ -58,15 +58,19 @@ class _Partners:
 @dataclass(slots=True)
 class BatchRunner:
     readers: Sequence[RowReader]
-    from_dataset: bool
+    mix: Any
+    """`"batch"`, `"dataset"` or a pool of its own."""
     unmixed: frozenset[str]
     warn: WarnOnce = field(default_factory=WarnOnce)
 
     @classmethod
-    def if_needed(cls, readers: Sequence[RowReader], from_dataset: bool, unmixed: Collection[str]) -> Self | None:
+    def if_needed(cls, readers: Sequence[RowReader], mix: Any, unmixed: Collection[str]) -> Self | None:
         if not any(any(reader.needs()) for reader in readers):
             return None
-        return cls(readers, from_dataset, frozenset([unmixed] if isinstance(unmixed, str) else unmixed))
+        return cls(readers, mix, frozenset([unmixed] if isinstance(unmixed, str) else unmixed))
+
+    def _takes_from(self, place: str) -> bool:
+        return isinstance(self.mix, str) and self.mix == place
 
     def run(
         self,
@@ -87,16 +91,16 @@ class BatchRunner:
         by_plan = []
         for view, reader in enumerate(self.readers):
             self._check_batch(needs := reader.needs(epoch), keys, length, alone)
-            if needs.mixes:
+            if step := needs.mixes_targets:
                 for key, item in zip(keys, own, strict=True):
                     if unlike := _unlike(item.targets[view], own[0].targets[view], keys[0].position):
-                        raise InputError(f"item {key.position}: {needs.mixes}: {unlike}")
-                    self._warn_of_stale(needs.mixes, view, item, key.position)
-            by_plan.append(self._call(view, items, keys, epoch, stacks))
+                        raise InputError(f"item {key.position}: {step}: {unlike}")
+                    self._warn_of_stale(step, view, item, key.position)
+            by_plan.append(self._call(view, items, keys, epoch, stacks, bool(needs.mixes_targets)))
         return list(zip(own, zip(*by_plan, strict=True), strict=True))
 
     def _check_batch(self, needs: BatchNeeds, keys: Sequence[Key], length: int, alone: bool) -> None:
-        if needs.mixes and not self.from_dataset:
+        if needs.mixes and self._takes_from("batch"):
             if alone:
                 raise InputError(
                     f"item {keys[0].position}: {needs.mixes} takes partners from the batch, but {_ALONE}, or pass "
@@ -120,18 +124,19 @@ class BatchRunner:
             self.warn(what, f"{said}; {remedy}")
 
     def _call(
-        self, view: int, items: _Items, keys: Sequence[Key], epoch: int, stacks: Stacks | None
+        self, view: int, items: _Items, keys: Sequence[Key], epoch: int, stacks: Stacks | None, mixes_targets: bool
     ) -> list[dict[str, Any]]:
         reader, own = self.readers[view], [items.at(key.position) for key in keys]
         given, positions = [present(item.targets[view]) for item in own], [key.position for key in keys]
 
         def as_partner(item: Item) -> dict[str, Any]:
-            if unlike := _unlike(item.targets[view], given[0], positions[0]):
+            if mixes_targets and (unlike := _unlike(item.targets[view], given[0], positions[0])):
                 raise InputError(unlike)
             return item.targets[view] | {"args": reader.args(item.row)}
 
         plan = reader.plan_for([item.rows[view] for item in own])
-        mix: Any = FromDataSet(_Partners(items, as_partner) if self.from_dataset else None, items.length)
+        if isinstance(mix := self.mix, str):
+            mix = FromDataSet(_Partners(items, as_partner) if mix == "dataset" else None, items.length)
         rows: Any = stacks.of_plan(view) if stacks and not reader.views else None
         try:
             out = plan.batch(
@@ -156,8 +161,9 @@ class BatchRunner:
 
     def _naming_items(self, error: InputError, view: int, items: _Items, positions: Sequence[int]) -> str:
         """The message, with positions in the data set for those in the batch."""
-        partners = range(items.length) if self.from_dataset else positions
-        said = re.sub(r"(?<=: )partner (\d+)(?=:| is )", lambda m: f"partner item {partners[int(m[1])]}", str(error))
+        said, partners = str(error), range(items.length) if self._takes_from("dataset") else positions
+        if isinstance(self.mix, str):
+            said = re.sub(r"(?<=: )partner (\d+)(?=:| is )", lambda m: f"partner item {partners[int(m[1])]}", said)
         if found := re.match(r"sample (\d+): ", said):
             return f"item {positions[int(found[1])]}: {said[found.end() :]}"
         if not isinstance(error, OutOfMemory) and (unreadable := self._unreadable(view, items)):

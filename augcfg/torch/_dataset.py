@@ -1,7 +1,7 @@
 """A map-style dataset whose items go through a plan."""
 
 import inspect
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ from torch.utils.data import Dataset, IterableDataset
 from augcfg._errors import InputError
 from augcfg._runtime.plan import Plan, engine_of
 from augcfg._runtime.plan_lists import PlanList
+from augcfg._runtime.pool import is_sequence
 from augcfg._runtime.rows import RowReader
 from augcfg._runtime.warming import warm_for_unseen_input
 from augcfg.torch._batches import BatchRunner
@@ -41,7 +42,8 @@ class AugmentedDataset(Dataset[Any]):
     a dict by view.
 
     Mixing steps take their partners from the `DataLoader`'s batch, or with `mix="dataset"` from all the items.
-    `unmixed` lists the keys that are meant to pass through such a step, so that they are not warned of.
+    `mix` may also be a pool of its own, as a plan takes one, such as reference pictures for `match_histogram`.
+    `unmixed` lists the keys that are meant to pass through a mixing step, so that they are not warned of.
     """
 
     def __init__(
@@ -51,21 +53,24 @@ class AugmentedDataset(Dataset[Any]):
         *,
         fields: GivenFields = ("image",),
         with_index: bool = False,
-        mix: Literal["batch", "dataset"] = "batch",
+        mix: Literal["batch", "dataset"] | Sequence[Mapping[str, Any]] = "batch",
         unmixed: Collection[str] = (),
     ) -> None:
         if isinstance(dataset, IterableDataset) or not hasattr(dataset, "__getitem__"):
             raise InputError(
                 f"a {type(dataset).__name__} cannot be indexed; call plan(..., index=, epoch=) as you iterate over it"
             )
-        if not isinstance(mix, str) or mix not in ("batch", "dataset"):
-            raise InputError(f"mix says where partners come from, and must be 'batch' or 'dataset', not {mix!r:.80}")
+        if not (mix in ("batch", "dataset") if isinstance(mix, str) else is_sequence(mix)):
+            raise InputError(
+                "mix says where partners come from, and must be 'batch' or 'dataset', or a sequence of dicts of "
+                f"targets, not {mix!r:.80}"
+            )
         self._dataset, self._with_index = dataset, with_index
         self._multi_view = isinstance(plan, list | tuple) and bool(plan)
         plans: Any = plan if self._multi_view else [plan]
         self._views = list(map(RowReader, plans))
         self._plans = PlanList(self._views)
-        self._batches = BatchRunner.if_needed(self._views, mix == "dataset", unmixed)
+        self._batches = BatchRunner.if_needed(self._views, mix, unmixed)
         self._fields = Fields.of(fields, self._views, [unmixed] if isinstance(unmixed, str) else unmixed)
         self._objects: list[Any] | None = None
         """One item's annotations in COCO's form, if any has been looked for."""

@@ -11,6 +11,7 @@ import pytest
 import augcfg
 from augcfg._annotation_files.packed import Packed
 from augcfg._cli import pool
+from augcfg._cli.annotations.folders import SHARES_FILE
 from augcfg._cli.inputs import Input
 from augcfg._cli.preview import layout, overlays, sheet
 from augcfg._cli.preview.chart_targets import VARIATIONS, chart_targets
@@ -373,3 +374,13 @@ def test_the_charts_variations_have_their_annotations_on_their_objects(variation
         np.testing.assert_allclose(box, [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], atol=1.5)
     columns, rows, _ = varied["keypoints"].astype(int).T
     assert (varied["mask"][rows, columns] == varied["labels"].index("person") + 1).all()
+
+
+def test_a_run_that_only_adapts_takes_partners_but_mixes_no_classes(cli):
+    for n in range(2):
+        cli.picture(f"classes/{n}/{n}.png", pixels_of(n))
+    cli.config({"op": "match_statistics", "method": "min_max"})
+    said = cli("run", "config.json", "classes", "--seed", 1, "-o", "out")
+    assert "Warning" not in said.output
+    assert not Path("out", SHARES_FILE).exists()
+    np.testing.assert_array_equal(cli.pixels("out/0/0.png"), pixels_of(0) + 10)

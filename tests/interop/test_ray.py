@@ -244,3 +244,58 @@ def test_each_view_and_target_gets_a_column():
 
     stored = BlockAccessor.for_block(BlockAccessor.batch_to_block(out)).to_numpy()
     assert [each.tolist() for each in stored["near_boxes"][1]] == [[[0, 0, 12, 8]] * 2] * 2
+
+
+FLIP, BOXES = {"op": "flip"}, [[1.0, 2, 5, 6], [9, 2, 15, 6]]
+LEFT = {"op": "crop", "crop": [16, 8], "crop_pos_x": 0}
+
+
+@pytest.mark.filterwarnings("error::augcfg.InputWarning")
+def test_fields_map_columns_and_results_go_back_to_them():
+    batch = {"id": np.arange(2), "img": IMAGES[:2], "kps": np.float32([[[1, 2]]] * 2), "mask": np.array(["a", "b"])}
+    augment = Augment(plan(FLIP), index="id", fields={"img": "image", "kps": "keypoints", "mask": None})
+    out = augment(batch)
+    assert out.keys() == {*batch, "kps_visible"}
+    assert_array_equal(out["img"], IMAGES[:2, :, ::-1], strict=True)
+    assert (out["kps"][1].tolist(), out["mask"].tolist()) == ([[15, 2]], ["a", "b"])
+    assert len(augment({name: values[:0] for name, values in batch.items()})["img"]) == 0
+    views = Augment(plan(views={"big": {"steps": [FLIP], "count": 2}}), index="id", fields={"img": "image"})
+    out = views({"id": batch["id"], "img": batch["img"]})
+    assert out.keys() == {"id", "big_img"}
+    assert_array_equal(out["big_img"][:, 1], IMAGES[:2, :, ::-1])
+
+
+@pytest.mark.parametrize("is_list", [False, True], ids=["columns", "objects"])
+def test_fields_reach_into_nested_columns(cluster, is_list):
+    objects = {"bbox": BOXES, "category": [3, 4], "id": [7, 8]}
+    given = [dict(zip(objects, each, strict=True)) for each in zip(*objects.values(), strict=True)]
+    items = [{"id": i, "img": IMAGES[i], "objects": given if is_list else objects} for i in range(3)]
+    fields = {"img": "image", "objects.bbox": "boxes", "objects.category": "labels"}
+    found = ray.data.from_items(items).map_batches(Augment(plan(LEFT, FLIP), index="id", fields=fields)).take_all()
+    assert len(found) == 3
+    for row in found:
+        left = {key: [each[key] for each in row["objects"]] for key in objects} if is_list else row["objects"]
+        left = {key: np.array(list(values)).tolist() for key, values in left.items()}
+        assert left == {"bbox": [[3, 2, 7, 6]], "category": [3], "id": [7]}
+        assert_array_equal(row["img"], IMAGES[row["id"], :, 7::-1])
+
+
+@pytest.mark.filterwarnings("error::augcfg.InputWarning")
+def test_a_pools_rows_are_mapped_too_and_references_need_only_their_picture():
+    batch, fields = {"id": np.arange(2), "img": IMAGES[:2], "seg": IMAGES[:2, ..., 0]}, {"img": "image", "seg": "mask"}
+    pool = [{"id": 9, "img": IMAGES[9], "seg": IMAGES[9, ..., 0]}]
+    out = Augment(plan({"op": "mixup", "weight": 0}), index="id", fields=fields, mix=pool)(batch)
+    assert_array_equal(out["seg"][0], pool[0]["seg"])
+    matching, batch["label"] = plan({"op": "match_histogram"}), np.arange(2)
+    out = Augment(matching, index="id", fields=fields, mix=[{"img": IMAGES[9]}])(batch)
+    assert_array_equal(out["img"][1], matching(image=IMAGES[1], mix=[{"image": IMAGES[9]}])["image"])
+    assert_array_equal(out["seg"], batch["seg"])
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [(["image"], "must map columns"), ({"img": "picture"}, "not a target"), ({"imag": "image"}, "did you mean 'img'")],
+)
+def test_bad_fields_are_named(fields, message):
+    with pytest.raises(augcfg.InputError, match=message):
+        Augment(plan(FLIP), index="id", fields=fields)({"id": np.arange(2), "img": IMAGES[:2]})

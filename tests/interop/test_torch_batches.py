@@ -239,7 +239,7 @@ def test_errors_name_the_item(bad, in_batch, in_dataset):
 
 def test_other_mistakes_are_named():
     with pytest.raises(augcfg.InputError, match="'batch' or 'dataset'"):
-        AugmentedDataset(ROWS, MIXING, mix=ROWS)
+        AugmentedDataset(ROWS, MIXING, mix=ROWS[0])
     with pytest.raises(augcfg.InputError, match=r"share their epoch.*0 and 1"):
         AugmentedDataset(ROWS, MIXING).__getitems__([(0, 0), (1, 1)])
     with pytest.raises(augcfg.InputError, match=r"^item 1: one key must be image"):
@@ -272,3 +272,19 @@ def test_what_a_mixing_step_leaves_stale_is_warned_of_once(item, said, silenced_
         AugmentedDataset(items, mixing).__getitems__([0, 1])
     assert AugmentedDataset(items, mixing, **silenced_by).__getitems__([0, 1])
     assert AugmentedDataset(items, SIZED).__getitems__([0, 1])
+
+
+@pytest.mark.parametrize("mix", ["batch", "dataset", "references"])
+def test_adaptation_takes_any_pool_and_leaves_labels_with_no_warning(mix):
+    matching, references = plan({"op": "match_histogram"}), [{"image": noise(5, 7, 3, seed=i) // 2} for i in range(3)]
+    items = [ROWS[0] | {"mask": noise(12, 12)}, *ROWS[1:]]
+    pool = {"batch": items[:2], "dataset": items, "references": references}[mix]
+    dataset = AugmentedDataset(items, matching, mix=references if mix == "references" else mix)
+    for i, item in enumerate(dataset.__getitems__(keys([0, 1]))):
+        assert item["label"] == i
+        assert_array_equal(item["image"], matching(image=IMAGES[i], index=i, mix=pool)["image"])
+
+
+def test_a_bad_reference_is_named_by_its_place_in_the_pool():
+    with pytest.raises(augcfg.InputError, match=r"^item 3: .*: partner 0: it has no image"):
+        AugmentedDataset(ROWS, plan({"op": "match_histogram"}), mix=[{"img": IMAGES[0]}])[3]

@@ -21,7 +21,7 @@ from augcfg._targets.shapes.rectangles import to_corners
 _CROPS = "crop", "random_crop", "mask_aware_crop", "class_balanced_crop"
 _RESIZES = "resize", "random_resized_crop", "box_safe_crop", "box_crop"
 _NEEDED_BY = dict.fromkeys(("box_safe_crop", "box_crop", "iou_crop"), "boxes")
-_NEEDED_BY |= dict.fromkeys(("mask_aware_crop", "class_balanced_crop", "patch"), "mask")
+_NEEDED_BY |= dict.fromkeys(("mask_aware_crop", "class_balanced_crop", "patch", "mask_dropout"), "mask")
 _CHANNEL_ORDERS = list(permutations(range(3)))
 _MOTIONS = np.array([[0, 0], [0, 0.05], [0.06, -0.08], [-0.08, 0]], np.float32)
 """Of each class, in heights of the chart."""
@@ -62,7 +62,8 @@ def chart_targets(config: Config, variation: int = 0) -> dict[str, Any]:
 def _shapes(config: Config, nodes: Sequence[StepNode], chart: Chart) -> dict[str, Any]:
     """The objects' masks, polygons and rotated boxes, as far as the config declares or needs them."""
     kinds = {name: options.kind for name, options in config.targets.items()}
-    needed = getattr(config.targets.get("boxes"), "fit", False) or any(node.model.op == "copy_paste" for node in nodes)
+    uses = (node.model.op == "copy_paste" or node.constants.get("objects") == "instances" for node in nodes)
+    needed = getattr(config.targets.get("boxes"), "fit", False) or any(uses)
     if needed and "masks" not in kinds:
         kinds.setdefault("polygons", "polygons")
     masks = chart.mask == np.arange(1, len(CLASSES))[:, None, None]

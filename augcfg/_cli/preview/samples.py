@@ -11,7 +11,7 @@ from augcfg._cli.annotations import AnnotationOptions
 from augcfg._cli.annotations.base import annotated_targets, reading_options
 from augcfg._cli.files import file_id
 from augcfg._cli.inputs import sample_and_inputs
-from augcfg._cli.pool import Partners, pool_for, takes_partners
+from augcfg._cli.pool import Partners, mixes_targets, pool_for, takes_partners
 from augcfg._cli.preview.chart_targets import VARIATIONS, chart_targets
 from augcfg._config import Config
 from augcfg._sources import Kind
@@ -55,7 +55,7 @@ def sample_of_files(
         raise click.UsageError(f"the sheet '{output}' would replace an input; choose another name")
     for dataset in datasets:
         config = dataset.adapt(config)
-        if mixes:
+        if mixes_targets(config, epoch):
             dataset.prepare_to_mix()
     reading = reading_options(config)
     targets = annotated_targets(item, [dataset.annotation_of(item) for dataset in datasets], reading)

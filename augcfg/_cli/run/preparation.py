@@ -18,7 +18,7 @@ from augcfg._cli.files import file_id, suffix_of, walk
 from augcfg._cli.inputs import find_inputs, output_stems
 from augcfg._cli.messages import note, one_line
 from augcfg._cli.modalities import channel_stem
-from augcfg._cli.pool import Member, takes_partners
+from augcfg._cli.pool import Member, mixes_targets, takes_partners
 from augcfg._cli.run.journal import JOURNAL
 from augcfg._cli.run.tasks import Task
 from augcfg._config import Config
@@ -58,7 +58,7 @@ def prepare(
     annotation_files = [path for dataset in datasets for path in dataset.files_read]
     used = set(map(file_id, annotation_files))
     others = [path for path in found.others if file_id(path) not in used]
-    image_folder, mixes = "images/" if datasets else "", takes_partners(config, epoch)
+    image_folder, mixes = "images/" if datasets else "", mixes_targets(config, epoch)
     if mixes and not datasets:
         datasets = class_folders(found.inputs, config)
     for dataset in datasets:
@@ -76,7 +76,7 @@ def prepare(
         tasks = [each for task in tasks for each in _for_each_view(task, config)]
     names = chain(_possible_names(tasks, image_folder), *(dataset.shared_files([]) for dataset in datasets))
     _check_overwrites(output, names, chain(*(item.paths for item in found.inputs), annotation_files))
-    pools = _pools(members) if mixes else {}
+    pools = _pools(members) if takes_partners(config, epoch) else {}
     return Workload(config, output, image_folder, datasets, tasks, len(others), found.failures, epoch, pools)
 
 
