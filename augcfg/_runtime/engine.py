@@ -130,12 +130,14 @@ class Engine:
             else DeclaredTargets(self.config.targets, self.pipeline)
         )
         self.tapes = TapesByPeriod(timeline) if (timeline := self.pipeline.timeline) else TapeCache()
-        mixing = set(map(id, self.mixing_steps))
-        self.mixing_places = [
-            i for i, node in enumerate(pipeline.nodes) if not mixing.isdisjoint(map(id, walk([node])))
-        ]
-        """The positions of the top-level steps that mix, or hold one that does."""
         self._spans = lru_cache(_MOST_SPANS)(partial(_span, self.pipeline))
+
+    def mixing_places(self, epoch: int) -> list[int]:
+        """The positions of the top-level steps that may mix in this epoch, or hold one that may."""
+        mixing = {id(node) for node in self.mixing_steps if node.epochs is None or is_within(epoch, node.epochs)}
+        return [
+            i for i, node in enumerate(self.pipeline.nodes) if mixing and not mixing.isdisjoint(map(id, walk([node])))
+        ]
 
     def span(self, place: int | None, end: int, epoch: int) -> tuple[Pipeline, TapeCache]:
         """The steps from the one that mixes at `place`, or with `None` all, up to `end`; and their tapes for a GPU."""

@@ -81,14 +81,13 @@ def _obstacle(engine: Engine, sample: Sample, names: Iterable[str], epoch: int) 
         return "the input is not a plain array on the GPU"
     if why := next(filter(None, (refusal(engine.declared, name) for name in names)), ""):
         return why
-    if not engine.takes_partners(epoch):
+    if not (steps := [engine.pipeline.nodes[place] for place in engine.mixing_places(epoch)]):
         return ""
     for name, target in list(sample.pixel_targets.items())[1:]:
         if type(target) is not Mask or target.options.stride != 1 or target.options.stretch:
             return f"{name} is mixed one sample at a time"
     if sample.start.nodata is not None:
         return "images with input.nodata are mixed one sample at a time"
-    steps = [engine.pipeline.nodes[place] for place in engine.mixing_places]
     return next((f"{node.label} mixes one sample at a time" for node in steps if not _only_mixes(node)), "")
 
 
@@ -162,6 +161,7 @@ class _Planner:
         size = groups[first.start.kind].size
         self._annotations = BatchAnnotations(engine.declared, columns, size) if columns else None
         self._inputs = Origins.unmixed(size, self._count)
+        self._mixing_places = engine.mixing_places(draws.epoch)
         self._snapshots: dict[int, _Snapshots] = {}
         self._staged: list[tuple[TapedJob, Array]] = []
         self._staged_bytes = 0
@@ -187,7 +187,7 @@ class _Planner:
         """Takes the samples through the steps before `end`."""
         parts, is_left = [], np.zeros(self._count, bool)
         is_left[members] = True
-        for place in reversed([place for place in self._engine.mixing_places if place < end]):
+        for place in reversed([place for place in self._mixing_places if place < end]):
             for positions in list(self._partners(place, members)):
                 is_left[positions[:, 0]] = False
                 parts.append(self._from_snapshots(place, end, positions))

@@ -76,7 +76,7 @@ class GpuJobs(Taped):
                 rows[:, DESTINATION] += address
             if isinstance(source := job.source, SnapshotGroup) and source.are_staged:
                 rows[:, ADDRESS] += address
-                rows[:, -len(source.partner_words) :: FLAT_WORDS] += address
+                rows[:, rows.shape[1] - len(source.partner_words) :: FLAT_WORDS] += address
 
 
 def _files(job: Any) -> list[_File]:

@@ -11,7 +11,7 @@ from augcfg._errors import InputError
 from augcfg._ir.numbers import Array
 from augcfg._random.values import LARGEST
 from augcfg._targets import boxes
-from augcfg._targets.arrays import as_array, host_column, is_tensor, like
+from augcfg._targets.arrays import as_array, host_column, is_tensor, like, read_numbers
 from augcfg._targets.boxes import Boxes
 from augcfg._targets.class_label import ClassLabel, ClassOptions
 from augcfg._targets.declared import DeclaredTargets
@@ -109,7 +109,8 @@ class BatchAnnotations:
                 raise TypeError
             return np.fromiter(chain.from_iterable(values), object)
         arrays = [as_array(each, "") for each in values] if kinds == {list} else host_column(values)
-        if set(map(type, arrays)) != {np.ndarray}:
+        has_gradients = is_tensor(values[0]) and any(each.requires_grad for each in values)
+        if set(map(type, arrays)) != {np.ndarray} or has_gradients:
             raise TypeError
         filled = [array for array, count in zip(arrays, counts, strict=True) if count]
         if not are_boxes:
@@ -180,14 +181,21 @@ def _like_each(given: Any, results: list[Array]) -> list[Any]:
 
 def _read_classes(values: Any, options: ClassOptions) -> Array:
     """`(N,)` integers, or `(N, classes)` shares."""
-    given = as_array(host_column(values), "")
-    if given.dtype.kind not in "iuf" or (type(values) is list and bool in map(type, values)):
+    values = [as_array(each, "") for each in values] if type(values[0]) is list else host_column(values)
+    parts = [values] if isinstance(values, np.ndarray) else values
+    forms = {(type(each), getattr(each, "dtype", None)) for each in parts}
+    if any(kind not in (int, float) and not _holds_numbers(kind, dtype) for kind, dtype in forms):
         raise TypeError
+    given = read_numbers(values, "")[0]
     if given.ndim == 1 and ((given >= 0) & (given < options.classes) & (given % 1 == 0)).all():
         return given.astype(np.int64)
     if given.shape[1:] == (options.classes,) and ((given >= 0) & (given <= 1)).all():
-        return given.astype(np.float64)
+        return given
     raise ValueError
+
+
+def _holds_numbers(kind: type, dtype: Any) -> bool:
+    return (kind is np.ndarray or issubclass(kind, np.generic)) and dtype.kind in "iuf"
 
 
 def _mixed_classes(given: Array, origins: Origins, options: ClassOptions) -> Array:

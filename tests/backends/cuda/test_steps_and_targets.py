@@ -160,3 +160,17 @@ def test_split_out_and_invert(to_device):
     record = out.pop("record")
     assert_same(out, whole(**given, index=1), 1)
     assert_same(second.invert(record, mask=out["mask"]), second.invert(record, mask=out["mask"].get()), 0)
+
+
+@pytest.mark.parametrize("last", ["mixup", "cutmix"])
+def test_a_batch_that_tapes_mix(to_device, monkeypatch, last):
+    steps = [CROP, {"op": "mosaic", "size": [40, 48], "p": 0.7}, CROP, JITTER, {"op": last, "p": 0.5}]
+    config = {"seed": 0, "steps": steps, "targets": {"label": {"kind": "class", "classes": COUNT}}}
+    pixels = {"image": [noise(30 + i, 44, 3, seed=i) for i in range(COUNT)]}
+    pixels["mask"] = [image[..., 0] for image in pixels["image"]]
+    others = {"label": list(range(COUNT)), "index": range(COUNT)}
+    others |= {"boxes": [np.array([[2.0, 3, 40, 28]])] * COUNT} if last == "mixup" else {}
+    expected = augcfg.compile(config).batch(**pixels, **others)
+    monkeypatch.setattr("augcfg._runtime.call.Call.run", lambda _: pytest.fail("it was planned in Python"))
+    on_device = {name: list(map(to_device, arrays)) for name, arrays in pixels.items()}
+    assert_same(augcfg.compile(config).batch(**on_device, **others), expected, levels=2)

@@ -143,6 +143,7 @@ def test_the_second_half_of_a_split(gpu, in_python):
         ([{"op": "rotate", "angle": 20}], given("boxes"), "boxes do not stay upright"),
         ([CROP, MIXUP | {"partner_steps": [CROP]}], given(), "step 2 (mixup) mixes one sample at a time"),
         ([{"op": "sequence", "steps": [CROP, MIXUP]}], given(), "step 1 (sequence) mixes one sample at a time"),
+        ([CROP, {"op": "augmix"}], given("labels"), "step 2 (augmix) mixes one sample at a time"),
         ([CROP, {"op": "jpeg_artifacts", "quality": 90}, MIXUP], given(), "needs Python"),
         ([CROP, MIXUP], given(keypoints=[np.ones((2, 2))] * COUNT), "keypoints follows the steps one sample at a time"),
     ],
@@ -170,6 +171,7 @@ def test_explain_says_that_a_batch_is_compiled(gpu):
         ([MOSAIC], {"boxes": BOXES, "labels": [np.arange(9)] + [np.arange(2)] * (COUNT - 1)}, "labels has 9 entries"),
         ([MOSAIC], {"label": [0] * (COUNT - 1) + [5]}, "must be from 0 to 4"),
         ([MOSAIC], {"label": [0] * (COUNT - 1) + [True]}, "must hold only numbers"),
+        ([MOSAIC], {"label": [0] * (COUNT - 1) + [np.True_]}, "must hold only numbers"),
         ([MOSAIC], {"label": [0] * (COUNT - 1) + [None]}, "it has no label|it has label"),
     ],
 )
@@ -182,12 +184,11 @@ def test_a_fault_names_its_sample(gpu, steps, changed, message):
 def test_random_steps_around_mixing_are_as_in_python(gpu, seed):
     rng = random.Random(seed)
     examples = [{"op": op} | each for op, model in operators().items() if "." not in op for each in model.examples]
-    usable = [each for each in examples if not getattr(operators()[each["op"]], "mixes", False)]
     targets = given(*rng.sample(["mask", "boxes", "labels", "label"], rng.randrange(5)))
     expected = None
     while expected is None:
-        mixing = [rng.choice([MIXUP, CUTMIX, MOSAIC]) | {"p": rng.choice([0.5, 1])} for _ in range(rng.randrange(1, 3))]
-        steps = [each for step in mixing for each in (rng.choice(usable), CROP, step)] + [rng.choice(usable)]
+        mixing = [rng.choice([MIXUP, CUTMIX, MOSAIC]) | {"p": rng.choice([0.5, 1])} for _ in range(rng.randrange(3))]
+        steps = [each for step in mixing for each in (rng.choice(examples), CROP, step)] + rng.sample(examples, 2)
         with suppress(augcfg.InputError, augcfg.ConfigError):
             compiled = plan(*steps, backend="cupy", targets=TARGETS, output={"layout": rng.choice(["HWC", "CHW"])})
             expected = compiled.batch(**targets, index=range(COUNT), stack=False, record=True)
