@@ -22,7 +22,9 @@ CONVERTERS: dict[str, Converter] = {"NoOp": lambda saved: []}
 for _family in geometry, crops, volumes, warps, colors, weather, filters, optics, noise, sensor, partners:
     CONVERTERS |= _family.CONVERTERS
 
-_P_IS_1 = re.compile("Compose|SomeOf|Order|Crop|Size|^Pad|Rotate90|D4|Symmetry|^Resize|Normalize|^To(Float|RGB|Tensor)")
+_P_IS_1 = re.compile(
+    "Compose|SomeOf|Order|Crop|Size|^Pad|Rotate90|D4|Symmetry|^Resize|Normalize|Float|^To(RGB|Tensor)|GridElastic"
+)
 """The transforms whose `p` is 1 unless it is given."""
 _OWN_CODE = "Python code is not converted, so take it out, and write it as an operator for `augcfg.register`"
 _INSTEAD = {

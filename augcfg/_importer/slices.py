@@ -7,13 +7,14 @@ from augcfg._importer.saved import Arguments, Saved
 from augcfg._importer.values import choice
 
 _BY_SLICE = """
-brightness_contrast channel_dropout channel_shift channel_shuffle color_jitter convert_color coord_transform crop
-crop_and_pad defocus emboss flip gamma grayscale grid_dropout hsv_shift invert lens_distortion motion_blur near_box_crop
-normalize perspective posterize random_crop rotate90 sharpen slice solarize to_float transpose
+brightness_contrast channel_dropout channel_shift channel_shuffle color_jitter color_temperature convert_color
+coord_transform crop crop_and_pad defocus emboss flip fog from_float gamma gravel grayscale grid_dropout hsv_shift
+illumination invert lens_distortion motion_blur near_box_crop normalize perspective posterize rain random_crop rotate90
+shadow sharpen slice snow_cover solarize spatter stain_jitter sun_flare to_float tone_curve transpose
 """
 """The operators that treat each slice of a volume as they do an image."""
-_MEASURED = "auto_contrast", "clahe", "equalize"
-_NOISE = "gaussian_noise", "multiplicative_noise", "pixel_dropout", "salt_and_pepper", "shot_noise"
+_MEASURED = "auto_contrast clahe equalize pca_color percentile_window plasma z_score"
+_NOISE = "additive_noise gaussian_noise iso_noise multiplicative_noise pixel_dropout salt_and_pepper shot_noise snow"
 
 
 def on_slices(saved: Saved, step: Arguments) -> Arguments:
@@ -21,14 +22,12 @@ def on_slices(saved: Saved, step: Arguments) -> Arguments:
     op = step["op"]
     if "steps" in step:
         return step | {"steps": [on_slices(saved, each) for each in step["steps"]]}
-    if (
-        op in _MEASURED
-        or step.get("brightness_by") == "mean"
-        or (op == "color_jitter" and step["contrast_factor"] != 1)
-    ):
-        saved.note("it measures the whole volume, not each slice")
-    elif op in _NOISE:
-        saved.note("each slice gets noise of its own")
+    by_mean = step.get("brightness_by") == "mean" or (op == "color_jitter" and step["contrast_factor"] != 1)
+    if by_mean or op in _MEASURED.split():
+        saved.note("what it measures, it measures in the whole volume and not in each slice")
+    elif op in _NOISE.split():
+        if step.get("per_pixel", True):
+            saved.note("each slice gets noise of its own")
     elif op in _FLATTENERS and (flat := _FLATTENERS[op](saved, step)) is not None:
         return step | flat
     elif op not in _BY_SLICE.split():

@@ -83,6 +83,9 @@ def test_to_tensor_and_further_volumes(compiled):
 
 
 FLAT = [each for each in [transform for _, transform in FIXED] + RANDOM if not isinstance(each, A.BaseCompose)]
+WEATHER = A.RandomFog, A.RandomGravel, A.RandomRain, A.RandomShadow, A.RandomSnow, A.RandomSunFlare, A.Spatter
+FLAT += [kind(p=1) for kind in (*WEATHER, A.AdditiveNoise, A.HEStain, A.Illumination, A.PlanckianJitter)]
+FLAT += A.RandomToneCurve(p=1), A.FancyPCA(p=1), A.PlasmaBrightnessContrast(p=1), A.Normalize(normalization="image")
 CARRIED = "Affine", "Blur", "CoarseDropout", "GaussianBlur", "MedianBlur", "Pad", "Resize", "Rotate", "ShiftScaleRotate"
 
 
