@@ -9,7 +9,7 @@ from augcfg._ir.effects import AddCovariance, Cubic, WithProducts
 from augcfg._ir.instructions import Clamp
 from augcfg._ir.numbers import Num, clip, exp, log, normal_quantile, require, where
 from augcfg._ir.primitives import Measure, Pointwise
-from augcfg._model.base import Lowering, Operator
+from augcfg._model.base import Lowering
 from augcfg._model.numeric import Numeric
 from augcfg._model.strengths import NeedsFullScale
 from augcfg._random.draws import Draws
@@ -50,7 +50,7 @@ class ToneCurve(NeedsFullScale):
         yield Pointwise((Clamp(max(clamp.low, canvas.black), clamp.high), *curve, clamp))
 
 
-class ColorTemperature(Operator):
+class ColorTemperature(NeedsFullScale):
     """Tints the picture as light of this temperature would, by scaling red and blue against green, then clamps.
 
     About 6500 K changes nothing; lower is warmer. With `gamma: 1` it is Albumentations' `PlanckianJitter`, after Zini

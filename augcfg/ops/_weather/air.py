@@ -43,7 +43,7 @@ class Fog(NeedsFullScale):
     color: Color = 0.9
     """Its red, green and blue, or one grey, in fractions of full scale."""
     blur: Annotated[Value, Numeric(ge=0, le=0.1)] = 0.0
-    """The standard deviation of a Gaussian blur of the picture, as a fraction of the shorter side."""
+    """The standard deviation of a Gaussian blur of all channels, as a fraction of the shorter side."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         if ever((blur := draw.value("blur")) > 0):

@@ -10,7 +10,7 @@ from augcfg._ir.instructions import BlendWithMean, Instruction
 from augcfg._ir.numbers import Num, Nums, absolute, cos_sin, ever, maximum, settled, sqrt, where
 from augcfg._ir.overlays import Bell, Disc, Gradient, Overlay, Polygon
 from augcfg._ir.primitives import Measure
-from augcfg._model.base import Lowering, Operator
+from augcfg._model.base import Lowering
 from augcfg._model.numeric import Numeric
 from augcfg._model.strengths import HasStrengths, NeedsFullScale
 from augcfg._random.draws import Draws
@@ -25,7 +25,7 @@ _ALL = 0, 0, 1, 1
 _PLASMA_OCTAVES, _PLASMA_DEVIATION, _FAINTEST_OCTAVE = 14, 0.16, 0.02
 
 
-class Shadow(Operator):
+class Shadow(NeedsFullScale):
     """Darkens random polygons, whose corners fall anywhere in a region. A clip keeps them in place.
 
     Albumentations' `RandomShadow`, whose edges are sharp.
@@ -58,7 +58,7 @@ class Shadow(Operator):
         yield painting.clamped(shadows, canvas)
 
 
-class Illumination(Operator):
+class Illumination(NeedsFullScale):
     """Multiplies by a smooth pattern of light, then clamps. Albumentations' `Illumination`."""
 
     examples = (
@@ -109,7 +109,7 @@ class Illumination(Operator):
         yield painting.clamped([painting.shade((light,), strength, canvas)], canvas)
 
 
-class Plasma(HasStrengths):
+class Plasma(NeedsFullScale, HasStrengths):
     """Changes brightness and contrast in cloudy patches, then clamps. A clip keeps one pattern.
 
     The pattern is fractal noise from 0 to 1, with a mean of 0.5 and a deviation of 0.16. The arguments say what happens

@@ -44,6 +44,21 @@ def test_long_rows_agree_with_the_reference(step, backend):
 
 
 @pytest.mark.parametrize("step", EXAMPLES)
+def test_a_part_has_the_same_bits_as_the_whole(step):
+    """A batch reads other regions than a single call does, and must give the same result."""
+    image, part = noise(300, 300, 3, dtype="float32"), {"op": "slice", "axis_names": "HW", "start": 3, "end": 298}
+    whole = run(step, image)
+    assert_array_equal(plan(step, part)(image=image, index=0)["image"], whole[3:298, 3:298])
+
+
+@pytest.mark.parametrize("step", EXAMPLES)
+def test_runs_may_lie_along_any_axis(step):
+    image = noise(40, 50, 3, dtype="uint16")
+    for before in {"op": "flip"}, {"op": "rotate90", "k": 1}, {"op": "rotate90", "k": 3}:
+        assert_agree(*(plan(before, step, backend=b)(image=image, index=0)["image"] for b in ("numpy", "reference")), 2)
+
+
+@pytest.mark.parametrize("step", EXAMPLES)
 def test_channels(step):
     """Alpha stays, BGR gives the same picture, and a volume is its slices."""
     image = noise(40, 50, 4)
@@ -206,3 +221,9 @@ def test_mistakes_are_named(step, message):
 def test_rain_too_dense_to_draw_is_refused():
     with pytest.raises(augcfg.InputError, match="deep; lower density"):
         run({"op": "rain", "density": 20, "width": 100}, GREY)
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_normalised_data_has_no_black_to_light(op):
+    with pytest.raises(augcfg.ConfigError, match="normalize"):
+        plan({"op": "normalize", "mean": 0.5, "std": 0.2}, {"op": op})
