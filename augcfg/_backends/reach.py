@@ -14,7 +14,7 @@ from augcfg._ir import instructions as do
 from augcfg._ir.geometry import Move, Resize, TakeFrames, Warp
 from augcfg._ir.mixing import Stack
 from augcfg._ir.numbers import DType
-from augcfg._ir.primitives import Convolve, Measure, Median, Pointwise, Statistics, Unsharp
+from augcfg._ir.primitives import Convolve, Extreme, Measure, Median, Pointwise, Statistics, Unsharp, Zooms
 
 _ON_BYTES = "byte_mean", "byte_median", "byte_sums", "levels", "triples"
 _ONLY_NARROW = "blank", "byte_mean", "byte_sums", "levels", "move", "pick", "tabulate", "triples", "vote", "yuv"
@@ -112,10 +112,10 @@ def _choices(item: Found) -> Iterator[str]:
             yield from ("convolve", "byte_mean") if is_mean else ("convolve",)
         case Median():
             yield from ("median", "byte_median")
-        case Unsharp():
-            yield "unsharp"
         case Stack(interpolation=interpolation):
             yield from ("warp", "pick") if interpolation == "nearest" else ("resize",)
+        case Unsharp() | Extreme() | Zooms():
+            yield KERNELS[type(item.primitive)]
         case Measure(statistics=Statistics()):
             yield from ("move", "copy", "statistics")
         case Measure(histogram=histogram):

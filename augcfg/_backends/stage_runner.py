@@ -15,11 +15,11 @@ from augcfg._backends.reference import sampling
 from augcfg._compiler.job import Collage, Input, Job
 from augcfg._errors import InputError
 from augcfg._ir.dtypes import FLOAT32, FLOAT64
-from augcfg._ir.geometry import Border, Resize, Warp
+from augcfg._ir.geometry import Border, Move, Resize, Warp
 from augcfg._ir.instructions import Stencil
 from augcfg._ir.numbers import Address, Array, DType, Nums, at_frame, total
 from augcfg._ir.pixels import Pixels
-from augcfg._ir.primitives import Convolve, Host, Median, Unsharp
+from augcfg._ir.primitives import Convolve, Extreme, Host, Median, Unsharp, Zooms
 from augcfg._ir.stages import ChannelStages, HostStage, Stage, Warps
 from augcfg._sources.base import Read, Source
 
@@ -31,6 +31,8 @@ KERNELS = {
     Warps: "warp",
     Convolve: "convolve",
     Median: "median",
+    Extreme: "extreme",
+    Zooms: "zooms",
     Unsharp: "unsharp",
 }
 
@@ -77,6 +79,8 @@ class StageRunner(ABC):
                 self.find_statistics(stage, pixels, measured, destination, frames)
             elif stage.measures:
                 measured = self.measure(stage, pixels, destination, frames)
+            elif stage.can_be_skipped and type(pixels) is Pixels and pixels.dtype == stage.dtype:
+                pixels, size = _viewed(pixels, stage), stage.place.size
             else:
                 size = stage.place.size
                 if stage is last:
@@ -198,6 +202,17 @@ def rounds_in_between(resize: Resize, dtype: DType) -> bool:
 
 def _is_stencil(stage: Stage) -> bool:
     return bool(stage.program) and isinstance(stage.program[0][0], Stencil)
+
+
+def _viewed(pixels: Pixels, stage: Stage) -> Pixels:
+    """What a stage that is only a view would write, where it already lies."""
+    move = stage.view
+    if stage.skipped is not None:
+        move = move.then(Move.window(tuple([-first for first in stage.skipped]), move.size))
+    move = move.then(stage.place)
+    strides = [pixels.strides[axis] for axis in move.axes]
+    address = pixels.address + total(map(mul, move.start, strides))
+    return replace(pixels, address=address, strides=(*map(mul, move.step, strides), pixels.strides[-1]))
 
 
 def _channel_of(pixels: Pixels, channel: int) -> Pixels:

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from augcfg._backends.programs import Entries, Entry, pack_histogram, pack_instruction, pack_statistics
-from augcfg._ir.distortions import Distortion, Projection, Radial, Ripple, Stretch
+from augcfg._ir.distortions import Distortion, Mesh, Projection, Radial, Ripple, Shuffle, Stretch
 from augcfg._ir.geometry import Border, Resize
 from augcfg._ir.instructions import KeepMissing, channels_after
 from augcfg._ir.numbers import Address, Array, DType, Num, clip, concrete
 from augcfg._ir.pixels import Pixels
-from augcfg._ir.primitives import Convolve, Median, Unsharp
+from augcfg._ir.primitives import Convolve, Extreme, Median, Unsharp, Zooms
 from augcfg._ir.stages import Stage, Warps
 
 HEADER = np.dtype(
@@ -65,7 +65,11 @@ COPIES, MOST_COPIED_ENTRIES = 4, 2**12
 # A warp's link: a 3×4 matrix in x, y, z order, its input's width, height and depth, its policy, and a fill a channel.
 LINK_SIZE, LINK_POLICY, LINK_FILL = 12, 15, 16
 # The one distortion follows the last link: its kind, its link's index or -1, and what `_distortion` lists.
-NO_DISTORTION, PROJECTION, RADIAL, STRETCH, RIPPLE = range(5)
+NO_DISTORTION, PROJECTION, RADIAL, STRETCH, SHUFFLE, RIPPLE, MESH = range(7)
+TRIANGLES, BILINEAR, SPLINE = range(3)
+_BETWEEN_CODES = {"triangles": TRIANGLES, "bilinear": BILINEAR, "spline": SPLINE}
+# Where a mesh's moves, a shuffle's shifts and an extreme's runs start.
+MESH_MOVES, SHUFFLE_SHIFTS, EXTREME_RUNS = 5, 6, 4
 DISTORTION_LINK, DISTORTION_VALUES = 1, 2
 UNSHARP_WINDOW = 4
 
@@ -194,6 +198,12 @@ def _distortion(distortion: Distortion) -> list[Entry]:
             return values
         case Ripple(key, frequency, phase, amplitude, shared):
             return [RIPPLE, key, shared, *chain(*zip(frequency, phase, amplitude, strict=True))]
+        case Mesh(cells, frequency, between, moves):
+            return [MESH, *cells, *frequency, _BETWEEN_CODES[between], *chain(*zip(*moves, strict=True))]
+        case Shuffle(size, cells):
+            # For each axis the number of cells, the smaller ones' length, and how many are larger.
+            axes = [(count, extent // count, extent % count) for count, extent in zip(cells, size, strict=True)]
+            return [SHUFFLE, *chain(*axes), *chain(*distortion.shifts())]
     raise NotImplementedError(distortion)
 
 
@@ -213,5 +223,7 @@ _CORES: dict[type, Callable[[Any, int], list[Entry]]] = {
     Warps: _warps,
     Convolve: _convolve,
     Median: lambda median, _: [EDGE, *(0,) * (3 - len(median.radius)), *median.radius],
+    Extreme: lambda core, _: [core.greatest, *core.radius[-2:], len(core.runs), *chain(*core.runs)],
+    Zooms: lambda core, _: [*core.centre, core.step, core.copies],
     Unsharp: lambda core, _: [core.amount, core.threshold, core.low, core.high, len(core.window) // 2, *core.window],
 }

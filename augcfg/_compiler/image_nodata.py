@@ -17,7 +17,7 @@ from augcfg._ir.geometry import Border, Move, Resize, TakeFrames, Warp
 from augcfg._ir.histograms import Histogram
 from augcfg._ir.instructions import Instruction
 from augcfg._ir.numbers import DType, absolute, always, total
-from augcfg._ir.primitives import Convolve, Host, Lowered, Measure, Pointwise, Primitive
+from augcfg._ir.primitives import Convolve, Host, Lowered, Measure, Pointwise, Primitive, Zooms
 
 _WEIGH_NAN = do.WeighValid(math.nan)
 _OVERWRITING = do.SaltAndPepper, do.Poisson, do.Lookup, do.Holes, do.Grid, do.ToHsv
@@ -106,6 +106,9 @@ def _on_marked(item: Lowered, dtype: DType) -> Iterator[Lowered]:
             chain: list[Primitive] = [replace(primitive, dtype=None)]
             if always(absolute(total([math.prod(map(total, term)) for term in terms]) - 1) < 1e-6):  # An average.
                 chain = [Pointwise((_WEIGH_NAN,)), *chain, Pointwise((do.DivideByWeight(math.nan),))]
+            yield from (replace(item, primitive=each) for each in chain)
+        case Zooms():
+            chain = [Pointwise((_WEIGH_NAN,)), primitive, Pointwise((do.DivideByWeight(math.nan),))]
             yield from (replace(item, primitive=each) for each in chain)
         case Pointwise(program=(do.WeightedSum(),)):
             yield from around_nodata([item], _WEIGH_NAN, dtype)

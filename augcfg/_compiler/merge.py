@@ -11,7 +11,7 @@ import numpy as np
 
 from augcfg._ir import matrices
 from augcfg._ir.coordinates import inverse
-from augcfg._ir.distortions import Undone
+from augcfg._ir.distortions import Shuffle, Undone
 from augcfg._ir.dtypes import FLOAT64, limits
 from augcfg._ir.geometry import NEAREST_BIAS, Border, Move, Resize, Warp
 from augcfg._ir.instructions import Clamp, channels_after
@@ -31,7 +31,18 @@ from augcfg._ir.numbers import (
     most_over_frames,
     total,
 )
-from augcfg._ir.primitives import ByChannel, Convolve, Host, Lowered, Measure, Median, Pointwise, Unsharp
+from augcfg._ir.primitives import (
+    ByChannel,
+    Convolve,
+    Extreme,
+    Host,
+    Lowered,
+    Measure,
+    Median,
+    Pointwise,
+    Unsharp,
+    Zooms,
+)
 from augcfg._ir.regions import reach
 from augcfg._ir.stages import AnyStage, ChannelStages, Core, HostStage, Link, Stage, Warps
 
@@ -124,7 +135,7 @@ class Merger:
             return self._move(move)
         stage = self.stage
         link = Link(warp.matrix, stage.place.size, warp.border, warp.bend)
-        earlier = None if stage.is_view else _as_links(stage, warp)
+        earlier = None if stage.is_view or type(warp.bend) is Shuffle else _as_links(stage, warp)
         if earlier is not None and (
             type(warp) is Continuation or not (ever(_shrinks(earlier)) and ever(_enlarges(warp)))
         ):
@@ -151,12 +162,12 @@ class Merger:
         if convolve.dtype is not None:
             stage.dtype = convolve.dtype
 
-    def _filter(self, core: Median | Unsharp) -> None:
+    def _filter(self, core: Median | Extreme | Zooms | Unsharp) -> None:
         self._start(core, self.stage.place.size)
 
     def _pointwise(self, pointwise: Pointwise) -> None:
         stage = self.stage
-        if isinstance(stage.core, Warps) and stage.core.interpolation == "majority":  # Its kernel runs no program.
+        if isinstance(stage.core, Warps) and _only_picks(stage.core):
             stage = self._close()
         if not stage.program and _overshoots(stage):
             stage.program.append((Clamp(*limits(stage.dtype)), stage.place))
@@ -179,6 +190,7 @@ class Merger:
         self.closed.append(taken)
 
     def _by_channel(self, primitive: ByChannel) -> None:
+        self.stage.can_be_skipped = self.stage.is_view
         stage = self._close()
         size, chains = stage.place.size, []
         for chain in primitive.chains:
@@ -198,6 +210,8 @@ class Merger:
         Continuation: _warp,
         Convolve: _convolve,
         Median: _filter,
+        Extreme: _filter,
+        Zooms: _filter,
         Unsharp: _filter,
         Pointwise: _pointwise,
         Measure: _measure,
@@ -245,10 +259,15 @@ def _as_move(warp: Warp, size: Nums) -> Move | None:
     return replace(move, border=None) if (inside.all() if isinstance(inside, np.ndarray) else inside) else move
 
 
+def _only_picks(warps: Warps) -> bool:
+    """Whether its kernel runs no program: a majority's, or the one that copies a shuffle's cells in blocks."""
+    return warps.interpolation == "majority" or type(warps.links[0].distortion) is Shuffle
+
+
 def _overshoots(stage: Stage) -> bool:
     """Whether the core can leave an integer type's range. Even a linear resize can, as its weights are rounded."""
     core = stage.core
-    can = isinstance(core, (Convolve, Resize)) or (isinstance(core, Warps) and core.interpolation == "cubic")
+    can = isinstance(core, (Convolve, Resize, Zooms)) or (isinstance(core, Warps) and core.interpolation == "cubic")
     return can and stage.dtype.kind != "f"
 
 

@@ -11,8 +11,9 @@ import numpy as np
 from augcfg._ir import numbers
 from augcfg._ir.geometry import RADIUS, Border, Box, Move, Policy, Resize, TakeFrames
 from augcfg._ir.instructions import DivideByWeight, WeighValid
+from augcfg._ir.matrices import diagonal
 from augcfg._ir.numbers import Nums, ceil, clip, concrete, floor, largest, map_arrays, maximum, minimum
-from augcfg._ir.primitives import Convolve, Lowered, Median, Unsharp
+from augcfg._ir.primitives import Convolve, Extreme, Lowered, Median, Unsharp, Zooms
 from augcfg._ir.regions import reach, through_policy
 from augcfg._ir.stages import AnyStage, Stage, Warps
 from augcfg._sources.base import Read, Source
@@ -146,10 +147,10 @@ def _core_reads(stage: Stage) -> Box:
         low, high = (tuple(map(clip, edge, stage.valid.low, stage.valid.high)) for edge in (low, high))
     if isinstance(core, Border):
         policy = core.policy
-    elif isinstance(core, (Convolve, Median, Unsharp)):
+    elif isinstance(core, (Convolve, Median, Extreme, Unsharp)):
         low = tuple([edge - radius for edge, radius in zip(low, core.radius, strict=True)])
         high = tuple([edge + radius for edge, radius in zip(high, core.radius, strict=True)])
-        policy = "edge" if isinstance(core, Median) else "reflect_101"
+        policy = "edge" if isinstance(core, (Median, Extreme)) else "reflect_101"
     elif isinstance(core, Resize):
         low, high = _taps(reach(core.matrix, low, high), core.support)
     elif isinstance(core, Warps):
@@ -160,6 +161,10 @@ def _core_reads(stage: Stage) -> Box:
         final = core.links[-1]
         low, high = _taps(reach(final.matrix, low, high, final.distortion), (RADIUS[core.interpolation],) * len(low))
         policy = final.border.policy
+    elif isinstance(core, Zooms):
+        scale, (x, y) = 1 / (1 + core.step * core.copies), core.centre
+        first, end = _taps(reach(diagonal((scale, scale), (x - x * scale, y - y * scale)), low[-2:], high[-2:]), (1, 1))
+        low, high = (*low[:-2], *map(minimum, low[-2:], first)), (*high[:-2], *map(maximum, high[-2:], end))
     ranges = [through_policy(*axis, policy) for axis in zip(low, high, stage.view.size, strict=True)]
     return Box(*zip(*ranges, strict=True))
 

@@ -13,7 +13,7 @@ from augcfg._ir.canvas import Canvas
 from augcfg._ir.geometry import Move, Resize, Warp
 from augcfg._ir.mixing import Blend
 from augcfg._ir.numbers import DType, Num, Nums
-from augcfg._ir.primitives import ByChannel, Convolve, Median, Pointwise, Primitive, Unsharp
+from augcfg._ir.primitives import ByChannel, Convolve, Extreme, Median, Pointwise, Primitive, Unsharp, Zooms
 from augcfg._ir.voxel import Voxel
 from augcfg._random.draws import DrawContext, Draws, Look, StepNode
 from augcfg._random.values import Choice, LogUniform, Schedule, Uniform
@@ -104,7 +104,7 @@ def _survey_step(node: StepNode, canvases: _Canvases, found: Survey) -> tuple[_C
                 continue
             children |= {child.path: child for child in nested}
             first = next((item.primitive for item in primitives if not isinstance(item.primitive, Move)), None)
-            has_core &= isinstance(first, Resize | Warp | Convolve | Median | Unsharp)
+            has_core &= isinstance(first, Resize | Warp | Convolve | Median | Extreme | Zooms | Unsharp)
             found.primitives += primitives
             found.observes |= trial.context.observes
             results.append(trial.canvas)

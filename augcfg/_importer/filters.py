@@ -3,14 +3,14 @@
 from collections import Counter
 from typing import Any
 
-from augcfg._importer.saved import Arguments, Saved, from_low, same
+from augcfg._importer.saved import Arguments, Saved, Span, from_low, same
 from augcfg._importer.values import Converter, choice, in_255ths, resize_filter, uniform
 from augcfg.ops._filters.separable import MAX_RADIUS
 
 
-def _radius(saved: Saved, steps_by_two: bool = False) -> Any:
+def window_radius(saved: Saved, steps_by_two: bool = False, default: Span = (3, 7)) -> Any:
     """The radius of a kernel whose width is drawn from `blur_limit`."""
-    low, high = map(int, saved.span("blur_limit", (3, 7), from_low(3)))
+    low, high = map(int, saved.span("blur_limit", default, from_low(3)))
     if not (steps_by_two or saved.before(1, 4, 22)):
         return uniform((max(low // 2, 1), max(high // 2, 1)))
     if low % 2 == 0:
@@ -40,7 +40,7 @@ def _motion_blur(saved: Saved) -> Arguments:
         saved.note("a line at a random angle stands for this release's line between two random pixels of the window")
     return {
         "op": "motion_blur",
-        "radius": _radius(saved),
+        "radius": window_radius(saved),
         "angle": uniform(saved.span("angle_range", (0, 360))),
         "direction": uniform(saved.span("direction_range", (-1, 1))),
         "shift": uniform((-1, 1)) if saved.flag("allow_shifted", True) else 0,
@@ -76,7 +76,7 @@ def _emboss(saved: Saved) -> Arguments:
 def _unsharp_mask(saved: Saved) -> Arguments:
     return {
         "op": "unsharp_mask",
-        "radius": _radius(saved, steps_by_two=True),
+        "radius": window_radius(saved, steps_by_two=True),
         "sigma": uniform(saved.span("sigma_limit", (0, 0), from_low(0))),
         "alpha": _alpha(saved),
         "threshold": in_255ths(same(saved.number("threshold", 10))),
@@ -103,14 +103,14 @@ def _compression(saved: Saved) -> Arguments:
 
 
 CONVERTERS: dict[str, Converter] = {
-    "Blur": lambda saved: {"op": "box_blur", "radius": _radius(saved)},
+    "Blur": lambda saved: {"op": "box_blur", "radius": window_radius(saved)},
     "Defocus": _defocus,
     "Downscale": _downscale,
     "Emboss": _emboss,
     "GaussianBlur": _gaussian_blur,
     "ImageCompression": _compression,
     "JpegCompression": _compression,
-    "MedianBlur": lambda saved: {"op": "median_blur", "radius": _radius(saved)},
+    "MedianBlur": lambda saved: {"op": "median_blur", "radius": window_radius(saved)},
     "MotionBlur": _motion_blur,
     "Sharpen": _sharpen,
     "UnsharpMask": _unsharp_mask,

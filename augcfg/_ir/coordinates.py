@@ -4,10 +4,11 @@ A primitive here is that of one frame of one sample, so its numbers are scalars.
 arrays of any one shape. A point that has no counterpart on the other side becomes NaN.
 """
 
+from dataclasses import replace
 from typing import TypeGuard
 
 from augcfg._ir import matrices
-from augcfg._ir.distortions import Distortion, Projection, Stretch, Undone
+from augcfg._ir.distortions import Distortion, Projection, Shuffle, Stretch, Undone
 from augcfg._ir.geometry import Border, Move, Resample, Resize, Warp
 from augcfg._ir.numbers import Num, Nums
 from augcfg._ir.primitives import Primitive
@@ -17,11 +18,16 @@ AxisMap = tuple[Num, Num, Num, Num]
 
 
 def is_geometric(primitive: Primitive) -> TypeGuard[Resample]:
-    return isinstance(primitive, (Move, Warp)) or (isinstance(primitive, Resize) and not primitive.appearance_only)
+    return isinstance(primitive, Move) or (isinstance(primitive, (Resize, Warp)) and not primitive.appearance_only)
 
 
 def distortion_of(primitive: Resample) -> Distortion | None:
     return primitive.bend if isinstance(primitive, Warp) else None
+
+
+def shuffle_of(primitive: Resample) -> Shuffle | None:
+    """The one distortion that tears shapes apart."""
+    return primitive.bend if isinstance(primitive, Warp) and isinstance(primitive.bend, Shuffle) else None
 
 
 def to_input(primitive: Resample, points: Nums) -> Nums:
@@ -91,6 +97,8 @@ def inverse(primitive: Resample, size: Nums) -> Resample:
         (a, b, *_), (c, d, *_), *_ = primitive.matrix
         (x, y), centre = distortion.tilt, matrices.apply(matrix, (*distortion.centre, 0.0)[: len(size)])
         distortion = Projection(centre[:2], (-a * x - c * y, -b * x - d * y))
+    elif isinstance(distortion, Shuffle):
+        return replace(primitive, bend=distortion.inverse())
     elif distortion is not None:
         # Operators give these distortions no matrix, so the order of the two does not matter.
         distortion = distortion.inverse() if isinstance(distortion, Stretch) else Undone(distortion)

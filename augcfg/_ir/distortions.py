@@ -2,19 +2,20 @@
 
 Points and per-axis tuples are in `x, y, z` order. Every distortion has `apply` and its inverse, `undo`. Unless it keeps
 lines straight it also has `bounds`: a box around all that `apply` makes of a box. Samplers clip the result of `apply`
-to `±MAX_COORDINATE`. `undo`, and a ripple's `apply`, take only the plain numbers of one frame.
+to `±MAX_COORDINATE`. `undo`, and the `apply` of a ripple, a mesh or a shuffle, take only one frame's plain numbers.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import pairwise
-from typing import TypeAlias
+from itertools import chain, pairwise, product
+from operator import add, sub
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from augcfg._ir.numbers import Array, Key, Num, Nums, clip, maximum, minimum, where
+from augcfg._ir.numbers import Array, Key, Num, Nums, absolute, clip, concrete, maximum, minimum, where
 from augcfg._ir.pixel_hash import pixel_hash
 from augcfg._ir.solvers import solve_increasing, solve_near_identity
 
@@ -27,6 +28,8 @@ NODE_BITS = 10
 NODE_MIDDLE = (2**NODE_BITS - 1) / 2
 _OUTSIDE = 2  # No part of a frame lies at a larger `r`.
 _CHUNK = 1024
+_OVERSHOOT = 1.25**2  # The greatest sum of the magnitudes of a Catmull-Rom patch's weights.
+Between: TypeAlias = Literal["triangles", "bilinear", "spline"]
 
 
 @dataclass(slots=True)
@@ -139,8 +142,7 @@ class Ripple:
         return _in_chunks(partial(solve_near_identity, self._moved, np.array(self.amplitude)), point)
 
     def bounds(self, low: Nums, high: Nums) -> tuple[Nums, Nums]:
-        least = tuple([edge - amplitude for edge, amplitude in zip(low, self.amplitude, strict=True)])
-        return least, tuple([edge + amplitude for edge, amplitude in zip(high, self.amplitude, strict=True)])
+        return _widened(low, high, self.amplitude)
 
     def _moved(self, points: Array) -> Array:
         count = points.shape[1]
@@ -154,6 +156,101 @@ class Ripple:
             bits = hashes >> (0 if self.shared else NODE_BITS * axis) & 2**NODE_BITS - 1
             moved[axis] += amplitude * ((weights * bits).sum(0) / NODE_MIDDLE - 1)
         return moved
+
+
+@dataclass(slots=True)
+class Mesh:
+    """Adds a move that is interpolated between the nodes of a regular mesh. Depth is left alone.
+
+    A point lies at `point × frequency`, clamped to the mesh, whose nodes are at the integers. `triangles` cuts each
+    cell from its top left corner, and `spline` is Catmull and Rom's, which needs a further ring of nodes.
+    """
+
+    cells: tuple[int, int]
+    frequency: Nums
+    between: Between
+    moves: tuple[Nums, ...]
+    """For `x` and for `y`: each node's, row by row."""
+
+    @staticmethod
+    def through(moves: Sequence[Sequence[Sequence[Num]]], size: Nums, between: Between) -> "Mesh":
+        """The mesh that spans a `(width, height)`, from each axis's rows of moves."""
+        cells = len(moves[0][0]) - 1, len(moves[0]) - 1
+        if between == "spline":
+            moves = [list(zip(*map(_extended, zip(*map(_extended, rows), strict=True)), strict=True)) for rows in moves]
+        frequency = cells[0] / size[0], cells[1] / size[1]
+        return Mesh(cells, frequency, between, tuple([tuple(chain(*rows)) for rows in moves]))
+
+    def apply(self, point: Nums) -> Nums:
+        return *_in_chunks(partial(self._moved, np.array(self.moves)), point[:2]), *point[2:]
+
+    def undo(self, point: Nums) -> Nums:
+        solve = partial(solve_near_identity, partial(self._moved, np.array(self.moves)), 2 * np.array(self._reach()))
+        return *_in_chunks(solve, point[:2]), *point[2:]
+
+    def bounds(self, low: Nums, high: Nums) -> tuple[Nums, Nums]:
+        return _widened(low, high, (*self._reach(), 0.0)[: len(low)])
+
+    def _reach(self) -> Nums:
+        gain = _OVERSHOOT if self.between == "spline" else 1.0
+        return tuple([gain * reduce(maximum, map(absolute, axis)) for axis in self.moves])
+
+    def _moved(self, moves: Array, points: Array) -> Array:
+        cells = np.array(self.cells)[:, None]
+        position = (points * np.array(self.frequency)[:, None]).clip(0, cells)
+        cell = np.minimum(position.astype(np.intp), cells - 1)
+        x, y = position - cell
+        if self.between == "spline":
+            side, weights = 4, (_catmull_rom(y)[:, None] * _catmull_rom(x)).reshape(16, -1)
+        else:
+            both = x * y if self.between == "bilinear" else np.minimum(x, y)
+            side, weights = 2, np.array([1 - x - y + both, x - both, y - both, both])
+        pitch = self.cells[0] + side - 1
+        taps = (np.arange(side)[:, None] * pitch + np.arange(side)).reshape(-1, 1)
+        return np.asarray(points + (moves[:, cell[1] * pitch + cell[0] + taps] * weights).sum(1))
+
+
+@dataclass(slots=True)
+class Shuffle:
+    """Cuts the input into cells of whole pixels, each of which shows another of its own size. Depth is left alone.
+
+    Where the size does not divide, the first cells are a pixel larger. A point outside the input stays where it is.
+    """
+
+    size: Nums
+    cells: tuple[int, int]
+    shown: Nums
+    """For each cell, row by row, the number of the one that it shows."""
+
+    def apply(self, point: Nums) -> Nums:
+        x, y = np.broadcast_arrays(*point[:2])
+        column, row = (np.searchsorted(self.edges(axis)[1:-1], at, "right") for axis, at in enumerate((x, y)))
+        inside = (x >= 0) & (x <= self.size[0]) & (y >= 0) & (y <= self.size[1])
+        across, down = np.array(self.shifts()).T[:, row * self.cells[0] + column] * inside
+        return x + across, y + down, *point[2:]
+
+    def undo(self, point: Nums) -> Nums:
+        return self.inverse().apply(point)
+
+    def inverse(self) -> "Shuffle":
+        return Shuffle(self.size, self.cells, tuple(np.argsort(concrete(self.shown)).tolist()))
+
+    def bounds(self, low: Nums, high: Nums) -> tuple[Nums, Nums]:
+        return (0.5, 0.5, *low[2:]), (self.size[0] - 0.5, self.size[1] - 0.5, *high[2:])
+
+    def edges(self, axis: int) -> list[Any]:
+        return [self._start(axis, i) for i in range(self.cells[axis] + 1)]
+
+    def shifts(self) -> list[Nums]:
+        """What `apply` adds in each cell."""
+        columns = self.cells[0]
+        corners = product(self.edges(1)[:-1], self.edges(0)[:-1])
+        pairs = zip(self.shown, corners, strict=True)
+        return [(self._start(0, i % columns) - x, self._start(1, i // columns) - y) for i, (y, x) in pairs]
+
+    def _start(self, axis: int, index: Num) -> Num:
+        extent, count = self.size[axis], self.cells[axis]
+        return index * (extent // count) + minimum(index, extent % count)
 
 
 @dataclass(slots=True)
@@ -172,7 +269,7 @@ class Undone:
         return (-math.inf,) * len(low), (math.inf,) * len(high)
 
 
-Distortion: TypeAlias = Projection | Radial | Stretch | Ripple | Undone
+Distortion: TypeAlias = Projection | Radial | Stretch | Ripple | Mesh | Shuffle | Undone
 
 
 def _scaled(point: Nums, centre: Nums, gain: Num) -> Nums:
@@ -183,6 +280,20 @@ def _scaled_box(low: Nums, high: Nums, centre: Nums, *gains: Num) -> tuple[Nums,
     """The bounds of a box that is scaled about the centre by anything between the gains."""
     axes = list(zip(*[_scaled(corner, centre, gain) for corner in (low, high) for gain in gains], strict=True))
     return tuple([reduce(minimum, axis) for axis in axes]), tuple([reduce(maximum, axis) for axis in axes])
+
+
+def _widened(low: Nums, high: Nums, reach: Nums) -> tuple[Nums, Nums]:
+    return tuple(map(sub, low, reach)), tuple(map(add, high, reach))
+
+
+def _extended(line: Sequence[Num]) -> Nums:
+    """The values, and one more in a straight line from each end."""
+    return 2 * line[0] - line[1], *line, 2 * line[-1] - line[-2]
+
+
+def _catmull_rom(t: Array) -> Array:
+    s = 1 - t
+    return np.array([-0.5 * t * s * s, 1 + t * t * (1.5 * t - 2.5), 1 + s * s * (1.5 * s - 2.5), -0.5 * s * t * t])
 
 
 def _piecewise(x: Num, knots: Nums, slopes: Nums) -> Num:

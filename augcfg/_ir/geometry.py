@@ -28,6 +28,8 @@ RADIUS = {"nearest": 0.5, "linear": 1.0, "cubic": 2.0, "majority": 1.0}
 NEAREST_BIAS = 2.0**-26
 # A majority rounds its point to this many bits of a pixel.
 VOTE_BITS = 16
+# A zoom blur rounds its points to this many parts of a pixel, so that all backends agree on which taps have no weight.
+ZOOM_PARTS = 2.0**20
 # No coordinate or extent may be larger, so they all fit the kernels' 32-bit indices.
 MAX_COORDINATE = 2**30
 # A resize drops taps of less weight than this: they come from rounding errors, and would spread NaN and inf.
@@ -170,6 +172,8 @@ class Warp:
     border: Border
     bend: Distortion | None = None
     """Moves each point further, after the matrix. The class is public, so the field keeps its released name."""
+    appearance_only: bool = False
+    """Whether it is an effect on images alone, which masks and annotations skip. It then keeps the size."""
 
 
 @dataclass(slots=True)

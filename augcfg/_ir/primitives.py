@@ -8,7 +8,7 @@ import numpy as np
 
 from augcfg._errors import InputError
 from augcfg._ir.dtypes import cast
-from augcfg._ir.geometry import Resample, Resize, TakeFrames
+from augcfg._ir.geometry import Resample, Resize, TakeFrames, Warp
 from augcfg._ir.histograms import Histogram
 from augcfg._ir.instructions import Clamp, Instruction
 from augcfg._ir.mixing import Mixing
@@ -50,6 +50,32 @@ class Median:
 
     radius: Nums
     """For each axis, outermost first."""
+
+
+@dataclass(slots=True)
+class Extreme:
+    """Each channel's greatest or least value under a flat shape, with an `edge` border. Any NaN there is the result."""
+
+    runs: tuple[tuple[Num, Num, Num], ...]
+    """The shape's rows: each one's offset in `y`, and its first and last in `x`, which lie either side of 0.
+    The first is the pixel's own, and each lies within the one before."""
+    greatest: bool
+    radius: Nums
+    """How far the shape reaches on each axis, outermost first."""
+
+
+@dataclass(slots=True)
+class Zooms:
+    """The mean of the picture and of `copies` more, enlarged about `centre` by `1`, `1 + step`, `1 + 2 × step`, ….
+
+    They are sampled linearly with an `edge` border, and a tap of no weight adds nothing. Depth is left alone.
+    """
+
+    centre: Nums
+    """`x, y`."""
+    step: Num
+    """It is never negative."""
+    copies: Num
 
 
 @dataclass(slots=True)
@@ -105,10 +131,10 @@ class Measure:
 class ByChannel:
     """Takes each channel through its own chain, which keeps its size and type.
 
-    A chain is empty, one `Convolve`, or a shrink and the enlargement that undoes it.
+    A chain is empty, one `Convolve` or `Warp`, or a shrink and the enlargement that undoes it.
     """
 
-    chains: tuple[tuple[Convolve | Resize, ...], ...]
+    chains: tuple[tuple[Convolve | Resize | Warp, ...], ...]
 
 
 @dataclass(slots=True)
@@ -128,7 +154,7 @@ class Host:
         return cast(result, frame.dtype)
 
 
-_Filter: TypeAlias = Convolve | Median | Unsharp | ByChannel
+_Filter: TypeAlias = Convolve | Median | Extreme | Zooms | Unsharp | ByChannel
 Primitive: TypeAlias = Resample | TakeFrames | Pointwise | _Filter | Measure | Host | Mixing
 
 

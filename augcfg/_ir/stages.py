@@ -9,7 +9,7 @@ from augcfg._ir.histograms import Histogram
 from augcfg._ir.instructions import Instruction
 from augcfg._ir.matrices import Matrix
 from augcfg._ir.numbers import DType, Nums
-from augcfg._ir.primitives import Convolve, Host, Median, Statistics, Unsharp
+from augcfg._ir.primitives import Convolve, Extreme, Host, Median, Statistics, Unsharp, Zooms
 
 
 @dataclass(slots=True)
@@ -34,7 +34,7 @@ class Warps:
     interpolation: Sampling
 
 
-Core: TypeAlias = Border | Resize | Warps | Convolve | Median | Unsharp | None
+Core: TypeAlias = Border | Resize | Warps | Convolve | Median | Extreme | Zooms | Unsharp | None
 """How a stage makes pixels. `None` copies them; a `Border` copies them and extends the input by its policy."""
 
 
@@ -66,6 +66,8 @@ class Stage:
     statistics: Statistics | None = None
     """If set, a measuring stage finds these instead of sums."""
     steps: list[str] = field(default_factory=list)
+    can_be_skipped: bool = False
+    """Whether it is a view that the next stage can read where it lies."""
 
     @property
     def is_view(self) -> bool:

@@ -12,7 +12,7 @@ from augcfg._compiler.steps import walk
 from augcfg._ir.canvas import in_words
 from augcfg._ir.geometry import Border, Box, Resize
 from augcfg._ir.numbers import Array, DType, Nums
-from augcfg._ir.primitives import Convolve, Median, Unsharp
+from augcfg._ir.primitives import Convolve, Extreme, Median, Unsharp, Zooms
 from augcfg._ir.stages import ChannelStages, HostStage, Stage, Warps
 from augcfg._model.forms import written
 from augcfg._random.schedules import in_epoch, is_within
@@ -202,6 +202,10 @@ def _core(stage: Stage) -> str:
             return f"{interpolation} warp" + "".join(f" with a {kind} distortion" for kind in kinds)
         case Median():
             return "median filter"
+        case Extreme(greatest=greatest):
+            return "dilation" if greatest else "erosion"
+        case Zooms():
+            return "mean of enlarged copies"
         case Unsharp():
             return "unsharp mask with a threshold"
         case Convolve(radius=radius):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise, product
 from typing import cast
 
 import numpy as np
@@ -39,6 +40,20 @@ class Leg:
             return coordinates.axis_maps(self.primitive, self.backwards)
         except InputError as error:
             raise self._refusal(error) from None
+
+    def cells(self) -> Array | None:
+        """If it is a shuffle: each cell's left, top, right and bottom before it, and how far that goes in `x`, `y`."""
+        if (shuffle := coordinates.shuffle_of(self.primitive)) is None:
+            return None
+        spans = product(pairwise(shuffle.edges(1)), pairwise(shuffle.edges(0)))
+        boxes = [(left, top, right, bottom) for (top, bottom), (left, right) in spans]
+        shifts = (shuffle if self.backwards else shuffle.inverse()).shifts()
+        return np.array([(*box, *shift) for box, shift in zip(boxes, shifts, strict=True)], np.float64)
+
+    def require_whole(self, shapes: str, instead: str) -> None:
+        """For shapes that have no meaning once they are cut up."""
+        if coordinates.shuffle_of(self.primitive) is not None:
+            raise InputError(f"{self.step}: {shapes} cannot follow it, as it cuts them into pieces; use {instead}")
 
     def _refusal(self, error: InputError) -> InputError:
         return InputError(f"{self.step}: boxes, keypoints and polygons cannot follow it: {error}")

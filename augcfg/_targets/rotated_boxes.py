@@ -137,6 +137,7 @@ def _followed(rows: Array, path: PointPath) -> tuple[Array, Array]:
     x, y = rows[:, 0:8:2], rows[:, 1:8:2]
     bounds, share = quads.follow(*quads.cut(x, y, path.size), path, upright=False)
     for leg in path.legs:
+        leg.require_whole("rotated boxes", "polygons or upright boxes")
         x, y = leg.move(x, y)
     found = np.isfinite(x + y).all(1, keepdims=True)  # A corner behind a projection's horizon leaves no rectangle.
     rows[:, _NOW] = np.where(found, np.stack([x, y], -1).reshape(-1, 8), 0)

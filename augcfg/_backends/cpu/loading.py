@@ -11,10 +11,11 @@ from llvmlite.binding import add_symbol
 
 from augcfg._backends.families import FAMILIES
 from augcfg._backends.programs import require_every_opcode
+from augcfg._backends.stage_runner import KERNELS
 from augcfg._jit.compiling import Kernel, as_callable, load_kernel, lock, request_kernel
 from augcfg._jit.names import KernelName
 
-_WITH_EPILOGUE = "byte_mean", "byte_median", "convolve", "copy", "levels", "median", "resize", "unsharp", "warp"
+_WITH_EPILOGUE = frozenset([*KERNELS.values(), "byte_mean", "byte_median", "levels"])
 _slots = [(ctypes.c_int64 * len(FAMILIES))() for _ in range(2)]
 """For each precision and family, the address that the interpreter calls. It is 0 until a program needs it."""
 

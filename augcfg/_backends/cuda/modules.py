@@ -41,6 +41,8 @@ PARTS = {
     "convolve": (*_COMPUTING, "separable", "windows"),
     "unsharp": (*_COMPUTING, "separable", "windows"),
     "median": _COMPUTING,
+    "extreme": _COMPUTING,
+    "zooms": _COMPUTING,
     "blank": _COMPUTING,
     "move": _MOVING,
     "pick": (*_MOVING, "coordinates"),

@@ -17,7 +17,18 @@ from augcfg._ir.geometry import Box, Move, Resize, TakeFrames, Warp
 from augcfg._ir.instructions import Stencil
 from augcfg._ir.numbers import Address, Array, at_frame, concrete
 from augcfg._ir.pixels import address_of
-from augcfg._ir.primitives import ByChannel, Convolve, Host, Measure, Median, Pointwise, Primitive, Unsharp
+from augcfg._ir.primitives import (
+    ByChannel,
+    Convolve,
+    Extreme,
+    Host,
+    Measure,
+    Median,
+    Pointwise,
+    Primitive,
+    Unsharp,
+    Zooms,
+)
 from augcfg._sources.arrays.host import ArraySource
 from augcfg._sources.bands import BandSet
 from augcfg._sources.base import Read, Source, Yuv
@@ -104,6 +115,10 @@ def _apply(frame: Array, primitive: Primitive, measured: Array) -> Array:
             return cast(sampling.convolve(frame, primitive), frame.dtype if dtype is None else dtype)
         case Median():
             return sampling.median(frame, primitive)
+        case Extreme():
+            return sampling.extreme(frame, primitive)
+        case Zooms():
+            return cast(sampling.zooms(frame, primitive), frame.dtype)
         case Unsharp():
             return cast(sampling.unsharp(frame, primitive), frame.dtype)
         case Pointwise((Stencil(),)):  # In the frame's own type, which may be of 64-bit labels.

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from augcfg._ir import geometry, matrices
 from augcfg._ir.geometry import MAX_COORDINATE, NEAREST_BIAS, Border, Move, Resize, Sampling, Warp
 from augcfg._ir.numbers import Array, concrete
-from augcfg._ir.primitives import Convolve, Median, Unsharp
+from augcfg._ir.primitives import Convolve, Extreme, Median, Unsharp, Zooms
 from augcfg._ir.regions import fold
 
 _RADIUS = {"linear": 1, "cubic": 2}
@@ -134,6 +134,30 @@ def median(frame: Array, median: Median) -> Array:
             values = np.sort(windows[row].reshape(*frame.shape[-2:], -1))
             out[row] = values[..., values.shape[-1] // 2]
     return out
+
+
+def extreme(frame: Array, extreme: Extreme) -> Array:
+    out, (height, width) = frame, frame.shape[-3:-1]
+    beyond = np.maximum if extreme.greatest else np.minimum
+    for y, first, last in concrete(extreme.runs) if frame.size else ():
+        rows = frame.take(np.arange(height) + y, -3, mode="clip")
+        for x in range(first, last + 1):
+            out = beyond(out, rows.take(np.arange(width) + x, -2, mode="clip"))
+    return out
+
+
+def zooms(frame: Array, zooms: Zooms) -> Array:
+    total = frame.astype(np.float64)
+    for i in range(concrete(zooms.copies)):
+        copy = frame.astype(np.float64)
+        for axis, centre in zip((-2, -3), zooms.centre, strict=True):
+            at = (np.arange(frame.shape[axis]) + 0.5 - centre) * (1 / (1 + i * zooms.step)) + centre - 0.5
+            first, fraction = np.divmod(np.rint(at * geometry.ZOOM_PARTS) / geometry.ZOOM_PARTS, 1)
+            near, far = (copy.take(first.astype(np.intp) + tap, axis, mode="clip") for tap in (0, 1))
+            share = fraction.reshape(-1, *(1,) * (-1 - axis))
+            copy = (1 - share) * near + _weighted(share, far)
+        total += copy
+    return np.asarray(total / (zooms.copies + 1))
 
 
 def unsharp(frame: Array, unsharp: Unsharp) -> Array:

@@ -31,6 +31,7 @@ def follow(corners: Array, path: PointPath) -> tuple[Array, Array]:
 
 
 def _through(solid: Solid, leg: Leg) -> tuple[Solid, float]:
+    leg.require_whole("boxes in a volume", "a mask or keypoints")
     if coordinates.keeps_lines(leg.primitive):
         solid = np.split(np.stack(leg.move(*np.concatenate(solid).T), 1), np.cumsum(list(map(len, solid[:-1]))))
     else:  # A bent solid is not convex, so it goes on as the box around points spread over its faces.

@@ -19,14 +19,20 @@ _MOST_PIECES, MOST_VERTICES = 256, 2**21
 def follow(x: Array, y: Array, path: PointPath, upright: bool) -> tuple[Array, Array]:
     """Moves polygons that lie in the input. Returns the bounds of what stays in view, and that part's share of each."""
     share = np.ones(len(x))
+    owners: Array | None = None  # Once a shuffle has cut the polygons up: for each piece, ascending, whose it is.
     for leg in path.legs:
+        if (cells := leg.cells()) is not None:
+            x, y, rows, parts = _pieces(x, y, cells)
+            share, owners = share[rows] * parts, rows if owners is None else owners[rows]
+            continue
         straight = coordinates.keeps_lines(leg.primitive)
         upright = upright and coordinates.keeps_axes(leg.primitive)
         x, y = leg.move(x, y) if straight else leg.move(*_subdivide(x, y))
         if not upright:
             x, y = _finite_vertices(x, y)
         if leg.drops_by_centre:
-            share *= centred_within((x.min(1), x.max(1)), (y.min(1), y.max(1)), leg.size)
+            bounds = _bounds(x, y) if owners is None else _joined(x, y, share, owners)[0][owners]
+            share *= centred_within(bounds.T[::2], bounds.T[1::2], leg.size)
         if isinstance(leg.primitive, Move) and leg.primitive.hidden:
             x, y, left = _behind(x, y, leg.primitive.hidden)
             share *= left
@@ -34,8 +40,32 @@ def follow(x: Array, y: Array, path: PointPath, upright: bool) -> tuple[Array, A
             before = area(x, y)
             x, y = clamped(x, y, leg.size) if upright else cut(x, y, leg.size)
             share *= area(x, y) / np.where(before > 0, before, 1)
-    enclosing = np.stack([x.min(1), y.min(1), x.max(1), y.max(1)], 1)
-    return enclosing, np.where(area(x, y) > ROUNDING, share, 0)
+    if owners is not None:
+        return _joined(x, y, share, owners)
+    return _bounds(x, y), np.where(area(x, y) > ROUNDING, share, 0)
+
+
+def _bounds(x: Array, y: Array) -> Array:
+    return np.stack([x.min(1), y.min(1), x.max(1), y.max(1)], 1)
+
+
+def _pieces(x: Array, y: Array, cells: Array) -> tuple[Array, Array, Array, Array]:
+    """Cuts polygons by a shuffle's cells and moves the pieces. Also gives each one's row, and its share of that."""
+    bounds, whole = _bounds(x, y)[:, None], area(x, y)
+    touches = np.asarray(((bounds[..., :2] < cells[:, 2:4]) & (bounds[..., 2:] > cells[:, :2])).all(-1))
+    touches[:, 0] |= ~touches.any(1)  # Every polygon keeps a piece, if only an empty one.
+    rows, touched = touches.nonzero()
+    left, top, right, bottom, across, down = cells[touched].T[..., None]
+    x, y = cut(x[rows] - left, y[rows] - top, (bottom - top, right - left))
+    return x + (left + across), y + (top + down), rows, area(x, y) / np.where(whole > 0, whole, 1)[rows]
+
+
+def _joined(x: Array, y: Array, share: Array, owners: Array) -> tuple[Array, Array]:
+    """The bounds and the share of each polygon, from those of its pieces that are left."""
+    left, firsts = (area(x, y) > ROUNDING) & (share > 0), np.flatnonzero(np.diff(owners, prepend=-1))
+    signs = np.array([1, 1, -1, -1])
+    bounds = np.minimum.reduceat(np.where(left[:, None], _bounds(x, y) * signs, np.inf), firsts) * signs
+    return np.where(np.isfinite(bounds), bounds, 0), np.add.reduceat(share * left, firsts)
 
 
 def centred_within(x: Iterable[Array], y: Iterable[Array], size: Nums) -> Array:

@@ -85,6 +85,8 @@ class Rings:
     def moved(self, leg: Leg) -> Self:
         if not len(self.points):
             return self
+        if (cells := leg.cells()) is not None:
+            return self.replaced({i: _shuffled(ring, cells) for i, ring in enumerate(self.each_ring())})
         is_bent = not coordinates.keeps_lines(leg.primitive)
         if not is_bent or isinstance(coordinates.distortion_of(leg.primitive), Projection):
             points = _moved(self.points, leg)
@@ -169,6 +171,15 @@ def _moved(points: Array, leg: Leg) -> Array:
     moved = np.empty_like(points)
     moved[:, 0], moved[:, 1] = leg.move(points[:, 0], points[:, 1])
     return moved
+
+
+def _shuffled(ring: Array, cells: Array) -> list[Array]:
+    """The ring's pieces in each of a shuffle's cells, moved with it."""
+    pieces, touched = [], ((ring.min(0) < cells[:, 2:4]) & (ring.max(0) > cells[:, :2])).all(1)
+    for left, top, right, bottom, *shift in cells[touched].tolist():
+        sides = (0, left, 1), (0, right, -1), (1, top, 1), (1, bottom, -1)
+        pieces += [piece + shift for piece in _within(ring, sides)]
+    return pieces
 
 
 def _starts(lengths: Array | Sequence[int]) -> Array:

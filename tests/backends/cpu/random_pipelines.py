@@ -74,8 +74,25 @@ def resample(rng):
     )
 
 
+def optics(rng):
+    """Cores and distortions whose addresses depend on their arguments, at sizes that their examples do not have."""
+    side = {"cells": [rng.choice([1, 2, 3, 9]) for _ in "yx"]}
+    between = {"between": rng.choice(["triangles", "bilinear", "spline"]), "scale": rng.choice([0, 0.03, 3])}
+    window = {"size": [rng.choice([1, 2, 5, 12, 127]), rng.choice([1, 2, 3, 8, 127])]}
+    return rng.choice(
+        [
+            {"op": "morphology", "operation": rng.choice(["dilate", "erode"]), **window},
+            {"op": "zoom_blur", "zoom": rng.choice([1, 1.001, 1.4, 100]), "step": rng.choice([0.0005, 0.1, 30])}
+            | {"center": [rng.choice([0, 0.5, 1, rng.random()]) for _ in "xy"]},
+            {"op": "chromatic_aberration", "strength": rng.choice([0, 0.1, -2, 100])},
+            {"op": "mesh_distortion", **side, **between, **border(rng)},
+            {"op": "grid_shuffle", **side},
+        ]
+    )
+
+
 def any_step(rng):
-    return rng.choice([move, resample, lambda rng: rng.choice(EXAMPLES)])(rng)
+    return rng.choice([move, resample, lambda rng: rng.choice(EXAMPLES)] * 2 + [optics])(rng)
 
 
 def outcome(steps, target, array, **options):

@@ -43,9 +43,9 @@ def sample(stage: Any, points: Pointer, scratch: int, planes: Pointer, count: in
     link = link_at(stage, link_count(stage) - 1)
     quick, edges = _locate(stage, points, words, reals, planes, count)
     if channels == 3:
-        _read_packed(stage, words, reals, planes, quick, 3)  # A constant count unrolls the channels.
+        _read_packed(stage, words, reals, planes, quick, 3, 3)  # A constant count unrolls the channels.
     else:
-        _read_packed(stage, words, reals, planes, quick, channels)
+        _read_packed(stage, words, reals, planes, quick, channels, abs(stage.source_x))
     for n in range(edges):
         i = words[_EDGES + n]
         blend(ahead(planes, i), channels, convert(load(reals, _SHARES + i), planes), ahead(link, LINK_FILL))
@@ -74,8 +74,8 @@ def _locate(stage: Any, points: Pointer, words: Pointer, reals: Pointer, out: Po
     channels, link = stage.source_channels, link_at(stage, link_count(stage) - 1)
     policy = int(link[LINK_POLICY])
     shift_x, shift_y = TO_FIXED - 0.5 - stage.skipped_x, TO_FIXED - 0.5 - stage.skipped_y
-    packed = abs(step) == channels and (stage.source_c == 1 or channels == 1)
-    packed = packed and abs(pitch) * height + channels * width < 2**31
+    packed = abs(step) <= 4 if channels == 1 else abs(step) == channels and stage.source_c == 1
+    packed = packed and abs(pitch) * height + abs(step) * width < 2**31
     # `_read_packed` loads eight bytes from each of two rows. This is the last offset at which they are in the array.
     last = max(pitch, 0) * (height - 2) + max(step, 0) * (width - 1) - min(step, 0) + channels - 8
     last, quick, edges = last if packed else -(2**31), 0, 0
@@ -148,8 +148,10 @@ def taps_of(pixels: Vector, c: int, channels: int) -> Vector:
 
 
 @inlined
-def _read_packed(stage: Any, words: Pointer, reals: Pointer, planes: Pointer, quick: int, channels: int) -> None:
-    """Samples the vectors in `_QUICK`. A 64-bit load holds both of a row's taps."""
+def _read_packed(
+    stage: Any, words: Pointer, reals: Pointer, planes: Pointer, quick: int, channels: int, step: int
+) -> None:
+    """Samples the vectors in `_QUICK`. A 64-bit load holds both of a row's taps, which are `step` bytes apart."""
     mirrored, pitch = stage.source_x < 0, stage.source_y
     origin, later = stage.source + min(stage.source_x, 0), stage.source + bytes_ahead(stage)
     for n in range(quick):
@@ -161,7 +163,7 @@ def _read_packed(stage: Any, words: Pointer, reals: Pointer, planes: Pointer, qu
         if mirrored:
             across = (ONE << 16 | ONE) - across
         for c in range(channels):
-            value = _interpolate(taps_of(upper, c, channels), taps_of(lower, c, channels), across, down, planes)
+            value = _interpolate(taps_of(upper, c, step), taps_of(lower, c, step), across, down, planes)
             store(planes, c * PITCH + i, value)
 
 

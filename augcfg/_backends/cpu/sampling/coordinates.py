@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from augcfg._backends.cpu.pointwise.planes import PITCH
-from augcfg._backends.cpu.sampling.distortions import RIPPLE_BYTES, apply_distortion
+from augcfg._backends.cpu.sampling.distortions import NODE_BYTES, apply_distortion
 from augcfg._backends.cpu.sampling.table_row import parameters
-from augcfg._backends.tables import DISTORTION_LINK, LINK_FILL, LINK_SIZE, NEAREST, RIPPLE
+from augcfg._backends.tables import DISTORTION_LINK, LINK_FILL, LINK_SIZE, MESH, NEAREST, RIPPLE
 from augcfg._ir.geometry import LEAST_WEIGHT, NEAREST_BIAS
 from augcfg._jit import simd
 from augcfg._jit.linking import compiled, inlined
@@ -31,9 +31,9 @@ def link_at(stage: Any, index: int) -> Pointer:
 
 @inlined
 def point_bytes(stage: Any) -> int:
-    """The scratch of `map_points`: planes for x, y, z and the coverage of each link but the last, and a ripple's."""
-    ripples = link_at(stage, link_count(stage))[0] == RIPPLE
-    return (2 + link_count(stage)) * PITCH * 8 + ripples * RIPPLE_BYTES  # type: ignore[no-any-return]
+    """The scratch of `map_points`: planes for x, y, z and the coverage of each link but the last, and any nodes."""
+    has_nodes = RIPPLE <= link_at(stage, link_count(stage))[0] <= MESH
+    return (2 + link_count(stage)) * PITCH * 8 + has_nodes * NODE_BYTES  # type: ignore[no-any-return]
 
 
 @inlined

@@ -6,16 +6,39 @@ import numpy as np
 
 from augcfg._backends.cpu.pointwise.math import clamp, pixel_hash
 from augcfg._backends.cpu.pointwise.planes import PITCH
-from augcfg._backends.tables import DISTORTION_VALUES, PROJECTION, RIPPLE, STRETCH
+from augcfg._backends.tables import (
+    DISTORTION_VALUES,
+    MESH,
+    MESH_MOVES,
+    PROJECTION,
+    RIPPLE,
+    SHUFFLE,
+    SHUFFLE_SHIFTS,
+    SPLINE,
+    STRETCH,
+    TRIANGLES,
+)
 from augcfg._ir.distortions import LATTICE_STEPS, LEAST_DIVISOR, NODE_BITS, NODE_MIDDLE
 from augcfg._ir.geometry import MAX_COORDINATE
 from augcfg._jit.linking import compiled, inlined
-from augcfg._jit.memory import ahead, load, store
-from augcfg._jit.simd import LANES, Pointer, Vector, all_lanes, convert, floor, fma, maximum, reinterpret, splat
+from augcfg._jit.memory import address_of, ahead, gather, load, store
+from augcfg._jit.simd import (
+    LANES,
+    Pointer,
+    Vector,
+    all_lanes,
+    convert,
+    floor,
+    fma,
+    maximum,
+    minimum,
+    reinterpret,
+    splat,
+)
 
-# A ripple's scratch, in vectors: each axis's cell, each axis's four weights, and each axis's value at 4×4×4 nodes.
+# The scratch of a ripple or a mesh, in vectors: each axis's cell, its four weights, and its value at 4×4×4 nodes.
 _WEIGHTS, _NODES, _MOST_NODES = 3 * LANES, 15 * LANES, 64
-RIPPLE_BYTES = (_NODES + 3 * _MOST_NODES * LANES) * 8
+NODE_BYTES = (_NODES + 3 * _MOST_NODES * LANES) * 8
 _WHOLE = 1.5 * 2.0**52
 """Added to a whole number of either sign, it leaves that number in the low bits."""
 
@@ -27,6 +50,10 @@ def apply_distortion(stage: Any, distortion: Pointer, points: Pointer, count: in
         knots = int(values[0])
         for axis in range(stage.ndim):
             _stretch(ahead(values, 1 + axis * (1 + 2 * knots)), knots, ahead(points, axis * PITCH), count)
+    elif kind == MESH:
+        _mesh(values, points, count, scratch)
+    elif kind == SHUFFLE:
+        _shuffle(values, points, count)
     elif kind != RIPPLE:
         _scale_about_centre(values, points, count, kind == PROJECTION)
     elif stage.ndim == 2:  # A constant count unrolls the axes.
@@ -65,6 +92,74 @@ def _stretch(values: Pointer, knots: int, along: Pointer, count: int) -> None:
         for knot in range(1, 2 * knots, 2):
             moved = fma(maximum(at - values[knot], 0), values[knot + 1], moved)
         _store_clamped(along, i, moved)
+
+
+@inlined
+def _cell_of(at: Vector, axis: Pointer) -> Vector:
+    """On one axis of a shuffle, whose larger cells come first."""
+    return minimum(maximum(floor(maximum(at / (axis[1] + 1), (at - axis[2]) / axis[1])), 0), axis[0] - 1)
+
+
+@compiled
+def _shuffle(values: Pointer, points: Pointer, count: int) -> None:
+    for i in range(0, count, LANES):
+        x, y = load(points, i), load(points, PITCH + i)
+        offsets = convert(fma(_cell_of(y, ahead(values, 3)), values[0], _cell_of(x, values)), np.int64) * 16
+        store(points, i, x + gather(offsets, address_of(ahead(values, SHUFFLE_SHIFTS)), points))
+        store(points, PITCH + i, y + gather(offsets, address_of(ahead(values, SHUFFLE_SHIFTS + 1)), points))
+
+
+@inlined
+def _on_mesh(at: Vector, cells: float, frequency: float) -> tuple[Vector, Vector]:
+    """A coordinate's cell, and how far through that it lies."""
+    position = minimum(maximum(at * frequency, 0), cells)
+    cell = minimum(floor(position), cells - 1)
+    return cell, position - cell
+
+
+@compiled
+def _mesh(values: Pointer, points: Pointer, count: int, scratch: Pointer) -> None:
+    """As in a ripple, the nodes are kept for as long as no lane changes cell."""
+    is_spline, is_triangles, weights = values[4] == SPLINE, values[4] == TRIANGLES, ahead(scratch, _WEIGHTS)
+    side = 4 if is_spline else 2
+    pitch, known = int(values[0]) + side - 1, splat(-1, points)
+    for i in range(0, count, LANES):
+        column, x = _on_mesh(load(points, i), values[0], values[2])
+        row, y = _on_mesh(load(points, PITCH + i), values[1], values[3])
+        first = fma(row, pitch, column)
+        if not all_lanes(first == known):
+            known = first
+            _gather_nodes(convert(first, np.int64) * 16, ahead(values, MESH_MOVES), side, pitch, scratch)
+        if is_spline:
+            _catmull_rom_weights(x, weights)
+            _catmull_rom_weights(y, ahead(weights, 4 * LANES))
+        else:
+            both = minimum(x, y) if is_triangles else x * y
+            for tap, weight in enumerate((1 - x - y + both, x - both, y - both, both)):
+                store(weights, tap * LANES, weight)
+        for axis in range(2):
+            nodes = ahead(scratch, _NODES + axis * _MOST_NODES * LANES)
+            move = _on_square(nodes, weights) if is_spline else _on_row(nodes, 0, weights)
+            _store_clamped(points, axis * PITCH + i, load(points, axis * PITCH + i) + move)
+
+
+@inlined
+def _gather_nodes(offsets: Vector, moves: Pointer, side: int, pitch: int, scratch: Pointer) -> None:
+    for j in range(side):
+        for k in range(side):
+            for axis in range(2):
+                move = gather(offsets, address_of(ahead(moves, 2 * (j * pitch + k) + axis)), scratch)
+                store(scratch, _NODES + (axis * _MOST_NODES + j * side + k) * LANES, move)
+
+
+@inlined
+def _catmull_rom_weights(t: Vector, out: Pointer) -> None:
+    s = 1 - t
+    both = t * s * -0.5
+    store(out, 0, both * s)
+    store(out, LANES, fma(t * t, fma(t, 1.5, -2.5), 1))
+    store(out, 2 * LANES, fma(s * s, fma(s, 1.5, -2.5), 1))
+    store(out, 3 * LANES, both * t)
 
 
 @inlined

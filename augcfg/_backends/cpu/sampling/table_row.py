@@ -30,7 +30,7 @@ def dest_of(stage: Any, z: int, y: int, x: int) -> Any:
 
 @inlined
 def source_at(stage: Any, z: int, y: int, x: int) -> Any:
-    """The address of a source pixel, with no border policy. It may lie outside, so it is only for prefetching."""
+    """The address of a source pixel, with no border policy. It may lie outside, where it can only be prefetched."""
     row = stage.source + (z - stage.skipped_z) * stage.source_z + (y - stage.skipped_y) * stage.source_y
     return row + (x - stage.skipped_x) * stage.source_x
 

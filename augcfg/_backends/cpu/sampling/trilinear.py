@@ -1,4 +1,4 @@
-"""Linear sampling of a volume where all eight taps lie inside it. It sums as `_sample_any` does, to the same bits."""
+"""Linear sampling where all the taps lie inside the source. It sums as `_sample_any` does, to the same bits."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ _firsts, _seconds = (permutation(range(first, 2 * LANES, 2)) for first in (0, 1)
 
 @inlined
 def applies(stage: Any) -> Any:
-    return parameters(stage)[0] == LINEAR and stage.ndim == 3
+    return parameters(stage)[0] == LINEAR
 
 
 @inlined
@@ -34,8 +34,8 @@ def _pair(stage: Any, at: Vector, offset: int, like: Pointer) -> tuple[Vector, V
 
 
 @inlined
-def sample(stage: Any, point: Pointer, planes: Pointer, later: int) -> bool:
-    """Samples one vector of voxels, unless a tap is outside or a sum is not finite. `later` is how far to prefetch."""
+def sample(stage: Any, point: Pointer, planes: Pointer, later: int, is_volume: bool) -> bool:
+    """Samples one vector of pixels, unless a tap is outside or a sum is not finite. `later` is how far to prefetch."""
     at, room, x, y, z = interior_taps(stage, point)
     if not all_lanes(room >= 0):
         return False
@@ -46,13 +46,12 @@ def sample(stage: Any, point: Pointer, planes: Pointer, later: int) -> bool:
         first = c * stage.source_c
         base, other = _pair(stage, at, first, planes)
         total = fma(other - base, up * near * right, base)
-        for offset, weight in (
-            (stage.source_y, down * near),
-            (stage.source_z, up * deep),
-            (stage.source_z + stage.source_y, down * deep),
-        ):
-            one, other = _pair(stage, at, first + offset, planes)
-            total = fma(other - base, weight * right, fma(one - base, weight * left, total))
+        one, other = _pair(stage, at, first + stage.source_y, planes)
+        total = fma(other - base, down * near * right, fma(one - base, down * near * left, total))
+        if is_volume:
+            for offset, weight in ((stage.source_z, up * deep), (stage.source_z + stage.source_y, down * deep)):
+                one, other = _pair(stage, at, first + offset, planes)
+                total = fma(other - base, weight * right, fma(one - base, weight * left, total))
         if not all_finite(total):
             return False
         store(planes, c * PITCH, total)

@@ -56,10 +56,12 @@ def kernel(stage: Any, real: Any) -> bool:
                 term = ahead(parameters(stage), 4)
                 for index in range(int(values[0])):
                     window, taps = _list_rows(stage, term, z - stage.skipped_z, y - stage.skipped_y, offsets, weights)
+                    term = ahead(window, 2 * int(window[0]) + 2)
+                    if index and not taps:
+                        continue
                     sum_rows(stage, offsets, weights, taps, 0, stage.width, sums, LANES, room)
                     nonfinite = guarded and redo_sums(stage, offsets, weights, taps, 0, stage.width, sums, LANES, room)
                     _sum_across(stage, window, offsets, weights, sums, totals, room, index == 0, nonfinite)
-                    term = ahead(window, 2 * int(window[0]) + 2)
                 _finish_row(stage, planes, totals, room, z, y)
     finish_margin(stage, planes)
     release(scratch)

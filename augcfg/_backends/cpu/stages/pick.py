@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from augcfg._backends.cpu.pointwise.planes import PITCH, RUN
-from augcfg._backends.cpu.sampling import coordinates, raw_pixels
+from augcfg._backends.cpu.sampling import cells, coordinates, raw_pixels
 from augcfg._backends.cpu.sampling.borders import fold
 from augcfg._backends.cpu.sampling.coordinates import link_at, link_count, map_points, point_bytes
 from augcfg._backends.cpu.sampling.raw_pixels import FILL_PIXELS, copy_run, encode_pixel, pixel_parts
@@ -33,6 +33,8 @@ def kernel(stage: Any, real: Any) -> bool:
         encode_pixel(stage, fills + link * pixel, ahead(link_at(stage, link), LINK_FILL))
     if scales:
         _pick_scaled(stage, points, found)
+    elif cells.applies(stage):
+        cells.copy(stage)
     else:
         _pick_any(stage, points, found, fills)
     raw_pixels.fill_margin(stage, fills + links * pixel)

@@ -67,9 +67,9 @@ def _run(stage: Any, points: Pointer, taps: Pointer, planes: Pointer) -> None:
 
 @compiled
 def _sample_run(stage: Any, points: Pointer, taps: Pointer, planes: Pointer, count: int) -> None:
-    is_trilinear, later = trilinear.applies(stage), coordinates.bytes_ahead(stage)
+    is_linear, is_volume, later = trilinear.applies(stage), stage.ndim == 3, coordinates.bytes_ahead(stage)
     for i in range(0, count, LANES):
-        if not (is_trilinear and trilinear.sample(stage, ahead(points, i), ahead(planes, i), later)):
+        if not (is_linear and trilinear.sample(stage, ahead(points, i), ahead(planes, i), later, is_volume)):
             _sample_any(stage, ahead(points, i), taps, ahead(planes, i))
 
 

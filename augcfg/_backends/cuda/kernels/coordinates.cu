@@ -56,6 +56,42 @@ INLINE Point rippled(const double* q, Point at, bool deep) {
     return {moved(at.x, along, sums[0]), moved(at.y, down, sums[1]), deep ? moved(at.z, through, sums[2]) : at.z};
 }
 
+// Where a coordinate lies on one axis of a mesh.
+struct OnMesh {
+    int cell;
+    double fraction;
+
+    INLINE OnMesh(double x, double cells, double frequency) {
+        const double position = least(most(x * frequency, 0.0), cells), first = least(floor(position), cells - 1);
+        cell = first, fraction = position - first;
+    }
+
+    // Catmull and Rom's.
+    INLINE double weight(int i) const {
+        const double t = i < 2 ? fraction : 1 - fraction;
+        return i == 0 || i == 3 ? -0.5 * t * (1 - t) * (1 - t) : fma(t * t, fma(t, 1.5, -2.5), 1.0);
+    }
+};
+
+INLINE Point meshed(const double* q, Point at) {
+    const OnMesh x(at.x, q[0], q[2]), y(at.y, q[1], q[3]);
+    const bool spline = q[4] == SPLINE;
+    const int side = spline ? 4 : 2, pitch = (int)q[0] + side - 1;
+    const double u = x.fraction, v = y.fraction, both = q[4] == TRIANGLES ? least(u, v) : u * v;
+    ROLLED for (int j = 0; j < side; j++) ROLLED for (int i = 0; i < side; i++) {
+        const double* move = q + MESH_MOVES + 2 * ((y.cell + j) * pitch + x.cell + i);
+        const double flat = i != j ? (i ? u : v) - both : i ? both : 1 - u - v + both;
+        const double weight = spline ? x.weight(i) * y.weight(j) : flat;
+        at.x = fma(weight, move[0], at.x), at.y = fma(weight, move[1], at.y);
+    }
+    return at;
+}
+
+// A coordinate's cell on one axis of a shuffle, whose larger cells come first.
+INLINE int shuffled_cell(const double* axis, double x) {
+    return least(most(floor(most(x / (axis[1] + 1), (x - axis[2]) / axis[1])), 0.0), axis[0] - 1);
+}
+
 NOINLINE Point distorted(const double* distortion, Point at, bool deep) {
     const double* q = distortion + DISTORTION_VALUES;
     auto scaled = [&](double gain) { return Point{q[0] + (at.x - q[0]) * gain, q[1] + (at.y - q[1]) * gain, at.z}; };
@@ -72,7 +108,13 @@ NOINLINE Point distorted(const double* distortion, Point at, bool deep) {
             if (deep) at.z = stretched(q + 1 + 2 * length, knots, at.z);
             break;
         }
+        case SHUFFLE: {
+            const int cell = shuffled_cell(q + 3, at.y) * (int)q[0] + shuffled_cell(q, at.x);
+            at.x += q[SHUFFLE_SHIFTS + 2 * cell], at.y += q[SHUFFLE_SHIFTS + 2 * cell + 1];
+            break;
+        }
         case RIPPLE: at = rippled(q, at, deep); break;
+        case MESH: at = meshed(q, at); break;
     }
     auto bounded = [](double x) { return fmin(fmax(x, -(double)MAX_COORDINATE), (double)MAX_COORDINATE); };
     return {bounded(at.x), bounded(at.y), bounded(at.z)};
