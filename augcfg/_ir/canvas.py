@@ -78,6 +78,7 @@ class Canvas:
 
     @property
     def full_scale(self) -> float:
+        """The value of white. It is an error to ask after `normalize`."""
         if self.max_value is None:
             raise InputError("this step needs a full scale, and normalised data has none; move it before normalize")
         return self.max_value
@@ -122,6 +123,7 @@ class Canvas:
         return (_LUMA[::-1] if self.bgr else _LUMA) + (0.0,) * (self.channels - 3)
 
     def require_flat(self) -> None:
+        """Refuses volumes."""
         if len(self.size) != 2:
             raise InputError("this step works on images and clips, not on volumes")
 

@@ -42,7 +42,7 @@ _LOPSIDED = 8
 
 @dataclass(slots=True)
 class Border:
-    """The border mode: what is read outside an input."""
+    """What is read outside an input: `edge`, `reflect`, `reflect_101`, `wrap`, or `pad` with a fill a channel."""
 
     policy: Policy
     fill: Nums = ()
@@ -71,6 +71,7 @@ class Move:
 
     @staticmethod
     def window(start: Nums, size: Nums, border: Border | None = None) -> "Move":
+        """A whole-pixel crop or pad. `start` and `size` have rows first, and `border` says what lies outside."""
         if len(size) == 2:
             return Move(size, start, (1, 1), (0, 1), border)
         return Move(size, start, (1, 1, 1), (0, 1, 2), border)
@@ -131,6 +132,7 @@ class Resize:
 
     @staticmethod
     def between(source: Nums, size: Nums, interpolation: Interpolation, antialias: bool) -> "Resize":
+        """Scales the whole input from the size `source` to `size`."""
         scale = tuple([old / new for old, new in zip(source, size, strict=True)])
         return Resize(size, scale, (0.0,) * len(size), interpolation, antialias)
 
