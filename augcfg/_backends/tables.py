@@ -8,12 +8,12 @@ import struct
 from collections.abc import Callable
 from itertools import chain
 from operator import sub
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from augcfg._backends.programs import Entries, Entry, pack_histogram, pack_instruction, pack_statistics
-from augcfg._ir.distortions import Distortion, Mesh, Projection, Radial, Ripple, Shuffle, Stretch
+from augcfg._ir.distortions import Between, Distortion, Mesh, Projection, Radial, Ripple, Shuffle, Stretch
 from augcfg._ir.geometry import Border, Resize
 from augcfg._ir.instructions import KeepMissing, channels_after
 from augcfg._ir.numbers import Address, Array, DType, Num, clip, concrete
@@ -66,8 +66,7 @@ COPIES, MOST_COPIED_ENTRIES = 4, 2**12
 LINK_SIZE, LINK_POLICY, LINK_FILL = 12, 15, 16
 # The one distortion follows the last link: its kind, its link's index or -1, and what `_distortion` lists.
 NO_DISTORTION, PROJECTION, RADIAL, STRETCH, SHUFFLE, RIPPLE, MESH = range(7)
-TRIANGLES, BILINEAR, SPLINE = range(3)
-_BETWEEN_CODES = {"triangles": TRIANGLES, "bilinear": BILINEAR, "spline": SPLINE}
+TRIANGLES, BILINEAR, SPLINE = range(3)  # In the order of `Between`.
 # Where a mesh's moves, a shuffle's shifts and an extreme's runs start.
 MESH_MOVES, SHUFFLE_SHIFTS, EXTREME_RUNS = 5, 6, 4
 DISTORTION_LINK, DISTORTION_VALUES = 1, 2
@@ -199,7 +198,7 @@ def _distortion(distortion: Distortion) -> list[Entry]:
         case Ripple(key, frequency, phase, amplitude, shared):
             return [RIPPLE, key, shared, *chain(*zip(frequency, phase, amplitude, strict=True))]
         case Mesh(cells, frequency, between, moves):
-            return [MESH, *cells, *frequency, _BETWEEN_CODES[between], *chain(*zip(*moves, strict=True))]
+            return [MESH, *cells, *frequency, get_args(Between).index(between), *chain(*zip(*moves, strict=True))]
         case Shuffle(size, cells):
             # For each axis the number of cells, the smaller ones' length, and how many are larger.
             axes = [(count, extent // count, extent % count) for count, extent in zip(cells, size, strict=True)]
