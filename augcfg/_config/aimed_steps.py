@@ -15,12 +15,13 @@ from augcfg.ops._control.operations import GEOMETRIC
 from augcfg.ops._geometry.borders import ReadsOutside
 from augcfg.ops._geometry.crops_at_a_box import NearBoxCrop
 from augcfg.ops._geometry.flips_and_affine import Symmetry
+from augcfg.ops._geometry.meshes import GridShuffle
 from augcfg.ops._mixing.base import MixingStep
 
 _CROPS = ops.BoxSafeCrop, ops.IouCrop, NearBoxCrop, ops.RandomResizedCrop
 _OF_SCANS = ops.Orient, ops.Resample
 _TURNS = ops.Flip, ops.Rotate90, Symmetry, ops.Transpose
-_MOVING = ReadsOutside, *_CROPS, *_OF_SCANS, *_TURNS, ops.Resize, ops.ReverseFrames
+_MOVING = ReadsOutside, *_CROPS, *_OF_SCANS, *_TURNS, GridShuffle, ops.Resize, ops.ReverseFrames
 
 
 def images_aimed_at(config: Any) -> list[str]:

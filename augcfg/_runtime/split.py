@@ -98,7 +98,7 @@ class Half:
     def warps(self) -> str | None:
         """The first step that may turn one."""
         found = ((node, _survey(node).primitives) for node in self.all_nodes())
-        return next((node.label for node, each in found if any(isinstance(one.primitive, Warp) for one in each)), None)
+        return next((node.label for node, each in found if any(map(_warps, each))), None)
 
 
 def _place(config: Config, after: Any) -> int:
@@ -127,8 +127,12 @@ def _may_cut(node: StepNode) -> bool:
     return bool(found.observes or found.has_user_operator or found.refusals or any(map(_cuts, found.primitives)))
 
 
+def _warps(found: Found) -> bool:
+    return isinstance(found.primitive, Warp) and not found.primitive.appearance_only
+
+
 def _cuts(found: Found) -> bool:
     if not isinstance(move := found.primitive, Move):
-        return isinstance(move, Warp)
+        return _warps(found)
     read = move.covered()
     return any(np.any((low > 0) | (high < end)) for low, high, end in zip(read.low, read.high, found.size, strict=True))
