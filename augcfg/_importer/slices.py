@@ -7,10 +7,11 @@ from augcfg._importer.saved import Arguments, Saved
 from augcfg._importer.values import choice
 
 _BY_SLICE = """
-brightness_contrast channel_dropout channel_shift channel_shuffle color_jitter color_temperature convert_color
-coord_transform crop crop_and_pad defocus emboss flip fog from_float gamma gravel grayscale grid_dropout hsv_shift
-illumination invert lens_distortion motion_blur near_box_crop normalize perspective posterize rain random_crop rotate90
-shadow sharpen slice snow_cover solarize spatter stain_jitter sun_flare to_float tone_curve transpose
+brightness_contrast channel_dropout channel_shift channel_shuffle chromatic_aberration color_jitter color_temperature
+convert_color coord_transform crop crop_and_pad defocus emboss flip fog from_float gamma generalized_blur gravel
+grayscale grid_dropout grid_shuffle hsv_shift illumination invert lens_distortion mesh_distortion morphology motion_blur
+near_box_crop normalize perspective posterize rain random_crop ringing rotate90 shadow sharpen slice snow_cover solarize
+spatter stain_jitter sun_flare to_float tone_curve transpose zoom_blur
 """
 """The operators that treat each slice of a volume as they do an image."""
 _MEASURED = "auto_contrast clahe equalize pca_color percentile_window plasma z_score"

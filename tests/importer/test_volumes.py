@@ -86,6 +86,8 @@ FLAT = [each for each in [transform for _, transform in FIXED] + RANDOM if not i
 WEATHER = A.RandomFog, A.RandomGravel, A.RandomRain, A.RandomShadow, A.RandomSnow, A.RandomSunFlare, A.Spatter
 FLAT += [kind(p=1) for kind in (*WEATHER, A.AdditiveNoise, A.HEStain, A.Illumination, A.PlanckianJitter)]
 FLAT += A.RandomToneCurve(p=1), A.FancyPCA(p=1), A.PlasmaBrightnessContrast(p=1), A.Normalize(normalization="image")
+OPTICS = A.AdvancedBlur, A.ChromaticAberration, A.Morphological, A.RingingOvershoot, A.ZoomBlur, A.GlassBlur
+FLAT += [kind(p=1) for kind in (*OPTICS, A.RandomGridShuffle, A.ThinPlateSpline, A.PiecewiseAffine)]
 CARRIED = "Affine", "Blur", "CoarseDropout", "GaussianBlur", "MedianBlur", "Pad", "Resize", "Rotate", "ShiftScaleRotate"
 
 
