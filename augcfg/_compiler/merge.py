@@ -190,7 +190,8 @@ class Merger:
         self.closed.append(taken)
 
     def _by_channel(self, primitive: ByChannel) -> None:
-        self.stage.can_be_skipped = self.stage.is_view
+        last = len(self.stage.place.axes) - 1  # A turned source is quicker to copy than to filter down its columns.
+        self.stage.can_be_skipped = self.stage.is_view and self.stage.place.axes[last] == last
         stage = self._close()
         size, chains = stage.place.size, []
         for chain in primitive.chains:

@@ -174,6 +174,6 @@ def test_a_later_crop_reads_enough_of_the_input(step, corner):
     """An array in the other byte order is read only where it is needed."""
     image = noise(90, 120, 3, dtype="uint16")
     crop = {"op": "crop", "crop": [9, 12], "crop_pos_x": corner, "crop_pos_y": 1 - corner}
-    steps = {"op": "crop", "crop": [70, 99]}, {"op": "rotate90"}, step, crop
+    steps = {"op": "crop", "crop": [70, 99]}, {"op": "rotate90", "k": 1 if corner == 1 else 2}, step, crop
     expected = plan(*steps, backend="reference")(image=image, index=0)["image"]
     assert_agree(plan(*steps)(image=image.astype(">u2"), index=0)["image"], expected)

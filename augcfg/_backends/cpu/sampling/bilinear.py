@@ -44,8 +44,10 @@ def sample(stage: Any, points: Pointer, scratch: int, planes: Pointer, count: in
     quick, edges = _locate(stage, points, words, reals, planes, count)
     if channels == 3:
         _read_packed(stage, words, reals, planes, quick, 3, 3)  # A constant count unrolls the channels.
-    else:
-        _read_packed(stage, words, reals, planes, quick, channels, abs(stage.source_x))
+    elif abs(stage.source_x) == channels:
+        _read_packed(stage, words, reals, planes, quick, channels, channels)
+    else:  # One channel of an interleaved image.
+        _read_packed(stage, words, reals, planes, quick, 1, abs(stage.source_x))
     for n in range(edges):
         i = words[_EDGES + n]
         blend(ahead(planes, i), channels, convert(load(reals, _SHARES + i), planes), ahead(link, LINK_FILL))
