@@ -95,6 +95,8 @@ def picture(op: str) -> Image.Image:
     image = chart.image // 2 + 50 if op in _DULL_INPUT else chart.image
     targets = {"image": image} | ({} if op.endswith("augmix") else {"mask": chart.mask, "boxes": chart.boxes})
     partner = targets | {"image": image[::-1, ::-1, ::-1]}
+    if operators()[op].only_adapts:  # The partner needs another look.
+        partner["image"] = partner["image"] // np.uint8([1, 2, 3])
     if op == "copy_paste":
         targets["masks"] = chart.mask == np.arange(1, len(chart.boxes) + 1)[:, None, None]
         partner["masks"] = targets["masks"][:, ::-1, ::-1]

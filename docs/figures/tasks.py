@@ -5,6 +5,7 @@ Each is a sheet from `augcfg preview`. The inputs come with scikit-image, Cartop
 """
 
 import contextlib
+import json
 import re
 import subprocess
 import sys
@@ -37,6 +38,7 @@ SPOON = (
 )
 # COCO's order, from the nose to the elbows. The rest of the body is out of view.
 POSE = (225, 126), (248, 103), (203, 100), (277, 124), (174, 118), (318, 268), (92, 258), (0, 0), (58, 468)
+EFFECTS = "fog rain snow shadow sun_flare plasma spatter glass_blur chromatic_aberration zoom_blur iso_noise"
 MRI = """\
 extends: nnunet_train
 steps:
@@ -112,6 +114,7 @@ def main():
     write_readme_config()
     Image.open(package_file("cartopy", "data/raster/sample/Miriam.A2012270.2050.2km.jpg")).save("miriam.tif")
     Path("mri.yaml").write_text(MRI)
+    Path("effects.json").write_text(json.dumps({"views": {op: {"steps": [{"op": op}]} for op in EFFECTS.split()}}))
 
     preview("readme", "train.yaml photos/coffee.png --masks masks --yolo boxes")
     preview("classification", "deit_train photos/chelsea.png photos --seed 1")
@@ -121,6 +124,7 @@ def main():
     preview("self-supervised", "dinov2_train photos/chelsea.png --seed 1 --set views.local.count=5", copies=1)
     preview("video", "videomae_train rocket.mp4 --seed 2 --set steps.mix=null", copies=2)
     preview("medical", "mri.yaml brain.nii --masks masks --seed 1", copies=1)
+    preview("effects", "effects.json photos/astronaut.png --seed 1", copies=1)
     preview("overhead", "satellite_tiles miriam.tif --seed 1")
 
 
