@@ -26,19 +26,22 @@ _Fields = Mapping[str, str | None]
 class Augment:
     """The function for `dataset.map_batches`. It augments the columns that are targets, and passes the others through.
 
-    A row's draws come from its value in the column `index`, an integer or text such as a path, so they do not depend on
-    blocks, batch sizes, workers or retries. The exception is what the config draws once a batch: that comes from the
-    first row of each batch that Ray makes. `epoch` is 0 by default, and required if the config depends on it.
-
-    `fields` maps columns, or keys inside them, to targets, as in `{"img": "image", "objects.bbox": "boxes"}`. Each
-    result goes back where its target came from. A column that is mapped to `None` passes through.
-
-    A step that mixes samples needs `mix`: a sequence of rows, which is its pool. Or `"batch"` takes partners from each
-    batch that Ray makes, so that results do depend on the batching. A column that passes through such a step
-    and looks like a label gets a warning, unless `unmixed` lists it.
-
     If the config has views, each target's column gives way to one for each view, such as `local_image`, in which a row
     holds all the copies.
+
+    Args:
+        plan: What `augcfg.compile` gave.
+        index: The column that decides a row's draws, of integers or of text such as paths. They then do not depend on
+            blocks, batch sizes, workers or retries. The exception is what the config draws once a batch: that comes
+            from the first row of each batch that Ray makes.
+        epoch: It is 0 by default, and required if the config depends on it.
+        view: Another number gives the same rows other draws.
+        mix: A step that mixes samples needs this: a sequence of rows, which is its pool. Or `"batch"` takes partners
+            from each batch that Ray makes, so that results do depend on the batching.
+        unmixed: The columns that are meant to pass through. Any other that looks like a label, and passes through a
+            mixing step, gets a warning.
+        fields: Maps columns, or keys inside them, to targets, as in `{"img": "image", "objects.bbox": "boxes"}`. Each
+            result goes back where its target came from. A column that is mapped to `None` passes through.
     """
 
     def __init__(

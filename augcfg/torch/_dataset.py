@@ -33,17 +33,19 @@ _NEEDS_SAMPLER = (
 class AugmentedDataset(Dataset[Any]):
     """Augments the items of a dataset: dicts, tuples such as `(image, label)`, or bare images or paths.
 
-    An item keeps its form. Its targets become tensors, and all else passes through. With a list of plans, each makes
-    one view, and the result is a tuple of such items. `fields` names a tuple's entries, by default only the first, as
-    `image`; or as a dict it maps keys, nested ones too, to targets, as in `{"objects.bbox": "boxes"}`. `with_index`
-    gives `(item, index, epoch)`, for a second plan to go on with the same draws.
+    An item keeps its form. Its targets become tensors, and all else passes through. If a config has views, a dict item
+    has an entry for each in place of its targets, and in a tuple each target becomes a dict by view.
 
-    If a config has views, a dict item has an entry for each in place of its targets, and in a tuple each target becomes
-    a dict by view.
-
-    Mixing steps take their partners from the `DataLoader`'s batch, or with `mix="dataset"` from all the items.
-    `mix` may also be a pool of its own, as a plan takes one, such as reference pictures for `match_histogram`.
-    `unmixed` lists the keys that are meant to pass through a mixing step, so that they are not warned of.
+    Args:
+        dataset: Anything with a length and an index, such as a list.
+        plan: What `augcfg.compile` gave. With a list of plans, each augments the item with draws of its own, and the
+            result is a tuple of such items.
+        fields: The target that each entry of a tuple is; by default the first is `image`, and the rest pass through.
+            As a dict it maps keys to targets, nested ones too, as in `{"objects.bbox": "boxes"}`.
+        with_index: Whether to give `(item, index, epoch)`, for a second plan to go on with the same draws.
+        mix: Where mixing steps take their partners from: the `DataLoader`'s `"batch"`, the whole `"dataset"`, or a
+            sequence of dicts of targets, such as reference pictures for `match_histogram`.
+        unmixed: The keys that are meant to pass through a mixing step, so that they are not warned of.
     """
 
     def __init__(
