@@ -38,7 +38,7 @@ SPOON = (
 )
 # COCO's order, from the nose to the elbows. The rest of the body is out of view.
 POSE = (225, 126), (248, 103), (203, 100), (277, 124), (174, 118), (318, 268), (92, 258), (0, 0), (58, 468)
-EFFECTS = "fog rain snow shadow sun_flare plasma spatter glass_blur chromatic_aberration zoom_blur iso_noise"
+EFFECTS = "fog rain snow shadow sun_flare spatter zoom_blur"
 MRI = """\
 extends: nnunet_train
 steps:
