@@ -13,15 +13,12 @@ from augcfg.ops._control.groups import Group
 from augcfg.ops._control.learned_policies import operations_in
 from augcfg.ops._control.operations import GEOMETRIC
 from augcfg.ops._geometry.borders import ReadsOutside
-from augcfg.ops._geometry.crops_at_a_box import NearBoxCrop
-from augcfg.ops._geometry.flips_and_affine import Symmetry
-from augcfg.ops._geometry.meshes import GridShuffle
 from augcfg.ops._mixing.base import MixingStep
 
-_CROPS = ops.BoxSafeCrop, ops.IouCrop, NearBoxCrop, ops.RandomResizedCrop
+_CROPS = ops.BoxSafeCrop, ops.IouCrop, ops.NearBoxCrop, ops.RandomResizedCrop
 _OF_SCANS = ops.Orient, ops.Resample
-_TURNS = ops.Flip, ops.Rotate90, Symmetry, ops.Transpose
-_MOVING = ReadsOutside, *_CROPS, *_OF_SCANS, *_TURNS, GridShuffle, ops.Resize, ops.ReverseFrames
+_TURNS = ops.Flip, ops.Rotate90, ops.Symmetry, ops.Transpose
+_MOVING = ReadsOutside, *_CROPS, *_OF_SCANS, *_TURNS, ops.GridShuffle, ops.Resize, ops.ReverseFrames
 
 
 def images_aimed_at(config: Any) -> list[str]:
