@@ -1,4 +1,4 @@
-"""Makes the README's picture and each task's, in `tasks/` beside this file: `python docs/figures/tasks.py`.
+"""Makes the manual's sheets of photos, in `tasks/` beside this file: `python docs/figures/tasks.py`.
 
 Each is a sheet from `augcfg preview`. The inputs come with scikit-image, Cartopy and nilearn, so install those and
 `augcfg[nifti,video]` first. docs/credits.md has their licences. The annotations below are model-labelled.
