@@ -76,6 +76,8 @@ class InputOptions(Model):
     """Whether files are turned upright by their EXIF tag."""
     truncated: Literal["error", "fill"] = "error"
     """Whether a cut-off JPEG is refused, or gives the rows that it has with grey below."""
+    flat: bool = False
+    """Whether the steps were chosen for images and clips alone, so that a call with a volume gives a warning."""
 
     @model_validator(mode="after")
     def _range_ascends(self) -> Self:

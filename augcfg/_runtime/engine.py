@@ -72,7 +72,9 @@ class Engine:
         decoding = given.color, given.layout, given.exif_orientation, given.max_pixels
         layout_is_stated = "layout" in given.model_fields_set
         nodata = None if given.nodata is None else float(given.nodata)
-        reading = SourceOptions(*decoding, truncated=given.truncated, layout_is_stated=layout_is_stated, nodata=nodata)
+        reading = SourceOptions(
+            *decoding, truncated=given.truncated, layout_is_stated=layout_is_stated, nodata=nodata, flat=given.flat
+        )
         value_range = given.min_value, given.max_value, given.clamp is not False
         dtype = None if output.dtype is None else np.dtype(output.dtype)
         self.config, self.backend_name, self.cache = config, backend_name, cache

@@ -23,7 +23,9 @@ class PlanList:
     def __init__(self, readers: Sequence[RowReader]) -> None:
         self._readers = readers
         engines, alike = [engine_of(reader.plan) for reader in readers], dict[int, list[int]]()
-        reads = [(each.backend_name, each.config.input.model_dump(), each.config.targets) for each in engines]
+        reads = [
+            (each.backend_name, each.config.input.model_dump(exclude={"flat"}), each.config.targets) for each in engines
+        ]
         for i, engine in enumerate(engines):
             if not (engine.config.views or engine.pipeline.mixes or engine.cache):
                 alike.setdefault(reads.index(reads[i]), []).append(i)

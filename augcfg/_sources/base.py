@@ -31,6 +31,8 @@ class SourceOptions:
     layout_is_stated: bool = field(default=False, kw_only=True)
     nodata: float | None = field(default=None, kw_only=True)
     """`input.nodata`."""
+    flat: bool = field(default=False, kw_only=True)
+    """`input.flat`."""
     spacing_is_given: bool = field(default=False, kw_only=True)
     """Whether a `Scan` replaces the file's spacing, which may then be missing."""
     colors: tuple[tuple[int, int, int], ...] | None = field(default=None, kw_only=True)

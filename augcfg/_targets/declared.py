@@ -18,6 +18,12 @@ from augcfg._targets.points import Points
 from augcfg._targets.sample import Sample
 from augcfg._targets.target import Annotation, PixelTarget, ReadContext
 
+_NOT_BY_SLICE = (
+    "input.flat says that the steps were chosen for images, but on a volume some work along the depth too, and not "
+    "slice by slice as Albumentations does; pass the volume as video=, or convert the Compose again with "
+    'additional_targets={"mask3d": "mask3d"}, or remove input.flat to work in three dimensions'
+)
+
 
 class DeclaredTargets:
     def __init__(self, declared: Mapping[str, kinds.TargetOptions], pipeline: Pipeline) -> None:
@@ -57,6 +63,8 @@ class DeclaredTargets:
         name = main_target(given)
         if len(given) > 1:
             self.check_names(given, name)
+        if name == "volume" and self.pipeline.reading.flat:
+            self.pipeline.reading.warn("flat", _NOT_BY_SLICE)
         main = self.open_main(name, given[name], args)
         sample = Sample(self.pipeline, self.pipeline.canvas(main.source, name), {name: main}, None, len(given) > 1)
         return self.read_others(sample, given, self.pipeline.reading) if sample.has_others else sample
