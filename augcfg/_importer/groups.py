@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from augcfg._config.tree import Node
 from augcfg._importer import colors, crops, filters, geometry, noise, optics, partners, sensor, volumes, warps, weather
 from augcfg._importer.saved import LATEST, Pipeline, Saved, is_number
-from augcfg._importer.slices import on_slices
+from augcfg._importer.slices import on_slices, uses_depth
 from augcfg._importer.steps import Step, sequence_of, step_of, tidy
 from augcfg._importer.targets import declare_volume, read_targets
 from augcfg._importer.values import Converter
@@ -124,6 +124,8 @@ def _transform(saved: Saved) -> Step:
     if len(saved.pipeline.problems) == known < MOST_FAULTS:
         for part in step.walk():
             _validate(saved, part)
+    if not (saved.pipeline.problems or saved.pipeline.has_volume):
+        saved.pipeline.uses_depth |= any(uses_depth(saved, part) for part in parts)
     return step
 
 
@@ -145,8 +147,8 @@ def _to_tensor(saved: Saved, at_the_end: bool) -> None:
         notes.append("ToTensor3D: a mask3d with no channel axis gets none, so add it with `[None]`")
     elif saved.pipeline.has_volume:
         notes.append("ToTensorV2: a volume gets its channels first too")
-    if saved.flag("transpose_mask", False):
-        notes.append("transpose_mask: a mask with channels keeps them last")
+    if not saved.flag("transpose_mask", False) and saved.title == "ToTensorV2":
+        notes.append("ToTensorV2: a mask with channels gets them first, as with transpose_mask=True")
     saved.pipeline.keys["output"], saved.pipeline.notes["output"] = {"layout": "CHW"}, notes
 
 

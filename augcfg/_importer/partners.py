@@ -6,8 +6,17 @@ from augcfg._importer.values import Converter, mask_fill, resizing, uniform
 _METHODS = {"pca": "pca", "standard": "mean_std", "minmax": "min_max"}
 
 
+def _from_the_pool(saved: Saved) -> None:
+    """Albumentations gives each of these transforms partners of its own, under its `metadata_key`."""
+    pools = saved.pipeline.pools
+    pools.add(str(saved.raw("metadata_key", saved.title)))
+    if len(pools) > 1:
+        saved.note("a call has one mix=, so it draws from the same samples as the earlier transforms with partners")
+
+
 def _references(saved: Saved) -> Arguments:
-    saved.skip("metadata_key reference_images read_fn")
+    _from_the_pool(saved)
+    saved.skip("reference_images read_fn")
     saved.note('pass the reference pictures to each call as mix=[{"image": picture_or_path}, ...]')
     return {"partner_steps": []}
 
@@ -43,7 +52,7 @@ def _fda(saved: Saved) -> Arguments:
 
 
 def _mosaic(saved: Saved) -> list[Arguments]:
-    saved.skip("metadata_key")
+    _from_the_pool(saved)
     saved.note("partners are drawn from mix=, a sequence of dicts of the call's own targets, or else from the batch")
     saved.note("the window is one cut of the whole grid; Albumentations shifts a picture within some cells")
     cell = list(saved.pair("cell_shape", (512, 512)))

@@ -31,8 +31,12 @@ class Pipeline:
     """The comments on the steps, each after its transform's name."""
     label_field: str = "labels"
     """The first of the boxes' label fields, which transforms take as their classes."""
+    pools: set[str] = field(default_factory=set)
+    """The keys under which its transforms take other samples."""
     has_volume: bool = False
     """Whether it is for volumes, as one 3-D transform makes it."""
+    uses_depth: bool = False
+    """Whether it is for images, and has a step that would not treat a volume slice by slice."""
     repeated: int = 0
     """How many steps are written as copies of others."""
 

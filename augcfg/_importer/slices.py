@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from augcfg._importer.saved import Arguments, Saved
+from augcfg._config.tree import Node
+from augcfg._importer.saved import Arguments, Pipeline, Saved
+from augcfg._importer.steps import step_of
 from augcfg._importer.values import choice
 
 _BY_SLICE = """
@@ -35,9 +37,15 @@ def on_slices(saved: Saved, step: Arguments) -> Arguments:
         saved.refuse(
             "",
             f"works on each slice, but augcfg's {op} with these arguments does not on a volume; take it out and add a "
-            "3-D step by hand, or move it to a pipeline with no 3-D transform, and pass that the volume as video=",
+            "3-D step by hand, or move it to a pipeline with no 3-D transform, whose call takes the volume as video=",
         )
     return step
+
+
+def uses_depth(saved: Saved, step: Arguments) -> bool:
+    """Whether a pipeline for volumes would have changed the step, said how it differs, or refused it."""
+    trial = Saved(saved.title, Node({}, saved.place), Pipeline())
+    return step_of(on_slices(trial, step)) != step_of(step) or bool(trial.notes or trial.pipeline.problems)
 
 
 def _both(value: Any) -> Any:

@@ -76,6 +76,8 @@ def config_text(steps: tuple[Step, ...], pipeline: Pipeline) -> str:
     lines = [*_comments([f"Imported from Albumentations {release}. {_GENERAL}"], ""), "version: 1"]
     if "seed" in keys:
         lines.append(f"seed: {_flow(keys['seed'])}")
+    if pipeline.uses_depth:
+        lines.append("input: {flat: true} # Warns of a volume, which these steps would not treat slice by slice.")
     if "targets" in keys:
         lines += *_comments(pipeline.notes.get("targets", []), ""), "targets:"
         lines += [f"  {_flow(name)}: {_flow(options)}" for name, options in keys["targets"].items()]

@@ -5,6 +5,7 @@ from typing import Any
 from augcfg._importer.saved import Arguments, Saved
 from augcfg._importer.steps import tidy
 from augcfg._model.hints import short_repr
+from augcfg._targets.kinds import BUILT_IN, REDECLARABLE, is_reserved
 
 _FORMATS = {"pascal_voc": "pascal_voc", "coco": "coco", "yolo": "yolo", "albumentations": "xyxy_normalized"}
 _KINDS = {"image": "image", "mask": "mask", "bboxes": "boxes", "keypoints": "keypoints"}
@@ -26,6 +27,8 @@ def read_targets(saved: Saved) -> None:
                 _declare(saved, name, tidy(convert(parameters)))
                 if name == "boxes":
                     _label_fields(parameters)
+                else:
+                    _keypoint_label_fields(parameters)
     given: Arguments = saved.checked("additional_targets", {}, lambda v: type(v) is dict, "a mapping of name to kind")
     for name, kind in given.items():
         if not isinstance(kind, str) or kind not in _KINDS:
@@ -44,14 +47,35 @@ def _is_name(name: Any) -> bool:
     return isinstance(name, str) and name.isprintable() and len(name) <= 100
 
 
+def _can_label(name: Any) -> bool:
+    """Whether a target of the kind `labels` may have this name."""
+    if not (name and _is_name(name)) or is_reserved(name):
+        return False
+    return name not in BUILT_IN or name in ("labels", *REDECLARABLE)
+
+
+def _field_names(saved: Saved) -> list[Any]:
+    names = saved.raw("label_fields") or []
+    return names if isinstance(names, list) else [names]
+
+
 def _label_fields(saved: Saved) -> None:
-    """Each keeps its name, as a target whose rows go with the boxes'."""
-    names: list[Any] = saved.checked("label_fields", [], lambda given: type(given) is list, "a list of names")
-    if names and _is_name(names[0]):
+    """Each keeps its name if it can, as a target whose rows go with the boxes'."""
+    names = _field_names(saved)
+    if names and _can_label(names[0]):
         saved.pipeline.label_field = names[0]
     for name in names:
-        if not _is_name(name):
-            saved.note(f"pass the label field {short_repr(name)} as labels=")
+        if not _can_label(name):
+            saved.note(f"no target can be named {short_repr(name)}, so pass that label field as labels=")
+        elif name != "labels":
+            _declare(saved, name, {"kind": "labels"})
+
+
+def _keypoint_label_fields(saved: Saved) -> None:
+    """Labels have a row for each box, so the keypoints' can be passed only if there are no boxes."""
+    for name in _field_names(saved):
+        if "boxes" in saved.pipeline.keys["targets"] or not _can_label(name):
+            saved.note(f"keypoints keep their order, so leave their labels {short_repr(name)} out of the call")
         elif name != "labels":
             _declare(saved, name, {"kind": "labels"})
 
@@ -67,6 +91,7 @@ def _boxes(saved: Saved) -> Arguments:
         saved.note("filter_invalid_bboxes: a box with no area is dropped, but one that is inside out is an error")
     sides = [saved.number(name, 0) for name in ("min_width", "min_height")]
     saved.note("pass bboxes as boxes=, in four columns, and any further columns as labels=, with one row for each box")
+    saved.note("masks= needs a mask for each box, and loses those whose boxes are dropped")
     limits: Arguments = {name: limit for name in ("min_area", "min_visibility") if (limit := saved.number(name, 0))}
     limits |= {"min_size": sides} if any(sides) else {}
     limits |= {"max_ratio": saved.number("max_accept_ratio")} if saved.has("max_accept_ratio") else {}
@@ -80,8 +105,4 @@ def _keypoints(saved: Saved) -> Arguments:
     saved.option("format", "xy", {"xy": None, "xyz": None})
     if saved.flag("remove_invisible", True):
         saved.note('remove_invisible: keypoints are never removed; out["keypoints_visible"] says which are in view')
-    if saved.raw("label_fields"):
-        saved.note(
-            f"keypoints keep their order, so the labels {short_repr(saved.raw('label_fields'))} need not be passed"
-        )
     return {"coordinates": "index"}

@@ -26,6 +26,7 @@ def test_the_command_prints_named_steps_without_defaults(tmp_path):
     path.write_text(json.dumps(file(*[transform("HorizontalFlip", p=0.5)] * 2, choice, scale)))
     assert CliRunner().invoke(commands, ["import", str(path)]).stdout.splitlines()[2:] == [
         "version: 1",
+        "input: {flat: true} # Warns of a volume, which these steps would not treat slice by slice.",
         "steps:",
         "  horizontal_flip: {op: flip, p: 0.5}",
         "  horizontal_flip_2: {op: flip, p: 0.5}",
@@ -136,3 +137,29 @@ def test_label_fields_keep_their_names_and_small_boxes_take_their_rows_with_them
     np.testing.assert_allclose(ours["boxes"], theirs["bboxes"], atol=1e-4)
     assert ours["classes"] == ["a", "d"]
     assert all(ours[name] == list(theirs[name]) for name in ("classes", "scores", "labels"))
+
+
+@pytest.mark.parametrize("fields", [["index"], ["is_visible"], ["masks"], [""], "index"])
+def test_a_label_field_that_cannot_name_a_target_is_passed_as_labels(fields, imported, compiled):
+    crop = transform("Crop", x_min=0, y_min=0, x_max=20, y_max=20, p=1)
+    saved = file(crop, bbox_params={"format": "pascal_voc", "label_fields": fields})
+    assert "so pass that label field as labels=" in imported(saved)
+    assert compiled(saved)(image=picture(), boxes=[[30, 30, 40, 40], [2, 2, 9, 9]], labels=[7, 8])["labels"] == [8]
+
+
+def test_keypoints_keep_their_labels_unless_those_would_have_to_match_boxes(imported, compiled):
+    crop = transform("Crop", x_min=0, y_min=0, x_max=20, y_max=20, p=1)
+    points = {"format": "xy", "label_fields": ["joints"]}
+    out = compiled(file(crop, keypoint_params=points))(image=picture(), keypoints=[[30, 30], [2, 2]], joints=["a", "b"])
+    assert (out["joints"], out["keypoints_visible"].tolist()) == (["a", "b"], [False, True])
+    text = imported(file(crop, keypoint_params=points, bbox_params={"format": "coco"}))
+    assert "leave their labels 'joints' out of the call" in text
+    assert "joints:" not in text
+
+
+@pytest.mark.parametrize("transposes", [False, True])
+def test_a_note_says_when_a_masks_channels_lie_elsewhere_than_albumentations_has_them(transposes, imported, compiled):
+    A, _ = pytest.importorskip("albumentations"), pytest.importorskip("torch")
+    pipeline, given = A.Compose([A.ToTensorV2(transposes)]), {"image": picture(), "mask": picture() // 128}
+    differs = compiled(pipeline)(**given)["mask"].shape != pipeline(**given)["mask"].shape
+    assert differs == ("a mask with channels" in imported(pipeline)) == (not transposes)

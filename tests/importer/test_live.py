@@ -108,3 +108,10 @@ def test_a_dict_is_converted_without_albumentations():
         "assert 'albumentations' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], input=json.dumps(A.to_dict(exact())), text=True, check=True)
+
+
+@pytest.mark.parametrize(("key", "shared"), [("fda_metadata", False), ("night", True)])
+def test_transforms_that_had_pools_of_their_own_are_said_to_share_one(key, shared):
+    with pytest.warns(augcfg.InputWarning) as caught:
+        augcfg.from_albumentations(A.Compose([A.FDA(), A.HistogramMatching(metadata_key=key)]))
+    assert ("HistogramMatching: a call has one mix=" in str(caught[0].message)) == shared

@@ -1,6 +1,7 @@
 """The 3-D transforms, and the 2-D ones in a pipeline for volumes, beside Albumentations'."""
 
 import random
+import warnings
 
 import numpy as np
 import pytest
@@ -111,3 +112,34 @@ def test_a_flat_transform_works_on_each_slice_or_says_that_it_does_not(transform
     if any(transform is each for _, each in FIXED):
         flat = compiled(A.Compose([transform]))(video=volume)["video"]
         np.testing.assert_allclose(out.astype(float), flat, atol=1)
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [A.Blur(p=1), A.CoarseDropout(p=1), A.Affine((0.5, 0.5), p=1), A.Pad(2), A.RandomScale((1, 1), p=1)],
+    ids=title,
+)
+def test_a_pipeline_for_images_warns_once_of_a_volume_whose_depth_it_would_use(transform, compiled):
+    plan = compiled(A.Compose([A.HorizontalFlip(), A.OneOf([transform], p=1)]))
+    with warnings.catch_warnings(action="error"):
+        plan(image=VOLUME[0])
+        plan(video=VOLUME)
+    with pytest.warns(augcfg.InputWarning, match="along the depth.*video=") as caught:
+        plan.batch(volume=[VOLUME] * 2)
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    ("transforms", "others"),
+    [
+        ([A.HorizontalFlip(p=1), A.Rotate((180, 180), p=1), A.CenterCrop(5, 6), A.InvertImg(p=1)], {}),
+        ([A.Pad(2), A.Blur((3, 3), p=1)], {"mask3d": "mask3d"}),
+    ],
+    ids=["no step uses the depth", "as the warning advises"],
+)
+def test_flat_transforms_give_a_volume_the_same_slices_with_no_warning(transforms, others, compiled):
+    pipeline = A.Compose(transforms, additional_targets=others)
+    plan = compiled(pipeline)
+    with warnings.catch_warnings(action="error"):
+        ours = plan(volume=VOLUME)["volume"]
+    np.testing.assert_allclose(ours.astype(int), pipeline(volume=VOLUME)["volume"], atol=1)
