@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import augcfg
 from augcfg._cli.preview import layout, sheet
 from augcfg._cli.preview.chart import CLASSES, make_chart
+from augcfg._cli.preview.chart_targets import chart_targets
 from augcfg._cli.preview.overlays import tint_mask
 from augcfg._config import preset_names
 
@@ -174,3 +176,16 @@ def test_a_sheet_too_large_for_its_format_is_refused(cli, monkeypatch):
 def test_a_soft_mask_is_tinted_wherever_it_is_not_zero():
     tinted = tint_mask(Image.new("RGB", (5, 1)), np.float32([[0, 0.2, 1, np.nan, np.inf]]))
     assert np.asarray(tinted).any(axis=-1).tolist() == [[False, True, True, False, True]]
+
+
+@pytest.mark.parametrize("choice", [{}, {"labels": [7]}, {"labels": [7, 8], "labels_from": "ids"}, {"objects": "mask"}])
+def test_the_chart_has_the_objects_that_get_holes(choice):
+    step = {"op": "constrained_dropout", "fill_values": [1, 2, 3]} | choice
+    config = augcfg.load({"seed": 0, "targets": {"ids": {"kind": "labels"}}, "steps": [step]})
+    holes = (augcfg.compile(config)(**chart_targets(config))["image"] == [1, 2, 3]).all(-1)
+    assert all(holes[top:bottom, left:right].any() for left, top, right, bottom in make_chart(480).boxes.astype(int))
+
+
+@pytest.mark.parametrize("step", [{"op": "box_aware_crop", "size": 64}, {"op": "near_box_crop"}])
+def test_the_chart_has_boxes_for_the_crops_that_follow_one(step):
+    assert chart_targets(augcfg.load({"steps": [step]}))["boxes"].shape == (3, 4)

@@ -1,7 +1,7 @@
 """The test chart in the form that a config expects of its input."""
 
 from collections.abc import Iterator, Sequence
-from itertools import permutations
+from itertools import cycle, islice, permutations
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,11 @@ from augcfg._targets.kinds import BUILT_IN
 from augcfg._targets.shapes.outlines import outline
 from augcfg._targets.shapes.patches import Patch
 from augcfg._targets.shapes.rectangles import to_corners
+from augcfg.ops._noise.constrained_dropout import ConstrainedDropout
 
-_CROPS = "crop", "random_crop", "mask_aware_crop", "class_balanced_crop"
+_CROPS = "crop", "random_crop", "mask_aware_crop", "class_balanced_crop", "box_aware_crop"
 _RESIZES = "resize", "random_resized_crop", "box_safe_crop", "box_crop"
-_NEEDED_BY = dict.fromkeys(("box_safe_crop", "box_crop", "iou_crop"), "boxes")
+_NEEDED_BY = dict.fromkeys(("box_safe_crop", "box_crop", "iou_crop", "box_aware_crop", "near_box_crop"), "boxes")
 _NEEDED_BY |= dict.fromkeys(("mask_aware_crop", "class_balanced_crop", "patch", "mask_dropout"), "mask")
 _CHANNEL_ORDERS = list(permutations(range(3)))
 _MOTIONS = np.array([[0, 0], [0, 0.05], [0.06, -0.08], [-0.08, 0]], np.float32)
@@ -38,7 +39,8 @@ def chart_targets(config: Config, variation: int = 0) -> dict[str, Any]:
     pixels = _in_input_form(np.stack([chart.image for chart in charts]), config, nodes)
     if config.input.layout == "CHW":
         pixels = np.moveaxis(pixels, -1, 0 if kind == "volume" else 1)
-    kinds = {_NEEDED_BY.get(node.model.op) for node in nodes}
+    dropouts = [node.model for node in nodes if isinstance(node.model, ConstrainedDropout)]
+    kinds = {_NEEDED_BY.get(node.model.op) for node in nodes} | {step.objects for step in dropouts}
     kinds |= {options.kind for name, options in config.targets.items() if name != "masks"}
     targets: dict[str, Any] = {kind: pixels[0] if kind == "image" else pixels}
     if kind == "volume":  # Its slices are thick enough for it to look like a block, and it faces as it is stored.
@@ -56,6 +58,9 @@ def chart_targets(config: Config, variation: int = 0) -> dict[str, Any]:
         targets["keypoints"] = np.hstack([points, np.full((len(points), 1), 2.0)])
     if kind == "image":
         targets |= _shapes(config, nodes, charts[0]) | _further(config, charts[0], pixels[0])
+        for step in dropouts:  # The objects take the labels that it looks for, or no hole would show.
+            if step.objects == "boxes" and step.labels:
+                targets[step.labels_from] = list(islice(cycle(step.labels), len(charts[0].boxes)))
     return targets
 
 
