@@ -67,7 +67,8 @@ _STATISTICS_CODES = {rule: code for code, rule in enumerate(get_args(do.Statisti
 # earlier digits. The digits are those of a `float64`, and the first three hold all of a `float32`.
 RANKS, DIGIT_BITS, NARROW_DIGITS, WIDE_DIGITS = 4, 12, 3, 6
 
-# A smooth gain is its order, a gain and an offset that take each of z, y and x to -1..1, and each channel's terms.
+# A smooth gain is its order, a centre and a gain that take each of z, y and x to -1..1, and each channel's terms.
+# The centre is exact, so a pixel's last bit does not depend on the region that is computed.
 GAIN_AXES, GAIN_TERMS = 1, 7
 
 # An overlay is the axes of rows and columns, its number of fields, each channel's gain and then bias, and the fields.
@@ -115,7 +116,7 @@ def _smooth_gain(gain: do.SmoothGain, position: Move, _: Address | None) -> Entr
     ndim, axes = len(position.size), list[Num]((0.0,) * 6)
     for axis, start, step, extent in zip(position.axes, position.start, position.step, position.size, strict=True):
         at, half = 2 * (axis + 3 - ndim), maximum(extent - 1, 1) / 2
-        axes[at : at + 2] = step / half, (-start * step - (extent - 1) / 2) / half
+        axes[at : at + 2] = start + step * (extent - 1) / 2, step / half
     own = {powers: i for i, powers in enumerate(do.powers_up_to(gain.order, ndim))}
     terms = [
         None if ndim == 2 and powers[2] else own[tuple([powers[ndim - 1 - axis] for axis in position.axes])]

@@ -154,6 +154,14 @@ def test_later_moves_of_a_volume_change_nothing(plan, step):
     assert_agree(plan(step, *moves)(volume=volume, index=0)["volume"], plan(*moves)(volume=alone)["volume"])
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_crop_of_a_bias_field_has_the_very_bits_of_the_whole(plan, dtype):
+    volume, step = scores(6, 20, 301, 1, dtype=dtype), {"op": "bias_field"}
+    crop = {"op": "crop", "crop": [3, 9, 190], "crop_pos_x": 1, "crop_pos_y": 1, "crop_pos_z": 1}
+    whole = plan(step)(volume=volume, index=0)["volume"]
+    np.testing.assert_array_equal(plan(step, crop)(volume=volume, index=0)["volume"], whole[-3:, -9:, -190:])
+
+
 def test_a_scale_saturates_integers_and_leaves_floats_unclamped(plan):
     twice, half = ({"op": "intensity_scale", "factor": factor} for factor in (2, 0.5))
     image = noise(8, 9)

@@ -60,7 +60,7 @@ def smooth_gain(
 ) -> None:
     """Along a run the polynomial is one of x alone, whose coefficients are gathered in `spare`."""
     order, axes, term = int(values[0]), ahead(values, programs.GAIN_AXES), programs.GAIN_TERMS
-    deep, down, lanes = z * axes[0] + axes[1], y * axes[2] + axes[3], lane_numbers(planes) * axes[4]
+    deep, down, lanes = (z - axes[0]) * axes[1], (y - axes[2]) * axes[3], lane_numbers(planes)
     for c in range(channels):
         for x_power in range(order + 1):
             total, of_y = 0.0, 1.0
@@ -72,7 +72,7 @@ def smooth_gain(
             spare[x_power] = total * LOG2_E
         plane = ahead(planes, c * PITCH)
         for i in range(0, count, LANES):
-            along, exponent = lanes + ((x + i) * axes[4] + axes[5]), splat(spare[order], planes)
+            along, exponent = (lanes + (x + i - axes[4])) * axes[5], splat(spare[order], planes)
             for x_power in range(order - 1, -1, -1):
                 exponent = fma(exponent, along, spare[x_power])
             if item_size(planes) == 4:

@@ -21,7 +21,7 @@ INLINE void by_statistics(const double* q, Pixel& v, int channels) {
 NOINLINE real gain_at(const double* q, Position at, int channel) {
     const int order = q[0];
     const double *axes = q + GAIN_AXES, *term = q + GAIN_TERMS + (i64)channel * ((order + 1) * (order + 2) * (order + 3) / 6);
-    const real z = at.z * axes[0] + axes[1], y = at.y * axes[2] + axes[3], x = at.x * axes[4] + axes[5];
+    const real z = (at.z - axes[0]) * axes[1], y = (at.y - axes[2]) * axes[3], x = (at.x - axes[4]) * axes[5];
     real total = 0, of_x = 1;
     ROLLED for (int i = 0; i <= order; i++, of_x *= x) {
         real of_xy = of_x;
