@@ -35,6 +35,11 @@ _ATTEMPTS_ON_A_TAPE = 3
 """A tape makes these without a branch. They all fail for at most one Gamma draw in 8,000."""
 
 
+def standard_normal(unit: Num) -> Num:
+    """The normal draw that a uniform one in `[0, 1)` stands for. It is finite even at 0."""
+    return normal_quantile(clip(unit, _LEAST_UNIT, 1))
+
+
 def weighted(unit: Num, weights: Sequence[float]) -> Num:
     """An index, chosen in proportion to its weight."""
     edges = list(accumulate(weights))
@@ -105,5 +110,5 @@ def drawn(form: Uniform | LogUniform | Piecewise | Normal | Beta | Choice, key: 
     if isinstance(form, LogUniform):
         value = clip(exp(log(form.low) + unit * (log(form.high) - log(form.low))), form.low, form.high)
     else:
-        value = clip(form.mean + form.std * normal_quantile(clip(unit, _LEAST_UNIT, 1)), *domain.bounds)
+        value = clip(form.mean + form.std * standard_normal(unit), *domain.bounds)
     return round_away(value) if domain.integer else value

@@ -7,21 +7,21 @@ from pydantic import model_validator
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.effects import AddCovariance, Cubic, WithProducts
 from augcfg._ir.instructions import Clamp
-from augcfg._ir.numbers import Num, clip, exp, log, normal_quantile, require, where
+from augcfg._ir.numbers import Num, exp, log, require, where
 from augcfg._ir.primitives import Measure, Pointwise
 from augcfg._model.base import Lowering
 from augcfg._model.numeric import Numeric
 from augcfg._model.strengths import NeedsFullScale
+from augcfg._random.distributions import standard_normal
 from augcfg._random.draws import Draws
 from augcfg._random.values import Normal, Value, literal_numbers
 from augcfg.ops._color.color_spaces import RGB_FROM_XYZ, color_linear
 from augcfg.ops._color.curves import black_at_zero, black_to_white
-from augcfg.ops._color.hues import require_color
+from augcfg.ops._color.hues import color_count, require_color
 
 _Height = Annotated[Value, Numeric(rank=1, ge=0, le=1, shared_draw=True, per_channel=True)]
 _COLDEST_DAYLIGHT = 4000
 _TOO_WARM = f"kelvin is {{:g}}, but daylight starts at {_COLDEST_DAYLIGHT}; use `illuminant: blackbody`"
-_LEAST_UNIT = 2.0**-53
 
 
 class ToneCurve(NeedsFullScale):
@@ -120,9 +120,10 @@ class PcaColor(NeedsFullScale):
     """The standard deviation of those draws."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
-        # That sum has the same distribution as the covariance matrix times normal draws, which needs no eigenvectors.
-        colors, gain = 3 if canvas.channels == 4 else canvas.channels, draw.value("std") / black_to_white(canvas)
-        draws = [normal_quantile(clip(draw.unit(f"component {c}"), _LEAST_UNIT, 1)) for c in range(colors)]
+        # The sum over the principal components has the same distribution as the covariance matrix times normal draws,
+        # so no eigenvectors are needed.
+        colors, gain = color_count(canvas), draw.value("std") / black_to_white(canvas)
+        draws = [standard_normal(draw.unit(f"component {c}")) for c in range(colors)]
         weights = (*[gain * each for each in (draws[::-1] if canvas.bgr else draws)], 0.0)[: canvas.channels]
         yield Measure((WithProducts(weights),))
         yield Pointwise((AddCovariance(weights, colors), canvas.clamp()))

@@ -86,6 +86,11 @@ def jitter(
     yield Pointwise(tuple(program) if program and program[-1] is clamp else (*program, clamp))
 
 
+def color_count(canvas: Canvas) -> int:
+    """The number of channels but for alpha, which is the fourth of four."""
+    return 3 if canvas.channels == 4 else canvas.channels
+
+
 def except_alpha(value: Num, neutral: float, canvas: Canvas) -> Nums:
     """`value` for each colour channel, and `neutral` for alpha."""
     return (value, value, value, neutral) if canvas.channels == 4 else (value,) * canvas.channels
@@ -222,8 +227,7 @@ class Grayscale(Operator):
 
     def _weights(self, canvas: Canvas) -> tuple[Program, Nums]:
         """A program to run first, and the weights that sum its output channels to grey."""
-        channels = canvas.channels
-        colors = 3 if channels == 4 else channels
+        channels, colors = canvas.channels, color_count(canvas)
         alpha = (0.0,) * (channels - colors)
         if self.method in ("max", "midrange"):
             return (instructions.Extremes(colors),), (0.0,) * channels + (

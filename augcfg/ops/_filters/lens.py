@@ -104,7 +104,7 @@ class GlassBlur(Operator):
     """Frosted glass: blurs the image, replaces each pixel with a random one nearby, and blurs it again.
 
     Masks, boxes and keypoints are left alone. As Albumentations' `GlassBlur`, whose pixels move by the sum of several
-    uniform steps, and stay still along the edges. A volume is blurred slice by slice.
+    uniform steps, and stay still along the edges. Each slice of a volume has moves of its own.
     """
 
     examples = (

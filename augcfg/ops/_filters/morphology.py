@@ -19,8 +19,8 @@ class Morphology(Operator):
     """Gives each channel its greatest or least value in a window, which thickens or thins strokes.
 
     As OpenCV's `dilate` and `erode`, and Albumentations' `Morphological`. That also filters masks, and fits boxes to
-    the result; here masks, boxes and keypoints are left alone. NaN spreads as far as the window reaches. A volume is
-    filtered slice by slice.
+    the result; here masks, boxes and keypoints are left alone. NaN and missing pixels spread as far as the window
+    reaches. A volume is filtered slice by slice.
     """
 
     examples = (

@@ -9,9 +9,10 @@ from augcfg._ir import matrices
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.distortions import Between, Mesh, Shuffle
 from augcfg._ir.geometry import Border, Warp
-from augcfg._ir.numbers import Num, Nums, clip, concrete, maximum, normal_quantile, require, settled, total
+from augcfg._ir.numbers import Num, Nums, clip, concrete, require, settled, total
 from augcfg._model.base import Lowering, Operator
 from augcfg._model.numeric import Numeric
+from augcfg._random.distributions import standard_normal
 from augcfg._random.draws import Draws
 from augcfg._random.values import Per, Value
 from augcfg.ops._geometry.borders import WarpOperator
@@ -21,7 +22,6 @@ _Cells = Annotated[
     Value, Numeric(rank=1, lengths=(2,), integer=True, ge=1, le=MOST_CELLS, per_frame=False, shared_draw=True)
 ]
 _DEFAULT_SCALE = 0.03
-_LEAST_UNIT = 2.0**-53
 _MOST_RANKED = 64
 """The most cells that are put in order by comparing every pair, as a tape or a group must."""
 
@@ -82,7 +82,7 @@ class MeshDistortion(WarpOperator):
             if self.edges == "fixed" and not (0 < node[0] < cells[0] and 0 < node[1] < cells[1]):
                 return 0.0
             unit = draw.unit(f"{'xy'[axis]} {node[0]} {node[1]}", self.field_per == "frame")
-            moved = 2 * unit - 1 if self.noise == "uniform" else normal_quantile(maximum(unit, _LEAST_UNIT))
+            moved = 2 * unit - 1 if self.noise == "uniform" else standard_normal(unit)
             if self.edges != "inside":
                 return moved * distances[axis]
             share = node[axis] / cells[axis]

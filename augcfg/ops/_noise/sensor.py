@@ -7,7 +7,7 @@ from pydantic import model_validator
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.effects import AddNoise, Distribution
 from augcfg._ir.instructions import FromHsv, GaussianNoise, Linear, ToHsv
-from augcfg._ir.numbers import Num, Nums, ever, log, maximum, normal_quantile
+from augcfg._ir.numbers import Num, Nums, ever, log
 from augcfg._ir.primitives import Pointwise
 from augcfg._model.base import Lowering
 from augcfg._model.numeric import Numeric, SharedVector
@@ -19,7 +19,6 @@ from augcfg.ops._color.curves import Program, black_at_zero, black_to_white
 from augcfg.ops._color.hues import except_alpha, from_min_value, require_color
 
 _Shape = Annotated[Value, Numeric(ge=0.01, le=1000)]
-_LEAST_UNIT = 2.0**-53
 
 
 class AdditiveNoise(HasStrengths):
@@ -74,15 +73,15 @@ class AdditiveNoise(HasStrengths):
     def _one(self, draw: Draws, name: str, shapes: Nums) -> Num:
         if self.distribution == "beta":
             return 2 * distributions.beta(draw.noise_key(name, per_frame=False), *shapes) - 1
-        unit = maximum(draw.unit(name), _LEAST_UNIT)
-        if self.distribution == "laplace":
-            return log(unit) - log(1 - draw.unit(f"{name} again"))
-        return normal_quantile(unit) if self.distribution == "normal" else 2 * unit - 1
+        unit = draw.unit(name)
+        if self.distribution == "laplace":  # The difference of two exponential draws.
+            return log(1 - unit) - log(1 - draw.unit(f"{name} again"))
+        return distributions.standard_normal(unit) if self.distribution == "normal" else 2 * unit - 1
 
 
 class IsoNoise(NeedsFullScale):
     """The grain of a high ISO setting: noise in each pixel's hue, and noise in its brightness that is strongest in the
-    shadows. The fourth of four channels is left alone.
+    shadows. Each frame of a clip has new grain. The fourth of four channels is left alone.
 
     Albumentations' `ISONoise`. A value `v` gains `(mean + std × noise) × (full scale − v)`, with normal noise.
     """

@@ -15,10 +15,9 @@ from augcfg.ops._color.hues import except_alpha
 from augcfg.ops._filters.separable import gaussian_window
 from augcfg.ops._filters.taps import convolve_2d
 from augcfg.ops._weather import painting
-from augcfg.ops._weather.painting import Color, Share
+from augcfg.ops._weather.painting import Color, Extent, Factor, Share
 from augcfg.ops._weather.specks import scattered, speck_area
 
-_Brightness = Annotated[Value, Numeric(ge=0, le=100)]
 _FOG_OCTAVES = 1.0, 0.55, 0.3, 0.15
 
 
@@ -38,7 +37,7 @@ class Fog(NeedsFullScale):
     """How much of the picture it hides, on average: 0 is none, and 1 is all."""
     patchiness: Share = 0.5
     """How much that varies from place to place: 0 is an even haze."""
-    scale: Annotated[Value, Numeric(ge=1e-3, le=100)] = 0.2
+    scale: Extent = 0.2
     """The size of the drifts, as a fraction of the longer side."""
     color: Color = 0.9
     """Its red, green and blue, or one grey, in fractions of full scale."""
@@ -77,7 +76,7 @@ class Rain(NeedsFullScale):
     """About how wide it is at its middle, in pixels. Each is up to a third wider or narrower."""
     color: Color = 0.35
     """The red, green and blue that a streak adds, or one grey, in fractions of full scale."""
-    brightness_factor: _Brightness = 0.8
+    brightness_factor: Factor = 0.8
     """Multiplies the result."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
@@ -107,7 +106,7 @@ class Snow(NeedsFullScale):
     """A flake's mean width, in pixels. Each is up to a third wider or narrower."""
     haze: Share = 0.3
     """The opacity of the haze at the top. At the bottom it is a fifth of that."""
-    brightness_factor: _Brightness = 1.0
+    brightness_factor: Factor = 1.0
     """Multiplies the picture first."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:

@@ -15,12 +15,10 @@ from augcfg._model.numeric import Numeric
 from augcfg._model.strengths import HasStrengths, NeedsFullScale
 from augcfg._random.draws import Draws
 from augcfg._random.values import Uniform, Value
-from augcfg.ops._color.hues import except_alpha
+from augcfg.ops._color.hues import color_count, except_alpha
 from augcfg.ops._weather import painting
-from augcfg.ops._weather.painting import Color, Count, Degrees, Point, Region, Share
+from augcfg.ops._weather.painting import Color, Count, Degrees, Extent, Factor, Point, Region, Share
 
-_Factor = Annotated[Value, Numeric(ge=0, le=100)]
-_Extent = Annotated[Value, Numeric(ge=1e-3, le=100)]
 _ALL = 0, 0, 1, 1
 _PLASMA_OCTAVES, _PLASMA_DEVIATION, _FAINTEST_OCTAVE = 14, 0.16, 0.02
 
@@ -80,7 +78,7 @@ class Illumination(NeedsFullScale):
     By default, any."""
     center: Point | None = None
     """For `spot`: `[x, y]`, in fractions of the image. By default, anywhere."""
-    sigma: _Extent | None = None
+    sigma: Extent | None = None
     """For `spot`: its standard deviation, as a fraction of the longer side. By default, 0.3."""
 
     @model_validator(mode="after")
@@ -123,15 +121,15 @@ class Plasma(NeedsFullScale, HasStrengths):
     strengths = ("brightness_shift",)
 
     op: Literal["plasma"] = "plasma"
-    brightness_factor: _Factor = 1.0
+    brightness_factor: Factor = 1.0
     """Multiplies the light. Under 1, it casts shadows."""
     brightness_shift: Annotated[Value, Numeric()] = 0.0
     """What is added."""
-    contrast_factor: _Factor = 1.0
+    contrast_factor: Factor = 1.0
     """Multiplies the difference from the frame's mean."""
     roughness: Annotated[Value, Numeric(ge=0, le=10)] = 0.5
     """How strong each scale of detail is beside the next coarser one. From 1 on, the pattern is a fine speckle."""
-    scale: _Extent = 0.25
+    scale: Extent = 0.25
     """The size of the coarsest patches, as a fraction of the longer side."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
@@ -146,8 +144,9 @@ class Plasma(NeedsFullScale, HasStrengths):
             return
         if ever(light != 0):
             program.append(painting.shade((pattern,), light, canvas))
-        # Between the two blends, values are twice their difference from the mean.
-        weights = except_alpha(2 / (3 if canvas.channels == 4 else canvas.channels), 0.0, canvas)
+        # An overlay can only scale about 0, and no instruction subtracts the mean alone. Blending by 2 with twice the
+        # mean gives `2 × (v − mean)`, and blending that by 1/2 restores `v`. The shift is doubled in between.
+        weights = except_alpha(2 / color_count(canvas), 0.0, canvas)
         centre, restore = (BlendWithMean(except_alpha(factor, 1.0, canvas), weights) for factor in (2.0, 0.5))
         gain, bias = (except_alpha(each, 0.0, canvas) for each in (contrast, 2 * shift))
         yield Measure()
@@ -164,7 +163,7 @@ def _octave_weights(cell: Num, roughness: Num) -> Nums:
 
 
 class SunFlare(NeedsFullScale):
-    """A sun's glare, and the faint discs that a lens reflects along a line through it.
+    """A sun's glare, and the faint discs that a lens reflects along a line through it. A clip keeps them in place.
 
     Albumentations' `RandomSunFlare`, whose `overlay` and `physics_based` methods are `disc` and `glow`.
     """
@@ -176,7 +175,8 @@ class SunFlare(NeedsFullScale):
 
     op: Literal["sun_flare"] = "sun_flare"
     method: Literal["disc", "glow"] = "disc"
-    """`disc` paints a soft disc over the picture. `glow` adds light, which is gone by 0.7 of the longer side too."""
+    """`disc` paints a soft disc over the picture. `glow` adds light, which fades with the distance: it ends at
+    `radius`, or at 0.7 of the longer side if that is less."""
     center: Point = (Uniform(0, 1), Uniform(0, 0.5))
     """The sun's `[x, y]`, in fractions of the image."""
     radius: Annotated[Value, Numeric(ge=0.5, le=1e6)] | None = None

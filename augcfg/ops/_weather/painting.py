@@ -32,6 +32,8 @@ Region = Annotated[tuple[_Fraction, _Fraction, _Fraction, _Fraction], AfterValid
 Color = Annotated[Value, Numeric(rank=1, lengths=(3,), ge=0, le=1, shared_draw=True)]
 Point = Annotated[Value, Numeric(rank=1, lengths=(2,), ge=0, le=1)]
 Share = Annotated[Value, Numeric(ge=0, le=1)]
+Factor = Annotated[Value, Numeric(ge=0, le=100)]
+Extent = Annotated[Value, Numeric(ge=1e-3, le=100)]
 Count = Annotated[Value, Numeric(integer=True, ge=0, le=100, per_frame=False)]
 Degrees = Annotated[Value, Numeric(ge=-720, le=720)]
 

@@ -13,9 +13,9 @@ from augcfg._model.strengths import NeedsFullScale
 from augcfg._random.draws import Draws
 from augcfg._random.values import Uniform, Value
 from augcfg.ops._color.curves import round_integers
-from augcfg.ops._color.hues import from_min_value
+from augcfg.ops._color.hues import color_count, from_min_value
 from augcfg.ops._weather import painting
-from augcfg.ops._weather.painting import Color, Count, Region, Share
+from augcfg.ops._weather.painting import Color, Count, Factor, Region, Share
 from augcfg.ops._weather.specks import scattered, speck_area
 
 _WATER, _MUD = (0.69, 0.85, 0.93), (0.25, 0.16, 0.08)
@@ -35,12 +35,12 @@ class SnowCover(NeedsFullScale):
     threshold: Share = Uniform(0.38, 0.48)
     """The lightness under which a pixel changes, as a fraction of the range. Lightness is halfway between the largest
     and the smallest channel."""
-    brightness_factor: Annotated[Value, Numeric(ge=0, le=100)] = 2.5
+    brightness_factor: Factor = 2.5
     """Multiplies that pixel's lightness, up to full scale."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         canvas.require_clamp("lightness")
-        colors, span = 3 if canvas.channels == 4 else canvas.channels, canvas.span
+        colors, span = color_count(canvas), canvas.span
         bleach = Bleach(
             colors, draw.value("threshold") * span, draw.value("brightness_factor"), span, canvas.fits_float32
         )
