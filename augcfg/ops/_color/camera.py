@@ -6,7 +6,6 @@ from pydantic import model_validator
 
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.effects import AddCovariance, Cubic, WithProducts
-from augcfg._ir.instructions import Clamp
 from augcfg._ir.numbers import Num, exp, log, require, where
 from augcfg._ir.primitives import Measure, Pointwise
 from augcfg._model.base import Lowering
@@ -16,7 +15,7 @@ from augcfg._random.distributions import standard_normal
 from augcfg._random.draws import Draws
 from augcfg._random.values import Normal, Value, literal_numbers
 from augcfg.ops._color.color_spaces import RGB_FROM_XYZ, color_linear
-from augcfg.ops._color.curves import black_at_zero, black_to_white
+from augcfg.ops._color.curves import between_black_and_white, black_to_white
 from augcfg.ops._color.hues import color_count, require_color
 
 _Height = Annotated[Value, Numeric(rank=1, ge=0, le=1, shared_draw=True, per_channel=True)]
@@ -45,9 +44,7 @@ class ToneCurve(NeedsFullScale):
         canvas.require_clamp("a tone curve", "use gamma, or ")
         top, heights = black_to_white(canvas), zip(draw.per_channel("low"), draw.per_channel("high"), strict=True)
         terms = [(3 * low, (3 * high - 6 * low) / top, (1 + 3 * (low - high)) / top / top) for low, high in heights]
-        curve = black_at_zero((Cubic(*zip(*terms, strict=True)),), canvas)
-        clamp = canvas.clamp()
-        yield Pointwise((Clamp(max(clamp.low, canvas.black), clamp.high), *curve, clamp))
+        yield Pointwise(between_black_and_white((Cubic(*zip(*terms, strict=True)),), canvas))
 
 
 class ColorTemperature(NeedsFullScale):

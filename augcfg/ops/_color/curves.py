@@ -33,6 +33,12 @@ def black_at_zero(program: Program, canvas: Canvas, channels_after: int = 0) -> 
     return *subtract_black(canvas), *program, _add(canvas.black, channels_after or canvas.channels)
 
 
+def between_black_and_white(program: Program, canvas: Canvas) -> Program:
+    """Runs a program that has no meaning outside that range, with black shifted to 0. Darker values count as black."""
+    clamp = canvas.clamp()
+    return Clamp(max(clamp.low, canvas.black), clamp.high), *black_at_zero(program, canvas), clamp
+
+
 def black_to_white(canvas: Canvas) -> float:
     return canvas.full_scale - canvas.black
 

@@ -12,8 +12,8 @@ from augcfg._model.numeric import Numeric
 from augcfg._model.strengths import NeedsFullScale
 from augcfg._random.draws import Draws
 from augcfg._random.values import Uniform, Value
-from augcfg.ops._color.curves import round_integers
-from augcfg.ops._color.hues import color_count, from_min_value
+from augcfg.ops._color.curves import between_black_and_white, black_to_white, round_integers
+from augcfg.ops._color.hues import color_count
 from augcfg.ops._weather import painting
 from augcfg.ops._weather.painting import Color, Count, Factor, Region, Share
 from augcfg.ops._weather.specks import scattered, speck_area
@@ -33,19 +33,16 @@ class SnowCover(NeedsFullScale):
 
     op: Literal["snow_cover"] = "snow_cover"
     threshold: Share = Uniform(0.38, 0.48)
-    """The lightness under which a pixel changes, as a fraction of the range. Lightness is halfway between the largest
-    and the smallest channel."""
+    """The lightness under which a pixel changes, where 0 is black and 1 is full scale. Lightness is halfway between
+    the largest and the smallest channel."""
     brightness_factor: Factor = 2.5
     """Multiplies that pixel's lightness, up to full scale."""
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         canvas.require_clamp("lightness")
-        colors, span = color_count(canvas), canvas.span
-        bleach = Bleach(
-            colors, draw.value("threshold") * span, draw.value("brightness_factor"), span, canvas.fits_float32
-        )
-        program = *round_integers(canvas), canvas.clamp(), *from_min_value((bleach,), canvas), canvas.clamp()
-        yield Pointwise(program)
+        top, gain = black_to_white(canvas), draw.value("brightness_factor")
+        bleach = Bleach(color_count(canvas), draw.value("threshold") * top, gain, top, canvas.fits_float32)
+        yield Pointwise((*round_integers(canvas), *between_black_and_white((bleach,), canvas)))
 
 
 class Spatter(NeedsFullScale):

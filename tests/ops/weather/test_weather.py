@@ -196,6 +196,18 @@ def test_snow_cover_scales_opencvs_lightness():
     assert_allclose(out, cv2.cvtColor(hls, cv2.COLOR_HLS2RGB), atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("given", "expected", "stated"),
+    [
+        ([1000, 16000, 17000], [2000, 32000, 17000], {}),
+        ([-900, -1, 1], [-800, 998, 1], {"min_value": -1000, "max_value": 1000}),
+    ],
+)
+def test_snow_cover_measures_a_signed_image_from_black(given, expected, stated):
+    step = {"op": "snow_cover", "threshold": 0.5, "brightness_factor": 2}
+    assert run(step, np.int16([given]), input=stated).tolist() == [expected]
+
+
 def test_a_flare_is_centred_and_its_ghosts_lie_on_their_line():
     step = {"op": "sun_flare", "center": [0.25, 0.5], "radius": 40, "angle": 0}
     t = np.clip((40 - np.hypot(X - 100, Y - 150)) / 36, 0, 1)
