@@ -45,7 +45,8 @@ class ChromaticAberration(Operator):
     strength: _RedAndBlue = Uniform(-0.02, 0.02)
     """`k₁`: one value, or `[red, blue]`. A draw is made for each. A positive one shrinks that colour's picture."""
     corner_strength: _RedAndBlue = Uniform(-0.05, 0.05)
-    """`k₂`, which acts mostly in the corners: one value, or `[red, blue]`. Each takes the sign of its `k₁`."""
+    """`k₂`, which acts mostly in the corners: one value, or `[red, blue]`. Each takes the sign of its `k₁`,
+    unless that is 0."""
     fringes: Literal["green_purple", "red_blue", "either"] = "green_purple"
     """`green_purple` gives blue the sign of red, `red_blue` gives it the other sign, and `either` leaves it its own."""
     interpolation: DrawnInterpolation = "linear"
@@ -53,13 +54,13 @@ class ChromaticAberration(Operator):
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         if canvas.channels < 3:
-            raise InputError(f"it needs red, green and blue, but the image has {canvas.channels} channels")
+            raise InputError(f"it needs channels for red, green and blue, but the image has {canvas.channels}")
         if canvas.nodata is not None and canvas.nodata_by_pixel:
             raise InputError("it would make pixels that are missing in one colour alone; leave out input.nodata")
         canvas.require_pixels()
         (height, width), interpolation = canvas.size[-2:], draw.value("interpolation")
         strengths, corners = draw.vector("strength", 2), draw.vector("corner_strength", 2)
-        red, blue = [where(k < 0, -1.0, 1.0) for k in strengths]
+        red, blue = [where(where(k1 == 0, k2, k1) < 0, -1.0, 1.0) for k1, k2 in zip(strengths, corners, strict=True)]
         signs = red, {"green_purple": red, "red_blue": -red, "either": blue}[self.fringes]
 
         def lens(sign: Num, k1: Num, k2: Num) -> tuple[Warp]:

@@ -51,8 +51,18 @@ def test_aberration_takes_red_and_blue_through_their_lenses(backend, fringes, si
     assert_agree(reversed_, expected[..., 2::-1])
 
 
+@pytest.mark.parametrize("k2", [-0.5, 0.5])
+def test_aberration_in_the_corners_alone_keeps_its_sign(backend, k2):
+    image = noise(30, 44, 3, dtype="float32")
+    y, x = np.mgrid[:30, :44] + 0.5 - np.array([15, 22])[:, None, None]
+    gain = 1 + k2 * ((x / 44) ** 2 + (y / 30) ** 2) ** 2
+    out = run({"op": "chromatic_aberration", "strength": 0, "corner_strength": k2}, image, backend)
+    for channel in 0, 2:
+        assert_agree(out[..., channel], np.float32(sampled(image[..., channel], 15 + y * gain, 22 + x * gain)))
+
+
 def test_aberration_refuses_grey_and_pixels_that_are_missing_as_a_whole():
-    with pytest.raises(augcfg.InputError, match="needs red, green and blue, but the image has 1"):
+    with pytest.raises(augcfg.InputError, match="channels for red, green and blue, but the image has 1"):
         run(STEPS[0], noise(8, 8))
     with pytest.raises(augcfg.InputError, match="missing in one colour"):
         run(STEPS[0], noise(8, 8, 3), input={"nodata": 0})
