@@ -92,7 +92,7 @@ def _planckian_jitter(saved: Saved) -> Arguments:
 
 def _fancy_pca(saved: Saved) -> Arguments:
     if not saved.before(1, 4, 16):
-        saved.note("the shift is as large as Albumentations documents, where this release's is far under a level")
+        saved.note("the shift is as large as Albumentations documents, which is several times this release's own")
     return {"op": "pca_color", "std": saved.number("alpha", 0.1)}
 
 

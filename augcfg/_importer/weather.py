@@ -2,7 +2,7 @@
 
 import math
 from itertools import product
-from statistics import NormalDist
+from statistics import NormalDist, fmean
 from typing import Any
 
 from augcfg._importer.fitting import five_within, rounded, with_quartiles
@@ -67,6 +67,7 @@ def _rain(saved: Saved) -> list[Arguments]:
     length, blur = saved.checked("drop_length", None, is_number, "a number"), saved.number("blur_value", 7)
     width = saved.number("drop_width", 1)
     width += (width > 1) * (1 + width % 2)  # As OpenCV draws thick lines.
+    ends = 1 if width == 1 else math.pi / 4 * width  # What their round ends add to the length.
     after, light = list[Arguments](), 1.0
     if saved.before(2, 0, 3):
         saved.note("streaks add light, where this release painted them; their number is right for about 512 pixels")
@@ -81,6 +82,8 @@ def _rain(saved: Saved) -> list[Arguments]:
     if length is None:
         saved.note("slant_range is taken as degrees, as it is documented; Albumentations takes it as pixels")
     low, high = (end if length is None else rounded(math.degrees(math.atan2(end, length))) for end in slant)
+    if length is not None:  # `drop_length` is only how far a streak falls. It also moves sideways by its slant.
+        length = rounded(fmean(math.hypot(length, each) for each in five_within(slant)) + ends)
     rain = {
         "op": "rain",
         "density": rounded(density),
@@ -115,6 +118,7 @@ def _sun_flare(saved: Saved) -> Arguments:
     left, top, right, bottom = _region(saved, "flare_roi", [0, 0, 1, 0.5])
     radius, first, last = saved.number("src_radius", 400), *_span(saved, "angle_range", "angle", (0, 1))
     if saved.option("method", "overlay", {"overlay": True, "physics_based": False}):
+        saved.note("the discs stay small, where Albumentations' veil the whole of an image over about 500 pixels high")
         # Faint rings of a random opacity add up, so a larger sun is brighter, and reaches further in proportion.
         opacity = 1 if saved.before(1, 4, 15) else 1 - math.exp(-0.3 - abs(radius) / 200)
         opacities = rounded(max(2 * opacity - 1, 0.1)), 1

@@ -113,6 +113,19 @@ def test_other_shapes_change_the_picture_about_as_much(compiled, transform):
     assert 0.7 < change / expected < 1.4
 
 
+@pytest.mark.parametrize(("length", "slant", "width"), [(5, 20, 1), (20, -20, 1), (20, 0, 1), (8, 5, 4)])
+def test_rain_adds_as_much_light_at_any_slant(compiled, length, slant, width):
+    rain = A.RandomRain(fixed(slant), length, width, (100,) * 3, 3, 1, "heavy", p=1)
+    theirs, black = A.Compose([rain], seed=0), np.zeros((400, 400, 3), np.uint8)
+    light = np.mean([compiled(theirs)(image=black, index=index)["image"] for index in range(3)])
+    assert 0.75 < light / theirs(image=black)["image"].mean() < 1.3
+
+
+def test_a_flare_that_would_veil_a_large_image_is_noted(imported):
+    assert "the discs stay small" in imported(A.RandomSunFlare())
+    assert "the discs stay small" not in imported(A.RandomSunFlare(method="physics_based"))
+
+
 def test_fancy_pca_is_as_strong_as_documented(imported):
     text = imported(A.FancyPCA(0.3, p=1))
     assert "{op: pca_color, std: 0.3}" in text
