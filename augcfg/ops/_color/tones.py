@@ -1,10 +1,12 @@
 """Curves that map each value on its own. They treat all channels alike, so a fourth is not taken for alpha."""
 
+import math
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from augcfg._errors import InputError
 from augcfg._ir.canvas import Canvas
 from augcfg._ir.dtypes import FLOAT32, limits
 from augcfg._ir.instructions import BlendWithMean, Clamp, Linear, Power, Round
@@ -197,6 +199,15 @@ class FromFloat(NeedsFullScale):
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         least, most = limits(dtype := np.dtype(self.dtype))
         gain = (self.max_value or most) / canvas.full_scale
+        if canvas.black < 0 == least:
+            raise InputError(
+                f"input.min_value is negative, and {self.dtype} would lose all values under 0; use a signed dtype, or "
+                "first shift them with the min_value of to_float"
+            )
+        if canvas.dtype.kind == "f" and (self.max_value or most) >= most:
+            # The type ends at full scale. Stating that as a clamp lets the plan warn of data that goes beyond it.
+            canvas.require_clamp(f"filling all of {self.dtype}", "give a lower max_value, ")
+            yield Pointwise((Clamp(-math.inf, canvas.full_scale),))
         low, is_stated = max(round(canvas.min_value * gain), least), canvas.min_stated
         yield Pointwise((multiply(gain, canvas.channels), Round(dtype.itemsize < 4), Clamp(least, most)), dtype)
         canvas.min_value, canvas.max_value, canvas.min_stated = low, min(self.max_value or most, most), is_stated

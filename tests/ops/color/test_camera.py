@@ -72,6 +72,26 @@ def test_from_float_undoes_to_float(backend, dtype):
     assert_array_equal(plan(*steps, {"op": "invert"}, backend=backend)(image=image)["image"], ~image)
 
 
+def test_from_float_warns_of_floats_beyond_full_scale():
+    levels = np.float32([[0, 100, 200]])
+    with pytest.warns(augcfg.InputWarning, match=r"to 200, but step 1 \(from_float\) clamps"):
+        assert run({"op": "from_float"}, levels).tolist() == [[0, 255, 255]]
+    assert run({"op": "from_float"}, levels, input={"max_value": 255}).tolist() == [[0, 100, 200]]
+    assert run({"op": "from_float", "max_value": 1}, levels).tolist() == [[0, 100, 200]]
+
+
+def test_from_float_refuses_a_range_that_the_type_would_cut():
+    signed, stated = np.float32([[-1, 0.5, 1]]), {"min_value": -1}
+    with pytest.raises(augcfg.InputError, match="uint8 would lose all values under 0"):
+        run({"op": "from_float"}, signed, input=stated)
+    shifted = plan({"op": "to_float", "min_value": -1}, {"op": "from_float"}, input=stated)
+    assert shifted(image=signed)["image"].tolist() == [[0, 191, 255]]
+    with pytest.raises(augcfg.InputError, match="filling all of uint8 has a meaning only within a range"):
+        plan({"op": "z_score"}, {"op": "from_float"})(image=signed)
+    thousandths = plan({"op": "z_score"}, {"op": "from_float", "dtype": "int16", "max_value": 1000})
+    assert thousandths(image=np.float32([[3, 5]]))["image"].tolist() == [[-1000, 1000]]
+
+
 def test_from_float_sets_the_full_scale_of_later_steps():
     compiled = plan({"op": "from_float", "dtype": "uint16", "max_value": 1000}, {"op": "invert"})
     assert compiled(image=np.float32([[0, 0.25, 1]]))["image"].tolist() == [[1000, 750, 0]]
