@@ -82,13 +82,13 @@ def _rain(saved: Saved) -> list[Arguments]:
     if length is None:
         saved.note("slant_range is taken as degrees, as it is documented; Albumentations takes it as pixels")
     low, high = (end if length is None else rounded(math.degrees(math.atan2(end, length))) for end in slant)
-    if length is not None:  # `drop_length` is only how far a streak falls. It also moves sideways by its slant.
-        length = rounded(fmean(math.hypot(length, each) for each in five_within(slant)) + ends)
+    # `drop_length` is only how far a streak falls. It also moves sideways by its slant.
+    slanted = None if length is None else rounded(fmean(math.hypot(length, x) for x in five_within(slant)) + ends)
     rain = {
         "op": "rain",
         "density": rounded(density),
         "angle": uniform((low, high)),
-        "length": length,
+        "length": slanted,
         "width": rounded(width),
         "color": _color(saved, "drop_color", [200, 200, 200], light),
         "brightness_factor": saved.number("brightness_coefficient", 0.7),

@@ -38,7 +38,8 @@ def needs_a_range(step):
     named = step["op"] in ("auto_contrast", "equalize", "clahe", "hsv_shift", "hsv_gain", "jpeg_artifacts")
     by_lightness = step["op"] in ("stain_jitter", "snow_cover", "tone_curve")
     by_hue = step["op"] == "iso_noise" and step.get("hue_degrees") != 0
-    return by_operations or named or by_lightness or by_hue or "hsv" in step.values()
+    fills_a_type = step["op"] == "from_float" and "max_value" not in step
+    return by_operations or named or by_lightness or by_hue or fills_a_type or "hsv" in step.values()
 
 
 @pytest.mark.parametrize("step", EXAMPLES)
