@@ -126,6 +126,8 @@ def _grid_elastic(saved: Saved) -> Arguments:
 
 def _grid_shuffle(saved: Saved) -> Arguments:
     saved.note("where the size does not divide, the larger cells are always the first")
+    if "boxes" in saved.pipeline.keys.get("targets", {}):
+        saved.note("a box that spans cells encloses all its pieces, where Albumentations makes a box of each")
     return {"op": "grid_shuffle", "cells": list(saved.pair("grid", (3, 3)))}
 
 

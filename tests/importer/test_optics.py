@@ -131,3 +131,9 @@ def test_the_spellings_of_old_releases(imported):
 def test_what_cannot_be_carried_is_refused_by_name(imported, name, arguments, words):
     with pytest.raises(ConfigError, match=words):
         imported(saved("2.0.8", name, **arguments))
+
+
+def test_a_shuffle_says_that_boxes_are_not_split(imported):
+    shuffle = [A.RandomGridShuffle(p=1)]
+    assert "encloses all its pieces" in imported(A.Compose(shuffle, bbox_params=A.BboxParams("coco")))
+    assert "encloses" not in imported(A.Compose(shuffle))
