@@ -66,7 +66,7 @@ class CocoDataset(AnnotatedImages[tuple[Entry, Item]]):
         self._labels = {str(number): label for label, number in enumerate(self.category_ids)}
         for image in file.images.values():
             if not crowds:
-                image.keep([not _is_crowd(each) for each in image.annotations])
+                image.keep([not is_crowd(each) for each in image.annotations])
         objects = [each for image in file.images.values() for each in image.annotations]
         held = _held(objects)
         if extras is None and any(map(shapes.rle_of, objects)):  # A plan that fits its boxes would drop every crowd.
@@ -122,7 +122,7 @@ class CocoDataset(AnnotatedImages[tuple[Entry, Item]]):
         if "rotated_boxes" in self.extras:
             item["rotated_boxes"] = as_floats(shapes.rotated_boxes_of(objects))
         if self._crowds:
-            item["iscrowd"] = np.array(list(map(_is_crowd, objects)), np.int64)
+            item["iscrowd"] = np.array(list(map(is_crowd, objects)), np.int64)
         return item
 
     def _targets(self, stored: tuple[Entry, Item], size: tuple[int, int]) -> Item:
@@ -137,7 +137,7 @@ def _held(objects: Sequence[Entry]) -> list[str]:
     """Polygons must outline every object that is segmented, but for crowds, which COCO always gives as RLE."""
     found = {
         "polygons": any(isinstance(shapes.segmentation_of(each) or None, list) for each in objects)
-        and all(map(_is_crowd, filter(shapes.rle_of, objects))),
+        and all(map(is_crowd, filter(shapes.rle_of, objects))),
         "masks": any(map(shapes.segmentation_of, objects)),
         "keypoints": any(each.get("keypoints") for each in objects),
         "rotated_boxes": any(is_turned(shapes.rotation_of(each)) for each in objects),
@@ -145,7 +145,7 @@ def _held(objects: Sequence[Entry]) -> list[str]:
     return [name for name in found if found[name]]
 
 
-def _is_crowd(annotation: Entry) -> bool:
+def is_crowd(annotation: Entry) -> bool:
     return annotation.get("iscrowd") in (1, "1")
 
 

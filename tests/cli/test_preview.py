@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import cv2
@@ -6,7 +7,7 @@ import pytest
 from PIL import Image
 
 import augcfg
-from augcfg._cli.preview import layout, sheet
+from augcfg._cli.preview import layout, overlays, sheet
 from augcfg._cli.preview.chart import CLASSES, make_chart
 from augcfg._cli.preview.chart_targets import chart_targets
 from augcfg._cli.preview.overlays import tint_mask
@@ -189,3 +190,13 @@ def test_the_chart_has_the_objects_that_get_holes(choice):
 @pytest.mark.parametrize("step", [{"op": "box_aware_crop", "size": 64}, {"op": "near_box_crop"}])
 def test_the_chart_has_boxes_for_the_crops_that_follow_one(step):
     assert chart_targets(augcfg.load({"steps": [step]}))["boxes"].shape == (3, 4)
+
+
+def test_a_crowd_is_captioned_as_one(cli, photo, monkeypatch):
+    boxes = [{"image_id": 1, "category_id": 7, "bbox": [9, 9, 50, 50], "iscrowd": flag} for flag in (0, 1, "0")]
+    coco = {"images": [{"id": 1, "file_name": "a.png"}], "categories": [{"id": 7, "name": "bird"}]}
+    Path("coco.json").write_text(json.dumps(coco | {"annotations": boxes}))
+    captions = []
+    monkeypatch.setattr(overlays, "draw_boxes", lambda picture, boxes, names: captions.append(names))
+    cli("preview", "detection_eval", "a.png", "--coco", "coco.json", "--copies", 1)
+    assert captions == [["bird", "bird (crowd)", "bird"]] * 2

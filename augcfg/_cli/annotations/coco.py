@@ -20,6 +20,7 @@ from augcfg._errors import InputError
 from augcfg._model.hints import short_repr
 from augcfg._targets.instance_masks import InstanceMasksOptions
 from augcfg._targets.items.rotation import is_turned
+from augcfg.datasets._coco import is_crowd
 
 _CLASS_LISTS = "neg_category_ids", "not_exhaustive_category_ids"
 """What LVIS says of a whole image."""
@@ -59,11 +60,14 @@ class CocoAnnotations(Dataset):
             raise InputError(f"{self._path}: {faults[0]}")
         kept = [without_uncarried(each, self._layout.rotated) for each in image.annotations]
         objects = [each for each in kept if each.get("bbox")]
-        names = list(map(self.caption, objects))
+        names = list(map(self._class_name, objects))
         others = [each for each in kept if not each.get("bbox")]
         return CocoImage(image.entry, objects, others, names, self._layout)
 
     def caption(self, label: Entry) -> str:
+        return self._class_name(label) + (" (crowd)" if is_crowd(label) else "")
+
+    def _class_name(self, label: Entry) -> str:
         return str(self._file.category_of(label).get("name", label.get("category_id", "")))
 
     def prepare_to_mix(self) -> None:
