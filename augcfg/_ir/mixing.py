@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 class Objects(NamedTuple):
     """A random choice among the objects that a sample's masks show."""
 
-    kind: Literal["regions", "labels", "instances"]
+    kind: Literal["regions", "classes", "instances"]
     how_many: int
     key: Key
     ignored: tuple[int, ...]

@@ -197,6 +197,8 @@ def _read_whole(source: Source) -> Array:
 
 def _size_hint(source: Source, main: Canvas, name: str) -> str:
     if source.upright_size == main.size[::-1] != main.size:
+        if len(main.size) == 3:
+            return "; nibabel's arrays are x, y, z, so pass the transpose or the path"
         return "; if only one of them has an EXIF orientation, set input.exif_orientation to false"
     if source.frames == main.frames and all(main.size) and _in_proportion(source.upright_size, main.size):
         return f"; if it covers the same area, set targets.{name}.stretch to true"

@@ -96,7 +96,7 @@ def _collate(values: Sequence[Any], key: str | int, as_lists: set[str | int], st
         raise InputError(
             f"cannot stack {key!r}, which has the shapes {' and '.join(map(str, sorted(shapes)[:2]))}; end the plan "
             f"with a fixed size, keep a list with functools.partial(collate, as_lists=[{key!r}]), or pad images with "
-            "functools.partial(collate, pad_to='largest', plan=plan)"
+            "functools.partial(collate, pad_to='largest', plan=plan). Channels are never padded, and must agree"
         )
     return tv.like(values[0], default_collate(list(values)))
 

@@ -87,3 +87,8 @@ def test_cutmix_hides_a_side_of_a_box_and_a_landmark():
 def test_flat_annotations_are_refused(given, targets, message):
     with pytest.raises(augcfg.InputError, match=message):
         plan(targets=targets)(volume=BLANK, **given)
+
+
+def test_a_mask_in_nibabels_order_is_told_to_be_transposed():
+    with pytest.raises(augcfg.InputError, match="nibabel's arrays are x, y, z"):
+        plan({"op": "flip"})(volume=np.zeros((4, 5, 6, 1), np.uint8), mask=np.zeros((6, 5, 4), np.uint8))

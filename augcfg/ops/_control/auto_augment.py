@@ -44,7 +44,7 @@ class TorchvisionPolicy(WarpOperator, NeedsFullScale):
     out_of_bounds_policy: FillPolicy = "pad"
     """What the geometric operations read outside the input."""
     interpolation: DrawnInterpolation = "nearest"
-    """The filter of the shears and the rotation. Masks always take the nearest pixel."""
+    """The filter of the shears and the rotation. Masks have their own, by default the nearest pixel."""
 
     def run(self, draw: Draws, canvas: Canvas, operation: str, level: Num, limits: Limits) -> Lowering:
         """One operation with a random sign, at a `level` from 0 to 1."""

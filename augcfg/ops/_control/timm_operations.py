@@ -55,7 +55,7 @@ class TimmPolicy(WarpOperator, NeedsFullScale):
     """What `pad` fills with, in the image's own units. By default it is mid-grey, 128 of 255. timm's `create_transform`
     uses the data's mean, which for ImageNet is `[124, 116, 104]`."""
     interpolation: DrawnInterpolation = Choice(("linear", "cubic"))
-    """The filter of the geometric operations, drawn for each. Masks always take the nearest pixel."""
+    """The filter of the geometric operations, drawn for each. Masks have their own, by default the nearest pixel."""
     magnitude_std: Annotated[float, Field(ge=0, le=1000)] | Literal["uniform"] | None = None
     """A number is the deviation of normal noise that is added to each operation's magnitude. `uniform` instead draws
     that between 0 and the magnitude. In a policy string it is `mstd`."""

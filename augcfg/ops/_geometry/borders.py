@@ -131,7 +131,7 @@ class WarpOperator(ReadsOutside):
     out_of_bounds_policy: WarpPolicy = "pad"
     """What to read outside the input."""
     interpolation: DrawnInterpolation = "linear"
-    """The sampling filter. Masks always take the nearest pixel."""
+    """The sampling filter. Masks have their own, by default the nearest pixel."""
 
     def warp(
         self, draw: Draws, canvas: Canvas, matrix: Matrix, size: Nums, distortion: Distortion | None = None

@@ -24,15 +24,15 @@ class MaskDropout(Operator):
     or instances.
     """
 
-    examples = ({}, {"count": {"uniform": [1, 3]}, "objects": "labels", "ignore_values": [255], "fill_values": 1})
+    examples = ({}, {"count": {"uniform": [1, 3]}, "objects": "classes", "ignore_values": [255], "fill_values": 1})
     mixes = True
 
     op: Literal["mask_dropout"] = "mask_dropout"
     count: Annotated[Value, Numeric(integer=True, ge=0, per_frame=False)] = 1
     """How many objects go, each as likely as any other. If there are fewer, all do."""
-    objects: Literal["regions", "labels", "instances"] = "regions"
-    """What one object is. A region is the pixels of `mask` that have one label and touch, at corners too. With `labels`
-    it is all the pixels of one label. With `instances` it is one of `masks` or `polygons`."""
+    objects: Literal["regions", "classes", "instances"] = "regions"
+    """What one object is. A region is the pixels of `mask` that have one label and touch, at corners too. With
+    `classes` it is all the pixels of one label. With `instances` it is one of `masks` or `polygons`."""
     ignore_values: tuple[Annotated[int, Field(ge=-(2**63), lt=2**64)], ...] = ()
     """Labels of `mask` that count as background, as 0 and all padding do."""
     fill_values: FillValues = 0.0

@@ -69,7 +69,7 @@ def test_the_same_pixels_are_filled_in_the_image_and_the_mask(plan, target, dtyp
 
 def test_64_bit_labels_are_told_apart_and_kept_exactly(plan):
     mask = np.where(MASK, MASK.astype(np.int64) + 2**60, 0)
-    out = plan(DROP | {"objects": "labels", "ignore_values": [2**60 + 2, 2**60 + 3]})(image=IMAGE, mask=mask)
+    out = plan(DROP | {"objects": "classes", "ignore_values": [2**60 + 2, 2**60 + 3]})(image=IMAGE, mask=mask)
     assert_array_equal(out["mask"], mask * (MASK != 1), strict=True)
 
 
@@ -77,7 +77,7 @@ def test_labels_counts_and_ignored_values():
     def left(index=0, **arguments):
         return support.plan(DROP | arguments)(image=IMAGE, mask=MASK, index=index)["mask"]
 
-    assert_array_equal(left(objects="labels", ignore_values=[2, 3, 1000]), MASK * (MASK != 1))
+    assert_array_equal(left(objects="classes", ignore_values=[2, 3, 1000]), MASK * (MASK != 1))
     assert_array_equal(left(count=0), MASK)
     assert not left(count=9).any()
     assert {len(regions(left(index, count={"uniform": [2, 3]}))) for index in range(12)} == {1, 2}
