@@ -15,7 +15,7 @@ class TargetView(Protocol):
     def boxes(self) -> Array:
         """`(N, 4)`, as `xyxy` in pixels. Without `boxes`, the bounds of any `rotated_boxes` or `polygons`."""
 
-    def labels(self, name: str = "labels") -> list[Any] | None:
+    def labels(self, name: str = ...) -> list[Any] | None:
         """The entry of `labels`, or of another target of that kind, for each instance."""
 
     def keypoints(self) -> Array | None:
