@@ -224,7 +224,7 @@ class Call:
         return jobs, steps
 
     def _warn_of_range(self, steps: DrawnSteps) -> None:
-        if self._out_of_range:
+        if self._out_of_range is not None:
             self.engine.range_check.warn_if_clamped(self._out_of_range, steps)
 
     def _submit(self, jobs: Sequence[AnyJob], members: int | Array) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -37,8 +37,12 @@ _MOST_VARIANTS = _MOST_SPANS = 16
 class CallDraws(DrawContext):
     """Fresh draws from the sample's key. The subclasses `Recording`, `Replay` and `Inversion` use a record."""
 
+    looks_at_targets: ClassVar[bool] = True
+
     def open(self, declared: DeclaredTargets, given: Mapping[str, Any]) -> Sample:
         self.check_input(sample := declared.open(given, self.args))
+        if declared.object_steps and self.looks_at_targets:
+            declared.warn_of_no_objects(given)
         return sample
 
     def check_input(self, sample: Sample) -> None:

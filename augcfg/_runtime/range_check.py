@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from functools import cache, partial
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from augcfg._errors import InputError
 from augcfg._ir.dtypes import cast
 from augcfg._ir.geometry import Box
 from augcfg._ir.instructions import Clamp, Instruction, Linear
-from augcfg._ir.mixing import Blend
+from augcfg._ir.mixing import Blend, Mixing
 from augcfg._ir.numbers import DType, largest
 from augcfg._ir.primitives import Lowered, Pointwise
 from augcfg._sources import ArraySource, Read, Source
@@ -20,10 +21,11 @@ from augcfg._sources.arrays.lazy import LazySource
 from augcfg._sources.scans.channels import Channels
 from augcfg._targets.drawn_steps import DrawnSteps
 from augcfg._targets.image import Image
+from augcfg._targets.mixed_pixels import SampleSoFar
 from augcfg._targets.sample import Sample
 
 _CALLS_CHECKED = 32
-"""Only this many calls are checked, and only their first sample, so that a warm plan pays nothing."""
+"""Only the first samples of this many calls are checked, and this many partners, so that a warm plan pays nothing."""
 _VALUES_AN_AXIS, _FILE_WINDOW, _LAZY_WINDOW = 64, 256, 32
 _LAZY = LazySource, Channels
 _OVERSHOOT = 0.02
@@ -34,7 +36,7 @@ OutOfRange: TypeAlias = list[tuple[Image, Callable[[], tuple[float, float] | Non
 
 class RangeCheck:
     def __init__(self, options: InputOptions) -> None:
-        self._checks_left = _CALLS_CHECKED if options.clamp is None else 0
+        self._checks_left = self._partners_left = _CALLS_CHECKED if options.clamp is None else 0
         self._nodata = float("nan" if options.nodata is None else options.nodata)
         # A bound that the config sets is deliberate, so values beyond it get no warning.
         self._low = -_OVERSHOOT * (options.max_value or 1) if options.min_value is None else -math.inf
@@ -77,17 +79,37 @@ class RangeCheck:
 
     def warn_if_clamped(self, found: OutOfRange, steps: DrawnSteps) -> None:
         for image, extremes in found:
-            primitives, start = image.lowered(steps)[0] if steps.pipeline.aims_steps else steps.primitives, steps.start
+            primitives = image.lowered(steps)[0] if steps.pipeline.aims_steps else steps.primitives
             step = first_to_clamp(item for item in primitives if not item.skips_image)
             if step and (outside := extremes()):
-                least, most = outside
-                steps.pipeline.reading.warn(
-                    "clamp",
-                    f"the {image.name} has values from about {least:.3g} to {most:.3g}, but {step} clamps floats to "
-                    f"{start.min_value:g}..{start.max_value:g}; set input.clamp to false to keep them, or "
-                    "input.min_value and input.max_value to the data's range, or input.clamp to true if that is meant",
+                remedy = (
+                    "set input.clamp to false to keep them, or input.min_value and input.max_value to the data's "
+                    "range, or input.clamp to true if that is meant"
                 )
-                self._checks_left = 0
+                self._warn(f"the {image.name}", outside, step, remedy, steps)
+        if steps.pipeline.mixes and self._partners_left > 0:
+            self._check_partners(steps)
+
+    def _check_partners(self, steps: DrawnSteps) -> None:
+        for place, item in enumerate(steps.primitives):
+            for partner in item.primitive.samples[1:] if isinstance(item.primitive, Mixing) else ():
+                if isinstance(partner, SampleSoFar) and self._partners_left > 0:
+                    self._partners_left -= 1
+                    image = partner.sample.pixel_targets[steps.start.kind]
+                    way = chain(partner.steps.primitives, steps.primitives[place:])
+                    step = first_to_clamp(each for each in way if not each.skips_image)
+                    if step and (outside := self._extremes(image.source)):
+                        remedy = "bring it to the sample's range, or set input.clamp to true if that is meant"
+                        self._warn(f"the {image.name} of {partner.label}", outside, step, remedy, steps)
+
+    def _warn(self, image: str, extremes: tuple[float, float], step: str, remedy: str, steps: DrawnSteps) -> None:
+        (least, most), start = extremes, steps.start
+        steps.pipeline.reading.warn(
+            "clamp",
+            f"{image} has values from about {least:.3g} to {most:.3g}, but {step} clamps floats to "
+            f"{start.min_value:g}..{start.max_value:g}; {remedy}",
+        )
+        self._checks_left = self._partners_left = 0
 
 
 def first_to_clamp(primitives: Iterable[Lowered]) -> str | None:

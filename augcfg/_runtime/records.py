@@ -102,6 +102,7 @@ class Replay(CallDraws):
     """Draws that are read from a record."""
 
     uses_record = True
+    looks_at_targets = False
     start: Canvas
     """The input of the recorded call."""
     kept: Mapping[str, Mapping[Any, Mapping[str, Any]]]

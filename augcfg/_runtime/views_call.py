@@ -91,7 +91,8 @@ class ViewsCall(Call):
             else:
                 jobs = plan_together(ways, ways[0].shared.sources, self.backend)
             for way in ways:
-                if found := self._ranges[check := way.copy.whole.range_check]:
+                found = self._ranges[check := way.copy.whole.range_check]
+                if found or (found is not None and self.pool):
                     check.warn_if_clamped(found, way.steps)
                 if others := way.other_results():
                     self._others[way.copy.view, i * self.views.counts[way.copy.view] + way.copy.number] = others

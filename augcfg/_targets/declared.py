@@ -17,7 +17,10 @@ from augcfg._targets.image import MainTarget
 from augcfg._targets.points import Points
 from augcfg._targets.sample import Sample
 from augcfg._targets.target import Annotation, PixelTarget, ReadContext
+from augcfg.ops._noise.constrained_dropout import ConstrainedDropout
 
+_OBJECTS = {"boxes": ("boxes", "rotated_boxes", "polygons"), "mask": ("mask", "masks")}
+"""The targets that each choice of a step's `objects` can be found in."""
 _NOT_BY_SLICE = (
     "input.flat says that the steps were chosen for images, but on a volume some work along the depth too, and not "
     "slice by slice as Albumentations does; pass the volume as video=, or convert the Compose again with "
@@ -40,6 +43,7 @@ class DeclaredTargets:
         self.per_sample = {name for name, kind in self._annotations.items() if kind.is_per_sample}
         self._options: dict[str, Any] = dict(declared)
         self._stated = frozenset(declared)
+        self.object_steps = [node for node in walk(pipeline.nodes) if isinstance(node.model, ConstrainedDropout)]
         models = (node.model for node in walk(pipeline.nodes))
         self.joins_instances = any(getattr(each, "partners", 0) and not each.only_adapts for each in models)
 
@@ -68,6 +72,16 @@ class DeclaredTargets:
         main = self.open_main(name, given[name], args)
         sample = Sample(self.pipeline, self.pipeline.canvas(main.source, name), {name: main}, None, len(given) > 1)
         return self.read_others(sample, given, self.pipeline.reading) if sample.has_others else sample
+
+    def warn_of_no_objects(self, names: Collection[str]) -> None:
+        given = [kind for kind, found_in in _OBJECTS.items() if any(name in names for name in found_in)]
+        for node in self.object_steps:
+            if (wanted := node.model.objects) not in given:
+                self.pipeline.reading.warn(
+                    f"no {wanted} for {node.label}",
+                    f"{node.label} makes no holes, as it finds objects in {wanted} and the call has none; pass "
+                    f"{wanted}=" + "".join(f", or set `objects: {kind}`" for kind in given),
+                )
 
     def open_main(self, name: CanvasKind, value: Any, args: Mapping[str, Any]) -> PixelTarget:
         return cast(type[MainTarget], self.kinds[name]).open(name, value, self.pipeline, args)

@@ -117,3 +117,26 @@ def test_floats_that_are_in_range_unclamped_or_meant_are_not_warned_of(steps, op
         warnings.simplefilter("always")
         plan(*steps, input=options)(image=values)
     assert not caught
+
+
+UNIT = np.random.default_rng(0).random((20, 30, 3), np.float32)
+MIXES = [[{"op": op}] for op in ("match_histogram", "match_statistics", "fourier_adaptation")]
+MIXES += [[{"op": "mixup", "weight": 0.5}, BRIGHTER], [BRIGHTER, {"op": "cutmix"}]]
+
+
+@pytest.mark.parametrize("steps", MIXES, ids=lambda steps: "-".join(step["op"] for step in steps))
+@pytest.mark.parametrize("views", [{}, {"views": {"one": {"steps": [FLIP]}}}], ids=["plain", "views"])
+def test_a_partner_of_floats_that_a_step_clamps_is_warned_of(steps, views):
+    compiled = plan(*steps, **views)
+    compiled(image=UNIT, mix=[{"image": UNIT[::-1]}])
+    warned(
+        lambda: [compiled(image=UNIT, mix=[{"image": UNIT * 255}]) for _ in range(3)],
+        r"the image of partner 0 has values from about .* to 255, but step \d .* clamps floats to 0..1",
+    )
+    plan(*steps, **views, input={"clamp": True})(image=UNIT, mix=[{"image": UNIT * 255}])
+
+
+def test_a_partner_that_its_own_steps_rescale_is_not_warned_of():
+    rescale = {"op": "intensity_window", "low": 0, "high": 255}
+    out = plan({"op": "match_histogram", "partner_steps": [rescale]})(image=UNIT, mix=[{"image": UNIT * 255}])
+    np.testing.assert_allclose(out["image"], UNIT, atol=2e-3)

@@ -30,7 +30,8 @@ class ConstrainedDropout(HoleDropout):
 
     A hole in a box lies wholly inside it, and is sized by its sides. A hole in a region of the mask is centred on one
     of its pixels, and is sized by the root of its area; a region is pixels of one label that touch, if only by a
-    corner. With no objects nothing changes. It works on single images, takes no `only`, and makes at most 4096 holes.
+    corner. With no objects nothing changes, and a call that lacks their target is warned of. It works on single images,
+    takes no `only`, and makes at most 4096 holes.
     """
 
     examples = (

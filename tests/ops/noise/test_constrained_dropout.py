@@ -35,11 +35,33 @@ def test_each_region_that_scipy_finds_gets_a_hole_on_itself(plan):
     np.testing.assert_array_equal(out["mask"], np.where(out["image"] == 0, 9, mask))
 
 
+@pytest.mark.parametrize(
+    ("objects", "targets", "remedy"),
+    [
+        ("boxes", {}, "pass boxes=$"),
+        ("boxes", {"mask": WHITE}, "pass boxes=, or set `objects: mask`"),
+        ("mask", {"boxes": BOXES}, "pass mask=, or set `objects: boxes`"),
+    ],
+)
+def test_a_call_without_the_target_of_the_objects_is_warned_of_once(plan, objects, targets, remedy):
+    compiled = plan(HALF | {"objects": objects})
+    with pytest.warns(augcfg.InputWarning, match=rf"step 1 \(constrained_dropout\) makes no holes.*{remedy}") as caught:
+        results = [compiled(image=WHITE, **targets)["image"] for _ in range(3)]
+    assert len(caught) == 1
+    np.testing.assert_array_equal(results, [WHITE] * 3)
+
+
+@pytest.mark.filterwarnings("error::augcfg.InputWarning")
 def test_with_no_objects_nothing_changes(plan):
-    for step, targets in ({}, {}), ({"labels": [1]}, {"boxes": []}), ({"objects": "mask"}, {"mask": WHITE * 0}):
+    for step, targets in (
+        ({}, {"polygons": []}),
+        ({"labels": [1]}, {"boxes": []}),
+        ({"objects": "mask"}, {"mask": WHITE * 0}),
+    ):
         np.testing.assert_array_equal(plan(HALF | step)(image=WHITE, **targets)["image"], WHITE)
 
 
+@pytest.mark.filterwarnings("error::augcfg.InputWarning")
 def test_a_record_repeats_the_holes_without_the_boxes_and_is_not_trusted(plan):
     compiled = plan(HALF | {"holes": 2})
     out = compiled(image=WHITE, boxes=BOXES, record=True)
