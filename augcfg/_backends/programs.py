@@ -51,7 +51,7 @@ GRID_SIZE, GRID_CELLS, GRID_HOLE, GRID_LARGER_HOLE, GRID_OFFSET, GRID_AXIS_LENGT
 # A histogram. Its counts, and then its tables, are 32-bit and lie by channel, row of tiles, tile and bin.
 CHANNELS, BINS, LOW, SCALE, TILES_Y, TILES_X, TILE_HEIGHT, TILE_WIDTH = range(8)
 RULE, LIMIT, IGNORED, HISTOGRAM_LENGTH = range(8, 12)
-RULE_LINEAR, RULE_CDF, RULE_PILLOW, RULE_CLAHE = range(4)
+RULE_LINEAR, RULE_CDF, RULE_PILLOW, RULE_CLAHE, RULE_MATCH, RULE_MEAN_STD, RULE_MIN_MAX = range(7)
 _RULE_CODES = {rule: code for code, rule in enumerate(get_args(Rule))}
 # A lookup is its histogram, the tables' address, whether to interpolate, and the axes of rows and columns.
 LOOKUP_TABLES, LOOKUP_SMOOTH, LOOKUP_AXES = range(HISTOGRAM_LENGTH, HISTOGRAM_LENGTH + 3)

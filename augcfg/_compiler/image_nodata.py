@@ -105,11 +105,10 @@ def _on_marked(item: Lowered, dtype: DType) -> Iterator[Lowered]:
         case Convolve(terms):
             chain: list[Primitive] = [replace(primitive, dtype=None)]
             if always(absolute(total([math.prod(map(total, term)) for term in terms]) - 1) < 1e-6):  # An average.
-                chain = [Pointwise((_WEIGH_NAN,)), *chain, Pointwise((do.DivideByWeight(math.nan),))]
+                chain = _of_valid_pixels(*chain)
             yield from (replace(item, primitive=each) for each in chain)
         case Zooms():
-            chain = [Pointwise((_WEIGH_NAN,)), primitive, Pointwise((do.DivideByWeight(math.nan),))]
-            yield from (replace(item, primitive=each) for each in chain)
+            yield from (replace(item, primitive=each) for each in _of_valid_pixels(primitive))
         case Pointwise(program=(do.WeightedSum(),)):
             yield from around_nodata([item], _WEIGH_NAN, dtype)
         case Pointwise(program, after):
@@ -125,6 +124,10 @@ def _on_marked(item: Lowered, dtype: DType) -> Iterator[Lowered]:
             raise InputError("it runs outside the engine, and cannot spare missing pixels")
         case _:
             yield item
+
+
+def _of_valid_pixels(average: Primitive) -> list[Primitive]:
+    return [Pointwise((_WEIGH_NAN,)), average, Pointwise((do.DivideByWeight(math.nan),))]
 
 
 def _sparing(instruction: Instruction) -> tuple[Instruction, ...]:

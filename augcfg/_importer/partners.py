@@ -1,7 +1,7 @@
 """Converters for transforms that need another sample, or that look at the mask."""
 
 from augcfg._importer.saved import Arguments, Saved, from_low
-from augcfg._importer.values import Converter, mask_fill, resizing, uniform
+from augcfg._importer.values import Converter, fills, mask_fill, resizing, uniform
 
 _METHODS = {"pca": "pca", "standard": "mean_std", "minmax": "min_max"}
 
@@ -65,8 +65,7 @@ def _mosaic(saved: Saved) -> list[Arguments]:
         "cell_size": cell,
         "size": list(saved.pair("target_size", (512, 512))),
         "position": uniform(saved.span("center_range", (0.3, 0.7))),
-        "fill_values": saved.numbers("fill", 0),
-        "mask_fill": mask_fill(saved, "fill_mask") or None,
+        **fills(saved),
         "partner_steps": fit,
     }
     return [*fit, mosaic]

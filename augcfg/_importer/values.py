@@ -87,6 +87,11 @@ def border(saved: Saved, names: str = "border_mode") -> Arguments:
     return {"out_of_bounds_policy": policy, "fill_values": fill, "mask_fill": label or None}
 
 
+def fills(saved: Saved) -> Arguments:
+    """For a transform that only pads with constants, and so has no border mode."""
+    return {"fill_values": saved.numbers("fill", 0), "mask_fill": mask_fill(saved, "fill_mask") or None}
+
+
 def mask_fill(saved: Saved, names: str) -> Any:
     label = saved.numbers(names)
     if isinstance(label, list):

@@ -4,11 +4,7 @@ from functools import partial
 
 from augcfg._importer.noise import filling
 from augcfg._importer.saved import Arguments, Saved
-from augcfg._importer.values import Converter, mask_fill, uniform
-
-
-def _fills(saved: Saved) -> Arguments:
-    return {"fill_values": saved.numbers("fill", 0), "mask_fill": mask_fill(saved, "fill_mask") or None}
+from augcfg._importer.values import Converter, fills, uniform
 
 
 def _crop(position: str, saved: Saved) -> list[Arguments]:
@@ -16,7 +12,7 @@ def _crop(position: str, saved: Saved) -> list[Arguments]:
         saved.refuse("size", "is required")
     saved.skip("pad_position")  # The class sets it.
     size = saved.numbers("size", 1, range(3, 4))
-    pad = {"op": "pad", "size": size, "position": position} | _fills(saved)
+    pad = {"op": "pad", "size": size, "position": position} | fills(saved)
     centred = {"op": "crop", "crop": size, "rounding": "truncate"}
     crop = centred if position == "center" else {"op": "random_crop", "size": size}
     return [pad, crop] if saved.flag("pad_if_needed", False) else [crop]
@@ -26,7 +22,7 @@ def _pad(saved: Saved) -> Arguments:
     widths = saved.numbers("padding", 0, range(3, 7, 3))
     if isinstance(widths, list):  # Albumentations goes from the depth to the width, and has an axis's sides together.
         widths = widths[::-1] if len(widths) == 3 else widths[4::-2] + widths[5::-2]
-    return {"op": "pad", "padding": widths} | _fills(saved)
+    return {"op": "pad", "padding": widths} | fills(saved)
 
 
 def _pad_if_needed(saved: Saved) -> Arguments:
@@ -38,7 +34,7 @@ def _pad_if_needed(saved: Saved) -> Arguments:
         saved.note(
             "the size is always the one asked for; Albumentations draws each side's padding apart, and misses it"
         )
-    return {"op": "pad", "size": size, "multiple_of": None if size else multiples, "position": position} | _fills(saved)
+    return {"op": "pad", "size": size, "multiple_of": None if size else multiples, "position": position} | fills(saved)
 
 
 def _coarse_dropout(saved: Saved) -> Arguments:

@@ -6,8 +6,6 @@ from typing import Literal, TypeAlias
 from augcfg._ir.numbers import Num, Nums
 
 Rule: TypeAlias = Literal["linear", "cdf", "pillow", "clahe", "match", "mean_std", "min_max"]
-RULE_MATCH, RULE_MEAN_STD, RULE_MIN_MAX = range(4, 7)
-"""The codes of the rules that pair channels, for kernels."""
 MILLION = 10**6
 
 

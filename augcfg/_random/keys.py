@@ -4,7 +4,9 @@ from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
-from augcfg._ir.numbers import Key, Num, Symbolic
+import numpy as np
+
+from augcfg._ir.numbers import Array, Key, Num, Symbolic
 
 _MASK = 2**64 - 1
 _GOLDEN = 0x9E3779B97F4A7C15
@@ -25,6 +27,11 @@ def branch(key: Key, counter: Key) -> Key:
     x = (x ^ x >> 30) * FIRST_MULTIPLIER & _MASK
     x = (x ^ x >> 27) * SECOND_MULTIPLIER & _MASK
     return x ^ x >> 31  # type: ignore[no-any-return]
+
+
+def branches(key: Key, count: int) -> Array:
+    """The first `count` branches of one key."""
+    return np.asarray(branch(key, np.arange(count, dtype=np.uint64)))
 
 
 def to_unit(key: Key) -> Num:

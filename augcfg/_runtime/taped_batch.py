@@ -20,7 +20,7 @@ from augcfg._ir.numbers import Array, Split, concrete
 from augcfg._ir.pixels import Pixels
 from augcfg._ir.primitives import Lowered
 from augcfg._random.draws import DrawContext, Draws, StepNode
-from augcfg._random.keys import branch
+from augcfg._random.keys import branches
 from augcfg._runtime.batches import SMALLEST_GROUP, as_groups
 from augcfg._runtime.call import Call
 from augcfg._runtime.engine import Engine
@@ -65,7 +65,7 @@ def describe(engine: Engine, backend: Backend, given: Mapping[str, Any], epoch: 
     columns = {name: [value] * SMALLEST_GROUP for name, value in given.items()}
     pixels = {name: columns.pop(name) for name in first.pixel_targets}
     if columns or engine.takes_partners(epoch):
-        draws = DrawContext(concrete(branch(0, concrete(np.arange(SMALLEST_GROUP, dtype=np.uint64)))), {}, epoch, 0)
+        draws = DrawContext(branches(0, SMALLEST_GROUP), {}, epoch, 0)
         try:
             _Planner(engine, backend, first, pixels, columns, draws)
             yield "planning of a batch: compiled"

@@ -32,14 +32,15 @@ from augcfg._sources.formats import STILL_FORMATS, load_decoder
 from augcfg._sources.jpeg.base import JpegStill
 from augcfg._sources.scans.channels import Channels
 from augcfg._sources.video.yuv import Planes
+from augcfg._tape.tree import GROUP_PLAYER, PLAYER
 from augcfg._targets.flow import Displacement
 from augcfg._targets.image import Image
 from augcfg._targets.kinds import IN_ORDER
 from augcfg._targets.mask import Mask
 from augcfg._targets.target import PixelTarget, Target
 
-_PLAYER = KernelName("augcfg._tape.player")
-_FOR_GPU = KernelName("augcfg._tape.group_player"), KernelName("augcfg._backends.cuda.grid_kernel")
+_PLAYER = KernelName(PLAYER)
+_FOR_GPU = KernelName(GROUP_PLAYER), KernelName("augcfg._backends.cuda.grid_kernel")
 _JPEG = KernelName("augcfg._sources.jpeg.window_kernel"), KernelName("augcfg._sources.jpeg.scan_kernel")
 _UINT8, _FLOAT32 = np.dtype(np.uint8), np.dtype(np.float32)
 _USUAL_INPUTS: tuple[tuple[CanvasKind, str, tuple[int, ...], DType], ...] = (

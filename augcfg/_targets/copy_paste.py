@@ -9,7 +9,7 @@ import numpy as np
 from augcfg._errors import InputError
 from augcfg._ir.geometry import Box
 from augcfg._ir.numbers import Array, Key, concrete
-from augcfg._random.keys import branch, to_unit
+from augcfg._random.keys import branches, to_unit
 from augcfg._targets.annotations import Annotations, joined
 from augcfg._targets.boxes import Boxes
 from augcfg._targets.mixed_annotations import PastedInstances, origins
@@ -30,7 +30,7 @@ class Instances:
 def paste_instances(own: SampleSoFar, partner: SampleSoFar, key: Key, share: float) -> PastedInstances:
     _pasteable(below := instances_of(own))
     patches = _pasteable(above := instances_of(partner))
-    units = np.asarray(to_unit(branch(key, np.arange(len(patches), dtype=np.uint64))))
+    units = np.asarray(to_unit(branches(key, len(patches))))
     chosen = np.flatnonzero((units < share) & np.array([each.pixels.size > 0 for each in patches], bool))
     stencil = Patch.union([patches[i] for i in chosen.tolist()])
     cover, whole, targets = cover_of(below, stencil), Box((0, 0), concrete(own.size)), {}

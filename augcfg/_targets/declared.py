@@ -43,9 +43,9 @@ class DeclaredTargets:
         self.per_sample = {name for name, kind in self._annotations.items() if kind.is_per_sample}
         self._options: dict[str, Any] = dict(declared)
         self._stated = frozenset(declared)
-        self.object_steps = [node for node in walk(pipeline.nodes) if isinstance(node.model, ConstrainedDropout)]
-        models = (node.model for node in walk(pipeline.nodes))
-        self.joins_instances = any(getattr(each, "partners", 0) and not each.only_adapts for each in models)
+        nodes = list(walk(pipeline.nodes))
+        self.object_steps = [node for node in nodes if isinstance(node.model, ConstrainedDropout)]
+        self.joins_instances = any(getattr(node.model, "partners", 0) and not node.model.only_adapts for node in nodes)
 
     def options(self, name: str) -> Any:
         """A target's options. Defaults are made on first use, as Pydantic takes time to build each model."""

@@ -7,7 +7,7 @@ from augcfg._ir.geometry import Border, Box
 from augcfg._ir.label_runs import Runs
 from augcfg._ir.mixing import Objects, Paste
 from augcfg._ir.numbers import Array, concrete
-from augcfg._random.keys import branch
+from augcfg._random.keys import branches
 from augcfg._targets.annotations import Annotations
 from augcfg._targets.boxes import Boxes
 from augcfg._targets.copy_paste import Instances, cover_of, instances_of, rows_of
@@ -41,8 +41,7 @@ def _is_by_frame(own: SampleSoFar) -> bool:
 
 
 def _chosen(total: int, objects: Objects) -> Array:
-    keys = np.asarray(branch(objects.key, np.arange(total, dtype=np.uint64)))
-    return np.argsort(keys)[: objects.how_many]
+    return np.argsort(branches(objects.key, total))[: objects.how_many]
 
 
 def _of_mask(own: SampleSoFar, objects: Objects) -> tuple[Box[int], Array] | None:

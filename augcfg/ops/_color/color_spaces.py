@@ -30,7 +30,9 @@ def swap_red_and_blue(channels: int) -> Select:
 
 
 def color_linear(gain: Nums, bias: Nums, channels: int) -> Linear:
-    return Linear((*gain, 1.0)[:channels], (*bias, 0.0)[:channels])
+    """Any channels after the colours are left alone."""
+    others = channels - len(gain)
+    return Linear((*gain, *(1.0,) * others)[:channels], (*bias, *(0.0,) * others)[:channels])
 
 
 @cache

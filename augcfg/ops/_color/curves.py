@@ -48,6 +48,11 @@ def round_integers(canvas: Canvas) -> Program:
     return () if canvas.dtype.kind == "f" else (Round(canvas.fits_float32),)
 
 
+def clamp_floats(canvas: Canvas) -> Program:
+    """Clamps a float image before a program that needs values within the range."""
+    return (canvas.clamp(),) if canvas.dtype.kind == "f" else ()
+
+
 def negative(canvas: Canvas) -> Linear:
     return Linear((-1.0,) * canvas.channels, (canvas.full_scale + canvas.min_value,) * canvas.channels)
 

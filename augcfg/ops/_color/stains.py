@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from augcfg._ir.canvas import Canvas
-from augcfg._ir.instructions import Linear, Logarithm, Mix, Stencil
+from augcfg._ir.instructions import Logarithm, Mix, Stencil
 from augcfg._ir.numbers import Num, Nums, total
 from augcfg._ir.primitives import Pointwise
 from augcfg._model.base import Lowering
@@ -17,7 +17,7 @@ from augcfg._model.strengths import NeedsFullScale
 from augcfg._random.draws import Draws
 from augcfg._random.values import Value
 from augcfg.ops._color import color_spaces as spaces
-from augcfg.ops._color.curves import Program
+from augcfg.ops._color.curves import Program, clamp_floats
 from augcfg.ops._color.hues import require_color
 
 _Density = Annotated[float, Field(ge=-10, le=10)]
@@ -68,21 +68,17 @@ class StainJitter(NeedsFullScale):
             rows.append((*weights, *(0.0,) * (channels - 3), bias))
         rows += [_only(c, channels) for c in range(3, channels)]
         gain = 255 / 256 / canvas.span
-        to_light = _on_colors(gain, 1 / 256 - canvas.min_value * gain, channels)
-        from_light = _on_colors(1 / gain, canvas.min_value - 1 / 256 / gain, channels)
+        to_light = spaces.color_linear((gain,) * 3, (1 / 256 - canvas.min_value * gain,) * 3, channels)
+        from_light = spaces.color_linear((1 / gain,) * 3, (canvas.min_value - 1 / 256 / gain,) * 3, channels)
         program: Program = to_light, Logarithm(3), Mix(tuple(rows)), Logarithm(3, inverse=True), from_light
         if self.background is not None:
             program = _with_copy_and_glass(draw.value("background"), canvas), *program, Stencil()
-        yield Pointwise((canvas.clamp(),) * (canvas.dtype.kind == "f") + (*program, canvas.clamp()))
+        yield Pointwise((*clamp_floats(canvas), *program, canvas.clamp()))
 
 
 def _only(channel: int, channels: int) -> Nums:
     """The row of a colour matrix that keeps this channel."""
     return tuple([float(c == channel) for c in range(channels + 1)])
-
-
-def _on_colors(gain: float, bias: float, channels: int) -> Linear:
-    return Linear((gain,) * 3 + (1.0,) * (channels - 3), (bias,) * 3 + (0.0,) * (channels - 3))
 
 
 def _with_copy_and_glass(background: Num, canvas: Canvas) -> Mix:

@@ -62,7 +62,7 @@ class IouCrop(Operator):
             least = self.min_iou[int(keys.to_unit(own) * len(self.min_iou))]
             if least == 1:
                 break
-            units = concrete(keys.to_unit(keys.branch(own, np.arange(4 * self.attempts, dtype=np.uint64))))
+            units = concrete(keys.to_unit(keys.branches(own, 4 * self.attempts)))
             if window := self._first_to_pass(units.reshape(2, 2, -1, 1), size, boxes, least):
                 return window
         return ()

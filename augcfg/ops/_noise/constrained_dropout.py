@@ -128,7 +128,7 @@ class ConstrainedDropout(HoleDropout):
                 "with `labels`, or clear the specks from the mask"
             )
         key = draw.noise_key("holes", per_frame=False)
-        units = concrete(keys.to_unit(keys.branch(key, np.arange(4 * count, dtype=np.uint64)))).reshape(count, 4)
+        units = concrete(keys.to_unit(keys.branches(key, 4 * count))).reshape(count, 4)
         least, most = np.transpose([self.rel_height, self.rel_width])
         return np.repeat(np.arange(objects), each), least + units[:, :2] * (most - least), units[:, 2:]
 

@@ -15,7 +15,7 @@ from augcfg._model.strengths import HasStrengths, NeedsFullScale
 from augcfg._random import distributions
 from augcfg._random.draws import Draws
 from augcfg._random.values import Uniform, Value
-from augcfg.ops._color.curves import Program, black_at_zero, black_to_white
+from augcfg.ops._color.curves import black_at_zero, black_to_white, clamp_floats
 from augcfg.ops._color.hues import except_alpha, from_min_value, require_color
 
 _Shape = Annotated[Value, Numeric(ge=0.01, le=1000)]
@@ -98,7 +98,7 @@ class IsoNoise(NeedsFullScale):
 
     def lower(self, draw: Draws, canvas: Canvas) -> Lowering:
         channels, turns = canvas.channels, draw.value("hue_degrees") / 360
-        program: Program = (canvas.clamp(),) * (canvas.dtype.kind == "f")
+        program = clamp_floats(canvas)
         if channels > 1 and ever(turns != 0):
             require_color(canvas, "hue_degrees", ", or 1")
             canvas.require_clamp("HSV", "set hue_degrees to 0, or ")

@@ -15,7 +15,7 @@ from augcfg._model.numeric import Numeric
 from augcfg._random.draws import Draws
 from augcfg._random.values import Value
 from augcfg.ops._color.color_spaces import luma_weights
-from augcfg.ops._color.curves import black_to_white
+from augcfg.ops._color.curves import black_to_white, clamp_floats
 from augcfg.ops._color.hues import except_alpha
 
 Fields = tuple[overlays.Field, ...]
@@ -103,4 +103,4 @@ def _by_channel(rgb: Sequence[Num], canvas: Canvas) -> Nums:
 
 def clamped(program: Sequence[Instruction], canvas: Canvas) -> Pointwise:
     """Floats are clamped first too, since an infinity that is wholly covered would become NaN."""
-    return Pointwise((*(canvas.clamp(),) * (canvas.dtype.kind == "f"), *program, canvas.clamp()))
+    return Pointwise((*clamp_floats(canvas), *program, canvas.clamp()))

@@ -7,9 +7,20 @@ import numpy as np
 
 from augcfg._backends.cpu.pointwise.histograms import entries_of
 from augcfg._backends.cpu.sampling.table_row import parameters
-from augcfg._backends.programs import BINS, IGNORED, LIMIT, RULE, RULE_CDF, RULE_CLAHE, RULE_LINEAR, RULE_PILLOW
+from augcfg._backends.programs import (
+    BINS,
+    IGNORED,
+    LIMIT,
+    RULE,
+    RULE_CDF,
+    RULE_CLAHE,
+    RULE_LINEAR,
+    RULE_MATCH,
+    RULE_MIN_MAX,
+    RULE_PILLOW,
+)
 from augcfg._backends.tables import COPIES, MOST_COPIED_ENTRIES
-from augcfg._ir.histograms import MILLION, RULE_MATCH, RULE_MIN_MAX
+from augcfg._ir.histograms import MILLION
 from augcfg._jit.linking import compiled, inlined
 from augcfg._jit.memory import address_of, ahead, pointer
 from augcfg._jit.simd import Pointer

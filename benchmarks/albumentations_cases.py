@@ -1,0 +1,72 @@
+"""More transforms to time beside Albumentations'.
+
+A case is a function from the `albumentations` module to a transform. If that needs more than an 8-bit image, the case
+is the function and one of the keys of `INPUTS`.
+"""
+
+INPUTS = {
+    "image": "small_photos",
+    "float": "small_float_photos",
+    "mask": "small_photos_with_masks",
+    "boxes": "small_photos_with_boxes",
+    "partner": "small_photos_with_partners",
+    "volume": "volumes_with_masks",
+}
+"""The method of `Inputs` that gives each kind's samples, as augcfg's keywords."""
+
+_CASES = {
+    "AdditiveNoise": lambda A: A.AdditiveNoise(p=1),
+    "AdditiveNoise, beta per pixel": lambda A: A.AdditiveNoise("beta", "per_pixel", p=1),
+    "AdditiveNoise, Laplace shared": lambda A: A.AdditiveNoise("laplace", "shared", p=1),
+    "AdvancedBlur": lambda A: A.AdvancedBlur(p=1),
+    "AtLeastOneBBoxRandomCrop": (lambda A: A.AtLeastOneBBoxRandomCrop(352, 448), "boxes"),
+    "CenterCrop3D": (lambda A: A.CenterCrop3D((48, 96, 96)), "volume"),
+    "ChromaticAberration": lambda A: A.ChromaticAberration(p=1),
+    "CoarseDropout3D": (lambda A: A.CoarseDropout3D(fill_mask=0, p=1), "volume"),
+    "ConstrainedCoarseDropout": (lambda A: A.ConstrainedCoarseDropout(mask_indices=[2, 5], p=1), "mask"),
+    "ConstrainedCoarseDropout, boxes": (lambda A: A.ConstrainedCoarseDropout(bbox_labels=[0, 1], p=1), "boxes"),
+    "CropAndPad": lambda A: A.CropAndPad(percent=(-0.2, 0.2)),
+    "CubicSymmetry": (lambda A: A.CubicSymmetry(), "volume"),
+    "FancyPCA": lambda A: A.FancyPCA(p=1),
+    "FDA": (lambda A: A.FDA(p=1), "partner"),
+    "FromFloat": (lambda A: A.FromFloat(p=1), "float"),
+    "GlassBlur": lambda A: A.GlassBlur(p=1),
+    "GridElasticDeform": lambda A: A.GridElasticDeform((4, 4), 10, p=1),
+    "HEStain": lambda A: A.HEStain(p=1),
+    "HistogramMatching": (lambda A: A.HistogramMatching(p=1), "partner"),
+    "Illumination": lambda A: A.Illumination(p=1),
+    "Illumination, corner": lambda A: A.Illumination("corner", p=1),
+    "Illumination, gaussian": lambda A: A.Illumination("gaussian", p=1),
+    "ISONoise": lambda A: A.ISONoise(p=1),
+    "MaskDropout": (lambda A: A.MaskDropout(p=1), "mask"),
+    "Morphological": lambda A: A.Morphological(p=1),
+    "Mosaic": (lambda A: A.Mosaic(p=1), "partner"),
+    "Normalize, image": lambda A: A.Normalize(normalization="image", p=1),
+    "Normalize, min_max": lambda A: A.Normalize(normalization="min_max", p=1),
+    "Pad3D": (lambda A: A.Pad3D(8), "volume"),
+    "PadIfNeeded3D": (lambda A: A.PadIfNeeded3D((96, 160, 160)), "volume"),
+    "PiecewiseAffine": lambda A: A.PiecewiseAffine(p=1),
+    "PixelDistributionAdaptation": (lambda A: A.PixelDistributionAdaptation(p=1), "partner"),
+    "PlanckianJitter": lambda A: A.PlanckianJitter(p=1),
+    "PlasmaBrightnessContrast": lambda A: A.PlasmaBrightnessContrast(p=1),
+    "PlasmaShadow": lambda A: A.PlasmaShadow(p=1),
+    "RandomCrop3D": (lambda A: A.RandomCrop3D((48, 96, 96)), "volume"),
+    "RandomCropNearBBox": (lambda A: A.RandomCropNearBBox(), "boxes"),
+    "RandomFog": lambda A: A.RandomFog(p=1),
+    "RandomGravel": lambda A: A.RandomGravel(p=1),
+    "RandomGridShuffle": lambda A: A.RandomGridShuffle(p=1),
+    "RandomRain": lambda A: A.RandomRain(p=1),
+    "RandomRain, torrential": lambda A: A.RandomRain(rain_type="torrential", p=1),
+    "RandomShadow": lambda A: A.RandomShadow(p=1),
+    "RandomSnow": lambda A: A.RandomSnow(p=1),
+    "RandomSnow, texture": lambda A: A.RandomSnow(method="texture", p=1),
+    "RandomSunFlare": lambda A: A.RandomSunFlare(p=1),
+    "RandomSunFlare, physics_based": lambda A: A.RandomSunFlare(method="physics_based", p=1),
+    "RandomToneCurve": lambda A: A.RandomToneCurve(p=1),
+    "RingingOvershoot": lambda A: A.RingingOvershoot(p=1),
+    "Spatter": lambda A: A.Spatter(p=1),
+    "Spatter, mud": lambda A: A.Spatter(mode="mud", p=1),
+    "ThinPlateSpline": lambda A: A.ThinPlateSpline(p=1),
+    "ZoomBlur": lambda A: A.ZoomBlur(p=1),
+}
+CASES = {name: case if isinstance(case, tuple) else (case, "image") for name, case in _CASES.items()}
