@@ -135,3 +135,12 @@ def test_a_stated_range_wider_than_the_type_still_saturates_between_steps(beyond
 def test_a_lower_clamp_over_full_scale_is_refused():
     with pytest.raises(augcfg.InputError, match=r"full scale is 255, so input\.min_value, 300, must be less"):
         plan({"op": "gaussian_noise", "std": 0.1}, input={"min_value": 300})(image=noise(6, 7, 2))
+
+
+def test_float16_meets_a_fused_threshold_unrounded():
+    steps, image = [{"op": "gamma", "gamma": 0.93}, {"op": "posterize", "bits": 3}], noise(90, 90, 3, dtype="float16")
+    fused, apart = (plan(*steps, fuse=fuse)(image=image)["image"] for fuse in (True, False))
+    exact = image.astype(float) ** 0.93
+    np.testing.assert_array_equal(fused, np.minimum(np.floor(exact * 8), 7) / 8)
+    np.testing.assert_array_equal(apart, np.minimum(np.floor(exact.astype(np.float16) * 8), 7) / 8)
+    assert (fused != apart).any()

@@ -52,6 +52,22 @@ def test_a_deep_downscale_rounds_between_its_resizes_as_the_reference_does(dtype
     assert_agree(out, expected)
 
 
+@pytest.mark.parametrize("antialias", [False, True])
+@pytest.mark.parametrize("down", ["linear", "cubic"])
+def test_a_downscale_of_bytes_is_two_resizes_that_each_agree_with_the_reference(down, antialias):
+    """Ramps at this scale shrink to exact halves, which may round either way."""
+    y, x = np.indices((120, 180))
+    image = np.dstack([x + y // 2, y + x // 3, x % 2 * 255]).astype(np.uint8)
+    step = {"op": "downscale", "scale": 5 / 6, "down": down, "up": "cubic", "antialias": antialias}
+    out, expected = (plan(step, backend=backend)(image=image)["image"] for backend in ("numpy", "reference"))
+    assert_agree(out, expected, levels=2)
+    for size, interpolation in ([100, 150], down), ([120, 180], "cubic"):
+        step = {"op": "resize", "size": size, "interpolation": interpolation, "antialias": antialias}
+        image, expected = (plan(step, backend=backend)(image=image)["image"] for backend in ("numpy", "reference"))
+        assert_agree(image, expected)
+    np.testing.assert_array_equal(out, image)
+
+
 @pytest.mark.parametrize("size", [7, 13, 29, 90])
 def test_white_stays_within_full_scale_through_a_resize(size):
     out = plan({"op": "resize", "size": size}, {"op": "to_float"})(image=np.full((61, 67, 3), 255, np.uint8))["image"]
