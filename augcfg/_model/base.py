@@ -120,6 +120,8 @@ class Operator(Model):
     """How many other samples it mixes in."""
     only_adapts: ClassVar[bool] = False
     """Whether its partner only lends the images a look, so that all other targets stay the sample's own."""
+    covers_instances: ClassVar[bool] = False
+    """Whether what it mixes in may hide part of an instance, or cut it off."""
     valid_on_arrays: ClassVar[bool] = False
     """Whether a user's own `lower` may be given a whole batch's values at once, as every built-in one is."""
 

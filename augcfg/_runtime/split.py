@@ -120,8 +120,7 @@ def _survey(node: StepNode) -> Survey:
 
 
 def _may_cut(node: StepNode) -> bool:
-    mixing = (each.model for each in walk([node]) if getattr(each.model, "mixes", False))
-    if any(model.op in ("cutmix", "mosaic", "grid_mosaic", "copy_paste", "mask_dropout") for model in mixing):
+    if any(getattr(each.model, "covers_instances", False) for each in walk([node])):
         return True
     found = _survey(node)
     return bool(found.observes or found.has_user_operator or found.refusals or any(map(_cuts, found.primitives)))

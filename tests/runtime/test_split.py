@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import augcfg
+from augcfg._model.registry import operators
 from tests.backends.cuda.host_gpu import HostGpu, LikeCupy, install
 from tests.support import assert_agree, noise
 
@@ -241,6 +242,17 @@ def test_the_second_half_on_the_gpu(monkeypatch):
 def test_a_cut_that_cannot_be_made_is_refused(plan, after, message):
     with pytest.raises(augcfg.ConfigError, match=message):
         plan().split(after=after)
+
+
+@pytest.mark.parametrize("op", ["cutmix", "mosaic", "grid_mosaic", "copy_paste", "mask_dropout", "mixup"])
+def test_min_visibility_is_refused_over_a_cut_only_if_the_mixing_covers_instances(op):
+    step = {"op": op, **operators()[op].examples[0]}
+    plan = whole(CROP, "|", step, targets={"boxes": {"min_visibility": 0.5}})
+    if op == "mixup":
+        assert len(plan.split(after="cut")) == 2
+    else:
+        with pytest.raises(augcfg.ConfigError, match=f"min_visibility.*{op}"):
+            plan.split(after="cut")
 
 
 def test_a_half_is_not_compiled_again():

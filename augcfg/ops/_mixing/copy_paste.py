@@ -19,6 +19,7 @@ class CopyPaste(MixingStep):
     """
 
     examples = ({"share": 1}, {"share": {"uniform": [0, 1]}})
+    covers_instances = True
 
     op: Literal["copy_paste"] = "copy_paste"
     share: Annotated[Value, Numeric(ge=0, le=1, per_frame=False)] = 0.5

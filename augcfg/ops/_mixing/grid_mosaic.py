@@ -36,6 +36,7 @@ class GridMosaic(MixingStep):
         {"grid": [1, 3], "cell_size": 30},
         {"grid": [3, 3], "cell_size": [20, 60], "size": 50, "position": [1, 0.3]},
     )
+    covers_instances = True
 
     op: Literal["grid_mosaic"] = "grid_mosaic"
     grid: tuple[_Count, _Count] = (2, 2)

@@ -42,6 +42,7 @@ class Cutmix(MixingStep):
     """
 
     examples = ({"weight": 0.6}, {"weight": {"beta": [1, 1]}})
+    covers_instances = True
     is_traceable = True
 
     op: Literal["cutmix"] = "cutmix"

@@ -25,6 +25,7 @@ class Mosaic(MixingStep):
 
     examples = ({"size": [64, 80], "fill_values": 114}, {"size": 120, "center": [0.5, 0.4]})
     partners = 3
+    covers_instances = True
     is_traceable = True
 
     op: Literal["mosaic"] = "mosaic"

@@ -26,6 +26,7 @@ class MaskDropout(Operator):
 
     examples = ({}, {"count": {"uniform": [1, 3]}, "objects": "classes", "ignore_values": [255], "fill_values": 1})
     mixes = True
+    covers_instances = True
 
     op: Literal["mask_dropout"] = "mask_dropout"
     count: Annotated[Value, Numeric(integer=True, ge=0, per_frame=False)] = 1
