@@ -1,3 +1,4 @@
+import gc
 import os
 
 import numpy as np
@@ -8,6 +9,20 @@ import augcfg
 from tests.backends.cuda.host_gpu import Unwrapped, install
 
 os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Every full collection would otherwise walk the objects of all the tests.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def bytecode_for_subprocesses(tmp_path_factory):
+    """Where bytecode is switched off, each of the many processes that tests start would compile augcfg again."""
+    with pytest.MonkeyPatch.context() as patch:
+        if os.environ.get("PYTHONDONTWRITEBYTECODE"):
+            patch.delenv("PYTHONDONTWRITEBYTECODE")
+            patch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.mktemp("bytecode")))
+        yield
 
 
 @pytest.hookimpl(wrapper=True)
