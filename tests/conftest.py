@@ -11,6 +11,18 @@ from tests.backends.cuda.host_gpu import Unwrapped, install
 os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
 
 
+def pytest_collection_modifyitems(items):
+    """Repeating other backends' tests on the CUDA kernels' code would take a quarter of a plain run."""
+    if os.environ.get("AUGCFG_CUDA_ON_HOST"):
+        return
+    skip = pytest.mark.skip("set AUGCFG_CUDA_ON_HOST=1 to repeat it on the CUDA kernels' code")
+    for item in items:
+        values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        is_own = item.path.parent.name == "cuda" or item.get_closest_marker("gpu")
+        if not is_own and any(isinstance(value, str) and value == "cupy" for value in values):
+            item.add_marker(skip)
+
+
 def pytest_collection_finish():
     gc.freeze()  # Every full collection would otherwise walk the objects of all the tests.
 

@@ -3,7 +3,7 @@
 set -eu
 cd "$(dirname "$0")/.."
 # Python allocates too often for a stack trace of each allocation to be worth keeping.
-export AUGCFG_SANITIZE=1 ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0:quarantine_size_mb=32
+export AUGCFG_CUDA_ON_HOST=1 AUGCFG_SANITIZE=1 ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0:quarantine_size_mb=32
 
 python -m tests.backends.cuda.host_gpu
 
